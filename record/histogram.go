@@ -1,0 +1,170 @@
+package record
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"iter"
+	"math"
+	"time"
+
+	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
+)
+
+// Longest is the longest time that a histogram holds.
+const Longest = time.Hour
+
+// Every histogram has HdrHistogram's buckets at three significant digits, the
+// narrowest 512 ns wide. Stored records depend on it.
+const (
+	unitBits = 9
+	halfBits = 10
+	buckets  = 24 << halfBits
+)
+
+// NewLive returns a histogram to record nanoseconds into.
+func NewLive() *hdrhistogram.Histogram { return hdrhistogram.New(1<<unitBits, int64(Longest), 3) }
+
+// A Histogram is a finished HdrHistogram with its empty buckets left out, so
+// that a long run can keep one for each interval. The zero value is empty.
+type Histogram struct {
+	packed []byte // varint pairs: distance from the previous bucket, count
+	count  int64
+}
+
+// Freeze copies a live histogram.
+func Freeze(live *hdrhistogram.Histogram) Histogram {
+	if live.TotalCount() == 0 {
+		return Histogram{}
+	}
+	return pack(live.Export().Counts)
+}
+
+// HistogramOf returns the histogram of so many samples at each duration.
+func HistogramOf(samples map[time.Duration]int64) Histogram {
+	live := NewLive()
+	for d, n := range samples {
+		_ = live.RecordValues(int64(min(max(d, 0), Longest)), n) // in range, so it cannot fail
+	}
+	return Freeze(live)
+}
+
+func pack(counts []int64) (h Histogram) {
+	previous := 0
+	for i, n := range counts {
+		if n > 0 {
+			h.packed = binary.AppendUvarint(h.packed, uint64(i-previous))
+			h.packed = binary.AppendUvarint(h.packed, uint64(n))
+			h.count += n
+			previous = i
+		}
+	}
+	return h
+}
+
+func (h Histogram) buckets(yield func(index int, count int64) bool) {
+	index := 0
+	for rest := h.packed; len(rest) > 0; {
+		step, a := binary.Uvarint(rest)
+		count, b := binary.Uvarint(rest[a:])
+		rest, index = rest[a+b:], index+int(step)
+		if !yield(index, int64(count)) {
+			return
+		}
+	}
+}
+
+// upperEdge is the largest value in a bucket, which HdrHistogram reports.
+func upperEdge(index int) time.Duration {
+	octave := max(index>>halfBits-1, 0)
+	return time.Duration(index-octave<<halfBits+1)<<(octave+unitBits) - 1
+}
+
+// Sum adds histograms, bucket by bucket.
+func Sum(histograms ...Histogram) Histogram {
+	if len(histograms) == 1 {
+		return histograms[0]
+	}
+	var counts []int64
+	for _, h := range histograms {
+		for index, count := range h.buckets {
+			if index >= len(counts) {
+				counts = append(counts, make([]int64, index+1-len(counts))...)
+			}
+			counts[index] += count
+		}
+	}
+	return pack(counts)
+}
+
+// All yields each bucket's upper edge and count, shortest first.
+func (h Histogram) All() iter.Seq2[time.Duration, int64] {
+	return func(yield func(time.Duration, int64) bool) {
+		h.buckets(func(index int, count int64) bool { return yield(upperEdge(index), count) })
+	}
+}
+
+// Count is the number of samples.
+func (h Histogram) Count() int64 { return h.count }
+
+// IsZero reports whether there are no samples.
+func (h Histogram) IsZero() bool { return h.count == 0 }
+
+// Percentile takes 0 to 100 and gives 0 when there are no samples. It rounds
+// the rank up, as Java's HdrHistogram does, so that it never flatters.
+func (h Histogram) Percentile(p float64) time.Duration {
+	// The allowance keeps 99.9% of 10,000 at rank 9,990.
+	rank := int64(math.Ceil(p / 100 * float64(h.count) * (1 - 1e-14)))
+	for index, count := range h.buckets {
+		if rank -= count; rank <= 0 {
+			return upperEdge(index)
+		}
+	}
+	return 0
+}
+
+// Max is the longest sample.
+func (h Histogram) Max() time.Duration { return h.Percentile(100) }
+
+// Mean is the average sample.
+func (h Histogram) Mean() time.Duration {
+	var sum float64
+	for d, count := range h.All() {
+		sum += float64(d) * float64(count)
+	}
+	return time.Duration(sum / float64(max(h.count, 1)))
+}
+
+// Live returns a copy that can be recorded into or logged.
+func (h Histogram) Live() *hdrhistogram.Histogram {
+	live := NewLive()
+	for d, count := range h.All() {
+		_ = live.RecordValues(int64(d), count) // its own bucket, so it cannot fail
+	}
+	return live
+}
+
+// MarshalText writes the packed buckets in base64.
+func (h Histogram) MarshalText() ([]byte, error) {
+	return base64.StdEncoding.AppendEncode(nil, h.packed), nil
+}
+
+// UnmarshalText reads and checks what MarshalText wrote.
+func (h *Histogram) UnmarshalText(text []byte) error {
+	packed, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil {
+		return err
+	}
+	*h = Histogram{packed: packed}
+	var index uint64
+	for len(packed) > 0 {
+		step, a := binary.Uvarint(packed)
+		count, b := binary.Uvarint(packed[max(a, 0):])
+		if a <= 0 || b <= 0 || step >= buckets-index || count > 1<<48 {
+			return errors.New("damaged histogram")
+		}
+		packed, index = packed[a+b:], index+step
+		h.count += int64(count)
+	}
+	return nil
+}

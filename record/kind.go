@@ -1,0 +1,79 @@
+package record
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+)
+
+// A Kind says how a metric is measured, and so how it can be judged.
+type Kind int
+
+// The kinds.
+const (
+	Unknown     Kind = iota
+	StreamCount      // per stream
+	ServerCount      // for the whole service
+	StreamRatio
+	ServerRatio
+	Latency // a duration, per stream
+	Gauge
+	OfFault
+)
+
+var percentileName = regexp.MustCompile(`^p(\d{1,2}(\.\d{1,6})?|999)$`)
+
+// Percentile gives 99.9 for p99.9, and for p999 as result.json spells it.
+func (m Metric) Percentile() (float64, bool) {
+	switch {
+	case m == Max:
+		return 100, true
+	case m == "p999":
+		return 99.9, true
+	case !percentileName.MatchString(string(m)):
+		return 0, false
+	}
+	p, err := strconv.ParseFloat(string(m[1:]), 64)
+	return p, err == nil
+}
+
+// Kind classifies the metric.
+func (m Metric) Kind() Kind {
+	_, percentile := m.Percentile()
+	switch {
+	case percentile || m == Mean || m == StaleMax:
+		return Latency
+	case slices.Contains(StreamCounts, m):
+		return StreamCount
+	case slices.Contains(ServerCounts, m) || m == DBWanted:
+		return ServerCount
+	case m == Availability:
+		return StreamRatio
+	case m == LocalHitRatio || m == RedisHitRatio:
+		return ServerRatio
+	case slices.Contains(Gauges, m):
+		return Gauge
+	case slices.Contains(FaultMetrics, m):
+		return OfFault
+	}
+	return Unknown
+}
+
+// Unit is what the metric's values measure.
+func (m Metric) Unit() Unit {
+	switch kind := m.Kind(); {
+	case kind == Latency || m == Recovery || m == RedisRecovery:
+		return Seconds
+	case kind == StreamRatio || kind == ServerRatio:
+		return Share
+	case m == HarnessMemory || m == ServiceMemory || m == RedisMemory:
+		return Bytes
+	}
+	return Number
+}
+
+// Metrics lists every metric, with the usual percentiles standing for all.
+func Metrics() []Metric {
+	derived := []Metric{"p50", "p90", "p99", "p99.9", Max, Mean, StaleMax, Availability, LocalHitRatio, RedisHitRatio, DBWanted}
+	return slices.Concat(derived, StreamCounts, ServerCounts, Gauges, FaultMetrics)
+}

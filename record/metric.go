@@ -1,0 +1,106 @@
+package record
+
+// A Metric names something measured, or derived from what was.
+type Metric string
+
+// Counted by the generator for each stream. Offered is the sum of Outcomes.
+const (
+	Offered  Metric = "offered"
+	OK       Metric = "ok"        // a real product
+	NotFound Metric = "not_found" // a true 404
+	Degraded Metric = "degraded"  // a placeholder
+	Wrong    Metric = "wrong"     // a false 404 or another product
+	Failed   Metric = "failed"    // an error or refusal
+	TimedOut Metric = "timed_out" // no answer in time
+	Unsent   Metric = "unsent"    // the generator's own failure
+
+	Stale     Metric = "stale"      // of ok: older than an acknowledged write
+	Completed Metric = "completed"  // answers that arrived in the window, late ones too
+	Writes    Metric = "writes"     // of offered
+	Retries   Metric = "retries"    // further attempts; never part of offered
+	Refused   Metric = "refused"    // of failed: no connection, or a full queue
+	Reset     Metric = "reset"      // of failed: the connection broke
+	Malformed Metric = "malformed"  // of failed: a reply that is not whole HTTP
+	PoolWaits Metric = "pool_waits" // requests that found every allowed connection busy
+)
+
+// Counted by the service or its servers, in the interval where it happened.
+const (
+	LocalHits    Metric = "local_hits"
+	LocalMisses  Metric = "local_misses"
+	RedisHits    Metric = "redis_hits"
+	RedisMisses  Metric = "redis_misses"
+	RedisErrors  Metric = "redis_errors"  // first lookups that got no answer
+	RedisSkipped Metric = "redis_skipped" // of redis_errors: not tried, the breaker being open
+	NullHits     Metric = "null_hits"     // of the hits: null markers
+	ExpiredHits  Metric = "expired_hits"  // of redis_hits: logically expired values
+
+	DBDemand   Metric = "db_demand"    // reads the service tried to make
+	DBQueries  Metric = "db_queries"   // reads that ran
+	DBShed     Metric = "db_shed"      // reads refused; never part of db_demand
+	DBNotFound Metric = "db_not_found" // of db_queries: no such row
+	DBErrors   Metric = "db_errors"    // of db_demand: the server failed or was not there
+	DBWrites   Metric = "db_writes"
+	DBDistinct Metric = "db_distinct" // of db_demand: keys not asked for in the second before
+	DBHottest  Metric = "db_hottest"  // of db_demand: the one key most asked for at that moment
+	DBBusyTime Metric = "db_busy_us"  // microseconds that connections were held
+
+	Served              Metric = "served" // requests that reached the service
+	IDRefusals          Metric = "id_refusals"
+	BloomRefusals       Metric = "bloom_refusals"
+	BloomFalsePositives Metric = "bloom_false_positives"
+	LockWaits           Metric = "lock_waits"
+	Refreshes           Metric = "refreshes"
+	FallbackStale       Metric = "fallback_stale"
+	FallbackSnapshot    Metric = "fallback_snapshot"
+
+	RedisCommands Metric = "redis_commands" // from INFO, as are the rest
+	RedisBusiest  Metric = "redis_busiest"  // commands on the busiest node
+	RedisExpired  Metric = "redis_expired"
+	RedisEvicted  Metric = "redis_evicted"
+	RedisBytes    Metric = "redis_bytes_out"
+)
+
+// Gauges, read as each interval ends.
+const (
+	HarnessCPU    Metric = "harness_cpu" // cores in use; holds the service too on the direct link
+	ServiceCPU    Metric = "service_cpu" // cores in use by a service in its own process
+	RedisCPU      Metric = "redis_cpu"
+	HarnessMemory Metric = "harness_memory" // resident bytes
+	ServiceMemory Metric = "service_memory"
+	RedisMemory   Metric = "redis_memory"
+	QueueLength   Metric = "queue_length" // requests waiting for a worker
+)
+
+// Derived from the above. Percentiles are named p50, p99.9 and so on.
+const (
+	Availability  Metric = "availability"    // (ok + not_found) / offered
+	LocalHitRatio Metric = "local_hit_ratio" // hits / (hits + misses)
+	RedisHitRatio Metric = "redis_hit_ratio" // hits / (hits + misses + errors)
+	DBWanted      Metric = "db_wanted"       // db_demand + db_shed
+	Max           Metric = "max"
+	Mean          Metric = "mean"
+	StaleMax      Metric = "stale_max"
+
+	// Of one fault.
+	LostRequests  Metric = "lost"           // not given a true answer, from its start until recovery
+	Recovery      Metric = "recovery"       // from its end until answers are back to normal
+	RedisRecovery Metric = "redis_recovery" // from its end until Redis answers every lookup again
+)
+
+// The metrics of each kind, in the order that results show them.
+var (
+	Outcomes     = []Metric{OK, NotFound, Degraded, Wrong, Failed, TimedOut, Unsent}
+	StreamCounts = []Metric{
+		Offered, OK, NotFound, Degraded, Wrong, Failed, TimedOut, Unsent,
+		Stale, Completed, Writes, Retries, Refused, Reset, Malformed, PoolWaits,
+	}
+	ServerCounts = []Metric{
+		LocalHits, LocalMisses, RedisHits, RedisMisses, RedisErrors, RedisSkipped, NullHits, ExpiredHits,
+		DBDemand, DBQueries, DBShed, DBNotFound, DBErrors, DBWrites, DBDistinct, DBHottest, DBBusyTime,
+		Served, IDRefusals, BloomRefusals, BloomFalsePositives, LockWaits, Refreshes, FallbackStale, FallbackSnapshot,
+		RedisCommands, RedisBusiest, RedisExpired, RedisEvicted, RedisBytes,
+	}
+	Gauges       = []Metric{HarnessCPU, ServiceCPU, RedisCPU, HarnessMemory, ServiceMemory, RedisMemory, QueueLength}
+	FaultMetrics = []Metric{LostRequests, Recovery, RedisRecovery}
+)
