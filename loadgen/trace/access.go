@@ -1,0 +1,80 @@
+package trace
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+var (
+	errAccess  = errors.New(`no [time] followed by a quoted request`)
+	errRequest = errors.New(`the request is not "METHOD /path HTTP/version"`)
+)
+
+// accessParser reads the common and combined log formats, and any other with a
+// bracketed time just before the quoted request.
+func accessParser() parser {
+	methods := vocabulary{}.http()
+	var stamps clock
+	return func(line []byte, r *row) (err error) {
+		end := bytes.Index(line, []byte(`] "`))
+		start := bytes.LastIndexByte(line[:max(end, 0)], '[')
+		if start < 0 {
+			return errAccess
+		}
+		request, _, ok := cutQuoted(line[end+2:])
+		if !ok {
+			return errAccess
+		}
+		if r.at, err = stamps.read(string(line[start+1 : end])); err != nil {
+			return err
+		}
+		method, target, ok := bytes.Cut(request, []byte{' '})
+		if !ok || len(method) == 0 || bytes.ContainsFunc(method, func(c rune) bool { return c < 'A' || c > 'Z' }) {
+			return errRequest
+		}
+		if r.op, ok = methods[string(method)]; !ok {
+			r.op = unknown
+		}
+		if r.op.kind == other {
+			return nil
+		}
+		if version := bytes.LastIndex(target, []byte(" HTTP/")); version >= 0 {
+			target = target[:version]
+		}
+		path, ok := pathOf(unescape(target))
+		if !ok {
+			return errRequest
+		}
+		r.keys = append(r.keys, path)
+		return nil
+	}
+}
+
+// pathOf drops the host of a proxy-style target, so that a replay goes only to
+// the service under test, and escapes what a request line cannot carry.
+func pathOf(target string) (string, bool) {
+	if scheme, rest, _ := strings.Cut(target, "://"); scheme == "http" || scheme == "https" {
+		target = "/"
+		if i := strings.IndexAny(rest, "/?"); i >= 0 {
+			target += strings.TrimPrefix(rest[i:], "/")
+		}
+	}
+	if !strings.HasPrefix(target, "/") {
+		return "", false
+	}
+	unsafe := func(c rune) bool { return c <= ' ' || c > '~' }
+	if !strings.ContainsFunc(target, unsafe) {
+		return target, true
+	}
+	var path []byte
+	for _, c := range []byte(target) {
+		if unsafe(rune(c)) {
+			path = fmt.Appendf(path, "%%%02X", c)
+		} else {
+			path = append(path, c)
+		}
+	}
+	return string(path), true
+}

@@ -1,0 +1,82 @@
+package trace
+
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+var (
+	timeUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
+
+	// Layouts that put day and month in digits before the year are left out as
+	// ambiguous. Each of these also takes a fraction of a second.
+	dateLayouts = []string{
+		"02/Jan/2006:15:04:05 -0700", time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05",
+		"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05 Z0700",
+		"2006-01-02 15:04:05 UTC", time.DateTime, "2006/01/02 15:04:05",
+	}
+
+	errTime = errors.New("the time is neither a plain number nor a date such as 2024-05-17T10:05:03Z")
+)
+
+// latest is in 2255, short of where a Duration overflows.
+const latest = 9e9 * time.Second
+
+// A clock reads time stamps as time since 1970, or since whatever they count from.
+type clock struct {
+	unit   time.Duration // of numbers; 0 goes by their size
+	layout int           // the last that fitted
+	text   string        // the last date read, which the next line often repeats
+	at     time.Duration
+}
+
+func (c *clock) read(text string) (time.Duration, error) {
+	if text == c.text && text != "" {
+		return c.at, nil
+	}
+	if at, ok := c.number(text); ok {
+		return at, nil
+	}
+	for i := range dateLayouts {
+		layout := (c.layout + i) % len(dateLayouts)
+		t, err := time.Parse(dateLayouts[layout], text)
+		if at := t.Sub(time.Unix(0, 0)); err == nil && at >= 0 && at < latest {
+			c.layout, c.text, c.at = layout, text, at
+			return at, nil
+		}
+	}
+	return 0, errTime
+}
+
+// number reads a decimal exactly: a float64 cannot hold a Unix time's nanoseconds.
+func (c *clock) number(text string) (time.Duration, bool) {
+	whole, fraction, _ := strings.Cut(text, ".")
+	var n time.Duration
+	for _, digit := range []byte(whole) {
+		if digit < '0' || digit > '9' || n > latest/10 {
+			return 0, false
+		}
+		n = n*10 + time.Duration(digit-'0')
+	}
+	unit := c.unit
+	if unit == 0 {
+		// 1e11 seconds is the year 5138, and 1e11 milliseconds is 1973.
+		unit = time.Second
+		for rest := n; rest >= 1e11 && unit > 1; rest /= 1000 {
+			unit /= 1000
+		}
+	}
+	if whole == "" || n >= latest/unit {
+		return 0, false
+	}
+	at := time.Duration(int64(n) * int64(unit))
+	for _, digit := range []byte(fraction) {
+		if digit < '0' || digit > '9' {
+			return 0, false
+		}
+		unit /= 10
+		at += unit * time.Duration(digit-'0')
+	}
+	return at, true
+}

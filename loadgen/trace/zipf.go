@@ -1,0 +1,155 @@
+package trace
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+const (
+	maxSkew     = 5.0
+	maxKeyspace = 1e12
+	// With fewer requests for the hottest key, any exponent fits about as well.
+	minTopCount = 5
+)
+
+// fitZipf fits an exponent to request counts, hottest first, and returns the
+// widest gap between the two cumulative curves.
+//
+// A line through log rank and log count is biased: in a sample, the keys are
+// ranked by luck as well as popularity, and most of the tail is never seen. So
+// the counts are compared with what a sample of the same size would look like
+// once sorted, from a key space just large enough to show as many keys. Each
+// request weighs the same, so the fit is best where the traffic is.
+func fitZipf(counts []int64) (skew, gap float64, ok bool) {
+	if len(counts) < 2 || counts[0] < minTopCount {
+		return 0, 0, false
+	}
+	seen := make([]group, 0, 64)
+	requests := 0.0
+	for i, n := range counts {
+		if i == 0 || n != counts[i-1] {
+			seen = append(seen, group{each: float64(n)})
+		}
+		seen[len(seen)-1].keys++
+		requests += float64(n)
+	}
+	distinct := float64(len(counts))
+	observed := shares(seen, distinct)
+	model := func(skew float64) []float64 { return shares(sampled(population(skew, requests, distinct)), distinct) }
+	skew = minimize(func(skew float64) (entropy float64) {
+		for i, share := range model(skew) {
+			entropy -= observed[i] * math.Log(max(share, 1e-12))
+		}
+		return entropy
+	})
+	difference := 0.0
+	for i, share := range model(skew) {
+		difference += observed[i] - share
+		gap = max(gap, math.Abs(difference))
+	}
+	return math.Round(skew*1e3) / 1e3, math.Round(gap*1e4) / 1e4, true
+}
+
+// A group is some keys that each get the same number of requests.
+type group struct{ keys, each float64 }
+
+// shares returns the share of requests that goes to rank 1, rank 2, ranks 3-4,
+// 5-8 and so on. The band that holds rank last takes all the rest.
+func shares(hottestFirst []group, last float64) []float64 {
+	bands := make([]float64, int(math.Ceil(math.Log2(last)))+1)
+	band, rank, total := 0, 0.0, 0.0
+	for _, g := range hottestFirst {
+		total += g.keys * g.each
+		for ; band < len(bands)-1 && rank+g.keys > math.Ldexp(1, band); band++ {
+			fits := math.Ldexp(1, band) - rank
+			bands[band] += fits * g.each
+			rank, g.keys = rank+fits, g.keys-fits
+		}
+		bands[band] += g.keys * g.each
+		rank += g.keys
+	}
+	for i := range bands {
+		bands[i] /= total
+	}
+	return bands
+}
+
+// population returns the mean counts under a Zipf law, over the key space in
+// which that many requests are expected to touch that many distinct keys.
+func population(skew, requests, distinct float64) []group {
+	var groups []group
+	low, high := distinct, maxKeyspace
+	for range 24 {
+		keyspace := math.Sqrt(low * high)
+		groups = zipfGroups(groups[:0], skew, keyspace, requests)
+		touched := 0.0
+		for _, g := range groups {
+			touched -= g.keys * math.Expm1(-g.each)
+		}
+		if touched < distinct {
+			low = keyspace
+		} else {
+			high = keyspace
+		}
+	}
+	return groups
+}
+
+// zipfGroups lumps together ranks within a tenth of each other.
+func zipfGroups(groups []group, skew, keyspace, requests float64) []group {
+	total := 0.0
+	for rank := 0.0; rank < keyspace; {
+		keys := min(math.Ceil((rank+1)/10), keyspace-rank)
+		weight := math.Pow(rank+(max(keys, 1)+1)/2, -skew)
+		groups = append(groups, group{keys, weight})
+		total += keys * weight
+		rank += keys
+	}
+	for i := range groups {
+		groups[i].each *= requests / total
+	}
+	return groups
+}
+
+// sampled turns mean counts into the counts that a sample shows, hottest first.
+func sampled(means []group) []group {
+	const nearlyNormal = 50
+	var counts []group
+	var small [2 * nearlyNormal]float64
+	for _, g := range means {
+		if g.each >= nearlyNormal {
+			// The means of the four quarters of a normal distribution.
+			for _, z := range []float64{-1.271, -0.325, 0.325, 1.271} {
+				counts = append(counts, group{g.keys / 4, g.each + z*math.Sqrt(g.each)})
+			}
+			continue
+		}
+		poisson := math.Exp(-g.each)
+		for n := 1; n < len(small); n++ {
+			poisson *= g.each / float64(n)
+			small[n] += g.keys * poisson
+		}
+	}
+	for n, keys := range small {
+		counts = append(counts, group{keys, float64(n)})
+	}
+	slices.SortFunc(counts, func(a, b group) int { return cmp.Compare(b.each, a.each) })
+	return counts
+}
+
+// minimize searches 0..maxSkew on ever finer grids; the loss can have flat
+// stretches that would mislead a bisection.
+func minimize(loss func(float64) float64) float64 {
+	best, least := 0.0, math.Inf(1)
+	low, high := 0.0, maxSkew
+	for step := 0.25; step > 0.0005; step /= 4 {
+		for x := low; x <= high; x += step {
+			if y := loss(x); y < least {
+				best, least = x, y
+			}
+		}
+		low, high = max(best-step, 0), min(best+step, maxSkew)
+	}
+	return best
+}
