@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // A Kind says how a metric is measured, and so how it can be judged.
@@ -30,7 +31,7 @@ func (m Metric) Percentile() (float64, bool) {
 		return 100, true
 	case m == "p999":
 		return 99.9, true
-	case !percentileName.MatchString(string(m)):
+	case !strings.HasPrefix(string(m), "p") || !percentileName.MatchString(string(m)):
 		return 0, false
 	}
 	p, err := strconv.ParseFloat(string(m[1:]), 64)

@@ -1,0 +1,187 @@
+package record
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// longestLine is far above any real line: a header holds a scenario, and an
+// interval at most 250 KB for each stream.
+const longestLine = 256 << 20
+
+// Read loads the result in dir. A record that was cut off, even in the middle
+// of a line, is read as far as it goes, and its last run's Ending is Lost.
+func Read(dir string) (*Record, error) {
+	r, err := open(dir, 256)
+	if err != nil {
+		return nil, err
+	}
+	defer r.file.Close()
+	rec := &Record{Header: r.header}
+	for {
+		l, err := r.next()
+		if errors.Is(err, io.EOF) {
+			return rec, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if l.Start != nil {
+			rec.Runs = append(rec.Runs, Run{Start: *l.Start})
+		}
+		rec.Runs[len(rec.Runs)-1].add(l)
+	}
+}
+
+func (r *Run) add(l line) {
+	switch {
+	case l.Interval != nil:
+		r.Intervals = append(r.Intervals, *l.Interval)
+	case l.Fault != nil:
+		r.Faults = append(r.Faults, *l.Fault)
+	case l.End != nil:
+		r.End = *l.End
+	}
+}
+
+// A reader gives the checked lines of a record, in order.
+type reader struct {
+	sequence
+	file    *os.File
+	scanner *bufio.Scanner
+	number  int       // of the last line scanned
+	torn    bool      // the last line scanned has no line ending
+	ahead   int       // how many lines to decode at once
+	queue   []rawLine // decoded, not yet checked
+}
+
+type rawLine struct {
+	line
+	text   []byte
+	number int
+	torn   bool
+	err    error
+}
+
+func open(dir string, ahead int) (*reader, error) {
+	file, err := os.Open(filepath.Join(dir, File))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is not a result folder: it has no %s", dir, File)
+	} else if err != nil {
+		return nil, err
+	}
+	r := &reader{file: file, scanner: bufio.NewScanner(file), ahead: ahead}
+	r.scanner.Buffer(make([]byte, 64<<10), longestLine)
+	r.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, token, err := bufio.ScanLines(data, atEOF)
+		r.torn = advance > 0 && data[advance-1] != '\n'
+		return advance, token, err
+	})
+	if err := r.readHeader(); err != nil {
+		file.Close()
+		return nil, fmt.Errorf("%s:%d: %w", file.Name(), max(r.number, 1), err)
+	}
+	return r, nil
+}
+
+func (r *reader) readHeader() error {
+	text, ok := r.scan()
+	if !ok {
+		return errors.Join(errors.New("the record has no header"), r.scanner.Err())
+	}
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	// The format is read alone first: a newer header need not fit our Header.
+	var version struct{ Header struct{ Format int } }
+	err := json.Unmarshal(text, &version)
+	switch format := version.Header.Format; {
+	case err != nil:
+		return fmt.Errorf("the header is damaged: %w", err)
+	case format > Format:
+		return fmt.Errorf("the record is in format %d and this cachedrill reads up to %d; use a newer one", format, Format)
+	case format < 1:
+		return errors.New("the record does not begin with a header")
+	}
+	if err := json.Unmarshal(text, &firstLine{&r.header}); err != nil {
+		return fmt.Errorf("the header is damaged: %w", err)
+	}
+	if r.header.Interval <= 0 || r.header.Duration <= 0 {
+		return errors.New("the header is damaged: it has no interval or no duration")
+	}
+	return nil
+}
+
+// scan returns the next line that is not blank.
+func (r *reader) scan() ([]byte, bool) {
+	for r.scanner.Scan() {
+		r.number++
+		if text := bytes.TrimSpace(r.scanner.Bytes()); len(text) > 0 {
+			return bytes.Clone(text), true
+		}
+	}
+	return nil, false
+}
+
+// next returns io.EOF after the last whole line.
+func (r *reader) next() (line, error) {
+	if len(r.queue) == 0 {
+		r.fill()
+	}
+	if len(r.queue) == 0 {
+		if err := r.scanner.Err(); err != nil {
+			return line{}, fmt.Errorf("%s:%d: %w", r.file.Name(), r.number+1, err)
+		}
+		return line{}, io.EOF
+	}
+	raw := r.queue[0]
+	r.queue = r.queue[1:]
+	if raw.err != nil && raw.torn {
+		return line{}, io.EOF
+	}
+	if raw.err == nil {
+		raw.err = r.accept(raw.line)
+	}
+	if raw.err != nil {
+		return line{}, fmt.Errorf("%s:%d: the record is damaged: %w", r.file.Name(), raw.number, raw.err)
+	}
+	return raw.line, nil
+}
+
+func (r *reader) fill() {
+	for len(r.queue) < r.ahead {
+		text, ok := r.scan()
+		if !ok {
+			break
+		}
+		r.queue = append(r.queue, rawLine{text: text, number: r.number, torn: r.torn})
+	}
+	Spread(len(r.queue), func(i int) {
+		raw := &r.queue[i]
+		raw.err = json.Unmarshal(raw.text, &raw.line)
+	})
+}
+
+// Spread calls do for 0..n-1 on all cores, and waits. Long records are read,
+// merged and summed with it.
+func Spread(n int, do func(i int)) {
+	var next atomic.Int64
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			do(i)
+		}
+	}
+	var others sync.WaitGroup
+	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
+		others.Go(work)
+	}
+	work()
+	others.Wait()
+}

@@ -1,0 +1,189 @@
+package record
+
+import (
+	"iter"
+	"slices"
+	"time"
+)
+
+// A Window is the sum of some intervals over some streams. It adds up only what
+// it is asked for, and keeps the histograms, so it is not for concurrent use.
+type Window struct {
+	From, Length time.Duration
+
+	intervals               []Interval
+	streams                 []int
+	latency, lag, staleness *Histogram
+}
+
+// NewWindow sums the streams at these places in Header.Streams, or all if none
+// is given. The intervals need not be consecutive: repeats can be pooled.
+func NewWindow(intervals []Interval, streams ...int) *Window {
+	w := &Window{intervals: intervals, streams: streams}
+	for i := range intervals {
+		w.Length += intervals[i].Length
+	}
+	if len(intervals) > 0 {
+		w.From = intervals[0].From
+	}
+	return w
+}
+
+// Join is the window of all the parts, which must cover the same streams. Their
+// histograms are added, not those of each interval again.
+func Join(parts ...*Window) *Window {
+	if len(parts) == 0 {
+		return NewWindow(nil)
+	}
+	var intervals []Interval
+	var latency, lag []Histogram
+	for _, p := range parts {
+		intervals = append(intervals, p.intervals...)
+		latency, lag = append(latency, p.Latency()), append(lag, p.Lag())
+	}
+	w := NewWindow(intervals, parts[0].streams...)
+	w.latency, w.lag = new(Sum(latency...)), new(Sum(lag...))
+	return w
+}
+
+func (w *Window) eachStream() iter.Seq[*Stream] {
+	return func(yield func(*Stream) bool) {
+		for i := range w.intervals {
+			for s := range w.intervals[i].Streams {
+				if (len(w.streams) == 0 || slices.Contains(w.streams, s)) && !yield(&w.intervals[i].Streams[s]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (w *Window) sum(kept **Histogram, of func(*Stream) Histogram) Histogram {
+	if *kept == nil {
+		var parts []Histogram
+		for s := range w.eachStream() {
+			if h := of(s); !h.IsZero() {
+				parts = append(parts, h)
+			}
+		}
+		*kept = new(Sum(parts...))
+	}
+	return **kept
+}
+
+// Latency holds the answers that came in time, and the timeouts.
+func (w *Window) Latency() Histogram {
+	return w.sum(&w.latency, func(s *Stream) Histogram { return s.Latency })
+}
+
+// Lag is how late the generator was.
+func (w *Window) Lag() Histogram { return w.sum(&w.lag, func(s *Stream) Histogram { return s.Lag }) }
+
+// Staleness is how long each stale answer had been outdated.
+func (w *Window) Staleness() Histogram {
+	return w.sum(&w.staleness, func(s *Stream) Histogram { return s.Staleness })
+}
+
+// Count is the sum of some counts, taking what was not measured as 0.
+func (w *Window) Count(metrics ...Metric) (sum int64) {
+	for _, m := range metrics {
+		n, _ := w.count(m)
+		sum += n
+	}
+	return sum
+}
+
+// Total is a count over the window, or false if it was not measured.
+func (w *Window) Total(m Metric) (int64, bool) {
+	n, measured := w.count(m)
+	return n, measured > 0
+}
+
+// count also gives how much of the window the count was measured in.
+func (w *Window) count(m Metric) (sum int64, measured time.Duration) {
+	if slices.Contains(StreamCounts, m) {
+		for s := range w.eachStream() {
+			sum += s.Counts[m]
+		}
+		return sum, w.Length
+	}
+	if m == DBWanted {
+		sum, measured = w.count(DBDemand)
+		return sum + w.Count(DBShed), measured
+	}
+	for i := range w.intervals {
+		if n, ok := w.intervals[i].Counts[m]; ok {
+			sum, measured = sum+n, measured+w.intervals[i].Length
+		}
+	}
+	return sum, measured
+}
+
+// Value is the metric as it is judged, or false if there is no data: a count
+// per second, a time in seconds, a ratio, the mean of a CPU gauge or the peak
+// of any other.
+func (w *Window) Value(m Metric) (float64, bool) {
+	switch m.Kind() {
+	case StreamCount, ServerCount:
+		n, measured := w.count(m)
+		return divide(float64(n)*float64(time.Second), float64(measured))
+	case StreamRatio:
+		return w.Share(OK, NotFound)
+	case ServerRatio:
+		return w.hitRatio(m)
+	case Latency:
+		return w.time(m)
+	case Gauge:
+		return w.gauge(m)
+	}
+	return 0, false
+}
+
+// Share is the sum of some stream counts as a share of the requests offered.
+func (w *Window) Share(metrics ...Metric) (float64, bool) {
+	return divide(float64(w.Count(metrics...)), float64(w.Count(Offered)))
+}
+
+func (w *Window) hitRatio(m Metric) (float64, bool) {
+	hits, others := LocalHits, []Metric{LocalMisses}
+	if m == RedisHitRatio {
+		hits, others = RedisHits, []Metric{RedisMisses, RedisErrors}
+	}
+	n, hasHits := w.Total(hits)
+	if _, hasMisses := w.Total(others[0]); !hasHits || !hasMisses {
+		return 0, false
+	}
+	return divide(float64(n), float64(n+w.Count(others...)))
+}
+
+func (w *Window) time(m Metric) (float64, bool) {
+	if m == StaleMax {
+		return w.Staleness().Max().Seconds(), w.Count(OK) > 0
+	}
+	latency := w.Latency()
+	if p, ok := m.Percentile(); ok {
+		return latency.Percentile(p).Seconds(), !latency.IsZero()
+	}
+	return latency.Mean().Seconds(), !latency.IsZero()
+}
+
+func (w *Window) gauge(m Metric) (float64, bool) {
+	var peak, area, measured float64
+	for i := range w.intervals {
+		if v, ok := w.intervals[i].Gauges[m]; ok {
+			length := w.intervals[i].Length.Seconds()
+			peak, area, measured = max(peak, v), area+v*length, measured+length
+		}
+	}
+	if m == HarnessCPU || m == ServiceCPU || m == RedisCPU {
+		return divide(area, measured)
+	}
+	return peak, measured > 0
+}
+
+func divide(a, b float64) (float64, bool) {
+	if b == 0 {
+		return 0, false
+	}
+	return a / b, true
+}

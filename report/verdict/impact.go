@@ -1,0 +1,214 @@
+package verdict
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/figure"
+)
+
+const (
+	lookBack    = 3 * time.Second // how much of the run before a fault sets the normal level
+	tolerance   = 0.001           // how far below that level is still normal, beyond chance
+	alreadyDown = 0.5             // a level below this is nothing to return to
+
+	// Normal must last for longHold, because a queue takes time to fill and then
+	// to time out. shortHold will do when the run ends or another fault begins,
+	// and for Redis errors, which show at once.
+	shortHold = time.Second
+	longHold  = 5 * time.Second
+)
+
+// An Impact is what one fault did.
+type Impact struct {
+	Fault record.Fault
+	// Lost counts the requests not given a true answer from the fault's start
+	// until recovery, or until the run's end unless Final.
+	Lost  int64
+	Final bool
+	// Service is the return of availability, Redis that of lookups answered.
+	Service, Redis Recovery
+	// Overlaps says that a later fault began before recovery, so the figures
+	// hold its harm too.
+	Overlaps bool
+}
+
+// A State says whether things came back to normal.
+type State string
+
+// The states.
+const (
+	Recovered    State = "recovered"
+	NotRecovered State = "did not recover"
+	TooSoon      State = "too soon to tell"
+	NotMeasured  State = figure.NoData
+)
+
+// A Recovery is the time from a fault's end until things were normal, and
+// stayed so. Intervals tell only that it lies between Least and Most.
+type Recovery struct {
+	State State
+	Least time.Duration
+	Most  time.Duration // only if Recovered
+	// Before is the share of requests, or lookups, answered before the fault.
+	Before float64
+	// Below is how long it was under the normal level, during the fault too.
+	Below time.Duration
+
+	first, last int           // the intervals that it was judged on
+	harmedUntil time.Duration // the end of the last one that was not normal
+	steady      bool          // they end in a normal stretch
+}
+
+func (r Recovery) String() string {
+	switch {
+	case r.State == NotRecovered:
+		return "did not recover in " + figure.Duration(r.Least)
+	case r.State != Recovered:
+		return string(r.State)
+	case r.Below == 0:
+		return "unharmed"
+	case r.Most == 0:
+		return "at once"
+	}
+	return "within " + figure.Duration(r.Most)
+}
+
+// A signal counts, for each interval, what was tried and what went wrong.
+type signal struct {
+	run        *record.Run
+	tried, bad []int64
+	hold       time.Duration
+}
+
+func impacts(h *record.Header, run *record.Run, streams []int) []Impact {
+	if len(run.Faults) == 0 {
+		return nil
+	}
+	service := signal{run: run, hold: max(longHold, 3*h.Timeout, 3*h.Interval)}
+	redis := signal{run: run, hold: shortHold}
+	for i := range run.Intervals {
+		w := record.NewWindow(run.Intervals[i:i+1], streams...)
+		offered := w.Count(record.Offered)
+		service.tried, service.bad = append(service.tried, offered), append(service.bad, offered-w.Count(record.OK, record.NotFound))
+		failed, measured := w.Total(record.RedisErrors)
+		lookups := failed
+		if measured {
+			lookups += w.Count(record.RedisHits, record.RedisMisses)
+		}
+		redis.tried, redis.bad = append(redis.tried, lookups), append(redis.bad, failed)
+	}
+	faults := slices.SortedStableFunc(slices.Values(run.Faults), func(a, b record.Fault) int { return cmp.Compare(a.At, b.At) })
+	services, redises := service.recoveries(faults), redis.recoveries(faults)
+	all := make([]Impact, len(faults))
+	for i, f := range faults {
+		r := services[i]
+		all[i] = Impact{Fault: f, Lost: service.lost(r), Final: r.steady, Service: r, Redis: redises[i]}
+		all[i].Overlaps = i+1 < len(faults) && faults[i+1].At < r.harmedUntil
+	}
+	return all
+}
+
+func (s signal) recoveries(faults []record.Fault) []Recovery {
+	all := make([]Recovery, len(faults))
+	var disturbed time.Duration // until when the earlier faults did harm
+	level := 1.0
+	for i, f := range faults {
+		first := len(s.run.Between(0, f.At+1)) - 1
+		if f.At >= s.run.Length() {
+			first = len(s.run.Intervals)
+		}
+		first = max(first, 0)
+		// With no undisturbed stretch since the last fault, its level stands.
+		if before, ok := s.level(first, disturbed); ok {
+			level = before
+		}
+		all[i] = s.follow(f, faults[i+1:], first, level)
+		disturbed = max(disturbed, all[i].harmedUntil)
+	}
+	return all
+}
+
+// level is the share answered just before an interval, and not before a time.
+// The interval next to the fault is left out if others remain: requests that
+// were scheduled in it may still have been in flight.
+func (s signal) level(first int, notBefore time.Duration) (float64, bool) {
+	var tried, bad int64
+	var seen time.Duration
+	for i := first - 2; i >= 0 && seen < lookBack && s.run.Intervals[i].From >= notBefore; i-- {
+		tried, bad, seen = tried+s.tried[i], bad+s.bad[i], seen+s.run.Intervals[i].Length
+	}
+	if i := first - 1; tried == 0 && i >= 0 && s.run.Intervals[i].From >= notBefore {
+		tried, bad = s.tried[i], s.bad[i]
+	}
+	return 1 - float64(bad)/float64(max(tried, 1)), tried > 0
+}
+
+// abnormal allows three standard deviations of chance around the level.
+func (s signal) abnormal(i int, level float64) bool {
+	if level < alreadyDown {
+		level = 1
+	}
+	n := float64(s.tried[i])
+	return float64(s.bad[i]) > n*(1-level+tolerance)+3*math.Sqrt(n*level*(1-level))
+}
+
+// follow walks from the fault's first interval until normal has lasted.
+func (s signal) follow(f record.Fault, later []record.Fault, first int, level float64) Recovery {
+	r := Recovery{State: NotMeasured, Before: level, first: first, last: first - 1}
+	var (
+		since, held time.Duration // when the normal stretch began; how much of it lies after the fault's end
+		total       time.Duration // all of it
+		count       int           // its intervals
+	)
+	for i := first; i < len(s.run.Intervals); i++ {
+		in := &s.run.Intervals[i]
+		interfered := slices.ContainsFunc(later, func(l record.Fault) bool { return l.At >= f.Until && l.At < in.Until() && l.At >= in.From })
+		if count >= 2 && (held >= s.hold || held >= shortHold && interfered) {
+			break
+		}
+		switch {
+		case s.tried[i] == 0:
+			continue
+		case s.abnormal(i, level):
+			r.Least, r.Below, r.harmedUntil = max(in.From-f.Until, 0), r.Below+in.Length, in.Until()
+			r.last, held, total, count = i, 0, 0, 0
+		default:
+			if count == 0 {
+				since = in.From
+			}
+			if count == 0 || in.From < f.Until {
+				r.last = i
+			}
+			held, total, count = held+min(max(in.Until()-f.Until, 0), in.Length), total+in.Length, count+1
+		}
+		r.State = TooSoon
+	}
+	r.steady = count >= 2 && total >= shortHold
+	switch watched := r.harmedUntil - f.Until; {
+	case r.steady && held > 0:
+		if r.State = Recovered; r.Below > 0 {
+			r.Most = max(since-f.Until, 0)
+		}
+	case count == 0 && watched >= shortHold && r.Least > 0:
+		r.State, r.Least = NotRecovered, watched
+	case r.State == NotMeasured && slices.ContainsFunc(s.tried, func(n int64) bool { return n > 0 }):
+		r.State = TooSoon
+	}
+	return r
+}
+
+// lost also counts the excess in the interval before: an outcome is recorded
+// where its request was scheduled, which may be just ahead of the fault.
+func (s signal) lost(r Recovery) (lost int64) {
+	if i := r.first - 1; i >= 0 && r.Before >= alreadyDown && (r.Before == 1 || s.abnormal(i, r.Before)) {
+		lost = s.bad[i] - int64(math.Round(float64(s.tried[i])*(1-r.Before)))
+	}
+	for i := r.first; i <= r.last; i++ {
+		lost += s.bad[i]
+	}
+	return lost
+}

@@ -1,0 +1,67 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/figure"
+)
+
+const (
+	mostUnsent    = 0.001
+	defaultMaxLag = 10 * time.Millisecond
+)
+
+func (r *Run) judgeEnding(h *record.Header, run *record.Run) {
+	after := fmt.Sprintf("after %s of %s", figure.Instant(run.Length()), figure.Instant(h.Duration))
+	switch {
+	case run.Ending == record.Lost:
+		r.lower(Interrupted, "the record breaks off "+after)
+	case run.Ending == record.Interrupted:
+		r.lower(Interrupted, "interrupted "+after)
+	case run.Ending == record.Aborted:
+		r.lower(Fail, "stopped by an abort rule "+after)
+	case run.Length() < h.Duration && len(run.Problems) == 0:
+		r.lower(Invalid, "the run ended "+after)
+	}
+}
+
+// judgeValidity looks for what makes a run say nothing about its target.
+func (r *Run) judgeValidity(h *record.Header, run *record.Run, whole *record.Window) {
+	for _, problem := range run.Problems {
+		r.lower(Invalid, problem)
+	}
+	for _, f := range run.Faults {
+		if f.Error != "" {
+			r.lower(Invalid, fmt.Sprintf("fault %s at %s: %s", cmp.Or(f.Name, f.Kind), figure.Instant(f.Planned), f.Error))
+		}
+	}
+	if offered, ended := whole.Count(record.Offered), whole.Count(record.Outcomes...); offered != ended {
+		r.lower(Invalid, fmt.Sprintf("%s requests were offered, but their outcomes add up to %s", figure.Count(offered), figure.Count(ended)))
+	}
+	const advice = "; lower the rate, or use more cores or shards"
+	if unsent, _ := whole.Share(record.Unsent); unsent > mostUnsent {
+		r.Overloaded = true
+		r.lower(Invalid, fmt.Sprintf("the generator could not send %s of the requests (at most %s is allowed)%s",
+			figure.Percent(unsent), figure.Percent(mostUnsent), advice))
+	}
+	if lag, limit := whole.Lag().Percentile(99), cmp.Or(h.MaxLag, defaultMaxLag); lag > limit {
+		r.Overloaded = true
+		r.lower(Invalid, fmt.Sprintf("the generator ran late: its lag p99 was %s (max_lag is %s)%s",
+			figure.Duration(lag), figure.Duration(limit), advice))
+	}
+}
+
+// unanswered says what became of requests that got no answer.
+func unanswered(w *record.Window) string {
+	var parts []string
+	for _, m := range []record.Metric{record.Failed, record.Refused, record.Reset, record.Malformed, record.TimedOut, record.Unsent} {
+		if n := w.Count(m); n > 0 {
+			parts = append(parts, fmt.Sprintf("%s %s", m, figure.Count(n)))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
