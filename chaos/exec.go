@@ -1,0 +1,115 @@
+package chaos
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// Exec runs a command of the user's, for a fault that only they can cause.
+type Exec struct {
+	Run     []string      `yaml:"run" required:"true" doc:"The program and its arguments. No shell reads them."`
+	Undo    []string      `yaml:"undo" doc:"What lifts the fault. It runs even if run failed or the drill was interrupted."`
+	Timeout time.Duration `yaml:"timeout" default:"30s" min:"1ms" max:"1h" doc:"How long run may take, and how long undo may."`
+}
+
+// Check rejects an empty command.
+func (e Exec) Check() error {
+	if len(e.Run) == 0 || e.Run[0] == "" || len(e.Undo) > 0 && e.Undo[0] == "" {
+		return errors.New("a command is a list that starts with a program, such as [./failover.sh, now]")
+	}
+	return nil
+}
+
+// The label leaves the arguments out, since they may hold secrets.
+func (e *Exec) describe(string) traits {
+	if len(e.Run) == 0 {
+		return traits{}
+	}
+	return traits{label: "exec " + e.Run[0]}
+}
+
+func (e *Exec) apply(ctx context.Context, s scene) (lift, error) {
+	// The undo is looked for first: a fault that cannot be lifted must not start.
+	if err := e.Find(s.rig.Dir); err != nil {
+		return nil, err
+	}
+	err := RunCommand(ctx, e.Run, s.rig.Dir, e.Timeout)
+	if len(e.Undo) == 0 && s.For == 0 {
+		return nil, err
+	}
+	return func(ctx context.Context) error {
+		if len(e.Undo) == 0 {
+			return nil
+		}
+		return RunCommand(ctx, e.Undo, s.rig.Dir, e.Timeout)
+	}, err
+}
+
+// Find reports a program that is missing or cannot be run from dir.
+func (e *Exec) Find(dir string) error {
+	for _, argv := range [][]string{e.Run, e.Undo} {
+		if len(argv) == 0 {
+			continue
+		}
+		program := argv[0]
+		if dir != "" && !filepath.IsAbs(program) && filepath.Base(program) != program {
+			program = dir + "/" + program
+		}
+		if _, err := exec.LookPath(program); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RunCommand runs a program in dir, and kills it and its children if it takes
+// longer than timeout. What it leaves running after success is left alone: an
+// undo may well start a server.
+func RunCommand(ctx context.Context, argv []string, dir string, timeout time.Duration) error {
+	// A file, because such a server would hold a pipe open, or die writing to it.
+	output, err := os.CreateTemp("", "cachedrill-")
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	if err := os.Remove(output.Name()); err != nil {
+		return err
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("still running after %s", timeout))
+	defer cancel()
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, output, output
+	// In a group of its own, a second Ctrl-C does not reach an undo.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if err = cmd.Run(); err == nil {
+		return nil
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		err = ctx.Err()
+	} else if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return fmt.Errorf("%s: %w%s", argv[0], err, lastLine(output))
+}
+
+func lastLine(output *os.File) string {
+	info, err := output.Stat()
+	if err != nil {
+		return ""
+	}
+	tail := make([]byte, min(info.Size(), 300))
+	n, _ := output.ReadAt(tail, info.Size()-int64(len(tail))) // whatever can be read will do
+	if tail = bytes.TrimSpace(tail[:n]); len(tail) == 0 {
+		return ""
+	}
+	return ": " + string(tail[bytes.LastIndexByte(tail, '\n')+1:])
+}

@@ -1,0 +1,64 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/cachedrill/cachedrill/units"
+)
+
+// Expire ends the life of cached keys, as if their TTL had run out.
+type Expire struct {
+	IDs []string    `yaml:"ids" doc:"The products, or your own service's keys, to expire."`
+	Top units.Count `yaml:"top" scale:"true" max:"10M" doc:"Expire this many of the most popular keys."`
+}
+
+// Check allows one way of choosing the keys.
+func (e Expire) Check() error {
+	if (len(e.IDs) > 0) == (e.Top > 0) {
+		return errors.New("expire needs either ids or top")
+	}
+	return nil
+}
+
+func (e *Expire) describe(string) traits {
+	label := "Key expired"
+	if n := max(e.Top, units.Count(len(e.IDs))); n > 1 {
+		label = fmt.Sprintf("%s keys expired", n)
+	}
+	return traits{label: label, instant: true}
+}
+
+func (e *Expire) refuse(can Abilities) error {
+	if !can.Reference {
+		if !can.Expire {
+			return errors.New("expiring the keys of your own service needs target.redis_key and --allow-expire")
+		}
+		return nil
+	}
+	_, err := ProductIDs(e.IDs, 0)
+	return err
+}
+
+func (e *Expire) apply(ctx context.Context, s scene) (lift, error) {
+	return nil, s.rig.Service.Expire(ctx, e.IDs, int64(e.Top))
+}
+
+// ProductIDs turns the arguments of Service.Expire into IDs, for a service
+// whose products are numbered from 1, most popular first.
+func ProductIDs(ids []string, top int64) ([]int64, error) {
+	numbers := make([]int64, 0, int64(len(ids))+top)
+	for _, id := range ids {
+		n, err := units.ParseCount(id)
+		if err != nil || n < 1 {
+			return nil, errors.New(strconv.Quote(id) + " is not a product ID, which is a number from 1")
+		}
+		numbers = append(numbers, int64(n))
+	}
+	for n := range top {
+		numbers = append(numbers, n+1)
+	}
+	return numbers, nil
+}

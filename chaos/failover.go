@@ -1,0 +1,21 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+)
+
+// Failover has the Sentinels promote the replica while the primary is well,
+// as before maintenance. It lasts until they announce the new primary.
+type Failover struct{}
+
+func (*Failover) describe(subject string) traits {
+	return traits{label: subject + " failover", needs: needsSentinels, once: true}
+}
+
+func (*Failover) apply(ctx context.Context, s scene) (lift, error) {
+	if s.rig.Sentinel == nil {
+		return nil, errors.New("there are no Sentinels")
+	}
+	return nil, s.rig.Sentinel.Failover(ctx)
+}
