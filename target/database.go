@@ -1,0 +1,156 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// database is a real server given a known capacity: each query holds one of a
+// fixed number of connections for queryTime on average, and the rest wait in line.
+type database struct {
+	*tables
+	life      context.Context // queries run under this, never under a request's deadline
+	catalog   *Catalog
+	queryTime time.Duration
+	free      chan connection // a channel serves its waiters first come, first served
+	keys      *keyWatch
+
+	demand, queries, notFound, failures, writes, busy *atomic.Int64
+}
+
+type connection struct {
+	freed time.Time
+	// overrun is how much longer than their due its queries have held it.
+	// Later queries give it back, so that late wake-ups cost no capacity.
+	overrun time.Duration
+}
+
+const (
+	// maxOverrun keeps a stalled server from being repaid with a burst.
+	maxOverrun = 25 * time.Millisecond
+	// deadSocket is the silence after which a connection is taken for lost.
+	deadSocket = 30 * time.Second
+	// openAtStart stays under MySQL's default limit of 151 connections.
+	openAtStart = 64
+)
+
+func newDatabase(life context.Context, t *tables, d Database, catalog *Catalog, c *counters) *database {
+	db := &database{
+		tables: t, life: life, catalog: catalog, queryTime: d.QueryTime,
+		free: make(chan connection, d.Connections), keys: newKeyWatch(c),
+		demand: c.of(record.DBDemand), queries: c.of(record.DBQueries), notFound: c.of(record.DBNotFound),
+		failures: c.of(record.DBErrors), writes: c.of(record.DBWrites), busy: c.of(record.DBBusyTime),
+	}
+	c.of(record.DBShed) // shown beside demand even when nothing can shed
+	for range d.Connections {
+		db.free <- connection{}
+	}
+	return db
+}
+
+// connect fills the pool, so that the first queries pay for no handshake.
+func (db *database) connect(ctx context.Context) error {
+	for range min(db.Stats().MaxOpenConnections, openAtStart) {
+		conn, err := db.Conn(ctx)
+		if err != nil {
+			return fmt.Errorf("connect to the database: %w", err)
+		}
+		defer conn.Close()
+	}
+	return nil
+}
+
+// Product reads the row as the query begins, so its answer is queryTime old.
+func (db *database) Product(ctx context.Context, id ID) (Product, error) {
+	db.demand.Add(1)
+	db.keys.asked(id)
+	var version int64
+	err := db.hold(ctx, func(ctx context.Context, due time.Time) (err error) {
+		if version, err = db.version(ctx, id); !answered(err) {
+			db.failures.Add(1)
+			return fmt.Errorf("read product %d from the database: %w", id, err)
+		}
+		time.Sleep(time.Until(due))
+		db.queries.Add(1)
+		return err
+	})
+	if errors.Is(err, ErrNotFound) {
+		db.notFound.Add(1)
+	}
+	if err != nil {
+		return Product{}, err
+	}
+	return db.catalog.Product(id, version), nil
+}
+
+// update commits as the query ends.
+func (db *database) update(ctx context.Context, id ID) (Product, error) {
+	var version int64
+	err := db.write(ctx, func(ctx context.Context) (err error) {
+		version, err = db.upsert(ctx, id)
+		return err
+	})
+	if err != nil {
+		return Product{}, fmt.Errorf("write product %d to the database: %w", id, err)
+	}
+	return db.catalog.Product(id, version), nil
+}
+
+func (db *database) write(ctx context.Context, statement func(context.Context) error) error {
+	return db.hold(ctx, func(ctx context.Context, due time.Time) error {
+		time.Sleep(time.Until(due))
+		err := statement(ctx)
+		if err == nil {
+			db.writes.Add(1)
+		}
+		return err
+	})
+}
+
+// hold waits for a connection until the request's deadline, and runs a query
+// that should last until due. The query is not cancelled with its request:
+// that would close the socket and leave the server working on it unseen.
+func (db *database) hold(request context.Context, query func(ctx context.Context, due time.Time) error) error {
+	began := time.Now()
+	conn, err := db.acquire(request)
+	if err != nil {
+		return err
+	}
+	if conn.freed.After(began) {
+		began = conn.freed
+	}
+	ctx, cancel := context.WithTimeout(db.life, deadSocket)
+	defer cancel()
+	err = query(ctx, began.Add(db.queryTime-conn.overrun))
+
+	conn.freed = time.Now()
+	held := conn.freed.Sub(began)
+	conn.overrun = min(max(conn.overrun+held-db.queryTime, 0), maxOverrun)
+	db.busy.Add(held.Microseconds())
+	db.free <- conn
+	return err
+}
+
+// acquire gives an idle connection even to a request that is past its
+// deadline, as a server does that cannot know its client has left.
+func (db *database) acquire(request context.Context) (connection, error) {
+	select {
+	case conn := <-db.free:
+		return conn, nil
+	default:
+	}
+	if err := request.Err(); err != nil {
+		return connection{}, err
+	}
+	select {
+	case conn := <-db.free:
+		return conn, nil
+	case <-request.Done():
+		return connection{}, request.Err()
+	}
+}
