@@ -68,13 +68,7 @@ func csvLayout(source Source, l *lines) (layout, error) {
 // that its writes do not pass for reads. It returns -1 for none.
 func (t table) operationColumn(operations vocabulary, key int) int {
 	for column := range t.width {
-		var cells []string
-		for _, row := range t.rows {
-			if column < len(row) {
-				cells = append(cells, strings.TrimSpace(row[column]))
-			}
-		}
-		if column != key && most(cells, func(cell string) bool { _, ok := operations.find(cell); return ok }) {
+		if column != key && most(t.cells(column, 0), func(cell string) bool { _, ok := operations.find(cell); return ok }) {
 			return column
 		}
 	}

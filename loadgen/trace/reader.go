@@ -39,8 +39,8 @@ type Reader struct {
 	layout layout
 	order  order
 	row    row
-	taken  int // of row.keys
-	rowAt  int64
+	taken  int   // of row.keys
+	rowAt  int64 // the line on which row starts
 	err    error // what ended the file
 
 	skipped      int64
@@ -83,10 +83,10 @@ func (r *Reader) start() (err error) {
 		return r.err
 	case found:
 		return nil
-	case r.leftOut[write] > 0:
-		return fmt.Errorf("%s has no reads, only %d writes; set writes to replay them", r.source.File, r.leftOut[write])
 	case r.skipped > 0:
 		return fmt.Errorf("%s has no request that can be read as format %s: %s", r.source.File, r.layout.format, r.firstSkipped)
+	case r.leftOut[write] > 0:
+		return fmt.Errorf("%s has no reads, only %d writes; set writes to replay them", r.source.File, r.leftOut[write])
 	}
 	return fmt.Errorf("%s holds no requests", r.source.File)
 }

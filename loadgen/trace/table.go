@@ -86,7 +86,7 @@ func (t table) header(source Source) int {
 		if first < 0 {
 			first = i
 		}
-		if !hasValue(cells) && len(named(cells, slices.Concat(keyNames, idNames, timeNames, opNames)...)) > 0 {
+		if !slices.ContainsFunc(cells, isValue) && len(named(cells, slices.Concat(keyNames, idNames, timeNames, opNames)...)) > 0 {
 			return i
 		}
 		if i > first+maxTitleRows {
@@ -106,23 +106,29 @@ func (t table) isFull(cells []string) bool {
 	return filled(cells) >= min(t.filled, 2)
 }
 
-// headsValues reports whether row i is all words, above rows with numbers or times.
+// headsValues reports whether row i is all words, above a column of numbers or times.
 func (t table) headsValues(i int) bool {
-	next := t.below(i)
-	return next != nil && !hasValue(t.rows[i]) && hasValue(next)
-}
-
-// below returns the first full row after row i, or nil.
-func (t table) below(i int) []string {
-	if next := slices.IndexFunc(t.rows[i+1:], t.isFull); next >= 0 {
-		return t.rows[i+1+next]
+	if slices.ContainsFunc(t.rows[i], isValue) {
+		return false
 	}
-	return nil
+	for column := range t.width {
+		cells := t.cells(column, i+1)
+		// Nearly all, since most hexadecimal keys start with a digit too.
+		if words := slices.DeleteFunc(slices.Clone(cells), isValue); 10*len(words) < len(cells) {
+			return true
+		}
+	}
+	return false
 }
 
-func hasValue(cells []string) bool {
-	return slices.ContainsFunc(cells, func(cell string) bool {
-		cell = strings.TrimSpace(cell)
-		return cell != "" && cell[0] >= '0' && cell[0] <= '9'
-	})
+// cells returns a column, from the given row down.
+func (t table) cells(column, from int) (cells []string) {
+	for _, row := range t.rows[from:] {
+		if column < len(row) {
+			cells = append(cells, strings.TrimSpace(row[column]))
+		}
+	}
+	return cells
 }
+
+func isValue(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }

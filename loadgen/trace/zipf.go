@@ -114,14 +114,14 @@ func zipfGroups(groups []group, skew, keyspace, requests float64) []group {
 
 // sampled turns mean counts into the counts that a sample shows, hottest first.
 func sampled(means []group) []group {
-	const nearlyNormal = 50
+	const nearlyNormal, quantiles = 50, 64
 	var counts []group
 	var small [2 * nearlyNormal]float64
 	for _, g := range means {
 		if g.each >= nearlyNormal {
-			// The means of the four quarters of a normal distribution.
-			for _, z := range []float64{-1.271, -0.325, 0.325, 1.271} {
-				counts = append(counts, group{g.keys / 4, g.each + z*math.Sqrt(g.each)})
+			for i := range quantiles {
+				z := math.Sqrt2 * math.Erfinv(float64(2*i+1)/quantiles-1)
+				counts = append(counts, group{g.keys / quantiles, g.each + z*math.Sqrt(g.each)})
 			}
 			continue
 		}
