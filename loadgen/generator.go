@@ -1,0 +1,161 @@
+package loadgen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A Generator runs one plan, once.
+type Generator struct {
+	plan    Plan
+	pickers []picker // by stream; nil for a trace
+	paths   []bool   // by stream: its keys are URL paths
+	start   time.Time
+	inbox   inbox
+	retrier *retrier // nil without retries
+	used    atomic.Bool
+
+	notes, problems []string
+}
+
+// New checks a plan and reads its key files. It leaves nothing open.
+func New(p Plan) (*Generator, error) {
+	p.Shard.Count = max(p.Shard.Count, 1)
+	if err := p.checkSettings(); err != nil {
+		return nil, err
+	}
+	g := &Generator{plan: p, pickers: make([]picker, len(p.Streams)), paths: make([]bool, len(p.Streams))}
+	for i, s := range p.Streams {
+		if s.Keys.Trace == nil {
+			var err error
+			if g.pickers[i], err = s.Keys.picker(p.Keyspace); err != nil {
+				return nil, s.failed(err)
+			}
+			continue
+		}
+		r, err := openReplay(p, s)
+		if err != nil {
+			return nil, s.failed(err)
+		}
+		g.paths[i] = r.reader.Paths() && !p.IDsOnly
+		r.reader.Close()
+	}
+	if p.Retries != nil && p.Retries.Attempts > 0 {
+		g.retrier = newRetrier(*p.Retries, p.Timeout)
+	}
+	return g, nil
+}
+
+// Notes are what a reader of the finished run must know.
+func (g *Generator) Notes() []string { return g.notes }
+
+// Problems are reasons why the finished run proves nothing.
+func (g *Generator) Problems() []string { return g.problems }
+
+func (g *Generator) note(format string, args ...any) {
+	g.notes = append(g.notes, fmt.Sprintf(format, args...))
+}
+
+func (g *Generator) now() time.Duration { return time.Since(g.start) }
+
+// Done reports what became of an attempt, at most once. It may be called from
+// any goroutine, and is harmless after Run has returned.
+func (g *Generator) Done(r Request, result Result) {
+	g.inbox.post(g.conclude(&r, result, g.now()))
+}
+
+// conclude decides whether the end of an attempt is the end of its request.
+func (g *Generator) conclude(r *Request, result Result, now time.Duration) event {
+	e := event{kind: ended, stream: int32(r.Stream), at: r.At, now: now, result: result}
+	if r.ticket != 0 && !g.retrier.final(r, result, now) {
+		e.kind = superseded
+	}
+	return e
+}
+
+// Run offers the load to link. Start is t=0, and settling runs before it. Each
+// interval is passed to closed, in order, on the caller's goroutine. Run
+// returns once the last has been or, with ctx's error, as soon as ctx ends.
+func (g *Generator) Run(ctx context.Context, start time.Time, link Link, closed func(record.Interval)) error {
+	return g.run(ctx, start, closed, func(ctx context.Context, p *pacer) error {
+		alarm, err := newAlarm()
+		if err != nil {
+			return err
+		}
+		defer alarm.close()
+		for ctx.Err() == nil {
+			now := g.now()
+			batch := p.due(now, directBatch)
+			if len(batch) > 0 {
+				link.Send(batch)
+			}
+			if len(batch) < directBatch {
+				if pause := max(p.wake(now), now+batchGap) - g.now(); pause > 0 {
+					alarm.set(pause)
+					time.Sleep(pause)
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// directBatch is the most requests that one Send carries.
+const directBatch = 512
+
+// run calls drive, which sends what the pacer gives it until its context ends,
+// and keeps the books beside it.
+func (g *Generator) run(ctx context.Context, start time.Time, closed func(record.Interval), drive func(context.Context, *pacer) error) error {
+	if g.used.Swap(true) {
+		return errors.New("a generator runs only once")
+	}
+	schedule, err := newSchedule(g.plan, g.pickers)
+	if err != nil {
+		return err
+	}
+	// A start read from a flag has no monotonic clock, and the wall clock may step.
+	now := time.Now()
+	g.start = now.Add(start.Sub(now))
+
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	var (
+		group     sync.WaitGroup
+		driveErr  error
+		whole     bool
+		intervals = make(chan record.Interval, 1024) // lets closed be slow
+	)
+	group.Go(func() {
+		defer stop()
+		driveErr = drive(running, newPacer(g, schedule))
+	})
+	group.Go(func() {
+		defer close(intervals)
+		defer stop()
+		defer g.inbox.close()
+		whole = newRecorder(g.plan).run(running, &g.inbox, g.now, intervals)
+	})
+	for interval := range intervals {
+		closed(interval)
+	}
+	group.Wait()
+
+	for i := range schedule {
+		if r := schedule[i].replay; r != nil {
+			g.notes = append(g.notes, r.notes()...)
+		}
+	}
+	if err := schedule.close(); err != nil {
+		g.problems = append(g.problems, fmt.Sprintf("Part of the load was not offered: %v.", err))
+	}
+	if whole || driveErr != nil {
+		return driveErr
+	}
+	return ctx.Err()
+}
