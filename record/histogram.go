@@ -17,13 +17,14 @@ const Longest = time.Hour
 // Every histogram has HdrHistogram's buckets at three significant digits, the
 // narrowest 512 ns wide. Stored records depend on it.
 const (
+	digits   = 3
 	unitBits = 9
 	halfBits = 10
 	buckets  = 24 << halfBits
 )
 
 // NewLive returns a histogram to record nanoseconds into.
-func NewLive() *hdrhistogram.Histogram { return hdrhistogram.New(1<<unitBits, int64(Longest), 3) }
+func NewLive() *hdrhistogram.Histogram { return hdrhistogram.New(1<<unitBits, int64(Longest), digits) }
 
 // A Histogram is a finished HdrHistogram with its empty buckets left out, so
 // that a long run can keep one for each interval. The zero value is empty.
@@ -62,13 +63,21 @@ func pack(counts []int64) (h Histogram) {
 	return h
 }
 
+// A cursor stands on a bucket of a packed histogram.
+type cursor struct {
+	offset, index int // of the next bucket's bytes; of this bucket
+	count         int64
+}
+
+func (c cursor) next(packed []byte) cursor {
+	step, a := binary.Uvarint(packed[c.offset:])
+	count, b := binary.Uvarint(packed[c.offset+a:])
+	return cursor{c.offset + a + b, c.index + int(step), int64(count)}
+}
+
 func (h Histogram) buckets(yield func(index int, count int64) bool) {
-	index := 0
-	for rest := h.packed; len(rest) > 0; {
-		step, a := binary.Uvarint(rest)
-		count, b := binary.Uvarint(rest[a:])
-		rest, index = rest[a+b:], index+int(step)
-		if !yield(index, int64(count)) {
+	for at := (cursor{}); at.offset < len(h.packed); {
+		if at = at.next(h.packed); !yield(at.index, at.count) {
 			return
 		}
 	}
@@ -112,15 +121,25 @@ func (h Histogram) IsZero() bool { return h.count == 0 }
 
 // Percentile takes 0 to 100 and gives 0 when there are no samples. It rounds
 // the rank up, as Java's HdrHistogram does, so that it never flatters.
-func (h Histogram) Percentile(p float64) time.Duration {
-	// The allowance keeps 99.9% of 10,000 at rank 9,990.
-	rank := int64(math.Ceil(p / 100 * float64(h.count) * (1 - 1e-14)))
-	for index, count := range h.buckets {
-		if rank -= count; rank <= 0 {
-			return upperEdge(index)
+func (h Histogram) Percentile(p float64) time.Duration { return h.Percentiles(p)[0] }
+
+// Percentiles finds several in one pass. They must be in rising order.
+func (h Histogram) Percentiles(ps ...float64) []time.Duration {
+	values := make([]time.Duration, len(ps))
+	var at cursor
+	var seen int64
+	for i, p := range ps {
+		// The allowance keeps 99.9% of 10,000 at rank 9,990.
+		rank := max(int64(math.Ceil(p/100*float64(h.count)*(1-1e-14))), 1)
+		for seen < rank && at.offset < len(h.packed) {
+			at = at.next(h.packed)
+			seen += at.count
+		}
+		if seen > 0 {
+			values[i] = upperEdge(at.index)
 		}
 	}
-	return 0
+	return values
 }
 
 // Max is the longest sample.

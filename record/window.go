@@ -7,7 +7,8 @@ import (
 )
 
 // A Window is the sum of some intervals over some streams. It adds up only what
-// it is asked for, and keeps the histograms, so it is not for concurrent use.
+// it is asked for, and keeps the histograms, so it is not for concurrent use
+// until it is Summed or joined.
 type Window struct {
 	From, Length time.Duration
 
@@ -29,20 +30,39 @@ func NewWindow(intervals []Interval, streams ...int) *Window {
 	return w
 }
 
-// Join is the window of all the parts, which must cover the same streams. Their
-// histograms are added, not those of each interval again.
+// Join is the window of parts that cover the same streams at different times.
+// Their histograms are added, not those of each interval again.
 func Join(parts ...*Window) *Window {
-	if len(parts) == 0 {
-		return NewWindow(nil)
-	}
 	var intervals []Interval
-	var latency, lag []Histogram
+	var streams []int
 	for _, p := range parts {
-		intervals = append(intervals, p.intervals...)
-		latency, lag = append(latency, p.Latency()), append(lag, p.Lag())
+		intervals, streams = append(intervals, p.intervals...), p.streams
 	}
-	w := NewWindow(intervals, parts[0].streams...)
-	w.latency, w.lag = new(Sum(latency...)), new(Sum(lag...))
+	return NewWindow(intervals, streams...).adopt(parts)
+}
+
+// Beside is Join for parts that cover different streams at the same time.
+func Beside(parts ...*Window) *Window {
+	var intervals []Interval
+	var streams []int
+	for _, p := range parts {
+		intervals, streams = p.intervals, append(streams, p.streams...)
+	}
+	return NewWindow(intervals, streams...).adopt(parts)
+}
+
+func (w *Window) adopt(parts []*Window) *Window {
+	var latency, lag, staleness []Histogram
+	for _, p := range parts {
+		latency, lag, staleness = append(latency, p.Latency()), append(lag, p.Lag()), append(staleness, p.Staleness())
+	}
+	w.latency, w.lag, w.staleness = new(Sum(latency...)), new(Sum(lag...)), new(Sum(staleness...))
+	return w
+}
+
+// Summed adds up the histograms now, which makes w safe for concurrent use.
+func (w *Window) Summed() *Window {
+	_, _, _ = w.Latency(), w.Lag(), w.Staleness()
 	return w
 }
 

@@ -14,6 +14,8 @@ const (
 	collapsedAtWorst = 0.5
 )
 
+const asExpected = ", as expected"
+
 // A harm is a way of doing badly that a scenario can ask for.
 type harm struct {
 	phrase       string
@@ -66,10 +68,10 @@ func headline(h *record.Header, run *record.Run, r Run) string {
 				continue
 			}
 			if collapsed(h, run, c.Expectation) {
-				return "collapsed, as expected"
+				return "collapsed" + asExpected
 			}
 			if milder == "" {
-				milder = harm.phrase + ", as expected"
+				milder = harm.phrase + asExpected
 			}
 		}
 	}

@@ -5,6 +5,7 @@ package verdict
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cachedrill/cachedrill/record"
 )
@@ -46,6 +47,7 @@ type Run struct {
 	Verdict Verdict
 	// Headline is the verdict for people: "collapsed, as expected".
 	Headline string
+	Harmed   bool     // it passed by showing the harm that was expected
 	Reasons  []string // why it did not pass
 	// Overloaded says that the generator fell behind: the limit was this
 	// machine, not the service.
@@ -106,6 +108,7 @@ func judgeRun(h *record.Header, run *record.Run) Run {
 		r.judgeExpectations(h, run, whole)
 	}
 	r.Headline = headline(h, run, r)
+	r.Harmed = strings.HasSuffix(r.Headline, asExpected)
 	return r
 }
 

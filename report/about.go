@@ -1,0 +1,170 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/report/verdict"
+)
+
+const mostReasons = 12 // shown for a variant
+
+// An opening is what every output says first, or last on a terminal.
+type opening struct {
+	Scenario, Description string
+	Verdict               cell
+	Meaning               string
+	Reasons               []string
+	Variants              []variantVerdict
+}
+
+type variantVerdict struct {
+	Name     string
+	Headline cell
+	Reasons  []string
+}
+
+func (v *view) opening() opening {
+	o := opening{
+		Scenario: v.Scenario, Description: v.Description, Reasons: v.result.Reasons,
+		Verdict: cell{strings.ToUpper(string(v.result.Verdict)), toneOf(v.result.Verdict)},
+		Meaning: map[verdict.Verdict]string{
+			verdict.Pass: "every expectation was met", verdict.Fail: "the service did not do what was expected",
+			verdict.Invalid: "this run proves nothing", verdict.Interrupted: "these figures are partial",
+		}[v.result.Verdict],
+	}
+	if pass := v.result.Verdict == verdict.Pass; pass && v.Shard.Count > 1 {
+		o.Meaning = "this shard is valid; expectations are judged after merge"
+	} else if pass && !slices.ContainsFunc(v.variants, func(v *variantView) bool { return len(v.Expect) > 0 }) {
+		o.Meaning = "the run is valid; no expectations were set"
+	}
+	for _, variant := range v.variants {
+		said := variantVerdict{Name: variant.Name, Headline: cell{variant.headline(), variant.tone()}}
+		for _, run := range variant.runs {
+			for _, reason := range run.judged.Reasons {
+				if v.Repeats > 1 {
+					reason = fmt.Sprintf("repeat %d: %s", run.Repeat, reason)
+				}
+				said.Reasons = append(said.Reasons, reason)
+			}
+		}
+		if len(said.Reasons) > mostReasons {
+			said.Reasons = append(said.Reasons[:mostReasons], fmt.Sprintf("and %d more, in result.json", len(said.Reasons)-mostReasons))
+		}
+		o.Variants = append(o.Variants, said)
+	}
+	return o
+}
+
+// setting is the conditions of the run, in one line.
+func (v *view) setting() string {
+	e := v.Environment
+	parts := []string{e.Link + " link"}
+	for _, server := range [][2]string{{"Redis", e.Redis}, {"database", e.DB}} {
+		if server[1] != "" && server[1] != "none" {
+			parts = append(parts, server[0]+" "+server[1])
+		}
+	}
+	parts = append(parts, fmt.Sprintf("scale %g", e.Scale), fmt.Sprint("seed ", v.Seed))
+	if v.Shard.Count > 1 {
+		parts = append(parts, fmt.Sprintf("shard %d of %d", v.Shard.Index, v.Shard.Count))
+	}
+	return strings.Join(parts, " · ")
+}
+
+// notes lists each note once, with the variants it is about unless that is all.
+func (v *view) notes() []string {
+	var order []string
+	about, ran := map[string][]string{}, 0
+	for _, variant := range v.variants {
+		ran += min(len(variant.runs), 1)
+		for _, run := range variant.runs {
+			for _, note := range run.Notes {
+				if about[note] == nil {
+					order = append(order, note)
+				}
+				about[note] = slices.Compact(append(about[note], variant.Name))
+			}
+		}
+	}
+	for i, note := range order {
+		if len(about[note]) < ran {
+			order[i] = strings.Join(about[note], ", ") + ": " + note
+		}
+	}
+	return slices.Concat(v.result.Notes, v.Notes, order)
+}
+
+// background is what a reader needs in order to trust, or repeat, the figures.
+func (v *view) background() (sections []section) {
+	if notes := v.notes(); len(notes) > 0 {
+		sections = append(sections, section{Title: "Notes", Items: notes})
+	}
+	return append(sections, v.variantSettings(), v.conditions())
+}
+
+func (v *view) variantSettings() section {
+	t := &table{Columns: []column{{Title: "variant"}, {Title: "mitigations"}, {Title: "Redis"}, {Title: "database"}, {Title: "generator lag p99", Numeric: true}}}
+	s := section{Title: "Variants", Table: t}
+	for _, variant := range v.variants {
+		mitigations, database, lag := cmp.Or(strings.Join(variant.Mitigations, ", "), "none"), "not modelled", figure.NoData
+		if v.OwnService() {
+			mitigations = "the service's own"
+		}
+		if capacity := variant.DBCapacity(); capacity > 0 {
+			database = fmt.Sprintf("%d connections ÷ %s = %s/s", variant.DBConnections, figure.Duration(variant.DBQueryTime), figure.Number(capacity))
+			s.Caption = "The database is modelled: each query is real, and holds a connection for the query time, so it saturates by queueing. " +
+				"Lock and CPU contention are not modelled; busy connections stand in for its CPU."
+		} else if variant.DBConnections > 0 {
+			database = fmt.Sprintf("%d connections to the bare server", variant.DBConnections)
+		}
+		if h := variant.windows.all(0).Lag(); !h.IsZero() {
+			lag = figure.Duration(h.Percentile(99))
+		}
+		t.add(true, variant.Name, cell{Text: mitigations}, cell{Text: cmp.Or(variant.Topology, v.Environment.Redis)}, cell{Text: database}, figureCell(lag))
+	}
+	return s
+}
+
+func (v *view) conditions() section {
+	e, t := v.Environment, &table{Columns: []column{{Title: "what"}, {Title: "as it was run"}}}
+	add := func(name, text string) {
+		if text != "" {
+			t.add(true, name, cell{Text: text})
+		}
+	}
+	link := map[string]string{
+		"direct": "direct: the generator calls the service in its own process; Redis and the database are behind sockets",
+		"http":   "http: the service is another process",
+	}
+	add("service", e.Service)
+	add("link", cmp.Or(link[e.Link], e.Link))
+	add("Redis", e.Redis)
+	add("database", e.DB)
+	if e.Scale == 1 {
+		add("scale", "1")
+	} else {
+		add("scale", fmt.Sprintf("%g: rates, key counts, pool sizes and rate limits are the scenario's times this", e.Scale))
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Sources)) {
+		add("source of "+name, e.Sources[name])
+	}
+	add("timing", fmt.Sprintf("%v a run, in intervals of %v; timeout %v", v.Duration, v.Interval, v.Timeout))
+	add("seed", fmt.Sprint(v.Seed))
+	add("changed by --set", strings.Join(v.Sets, ", "))
+	if len(v.Runs) > 0 {
+		add("started", v.Runs[0].At.UTC().Format("2006-01-02 15:04:05 UTC"))
+	}
+	add("machine", fmt.Sprintf("%s, %d cores, %s", e.CPU, e.Cores, e.OS))
+	var versions []string
+	for _, name := range slices.Sorted(maps.Keys(e.Versions)) {
+		versions = append(versions, name+" "+e.Versions[name])
+	}
+	add("versions", strings.Join(versions, ", "))
+	add("scenario hash", v.Hash)
+	return section{Title: "Conditions", Table: t}
+}

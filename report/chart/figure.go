@@ -1,0 +1,127 @@
+// Package chart draws grids of gonum plots in one style, on shared axes, as PNG
+// or SVG. It takes any data: gaps, zeros on a log axis, or nothing at all.
+package chart
+
+import (
+	"bytes"
+	"fmt"
+	"image/color"
+	"image/png"
+	"os"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/recorder"
+	"gonum.org/v1/plot/vg/vgimg"
+	"gonum.org/v1/plot/vg/vgsvg"
+)
+
+// A Figure is one picture: some grids, one under the other.
+type Figure struct {
+	Title, Subtitle string
+	Grids           []Grid
+	Footer          string
+}
+
+// A Grid has a panel for each row and column. All share the X axis, and those
+// of a row share its Y axis. More than three columns wrap.
+type Grid struct {
+	X       Axis
+	Columns []Column
+	Rows    []Row
+}
+
+// A Column is one subject, such as a variant.
+type Column struct {
+	Title  string
+	Tag    string      // a few words after the title
+	Tone   color.Color // of the tag
+	Phases []Span      // named in a strip above the panels
+	Events []Span      // shaded across the panels; a line if From equals Until
+}
+
+// A Span is a labelled stretch of the X axis.
+type Span struct {
+	From, Until float64
+	Label       string
+	Color       color.Color
+}
+
+// A Row is one quantity.
+type Row struct {
+	Title  string
+	Y      Axis
+	Height float64 // in points; 130 if 0
+	Panels []Panel // one for each column
+}
+
+// A Panel that has no points says "no data".
+type Panel struct {
+	Series []Series
+	// Extra takes any gonum plotter, such as bars or labels. It is drawn last,
+	// and counts towards the axes if it is a plot.DataRanger.
+	Extra []plot.Plotter
+}
+
+// A Series is a line, in order of X. A Y of NaN leaves a gap.
+type Series struct {
+	Name   string // for the legend; none if empty
+	Color  color.Color
+	Style  Style
+	Points plotter.XYs
+}
+
+// A Style is a way to draw a series.
+type Style int
+
+// The styles.
+const (
+	Line   Style = iota
+	Thin         // for detail beside the main line
+	Faint        // for repeats behind it
+	Dashed       // for a limit; it is not data
+	Dotted       // a line with a dot at each point
+	Area         // filled down to the axis; draw a stack from its top
+)
+
+// dots is the pixels to a point: sharp on a dense screen, and quick to draw.
+const dots = 1.5
+
+// WritePNG saves the figure.
+func (f Figure) WritePNG(path string) error {
+	file, err := f.PNG()
+	if err != nil {
+		return fmt.Errorf("draw %s: %w", path, err)
+	}
+	return os.WriteFile(path, file, 0o644)
+}
+
+// PNG encodes the figure.
+func (f Figure) PNG() ([]byte, error) {
+	canvas := vgimg.NewWith(vgimg.UseWH(f.size()), vgimg.UseDPI(72*dots))
+	f.draw(newPen(draw.New(canvas), true))
+	var file bytes.Buffer
+	err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&file, canvas.Image())
+	return file.Bytes(), err
+}
+
+// SVG encodes the figure. Its text is set by the viewer, in any script.
+func (f Figure) SVG() ([]byte, error) {
+	canvas := vgsvg.New(f.size())
+	f.draw(newPen(draw.New(canvas), false))
+	var svg bytes.Buffer
+	_, err := canvas.WriteTo(&svg)
+	// Arial and Helvetica have Liberation's widths, and one of them is everywhere.
+	return bytes.ReplaceAll(svg.Bytes(), []byte(`style="font-family:Liberation Sans`), []byte(`style="font-family:Liberation Sans,Arial,Helvetica,sans-serif`)), err
+}
+
+func (f Figure) size() (width, height vg.Length) {
+	width = 760
+	for _, g := range f.Grids {
+		width = max(width, []vg.Length{760, 760, 1000, 1160}[g.across()])
+	}
+	// A dry run tells the height.
+	return width, f.draw(newPen(draw.NewCanvas(&recorder.Canvas{}, width, 0), false))
+}

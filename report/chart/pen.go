@@ -1,0 +1,113 @@
+package chart
+
+import (
+	"image/color"
+
+	xfont "golang.org/x/image/font"
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/cachedrill/cachedrill/report/figure"
+)
+
+// A pen draws with y running down from the top, as a page is laid out.
+type pen struct {
+	canvas draw.Canvas
+	raster bool // text is drawn with our fonts, not the viewer's
+	wide   func() *font.Face
+}
+
+func newPen(canvas draw.Canvas, raster bool) *pen {
+	return &pen{canvas: canvas, raster: raster, wide: chineseFace()}
+}
+
+// A lettering is a way to set text.
+type lettering struct {
+	size  vg.Length
+	bold  bool
+	color color.Color
+	align float64 // the share of the text that lies left of x
+}
+
+func (l lettering) face() font.Face {
+	f := font.Font{Typeface: "Liberation", Variant: "Sans"}
+	if l.bold {
+		f.Weight = xfont.WeightBold
+	}
+	return font.DefaultCache.Lookup(f, l.size)
+}
+
+// width takes a wide character as a square, whichever font will draw it.
+func (l lettering) width(s string) (w vg.Length) {
+	face := l.face()
+	for _, part := range scripts(s) {
+		if part.wide {
+			w += l.size * vg.Length(figure.Width(part.text)) / 2
+		} else {
+			w += face.Width(part.text)
+		}
+	}
+	return w
+}
+
+// fit shortens s to the room.
+func (l lettering) fit(s string, room vg.Length) string {
+	s = figure.Plain(s)
+	short := s
+	for columns := min(figure.Width(s), int(4*room/l.size)); l.width(short) > room; columns-- {
+		if columns < 4 {
+			return ""
+		}
+		short = figure.Shorten(s, columns)
+	}
+	return short
+}
+
+// text sets s with its middle at y, and returns its width.
+func (p *pen) text(l lettering, x, y vg.Length, s string) vg.Length {
+	width := l.width(s)
+	at := p.point(x-width*vg.Length(l.align), y+l.size*0.35)
+	p.canvas.SetColor(l.color)
+	for _, part := range scripts(s) {
+		face := l.face()
+		if part.wide && p.raster && p.wide() != nil {
+			face = *p.wide()
+			face.Font.Size = l.size
+		}
+		p.canvas.FillString(face, at, part.text)
+		at.X += l.width(part.text)
+	}
+	return width
+}
+
+func (p *pen) point(x, y vg.Length) vg.Point { return vg.Point{X: x, Y: p.canvas.Max.Y - y} }
+
+func (p *pen) box(c color.Color, left, top, right, bottom vg.Length) {
+	p.canvas.FillPolygon(c, []vg.Point{p.point(left, top), p.point(right, top), p.point(right, bottom), p.point(left, bottom)})
+}
+
+func (p *pen) line(style draw.LineStyle, x0, y0, x1, y1 vg.Length) {
+	p.canvas.StrokeLines(style, []vg.Point{p.point(x0, y0), p.point(x1, y1)})
+}
+
+// A frame is the place of one panel.
+type frame struct {
+	left, top, width, height vg.Length
+	x, y                     Axis
+}
+
+func (f frame) across(v float64) vg.Length { return f.left + f.width*vg.Length(f.x.Normalize(0, 0, v)) }
+func (f frame) down(v float64) vg.Length {
+	return f.top + f.height*vg.Length(1-f.y.Normalize(0, 0, v))
+}
+
+// plot hands the frame to a gonum plotter.
+func (p *pen) plot(f frame, plotter plot.Plotter) {
+	axes := plot.New()
+	axes.X.Min, axes.X.Max, axes.X.Scale = f.x.Min, f.x.Max, f.x
+	axes.Y.Min, axes.Y.Max, axes.Y.Scale = f.y.Min, f.y.Max, f.y
+	area := vg.Rectangle{Min: p.point(f.left, f.top+f.height), Max: p.point(f.left+f.width, f.top)}
+	plotter.Plot(draw.Canvas{Canvas: p.canvas.Canvas, Rectangle: area}, axes)
+}

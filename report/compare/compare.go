@@ -1,0 +1,127 @@
+// Package compare is the regression gate: whether one result is worse than
+// another by more than chance and a tolerance. It is a pure function of two records.
+package compare
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A Side is one of the two results.
+type Side struct {
+	Record  *record.Record
+	Variant string // "" for all, matched by name
+	Label   string // what the user calls it
+}
+
+// A Verdict is what a comparison comes to.
+type Verdict string
+
+// The verdicts.
+const (
+	Pass       Verdict = "pass"
+	Regression Verdict = "regression"
+	TooFewRuns Verdict = "too few runs to tell"
+)
+
+// ExitCode is the status that a command ends with.
+func (v Verdict) ExitCode() int { return map[Verdict]int{Regression: 1, TooFewRuns: 3}[v] }
+
+// A Result is a comparison.
+type Result struct {
+	Format   int     `json:"format"`
+	Scenario string  `json:"scenario"`
+	Base     string  `json:"base"`
+	New      string  `json:"new"`
+	Verdict  Verdict `json:"verdict"`
+	// Reasons say why it did not pass.
+	Reasons []string `json:"reasons,omitempty"`
+	// Changes are the declared differences between the sides: what is being compared.
+	Changes []string `json:"changes,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+	Rows    []Row    `json:"metrics"`
+}
+
+// Compare judges next against base. Tolerances replace the defaults of the
+// metrics they name. The error refuses results that cannot be compared.
+func Compare(base, next Side, tolerances map[record.Metric]float64) (Result, error) {
+	tolerances, err := resolve(tolerances)
+	if err != nil {
+		return Result{}, err
+	}
+	base.Label, next.Label = cmp.Or(base.Label, "base"), cmp.Or(next.Label, "new")
+	r := Result{Format: record.Format, Scenario: base.Record.Scenario, Base: base.Label, New: next.Label, Rows: []Row{}}
+	matches, err := r.match(base, next)
+	if err == nil {
+		err = errors.Join(r.checkAlike(base, next, matches), r.pairRuns(base, next, matches))
+	}
+	if err != nil {
+		return Result{}, fmt.Errorf("%s and %s cannot be compared:\n%w", base.Label, next.Label, err)
+	}
+	r.measure(matches, tolerances)
+	r.conclude(matches)
+	return r, nil
+}
+
+// measure adds a row for each figure that either side has.
+func (r *Result) measure(matches []match, tolerances map[record.Metric]float64) {
+	var samples []sample
+	var weight float64
+	for _, m := range matches {
+		for _, g := range gauges(m) {
+			if s := g.sample(m); len(s.base) > 0 || s.lopsided {
+				samples = append(samples, s)
+				weight += g.weight
+			} else if g.scope == WholeRun && len(m.pairs) > 0 {
+				r.Notes = append(r.Notes, fmt.Sprintf("%s: %s was not measured.", m.name(), g.metric))
+			}
+		}
+	}
+	for _, s := range samples {
+		tolerance, set := tolerances[s.tolerated()]
+		if !set {
+			tolerance = s.tolerance
+		}
+		// Bonferroni's correction, with the shares of the risk fixed beforehand.
+		row := s.judge(tolerance, risk*s.weight/weight)
+		if row.BaseStalls+row.NewStalls > 0 {
+			r.Notes = append(r.Notes, fmt.Sprintf("%s: %d base and %d new runs were over twice their side's median, and count as its worst other run.",
+				row.title(), row.BaseStalls, row.NewStalls))
+		}
+		r.Rows = append(r.Rows, row)
+	}
+}
+
+func (r *Result) conclude(matches []match) {
+	var unsound, regressions, doubts []string
+	for _, m := range matches {
+		unsound, regressions = append(unsound, m.unsound...), append(regressions, m.aborted...)
+		if len(m.pairs) < minPairs {
+			doubts = append(doubts, fmt.Sprintf("%s: only %d paired runs, and it takes %d; run both sides with --repeat 5", m.name(), len(m.pairs), minPairs))
+		}
+	}
+	for _, row := range r.Rows {
+		switch {
+		case row.Status == Worse:
+			regressions = append(regressions, row.String())
+		case row.Status == Unclear && row.Pairs >= minPairs:
+			doubts = append(doubts, row.String()+"; use more repeats or longer runs")
+		case row.Status == NoData:
+			doubts = append(doubts, row.String())
+		}
+	}
+	switch {
+	case len(unsound) > 0:
+		r.Verdict, r.Reasons = TooFewRuns, slices.Concat(unsound, regressions)
+	case len(regressions) > 0:
+		r.Verdict, r.Reasons = Regression, regressions
+	case len(doubts) > 0:
+		r.Verdict, r.Reasons = TooFewRuns, doubts
+	default:
+		r.Verdict = Pass
+	}
+}

@@ -1,0 +1,56 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/figure"
+)
+
+// logNames gives each variant a file name that stays in the folder, and differs
+// from the others on a file system that ignores case.
+func logNames(variants []record.Variant) (names []string) {
+	taken := map[string]bool{}
+	for _, v := range variants {
+		base := strings.Map(func(r rune) rune {
+			if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-+.", r) {
+				return r
+			}
+			return '_'
+		}, v.Name)
+		if base, _ = figure.Cut(strings.TrimLeft(base, ".-"), 60); base == "" {
+			base = "variant"
+		}
+		name := base
+		for n := 2; taken[strings.ToLower(name)]; n++ {
+			name = fmt.Sprintf("%s-%d", base, n)
+		}
+		taken[strings.ToLower(name)], names = true, append(names, name+".hlog")
+	}
+	return names
+}
+
+// hlog is the variant's latency as an HdrHistogram log: all streams together,
+// a line for each interval, and its repeats at the times they ran.
+func (v *variantView) hlog() ([]byte, error) {
+	var log bytes.Buffer
+	log.WriteString("#[Histogram log format version 1.3]\n")
+	if len(v.runs) > 0 {
+		start := v.runs[0].Start.At
+		seconds := float64(start.UnixMilli()) / 1e3
+		fmt.Fprintf(&log, "#[StartTime: %.3f (seconds since epoch), %s]\n", seconds, start.UTC().Format("2006-01-02T15:04:05Z"))
+		fmt.Fprintf(&log, "#[BaseTime: %.3f (seconds since epoch)]\n", seconds)
+	}
+	log.WriteString(`"StartTimestamp","Interval_Length","Interval_Max","Interval_Compressed_Histogram"` + "\n")
+	var encoder record.HdrEncoder
+	for _, run := range v.runs {
+		for _, w := range run.timeline {
+			at, latency := run.Start.At.Sub(v.runs[0].Start.At)+w.From, w.Latency()
+			fmt.Fprintf(&log, "%.3f,%.3f,%.3f,%s\n", at.Seconds(), w.Length.Seconds(), latency.Max().Seconds()*1e3, encoder.Encode(latency))
+		}
+	}
+	return log.Bytes(), nil
+}

@@ -1,0 +1,198 @@
+package report
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/verdict"
+)
+
+// The shapes of result.json. A pointer is null when there is no data.
+type (
+	resultJSON struct {
+		Format      int                 `json:"format"`
+		Scenario    string              `json:"scenario"`
+		Hash        string              `json:"hash"`
+		Verdict     verdict.Verdict     `json:"verdict"`
+		Reasons     []string            `json:"reasons"`
+		Notes       []string            `json:"notes"`
+		Environment record.Environment  `json:"environment"`
+		Shard       record.Shard        `json:"shard"`
+		Sets        []string            `json:"sets"`
+		Duration    float64             `json:"duration_s"`
+		Interval    float64             `json:"interval_s"`
+		Timeout     float64             `json:"timeout_s"`
+		Phases      map[string]spanJSON `json:"phases"`
+		Variants    []runJSON           `json:"variants"`
+	}
+	spanJSON struct {
+		From  float64 `json:"from_s"`
+		Until float64 `json:"until_s"`
+	}
+	runJSON struct {
+		Name        string          `json:"name"`
+		Repeat      int             `json:"repeat"`
+		Verdict     verdict.Verdict `json:"verdict"`
+		Headline    string          `json:"headline"`
+		Reasons     []string        `json:"reasons"`
+		Notes       []string        `json:"notes"`
+		Seed        uint64          `json:"seed"`
+		Started     time.Time       `json:"started"`
+		Mitigations []string        `json:"mitigations"`
+		DBCapacity  *float64        `json:"db_capacity"`
+		Checks      []checkJSON     `json:"checks"`
+		Faults      []faultJSON     `json:"faults"`
+		trafficJSON
+		Traffic  map[string]trafficJSON `json:"traffic"`
+		Timeline []json.RawMessage      `json:"timeline"`
+	}
+	trafficJSON struct {
+		Summary json.RawMessage            `json:"summary"`
+		Phases  map[string]json.RawMessage `json:"phases"`
+	}
+	checkJSON struct {
+		Expected string         `json:"expected"`
+		Metric   record.Metric  `json:"metric"`
+		Implied  bool           `json:"implied"`
+		Status   verdict.Status `json:"status"`
+		Passed   bool           `json:"passed"`
+		Value    *float64       `json:"value"`
+		Found    string         `json:"found"`
+		spanJSON
+	}
+	faultJSON struct {
+		Kind          string        `json:"kind"`
+		Name          string        `json:"name,omitempty"`
+		Label         string        `json:"label"`
+		Planned       float64       `json:"planned_s"`
+		At            float64       `json:"at_s"`
+		Until         float64       `json:"until_s"`
+		Error         string        `json:"error,omitempty"`
+		Before        *float64      `json:"availability_before"`
+		Below         *float64      `json:"harmed_s"`
+		Lost          *int64        `json:"lost"`
+		LostFinal     bool          `json:"lost_is_final"`
+		State         verdict.State `json:"recovery"`
+		Recovery      *float64      `json:"recovery_s"`
+		RedisState    verdict.State `json:"redis_recovery"`
+		RedisRecovery *float64      `json:"redis_recovery_s"`
+		Overlaps      bool          `json:"overlaps_next"`
+	}
+)
+
+func optional[T any](value T, ok bool) *T {
+	if !ok {
+		return nil
+	}
+	return &value
+}
+
+// list is [] in JSON where a nil slice would be null, which means no data.
+func list(s ...[]string) []string { return append([]string{}, slices.Concat(s...)...) }
+
+func (v *view) json() ([]byte, error) {
+	r := resultJSON{
+		Format: record.Format, Scenario: v.Scenario, Hash: v.Hash, Verdict: v.result.Verdict, Reasons: list(v.result.Reasons),
+		Notes: list(v.result.Notes, v.Notes), Environment: v.Environment, Shard: v.Shard, Sets: list(v.Sets),
+		Duration: v.Duration.Seconds(), Interval: v.Interval.Seconds(), Timeout: v.Timeout.Seconds(),
+		Phases: map[string]spanJSON{}, Variants: []runJSON{},
+	}
+	for _, p := range v.Phases {
+		r.Phases[p.Name] = spanJSON{p.From.Seconds(), p.Until.Seconds()}
+	}
+	for _, run := range v.runs {
+		r.Variants = append(r.Variants, v.runJSON(run))
+	}
+	text, err := json.MarshalIndent(r, "", " ")
+	return append(text, '\n'), err
+}
+
+func (v *view) runJSON(run *runView) runJSON {
+	variant, _ := v.Variant(run.Variant)
+	r := runJSON{
+		Name: run.Variant, Repeat: run.Repeat, Verdict: run.judged.Verdict, Headline: run.judged.Headline,
+		Reasons: list(run.judged.Reasons), Notes: list(run.Notes), Seed: run.Seed, Started: run.Start.At,
+		Mitigations: list(variant.Mitigations), DBCapacity: optional(variant.DBCapacity(), variant.DBCapacity() > 0),
+		Checks: []checkJSON{}, Faults: []faultJSON{}, Timeline: []json.RawMessage{},
+		trafficJSON: v.trafficJSON(run, len(v.Streams)), Traffic: map[string]trafficJSON{},
+	}
+	for _, c := range run.judged.Checks {
+		r.Checks = append(r.Checks, checkJSON{
+			c.Wanted(), c.Expectation.Metric, c.Implied, c.Status, c.Passed, optional(c.Value, c.Measured), c.Found,
+			spanJSON{c.From.Seconds(), c.Until.Seconds()},
+		})
+	}
+	for _, impact := range run.judged.Impacts {
+		f, service, redis := impact.Fault, impact.Service, impact.Redis
+		seen := service.State != verdict.NotMeasured
+		r.Faults = append(r.Faults, faultJSON{
+			f.Kind, f.Name, f.Label, f.Planned.Seconds(), f.At.Seconds(), f.Until.Seconds(), f.Error,
+			optional(service.Before, seen), optional(service.Below.Seconds(), seen), optional(impact.Lost, seen), impact.Final,
+			service.State, optional(service.Most.Seconds(), service.State == verdict.Recovered),
+			redis.State, optional(redis.Most.Seconds(), redis.State == verdict.Recovered), impact.Overlaps,
+		})
+	}
+	for i, name := range v.Streams {
+		r.Traffic[name] = v.trafficJSON(run, i)
+	}
+	for _, w := range run.timeline {
+		r.Timeline = append(r.Timeline, v.windowJSON(w, w.From, true))
+	}
+	return r
+}
+
+func (v *view) trafficJSON(run *runView, stream int) trafficJSON {
+	all := stream == len(v.Streams)
+	t := trafficJSON{Summary: v.windowJSON(run.windows[0][stream], 0, all), Phases: map[string]json.RawMessage{}}
+	for i, p := range v.Phases {
+		t.Phases[p.Name] = v.windowJSON(run.windows[i+1][stream], p.From, all)
+	}
+	return t
+}
+
+// windowJSON writes the same fields in the same order for every window. The
+// service's figures belong to no one stream, so a stream's window has nulls.
+func (v *view) windowJSON(w *record.Window, from time.Duration, withServer bool) json.RawMessage {
+	text := make([]byte, 0, 2048)
+	field := func(name record.Metric, value float64, ok bool) {
+		text = append(append(append(text, `,"`...), name...), `":`...)
+		if ok {
+			text = strconv.AppendFloat(text, value, 'f', -1, 64)
+		} else {
+			text = append(text, "null"...)
+		}
+	}
+	milliseconds := func(name record.Metric, d time.Duration, ok bool) { field(name+"_ms", float64(d)/1e6, ok) }
+	derived := func(wanted bool, metrics ...record.Metric) {
+		for _, m := range metrics {
+			value, ok := w.Value(m)
+			field(m, value, ok && wanted)
+		}
+	}
+	counts := func(wanted bool, metrics []record.Metric) {
+		for _, m := range metrics {
+			n, ok := w.Total(m)
+			field(m, float64(n), ok && wanted && v.Measures(m))
+		}
+	}
+	field("t_s", from.Seconds(), true)
+	field("length_s", w.Length.Seconds(), true)
+	counts(true, record.StreamCounts)
+	derived(true, record.Availability)
+	latency := w.Latency()
+	names := []record.Metric{"p50", "p90", "p99", "p999", "max"}
+	for i, d := range latency.Percentiles(50, 90, 99, 99.9, 100) {
+		milliseconds(names[i], d, !latency.IsZero())
+	}
+	milliseconds("mean", latency.Mean(), !latency.IsZero())
+	milliseconds("lag_p99", w.Lag().Percentile(99), !w.Lag().IsZero())
+	milliseconds("stale_max", w.Staleness().Max(), w.Count(record.OK) > 0 && v.Measures(record.StaleMax))
+	counts(withServer, record.ServerCounts)
+	derived(withServer, record.LocalHitRatio, record.RedisHitRatio)
+	derived(withServer, record.Gauges...)
+	text[0] = '{'
+	return append(text, '}')
+}

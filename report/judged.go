@@ -1,0 +1,85 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/report/verdict"
+)
+
+// mostFaults keeps the table of a soak with hundreds of faults readable.
+const mostFaults = 12
+
+func (v *view) faults() section {
+	t := &table{Columns: []column{
+		{Title: "variant"}, {Title: "fault"}, {Title: "when", Numeric: true}, {Title: "available before", Numeric: true, Spare: 2},
+		{Title: "below that for", Numeric: true, Spare: 1}, {Title: "requests lost", Numeric: true}, {Title: "recovery"}, {Title: "Redis back"},
+	}}
+	s := section{Title: "Faults", Table: t, Caption: "Lost requests got no true answer between the fault's start and recovery. " +
+		"Recovery runs from the fault's end until availability is back at its level before, and stays there; " +
+		"it is rounded up to an interval of " + figure.Duration(v.Interval) + ". A service that was already down must return to 100%."}
+	for _, variant := range v.variants {
+		if variant.shown == nil {
+			continue
+		}
+		impacts := variant.shown.judged.Impacts
+		if len(impacts) > mostFaults {
+			s.Items = append(s.Items, fmt.Sprintf("%s: the %d costliest of %d faults are shown; result.json has all.", variant.Name, mostFaults, len(impacts)))
+			impacts = slices.SortedStableFunc(slices.Values(impacts), func(a, b verdict.Impact) int { return cmp.Compare(b.Lost, a.Lost) })[:mostFaults]
+		}
+		for i, impact := range impacts {
+			t.add(i == 0, v.label(variant.shown), impactCells(impact)...)
+		}
+		if slices.ContainsFunc(impacts, func(i verdict.Impact) bool { return i.Overlaps }) && !slices.Contains(s.Items, overlapNote) {
+			s.Items = append(s.Items, overlapNote)
+		}
+	}
+	return s
+}
+
+const overlapNote = "† A later fault began before recovery, and its harm is counted here too."
+
+func impactCells(impact verdict.Impact) []cell {
+	f, r := impact.Fault, impact.Service
+	name, before, below := cell{Text: cmp.Or(f.Label, f.Name, f.Kind)}, figure.NoData, figure.NoData
+	if r.State != verdict.NotMeasured {
+		before, below = figure.Percent(r.Before), figure.Duration(r.Below)
+	}
+	if impact.Overlaps {
+		name.Text += " †"
+	}
+	if f.Error != "" {
+		name = cell{name.Text + " (failed)", bad}
+	}
+	return []cell{
+		name, {Text: figure.Span(f.At, f.Until)}, {Text: before}, {Text: below},
+		figureCell(impact.LostText()), recoveryCell(r), recoveryCell(impact.Redis),
+	}
+}
+
+func recoveryCell(r verdict.Recovery) cell {
+	switch {
+	case r.State == verdict.NotRecovered:
+		return cell{string(r.State), bad}
+	case r.State != verdict.Recovered || r.Below == 0:
+		return cell{r.String(), muted}
+	}
+	return cell{Text: r.String()}
+}
+
+func (v *view) expectations() section {
+	t := &table{Columns: []column{{Title: "variant"}, {Title: "result"}, {Title: "expected"}, {Title: "measured"}}}
+	for _, variant := range v.variants {
+		if variant.shown == nil {
+			continue
+		}
+		checks := slices.DeleteFunc(slices.Clone(variant.shown.judged.Checks), func(c verdict.Check) bool { return c.Implied && c.Status != verdict.Missed })
+		for i, c := range checks {
+			status := cell{string(c.Status), map[verdict.Status]tone{verdict.Met: good, verdict.Missed: bad, verdict.NoData: warning}[c.Status]}
+			t.add(i == 0, v.label(variant.shown), status, cell{Text: c.Wanted()}, cell{Text: c.Found})
+		}
+	}
+	return section{Title: "Expectations", Table: t}
+}

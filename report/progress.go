@@ -1,0 +1,130 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/figure"
+)
+
+const (
+	// redrawn is one short of the narrowest usual terminal: a line that wraps
+	// cannot be drawn over.
+	redrawn   = 79
+	longRun   = 2 * time.Minute
+	clearLine = "\r\x1b[K"
+)
+
+// Progress shows a run as it goes. On a terminal it redraws one line; elsewhere
+// it prints one a second, or one in 10 s if the run is long. It goes by the
+// record's time, not the clock, and is safe for concurrent use.
+type Progress struct {
+	mu       sync.Mutex
+	w        io.Writer
+	header   record.Header
+	terminal bool
+	every    time.Duration
+	pending  []record.Interval // since the last line
+	status   string            // the line on the terminal
+}
+
+// NewProgress writes to w, which is usually standard error.
+func NewProgress(w io.Writer, h record.Header, terminal bool) *Progress {
+	p := &Progress{w: w, header: h, terminal: terminal, every: time.Second}
+	if terminal {
+		p.every = 250 * time.Millisecond
+	} else if h.Duration > longRun {
+		p.every = 10 * time.Second
+	}
+	return p
+}
+
+// Start announces a run.
+func (p *Progress) Start(s record.Start) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	text := figure.Plain(s.Variant)
+	if p.header.Repeats > 1 {
+		text += fmt.Sprintf(", repeat %d (%d in all)", s.Repeat, p.header.Repeats)
+	}
+	if variant, _ := p.header.Variant(s.Variant); len(variant.Mitigations) > 0 {
+		text += ": " + strings.Join(variant.Mitigations, ", ")
+	}
+	p.pending, p.status = nil, ""
+	p.say(strings.Join(wrap(text, terminalWidth-2), "\n  "))
+}
+
+// Interval takes each interval as it closes.
+func (p *Progress) Interval(in record.Interval) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.pending = append(p.pending, in); in.Until()-p.pending[0].From >= p.every {
+		p.show()
+	}
+}
+
+// Fault tells of a fault that is over.
+func (p *Progress) Fault(f record.Fault) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	text := fmt.Sprintf("fault at %s: %s", figure.Span(f.At, f.Until), cmp.Or(f.Label, f.Name, f.Kind))
+	if f.Error != "" {
+		text += ": " + f.Error
+	}
+	p.say("  " + figure.Plain(text))
+}
+
+// End finishes the run's last line.
+func (p *Progress) End() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.pending) > 0 {
+		p.show()
+	}
+	if p.status != "" {
+		p.status = ""
+		fmt.Fprint(p.w, clearLine)
+	}
+}
+
+// say prints a line that stays, above the one that is redrawn.
+func (p *Progress) say(text string) {
+	if p.terminal {
+		text = clearLine + text
+	}
+	fmt.Fprint(p.w, text, "\n", p.status)
+}
+
+func (p *Progress) show() {
+	w, phase := record.NewWindow(p.pending), ""
+	p.pending = nil
+	until := w.From + w.Length
+	for _, candidate := range p.header.Phases {
+		if candidate.From < until && until <= candidate.Until {
+			phase = figure.Shorten(figure.Plain(candidate.Name), 10)
+		}
+	}
+	total := fmt.Sprintf("%.0f", p.header.Duration.Seconds())
+	text := fmt.Sprintf("  %*.0f/%ss %5s/s  avail %-6s  p99 %-7s", len(total), until.Seconds(), total,
+		figure.Of(w, record.Offered), figure.Of(w, record.Availability), figure.Of(w, "p99"))
+	if ratio, ok := w.Value(record.RedisHitRatio); ok {
+		text += fmt.Sprintf("  hits %-6s", figure.Percent(ratio))
+	}
+	for _, m := range []record.Metric{record.DBDemand, record.DBQueries} {
+		if rate, ok := w.Value(m); ok {
+			text += fmt.Sprintf("  db %-7s", figure.Number(rate)+"/s")
+			break
+		}
+	}
+	if text = strings.TrimRight(text+" "+phase, " "); !p.terminal {
+		p.say(text)
+		return
+	}
+	p.status, _ = figure.Cut(text, redrawn)
+	fmt.Fprint(p.w, clearLine, p.status)
+}

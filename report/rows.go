@@ -1,0 +1,140 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/chart"
+	"github.com/cachedrill/cachedrill/report/figure"
+)
+
+// row gives each variant a panel of one quantity.
+func (v *view) row(title string, height float64, y chart.Axis, series func(*variantView) []chart.Series) chart.Row {
+	row := chart.Row{Title: title, Height: height, Y: y}
+	for _, variant := range v.variants {
+		row.Panels = append(row.Panels, chart.Panel{Series: series(variant)})
+	}
+	return row
+}
+
+func (v *view) lineRow(title string, height float64, y chart.Axis, layers ...layer) chart.Row {
+	return v.row(title, height, y, func(variant *variantView) []chart.Series { return lines(variant, layers...) })
+}
+
+func percentAxis() chart.Axis { return chart.Axis{Max: 1, Exact: true, Format: figure.Percent} }
+func numberAxis() chart.Axis  { return chart.Axis{Format: figure.Number} }
+func latencyAxis() chart.Axis { return chart.Axis{Log: true, Format: figure.Seconds} }
+
+func ofStream(stream int, m record.Metric) reading {
+	return func(run *runView, i int) (float64, bool) {
+		return record.NewWindow(run.Intervals[i:i+1], stream).Value(m)
+	}
+}
+
+func (v *view) loadRow(height float64) chart.Row {
+	var layers []layer
+	for i, name := range v.Streams {
+		layers = append(layers, layer{name: name, color: chart.Tint(chart.Nth(i), 0.45), of: ofStream(i, record.Offered)})
+	}
+	return v.row("Load, requests/s", height, numberAxis(), func(variant *variantView) []chart.Series {
+		return append(stack(variant, metric(record.Offered), layers...), lines(variant, layer{"completed", chart.Ink, chart.Thin, metric(record.Completed)})...)
+	})
+}
+
+func (v *view) outcomeRow(height float64) chart.Row {
+	shareOf := func(m record.Metric) reading {
+		return func(run *runView, i int) (float64, bool) { return run.timeline[i].Share(m) }
+	}
+	return v.row("Outcomes", height, percentAxis(), func(variant *variantView) []chart.Series {
+		return stack(variant, metric(record.Availability).times(-1),
+			layer{name: "ok", color: chart.Tint(chart.Green, 0.55), of: shareOf(record.OK)},
+			layer{name: "true 404", color: chart.Tint(chart.Green, 0.25), of: shareOf(record.NotFound)},
+			layer{name: "degraded", color: chart.Orange, of: shareOf(record.Degraded)},
+			layer{name: "wrong", color: chart.Purple, of: shareOf(record.Wrong)},
+			layer{name: "failed", color: chart.Red, of: shareOf(record.Failed)},
+			layer{name: "timed out", color: chart.Tint(chart.Red, 0.6), of: shareOf(record.TimedOut)},
+			layer{name: "unsent", color: chart.Grey, of: shareOf(record.Unsent)})
+	})
+}
+
+func (v *view) latencyRow(height float64, detailed bool) chart.Row {
+	layers := []layer{{"p50", chart.Blue, chart.Line, metric("p50")}, {"p99", chart.Red, chart.Line, metric("p99")}}
+	if detailed {
+		layers = slices.Insert(layers, 1, layer{"p90", chart.Sky, chart.Thin, metric("p90")})
+		layers = append(layers, layer{"p99.9", chart.Orange, chart.Thin, metric("p99.9")}, layer{"max", chart.Silver, chart.Thin, metric(record.Max)})
+	}
+	return v.row("Latency (log)", height, latencyAxis(), func(variant *variantView) []chart.Series {
+		return append(lines(variant, layers...), v.level("timeout", v.Timeout.Seconds())...)
+	})
+}
+
+func (v *view) streamLatencyRow(height float64) chart.Row {
+	var layers []layer
+	for i, name := range v.Streams {
+		layers = append(layers, layer{name, chart.Nth(i), chart.Thin, ofStream(i, "p99")})
+	}
+	return v.lineRow("p99 of each stream (log)", height, latencyAxis(), layers...)
+}
+
+func (v *view) availabilityRow(height float64) chart.Row {
+	return v.lineRow("Availability", height, percentAxis(), layer{"", chart.Green, chart.Line, metric(record.Availability)})
+}
+
+func (v *view) redisRow(height float64) chart.Row {
+	return v.lineRow("Redis, per second", height, numberAxis(),
+		layer{"commands", chart.Grey, chart.Thin, metric(record.RedisCommands)},
+		layer{"hits", chart.Blue, chart.Line, metric(record.RedisHits)},
+		layer{"misses", chart.Orange, chart.Line, metric(record.RedisMisses)},
+		layer{"errors", chart.Red, chart.Line, metric(record.RedisErrors).positive()})
+}
+
+func (v *view) databaseRow(height float64) chart.Row {
+	return v.row("Database, queries/s (log)", height, chart.Axis{Log: true, Format: figure.Number}, func(variant *variantView) []chart.Series {
+		run := layer{"run", chart.Blue, chart.Thin, metric(record.DBQueries)}
+		return append(lines(variant, layer{"asked for", chart.Red, chart.Line, metric(record.DBDemand)}, run,
+			layer{"shed", chart.Purple, chart.Line, metric(record.DBShed).positive()}), v.level("capacity", variant.DBCapacity())...)
+	})
+}
+
+func (v *view) connectionRow(height float64) chart.Row {
+	return v.row("Database connections", height, numberAxis(), func(variant *variantView) []chart.Series {
+		busy := lines(variant, layer{"busy", chart.Blue, chart.Line, metric(record.DBBusyTime).times(1e-6)})
+		return append(busy, v.level("all", float64(variant.DBConnections))...)
+	})
+}
+
+func (v *view) cpuRow(height float64) chart.Row {
+	harness := "generator"
+	if v.Environment.Link == "direct" {
+		harness = "generator and service"
+	}
+	return v.row("CPU, cores", height, numberAxis(), func(variant *variantView) []chart.Series {
+		used := lines(variant, layer{harness, chart.Blue, chart.Line, metric(record.HarnessCPU)},
+			layer{"service", chart.Green, chart.Line, metric(record.ServiceCPU)}, layer{"Redis", chart.Orange, chart.Line, metric(record.RedisCPU)})
+		// On a large machine the line would flatten the others.
+		if peak, _ := variant.peak(v.spans[0], record.HarnessCPU); peak*4 < float64(v.Environment.Cores) {
+			return used
+		}
+		return append(used, v.level("this machine", float64(v.Environment.Cores))...)
+	})
+}
+
+func (v *view) hitRatioRow(height float64) chart.Row {
+	return v.lineRow("Hit ratio", height, percentAxis(),
+		layer{"Redis", chart.Blue, chart.Line, metric(record.RedisHitRatio)},
+		layer{"local cache", chart.Green, chart.Line, metric(record.LocalHitRatio)})
+}
+
+// missRow shows what the hit ratio cannot: 99% and 99.9% look alike there, and
+// differ tenfold to the database.
+func (v *view) missRow(height float64) chart.Row {
+	misses := func(m record.Metric) reading {
+		return reading(func(run *runView, i int) (float64, bool) {
+			ratio, ok := run.timeline[i].Value(m)
+			return 1 - ratio, ok
+		}).positive()
+	}
+	return v.lineRow("Lookups that did not hit (log)", height, chart.Axis{Log: true, Min: 0.01, Max: 1, Format: figure.Percent},
+		layer{"Redis", chart.Blue, chart.Line, misses(record.RedisHitRatio)},
+		layer{"local cache", chart.Green, chart.Line, misses(record.LocalHitRatio)})
+}

@@ -1,0 +1,69 @@
+package report
+
+import "github.com/cachedrill/cachedrill/report/verdict"
+
+// A section is a titled part of a report, which the terminal, the page and the
+// summary each know how to show. All its text is plain; they escape it.
+type section struct {
+	Title   string
+	Table   *table
+	Items   []string // a list, after the table
+	Caption string   // how to read it; left out of the terminal
+}
+
+type table struct {
+	Columns []column
+	Rows    []row
+}
+
+type column struct {
+	Title   string
+	Numeric bool
+	// Spare columns give way on a terminal, the highest first, before short text
+	// is wrapped. 0 stays.
+	Spare int
+}
+
+type row struct {
+	Cells []cell
+	First bool // of a group of rows
+}
+
+type cell struct {
+	Text string
+	Tone tone
+}
+
+// A tone is also a class of the page's style sheet.
+type tone string
+
+const (
+	plain   tone = ""
+	good    tone = "good"
+	warning tone = "warning"
+	bad     tone = "bad"
+	muted   tone = "muted"
+)
+
+func toneOf(v verdict.Verdict) tone {
+	return map[verdict.Verdict]tone{verdict.Pass: good, verdict.Fail: bad, verdict.Invalid: bad, verdict.Interrupted: warning}[v]
+}
+
+// add appends a row to the group named by its first cell, which is shown once.
+func (t *table) add(first bool, group string, cells ...cell) {
+	if !first {
+		group = ""
+	}
+	t.Rows = append(t.Rows, row{First: first, Cells: append([]cell{{Text: group}}, cells...)})
+}
+
+// findings are the sections that every output shows, in order. Brief ones give
+// each stream for the whole run only.
+func (v *view) findings(brief bool) (sections []section) {
+	for _, s := range []section{v.overview(), v.byStream(brief), v.faults(), v.expectations()} {
+		if len(s.Items) > 0 || s.Table != nil && len(s.Table.Rows) > 0 {
+			sections = append(sections, s)
+		}
+	}
+	return sections
+}

@@ -1,0 +1,166 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/verdict"
+)
+
+// A view is a judged record with its windows summed once, for all outputs to
+// share. Their histograms are all added up, so they are safe to read at once.
+type view struct {
+	*record.Record
+	result   verdict.Result
+	spans    []record.Phase // the whole run, then each phase
+	runs     []*runView     // in the order they ran
+	variants []*variantView // in the order declared
+}
+
+type runView struct {
+	*record.Run
+	judged   verdict.Run
+	windows  windows
+	timeline []*record.Window // of all streams, one for each interval
+}
+
+// A variantView pools the repeats of a variant.
+type variantView struct {
+	record.Variant
+	runs    []*runView
+	shown   *runView // the first with the worst verdict; nil if it never ran
+	windows windows
+}
+
+// windows are indexed by span, then by stream, with all streams together last.
+type windows [][]*record.Window
+
+func (w windows) all(span int) *record.Window { return w[span][len(w[span])-1] }
+
+func newView(rec *record.Record, result verdict.Result) *view {
+	v := &view{Record: rec, result: result, spans: slices.Concat([]record.Phase{{Name: "whole run", Until: rec.Duration}}, rec.Phases)}
+	for i := range rec.Runs {
+		run := &runView{Run: &rec.Runs[i], judged: result.Runs[i]}
+		run.windows = v.sum(run.Run)
+		v.runs = append(v.runs, run)
+	}
+	for _, declared := range rec.Variants {
+		variant := &variantView{Variant: declared}
+		for _, run := range v.runs {
+			if run.Variant != declared.Name {
+				continue
+			}
+			if variant.runs = append(variant.runs, run); variant.shown == nil || run.judged.Verdict.Worse(variant.shown.judged.Verdict) {
+				variant.shown = run
+			}
+		}
+		variant.windows = v.tabulate(func(span, stream int) (parts []*record.Window) {
+			for _, run := range variant.runs {
+				parts = append(parts, run.windows[span][stream])
+			}
+			return parts
+		})
+		v.variants = append(v.variants, variant)
+	}
+	return v
+}
+
+// tabulate joins the parts of each span and stream.
+func (v *view) tabulate(parts func(span, stream int) []*record.Window) windows {
+	table := make(windows, len(v.spans))
+	for span := range table {
+		for stream := range len(v.Streams) + 1 {
+			table[span] = append(table[span], record.Join(parts(span, stream)...))
+		}
+	}
+	return table
+}
+
+// sum cuts the run at every phase's edges, so that each interval's histograms
+// are added once however many spans hold it.
+func (v *view) sum(run *record.Run) windows {
+	var pieces [][]record.Interval
+	holders := func(in record.Interval) (spans []bool) {
+		for i, span := range v.spans {
+			spans = append(spans, i == 0 || in.From < span.Until && span.From < in.Until())
+		}
+		return spans
+	}
+	for first, i := 0, 1; i <= len(run.Intervals); i++ {
+		if i == len(run.Intervals) || !slices.Equal(holders(run.Intervals[i]), holders(run.Intervals[first])) {
+			pieces, first = append(pieces, run.Intervals[first:i]), i
+		}
+	}
+	streams := len(v.Streams)
+	cells := make([]*record.Window, len(pieces)*streams)
+	record.Spread(len(cells), func(i int) { cells[i] = record.NewWindow(pieces[i/streams], i%streams).Summed() })
+	return v.tabulate(func(span, stream int) (parts []*record.Window) {
+		for i, piece := range pieces {
+			switch row := cells[i*streams:][:streams]; {
+			case !holders(piece[0])[span]:
+			case stream < streams:
+				parts = append(parts, row[stream])
+			default:
+				parts = append(parts, record.Beside(row...))
+			}
+		}
+		return parts
+	})
+}
+
+func (v *view) addTimelines() {
+	for _, run := range v.runs {
+		run.timeline = make([]*record.Window, len(run.Intervals))
+		record.Spread(len(run.timeline), func(i int) { run.timeline[i] = record.NewWindow(run.Intervals[i : i+1]).Summed() })
+	}
+}
+
+// headline is the variant's verdict over its repeats.
+func (v *variantView) headline() string {
+	if v.shown == nil {
+		return "not run"
+	}
+	if len(v.runs) == 1 {
+		return v.shown.judged.Headline
+	}
+	alike := 0
+	for _, run := range v.runs {
+		if run.judged.Headline == v.shown.judged.Headline {
+			alike++
+		}
+	}
+	return fmt.Sprintf("%s (%d of %d repeats)", v.shown.judged.Headline, alike, len(v.runs))
+}
+
+// tone colours the headline. Harm that was expected is not shown as good news.
+func (v *variantView) tone() tone {
+	switch {
+	case v.shown == nil:
+		return muted
+	case v.shown.judged.Harmed:
+		return warning
+	}
+	return toneOf(v.shown.judged.Verdict)
+}
+
+// label tells a run from the variant's other repeats.
+func (v *view) label(run *runView) string {
+	if v.Repeats > 1 {
+		return fmt.Sprintf("%s, repeat %d", run.Variant, run.Repeat)
+	}
+	return run.Variant
+}
+
+// peak is the highest value of any second of a span, over all repeats.
+func (v *variantView) peak(span record.Phase, m record.Metric) (peak float64, measured bool) {
+	for _, run := range v.runs {
+		for w := range verdict.Windows(run.Between(span.From, span.Until), time.Second) {
+			if value, ok := w.Value(m); ok {
+				peak, measured = max(peak, value), true
+			}
+		}
+	}
+	return peak, measured
+}
