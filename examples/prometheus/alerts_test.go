@@ -1,0 +1,15 @@
+package prometheus_test
+
+import (
+	"os/exec"
+	"testing"
+
+	"github.com/cachedrill/cachedrill/internal/testenv"
+)
+
+func TestAlertRules(t *testing.T) {
+	testenv.Need(t, "promtool")
+	if out, err := exec.CommandContext(t.Context(), "promtool", "test", "rules", "alerts_test.yml").CombinedOutput(); err != nil {
+		t.Fatalf("promtool: %v\n%s", err, out)
+	}
+}

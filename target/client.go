@@ -1,0 +1,95 @@
+package target
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A Client makes the admin calls of a service in another process. Only its
+// contexts bound them.
+type Client struct {
+	base string
+	http http.Client
+}
+
+// NewClient returns a client of the service at a URL such as http://127.0.0.1:8080.
+func NewClient(baseURL string) *Client {
+	return &Client{strings.TrimSuffix(baseURL, "/"), http.Client{Transport: new(http.Transport)}}
+}
+
+// Close drops the client's idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Stats returns the counters and the queue's length in one round trip.
+func (c *Client) Stats(ctx context.Context) (Stats, error) {
+	return call[Stats](ctx, c, http.MethodGet, "/admin/stats", struct{}{})
+}
+
+// Counts is Service.Counts.
+func (c *Client) Counts(ctx context.Context) (map[record.Metric]int64, error) {
+	stats, err := c.Stats(ctx)
+	return stats.Counts, err
+}
+
+// QueueLength is Service.QueueLength.
+func (c *Client) QueueLength(ctx context.Context) (int, error) {
+	stats, err := c.Stats(ctx)
+	return stats.QueueLength, err
+}
+
+// Expire is Service.Expire.
+func (c *Client) Expire(ctx context.Context, ids []ID) error {
+	for batch := range slices.Chunk(ids, 100_000) { // well under the limit on a body
+		if _, err := call[string](ctx, c, http.MethodPost, "/admin/cache/expire", expireCall{batch}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Enable is Service.Enable.
+func (c *Client) Enable(ctx context.Context, name string) error {
+	_, err := call[string](ctx, c, http.MethodPost, "/admin/enable", enableCall{name})
+	return err
+}
+
+// Restart is Service.Restart, except that ending ctx does not shorten it.
+func (c *Client) Restart(ctx context.Context, down time.Duration) error {
+	_, err := call[string](ctx, c, http.MethodPost, "/admin/restart", restartCall{down.String()})
+	return err
+}
+
+func call[Out, In any](ctx context.Context, c *Client, method, path string, in In) (out Out, err error) {
+	var body []byte
+	if method == http.MethodPost {
+		if body, err = json.Marshal(in); err != nil {
+			return out, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
+	if err != nil {
+		return out, err
+	}
+	reply, err := c.http.Do(request)
+	if err != nil {
+		return out, err
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		why := failure{reply.Status}
+		_ = json.NewDecoder(reply.Body).Decode(&why) // failing that, the status says enough
+		return out, fmt.Errorf("%s %s: %s", method, path, why.Error)
+	}
+	if err := json.NewDecoder(reply.Body).Decode(&out); err != nil {
+		return out, fmt.Errorf("%s %s: read the reply: %w", method, path, err)
+	}
+	return out, nil
+}
