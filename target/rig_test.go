@@ -147,6 +147,7 @@ func (r *rig) gate(n int64) *gate {
 			}
 			return product, err
 		})
+		p.outage = wrap(p.query, p.aroundOutage)
 	}
 	return g
 }
