@@ -20,6 +20,8 @@ type Generator struct {
 	inbox   inbox
 	retrier *retrier // nil without retries
 	used    atomic.Bool
+	// portable sends plain HTTP as other systems do, so that tests cover that too.
+	portable bool
 
 	notes, problems []string
 }

@@ -2,8 +2,11 @@ package loadgen
 
 import (
 	"bytes"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +34,43 @@ type HTTP struct {
 	MaxBody     units.Size `yaml:"max_body" default:"8MiB" min:"1" max:"1GiB" doc:"An answer with a longer body fails as malformed."`
 	CAFile      string     `yaml:"ca_file" path:"true" doc:"A PEM file of the certificate authorities to trust, in place of the system's."`
 	Insecure    bool       `yaml:"insecure" doc:"Do not verify the server's certificate."`
+}
+
+// Check reports why no request could be sent, such as a variable that is not set.
+func (h HTTP) Check() error {
+	_, err := newMessage(h, Stream{}, true, &environment{})
+	if err == nil {
+		_, err = judgeBy(h.Outcomes)
+	}
+	if err == nil {
+		_, err = h.tlsConfig()
+	}
+	return err
+}
+
+// CheckHTTP is Check for each stream's own requests.
+func (g *Generator) CheckHTTP(h HTTP) error {
+	_, err := newDriver(g, h, nil)
+	return err
+}
+
+func (h HTTP) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{
+		InsecureSkipVerify: h.Insecure,
+		NextProtos:         []string{"http/1.1"},
+		ClientSessionCache: tls.NewLRUClientSessionCache(0),
+	}
+	if h.CAFile == "" {
+		return config, nil
+	}
+	pem, err := os.ReadFile(h.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("reading ca_file: %w", err)
+	}
+	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", h.CAFile)
+	}
+	return config, nil
 }
 
 // A Judge decides what an answer means. It is called on the driver's own

@@ -2,7 +2,6 @@ package loadgen
 
 import (
 	"encoding/json"
-	"html"
 	"net/url"
 	"strconv"
 	"strings"
@@ -87,6 +86,9 @@ func percentEncode(text string, unsafe func(byte) bool) string {
 			done = i + 1
 		}
 	}
+	if done == 0 {
+		return text
+	}
 	return string(encoded) + text[done:]
 }
 
@@ -105,16 +107,8 @@ func escapeJSONValue(key string) string {
 	return `"` + escapeJSON(key) + `"`
 }
 
-// bodyTemplate escapes each {key} of a body as its content type needs.
-func bodyTemplate(body, contentType string) (t template) {
-	switch contentType = strings.ToLower(contentType); {
-	case strings.Contains(contentType, "x-www-form-urlencoded"):
-		return t.with(body, url.QueryEscape)
-	case strings.Contains(contentType, "xml"):
-		return t.with(body, html.EscapeString)
-	case !strings.Contains(contentType, "json"):
-		return plainTemplate(body)
-	}
+// jsonTemplate tells the keys inside strings from those outside.
+func jsonTemplate(body string) (t template) {
 	inside, outside, from := escapeJSON, escapeJSONValue, 0
 	for i := 0; i < len(body); i++ {
 		switch body[i] {

@@ -1,0 +1,124 @@
+package loadgen
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+)
+
+// A conn is the HTTP/1.1 state of one connection, whichever wire carries it.
+type conn struct {
+	pool   *pool
+	index  int // in pool.conns
+	socket socket
+	closed bool
+	sent   queue[flight]
+	parser *parser // of a reply that is not yet whole
+}
+
+// A flight is a request that awaits its reply.
+type flight struct {
+	Request
+	sent     time.Duration
+	bodiless bool
+}
+
+// send writes as many waiting requests as there is room for.
+func (c *conn) send(now time.Duration) {
+	p := c.pool
+	out := p.out[:0]
+	for c.sent.len() < p.depth && p.hasWaiting(now) {
+		c.sent.push(flight{Request: p.waiting.pop(), sent: now})
+		f := c.sent.at(c.sent.len() - 1)
+		m := p.messages[f.Stream]
+		method := m.method(&f.Request)
+		out, f.bodiless = m.append(out, &f.Request, method), method == http.MethodHead
+		p.inFlight++
+	}
+	c.socket.write(out)
+	p.out = out
+}
+
+// received takes the next bytes from the server.
+func (c *conn) received(data []byte) {
+	p := c.pool
+	now := p.g.now()
+	for len(data) > 0 {
+		if c.sent.len() == 0 {
+			c.close() // an answer to nothing, such as a 408 before the server hangs up
+			return
+		}
+		r, rest, err := p.replies.read(&c.parser, data, c.sent.at(0).bodiless)
+		if c.parser != nil {
+			return
+		}
+		if c.settle(r, err, now); c.closed {
+			return
+		}
+		data = rest
+	}
+	if c.sent.len() == 0 {
+		p.idle = append(p.idle, c)
+	}
+}
+
+// settle gives the oldest request its reply.
+func (c *conn) settle(r reply, err error, now time.Duration) {
+	p := c.pool
+	f := c.sent.at(0)
+	result := Result{Outcome: Failed, Cause: Malformed}
+	if err == nil {
+		result = p.judge(f.Request, r.status, r.body)
+	}
+	p.end(&f.Request, result, now)
+	p.answeredAt, p.newestAnswer = now, max(p.newestAnswer, f.sent)
+	c.sent.pop()
+	p.inFlight--
+	switch {
+	case err != nil:
+		p.replyErr = cmp.Or(p.replyErr, err)
+		c.fail(now)
+	case r.last:
+		// By RFC 9112, section 9.6, the server processes nothing after this.
+		for i := range c.sent.len() {
+			p.waiting.push(c.sent.at(i).Request)
+			p.resent++
+		}
+		c.close()
+	}
+}
+
+// broke takes the error that ended reading.
+func (c *conn) broke(err error) {
+	now := c.pool.g.now()
+	if c.parser != nil && errors.Is(err, io.EOF) {
+		r, err := c.pool.replies.end(&c.parser)
+		c.settle(r, err, now)
+	}
+	if !c.closed {
+		c.fail(now)
+	}
+}
+
+// fail closes the connection, and fails the requests on it.
+func (c *conn) fail(now time.Duration) {
+	for i := range c.sent.len() {
+		c.pool.end(&c.sent.at(i).Request, Result{Outcome: Failed, Cause: Reset}, now)
+	}
+	c.close()
+}
+
+func (c *conn) close() {
+	p := c.pool
+	last := p.conns[len(p.conns)-1]
+	p.conns[c.index], last.index = last, c.index
+	p.conns = p.conns[:len(p.conns)-1]
+	p.inFlight -= c.sent.len()
+	c.closed, c.sent = true, queue[flight]{}
+	if c.parser != nil {
+		c.parser.stop()
+	}
+	c.socket.close()
+}

@@ -1,0 +1,176 @@
+package loadgen
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+const (
+	// writesPerTurn is how many connections are written to between polls. It
+	// bounds how long an answer may lie unread.
+	writesPerTurn = 32
+	// sweepEvery is how often connections are checked for lost requests.
+	sweepEvery = 10 * time.Millisecond
+	// No core sends a request in less than a write and the work of making it.
+	leastWrite, leastWork = 3 * time.Microsecond, 150 * time.Nanosecond
+)
+
+// RunHTTP is Run against an HTTP/1.1 service. A nil judge follows h.Outcomes.
+func (g *Generator) RunHTTP(ctx context.Context, start time.Time, h HTTP, judge Judge, closed func(record.Interval)) error {
+	d, err := newDriver(g, h, judge)
+	if err != nil {
+		return err
+	}
+	return g.run(ctx, start, closed, d.drive)
+}
+
+// A driver paces, writes and reads in one loop, so that none of the three waits
+// for the scheduler to run it.
+type driver struct {
+	g        *Generator
+	judge    Judge
+	env      environment
+	tls      *tls.Config
+	limit    int // connections to an origin
+	depth    int // requests in flight on a connection
+	messages []*message
+	poolOf   []*pool // by stream
+	pools    []*pool
+	replies  replyReader
+
+	pacer  *pacer
+	wire   wire
+	dialed chan dialed
+	dials  sync.WaitGroup
+	out    []byte // the requests being written
+
+	troubles
+}
+
+func newDriver(g *Generator, h HTTP, judge Judge) (d *driver, err error) {
+	d = &driver{g: g, judge: judge, limit: cmp.Or(h.Connections, 1024), depth: max(h.Pipeline, 1)}
+	d.replies.maxBody = cmp.Or(int(h.MaxBody), 8<<20)
+	if d.tls, err = h.tlsConfig(); err != nil {
+		return nil, err
+	}
+	if judge == nil {
+		if d.judge, err = judgeBy(h.Outcomes); err != nil {
+			return nil, err
+		}
+	}
+	for i, s := range g.plan.Streams {
+		m, err := newMessage(h, s, g.paths[i], &d.env)
+		if err != nil {
+			return nil, s.failed(err)
+		}
+		known := slices.IndexFunc(d.pools, func(p *pool) bool { return p.origin == m.origin })
+		if known < 0 {
+			known, d.pools = len(d.pools), append(d.pools, &pool{driver: d, origin: m.origin, answeredAt: -g.plan.Settle, newestAnswer: -g.plan.Settle})
+		}
+		d.messages, d.poolOf = append(d.messages, m), append(d.poolOf, d.pools[known])
+	}
+	return d, nil
+}
+
+func (d *driver) drive(ctx context.Context, p *pacer) (err error) {
+	d.pacer, d.dialed = p, make(chan dialed, d.limit*len(d.pools))
+	if d.g.portable || slices.ContainsFunc(d.pools, func(p *pool) bool { return p.secure }) {
+		d.wire, err = newPortableWire()
+	} else {
+		d.wire, err = newPlainWire()
+	}
+	if err != nil {
+		return err
+	}
+	defer d.close()
+	for _, pool := range d.pools {
+		pool.dial(ctx) // so that the first request need not wait for one
+	}
+	d.loop(ctx)
+	return nil
+}
+
+func (d *driver) loop(ctx context.Context) {
+	var (
+		nextBatch, nextSweep = -never, -never
+		busy                 bool // the last poll found answers
+		outrun               bool // no target could get this rate from us
+	)
+	for ctx.Err() == nil {
+		d.adopt()
+		now := d.g.now()
+		if now >= nextSweep {
+			nextSweep, outrun = now+sweepEvery, d.outrun(now)
+			for _, pool := range d.pools {
+				pool.sweep(now)
+			}
+		}
+		// Waiting for a connection is the target's doing only if we had the time
+		// to send. Otherwise requests stay with the pacer, as lag or unsent.
+		limit := min(writesPerTurn*d.depth, max(d.depth, 2048))
+		if busy || outrun {
+			limit = min(limit, d.room())
+		}
+		pause := outrun && limit == 0
+		if now < nextBatch {
+			limit = 0
+		}
+		batch := d.pacer.due(now, limit)
+		if d.depth > 1 && len(batch) > 0 && len(batch) < limit {
+			nextBatch = now + batchGap // gathers enough to be worth a write
+		}
+		for i := range batch {
+			d.poolOf[batch[i].Stream].enqueue(&batch[i], now)
+		}
+		for _, pool := range d.pools {
+			pool.dispatch(ctx, now)
+		}
+		wake := max(d.pacer.wake(now), nextBatch)
+		if pause {
+			wake = nextSweep
+		}
+		busy = d.wire.poll(wake - d.g.now())
+	}
+}
+
+// room is how many more requests could be in flight.
+func (d *driver) room() (n int) {
+	for _, p := range d.pools {
+		n += max(0, d.limit*d.depth-p.inFlight-p.waiting.len())
+	}
+	return n
+}
+
+func (d *driver) outrun(now time.Duration) bool {
+	plan := &d.g.plan
+	cost := leastWrite/time.Duration(d.depth) + leastWork
+	return plan.RateAt(min(max(now, 0), plan.Duration-1))/float64(plan.Shard.Count)*cost.Seconds() > 1
+}
+
+// end gives an attempt its result. The pacer posts it on the next turn.
+func (d *driver) end(r *Request, result Result, now time.Duration) {
+	d.pacer.events = append(d.pacer.events, d.g.conclude(r, result, now))
+}
+
+func (d *driver) close() {
+	d.dials.Wait()
+	for len(d.dialed) > 0 {
+		if result := <-d.dialed; result.socket != nil {
+			result.socket.Close()
+		}
+	}
+	for _, p := range d.pools {
+		for len(p.conns) > 0 {
+			p.conns[0].close()
+		}
+	}
+	d.wire.close()
+	d.replies.close()
+	d.explain()
+}

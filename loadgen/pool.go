@@ -1,0 +1,168 @@
+package loadgen
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"syscall"
+	"time"
+)
+
+// maxWaiting bounds the memory of requests that wait for a connection.
+const maxWaiting = 1 << 19
+
+// A pool is the connections to one origin, and the requests waiting for one.
+type pool struct {
+	*driver
+	origin
+
+	conns    []*conn
+	idle     []*conn // the most recently used last; may hold closed ones
+	turn     int     // in conns: the next to take requests behind its own
+	dialing  int
+	inFlight int
+
+	waiting  queue[Request]
+	arrivals int // of waiting: those that came in this turn
+
+	answeredAt   time.Duration // when the latest answer came
+	newestAnswer time.Duration // when the newest request to be answered was sent
+}
+
+func (p *pool) enqueue(r *Request, now time.Duration) {
+	if p.waiting.len() == maxWaiting {
+		p.overflows++
+		p.end(r, Result{Outcome: Failed, Cause: Refused}, now)
+		return
+	}
+	p.waiting.push(*r)
+	p.arrivals++
+}
+
+// dispatch gives waiting requests to idle connections, or else opens more. Only
+// at the cap does one go behind a request that was sent earlier.
+func (p *pool) dispatch(ctx context.Context, now time.Duration) {
+	arrivals := p.arrivals
+	p.arrivals = 0
+	for p.hasWaiting(now) && len(p.idle) > 0 {
+		c := p.idle[len(p.idle)-1]
+		if p.idle = p.idle[:len(p.idle)-1]; !c.closed {
+			c.send(now)
+		}
+	}
+	for p.unprovided() > 0 && len(p.conns)+p.dialing < p.limit {
+		p.dial(ctx)
+	}
+	for range p.conns {
+		if p.unprovided() <= 0 || p.inFlight == len(p.conns)*p.depth || !p.hasWaiting(now) {
+			break
+		}
+		p.turn = (p.turn + 1) % len(p.conns)
+		if c := p.conns[p.turn]; c.sent.len() < p.depth && c.sent.at(0).Deadline > now {
+			c.send(now)
+		}
+	}
+	for i := range min(arrivals, p.unprovided()) {
+		if r := p.waiting.at(p.waiting.len() - 1 - i); r.At >= 0 {
+			p.poolWaits++
+			p.pacer.count(waited, r, now)
+		}
+	}
+}
+
+// hasWaiting drops the requests at the front whose time is up. The recorder
+// finds them timed out, or the retrier sends their next attempt.
+func (p *pool) hasWaiting(now time.Duration) bool {
+	for p.waiting.len() > 0 && p.waiting.at(0).Deadline < now {
+		p.waiting.pop()
+	}
+	return p.waiting.len() > 0
+}
+
+// unprovided counts the waiting requests that no new connection is coming for.
+func (p *pool) unprovided() int { return p.waiting.len() - p.dialing*p.depth }
+
+// sweep closes connections whose requests are overdue and seem lost.
+//
+// An overdue request is left alone while there are connections to spare, or
+// while the target is still working through older ones: its answer counts as
+// completed, and shows the rate that an overloaded target really serves.
+func (p *pool) sweep(now time.Duration) {
+	timeout := p.g.plan.Timeout
+	crowded := p.waiting.len() > 0 || 2*(len(p.conns)-len(p.idle)) > p.limit
+	for i := len(p.conns) - 1; i >= 0; i-- {
+		c := p.conns[i]
+		if c.sent.len() == 0 || c.sent.at(c.sent.len()-1).Deadline >= now {
+			continue
+		}
+		sent := c.sent.at(0).sent
+		lost := p.newestAnswer > sent+timeout/2 || now-p.answeredAt > timeout
+		if lost && (crowded || now-sent > 10*timeout) {
+			c.close()
+		}
+	}
+}
+
+// dialed is the end of an attempt to connect.
+type dialed struct {
+	pool   *pool
+	socket net.Conn
+	err    error
+}
+
+func (p *pool) dial(ctx context.Context) {
+	p.dialing++
+	p.dials.Go(func() {
+		dialer := &net.Dialer{Timeout: max(p.g.plan.Timeout, time.Second), KeepAlive: -1}
+		connect := dialer.DialContext
+		if p.secure {
+			connect = (&tls.Dialer{NetDialer: dialer, Config: p.tls}).DialContext
+		}
+		socket, err := connect(ctx, "tcp", p.address)
+		p.dialed <- dialed{p, socket, err}
+		p.wire.wake()
+	})
+}
+
+// adopt takes in the dials that have ended.
+func (d *driver) adopt() {
+	for len(d.dialed) > 0 {
+		result := <-d.dialed
+		p, err := result.pool, result.err
+		p.dialing--
+		c := &conn{pool: p, index: len(p.conns)}
+		if err == nil {
+			c.socket, err = d.wire.attach(result.socket, c)
+		}
+		if err != nil {
+			p.refuse(err)
+			continue
+		}
+		p.conns, p.idle = append(p.conns, c), append(p.idle, c)
+	}
+}
+
+// refuse fails the requests that a failed dial was for.
+func (p *pool) refuse(err error) {
+	n, result := min(p.depth, p.unprovided()), Result{Outcome: Failed, Cause: Refused}
+	if errors.Is(err, context.Canceled) {
+		return
+	}
+	if exhausts(err) {
+		p.exhausted, result = cmp.Or(p.exhausted, err), Result{Outcome: Unsent}
+	} else {
+		p.dialErr = cmp.Or(p.dialErr, err)
+	}
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		return // those it was for have timed out already
+	}
+	if len(p.conns) == 0 && errors.Is(err, syscall.ECONNREFUSED) {
+		n = p.waiting.len() // nothing listens; a dial for each would only overload us
+	}
+	for now := p.g.now(); n > 0 && p.hasWaiting(now); n-- {
+		r := p.waiting.pop()
+		p.end(&r, result, now)
+	}
+}

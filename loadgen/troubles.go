@@ -1,0 +1,73 @@
+package loadgen
+
+import (
+	"errors"
+	"net"
+	"os"
+	"syscall"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/cachedrill/cachedrill/units"
+)
+
+// troubles is what the driver met that its counts alone do not explain.
+type troubles struct {
+	poolWaits, overflows, resent int64
+	dialErr, replyErr            error // the first of each
+	exhausted                    error // the first lack of descriptors or ports
+}
+
+func (d *driver) explain() {
+	g := d.g
+	for i, s := range g.plan.Streams {
+		if k := s.Keys; !d.messages[i].keyed && (k.File != "" || k.choices() > 0) {
+			g.note("Traffic %s chooses keys, but its request holds no {key}, so every request was the same.", s.Name)
+		}
+	}
+	if d.depth > 1 {
+		g.note("Up to %d requests were pipelined on a connection. Pipelining orders replies, so the latency of one includes waiting for those ahead of it.", d.depth)
+	}
+	if d.poolWaits > 0 {
+		g.note("The cap of %d connections limited the run: %d requests found them all busy, and their wait is part of their latency. Raise connections to put more load on the target at once.", d.limit, d.poolWaits)
+	}
+	if d.overflows > 0 {
+		g.note("%d requests count as refused because %d were already waiting for a connection.", d.overflows, maxWaiting)
+	}
+	if d.resent > 0 {
+		g.note("%d pipelined requests were behind a reply with \"Connection: close\", which means that the server did not process them. They were moved to another connection.", d.resent)
+	}
+	if d.exhausted != nil {
+		g.note("Requests went unsent because this machine could open no more connections (%v). Raise ulimit -n, or lower connections.", cause(d.exhausted))
+	}
+	if d.dialErr != nil {
+		g.note("Connecting to the target failed; the first time: %s.", d.env.hide(cause(d.dialErr).Error()))
+	}
+	// The parser's own errors quote the reply, which may echo a secret.
+	var tooLong *fasthttp.ErrSmallBuffer
+	switch {
+	case errors.Is(d.replyErr, fasthttp.ErrBodyTooLarge):
+		g.note("Answers with a body over %v count as malformed. Raise max_body to read them.", units.Size(d.replies.maxBody))
+	case errors.As(d.replyErr, &tooLong):
+		g.note("Answers with headers over %v count as malformed.", units.Size(maxHead))
+	}
+}
+
+// cause strips an error of the addresses that it names.
+func cause(err error) error {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return errors.New("looking up the host: " + dns.Err)
+	}
+	if call, ok := errors.AsType[*os.SyscallError](err); ok {
+		return call.Err
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err
+	}
+	return err
+}
+
+// exhausts reports whether err is this machine running out of something.
+func exhausts(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.EADDRNOTAVAIL)
+}

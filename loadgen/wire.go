@@ -1,0 +1,153 @@
+package loadgen
+
+import (
+	"bytes"
+	"net"
+	"sync"
+	"time"
+)
+
+// A wire moves bytes between the driver's loop and its sockets.
+type wire interface {
+	// attach takes over a connection, whose input goes to c.
+	attach(net.Conn, *conn) (socket, error)
+	// poll passes on the input there is, waiting for some for at most so long,
+	// and reports whether there was any.
+	poll(wait time.Duration) bool
+	// wake ends the present or next poll. It is for any goroutine.
+	wake()
+	close()
+}
+
+// A socket is one connection on a wire.
+type socket interface {
+	// write neither blocks nor keeps data. A failure shows as the end of input.
+	write(data []byte)
+	close()
+}
+
+// A portableWire reads and writes each connection with goroutines of its own.
+// It serves TLS, and systems without epoll.
+type portableWire struct {
+	inputs     chan input
+	woken      chan struct{}
+	closing    chan struct{}
+	timer      *time.Timer
+	alarm      *alarm
+	goroutines sync.WaitGroup
+}
+
+type input struct {
+	conn *conn
+	data []byte
+	err  error
+}
+
+func newPortableWire() (wire, error) {
+	alarm, err := newAlarm()
+	if err != nil {
+		return nil, err
+	}
+	return &portableWire{
+		inputs: make(chan input, 256), woken: make(chan struct{}, 1), closing: make(chan struct{}),
+		timer: time.NewTimer(0), alarm: alarm,
+	}, nil
+}
+
+func (w *portableWire) attach(link net.Conn, c *conn) (socket, error) {
+	s := &portableSocket{link: link, ready: make(chan struct{}, 1)}
+	w.goroutines.Go(s.flush)
+	w.goroutines.Go(func() {
+		buffer := make([]byte, 8<<10)
+		for err := error(nil); err == nil; {
+			var n int
+			n, err = link.Read(buffer)
+			select {
+			case w.inputs <- input{c, bytes.Clone(buffer[:n]), err}:
+			case <-w.closing:
+				return
+			}
+		}
+	})
+	return s, nil
+}
+
+func (w *portableWire) poll(wait time.Duration) bool {
+	if len(w.inputs) == 0 {
+		// Even with no time to wait, the sockets' goroutines need their turn.
+		wait = max(wait, time.Microsecond)
+		w.alarm.set(wait)
+		w.timer.Reset(wait)
+		select {
+		case in := <-w.inputs:
+			in.deliver()
+		case <-w.woken:
+			return false
+		case <-w.timer.C:
+			return false
+		}
+	}
+	for range len(w.inputs) {
+		(<-w.inputs).deliver()
+	}
+	return true
+}
+
+func (in input) deliver() {
+	if len(in.data) > 0 && !in.conn.closed {
+		in.conn.received(in.data)
+	}
+	if in.err != nil && !in.conn.closed {
+		in.conn.broke(in.err)
+	}
+}
+
+func (w *portableWire) wake() { nudge(w.woken) }
+
+func (w *portableWire) close() {
+	close(w.closing)
+	w.goroutines.Wait()
+	w.alarm.close()
+}
+
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+type portableSocket struct {
+	link  net.Conn
+	ready chan struct{} // there is output; closed with the socket
+
+	mu  sync.Mutex
+	out []byte
+}
+
+func (s *portableSocket) write(data []byte) {
+	s.mu.Lock()
+	s.out = append(s.out, data...)
+	s.mu.Unlock()
+	nudge(s.ready)
+}
+
+func (s *portableSocket) flush() {
+	var data []byte
+	for range s.ready {
+		s.mu.Lock()
+		data, s.out = s.out, data[:0]
+		s.mu.Unlock()
+		_, _ = s.link.Write(data) // the reader meets the same failure
+	}
+}
+
+func (s *portableSocket) close() {
+	close(s.ready)
+	link := s.link
+	// Closing TLS itself writes a farewell, which may block.
+	if wrapper, ok := link.(interface{ NetConn() net.Conn }); ok {
+		link = wrapper.NetConn()
+	}
+	link.Close()
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package loadgen
+
+func newPlainWire() (wire, error) { return newPortableWire() }
