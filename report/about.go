@@ -100,11 +100,8 @@ func (v *view) notes() []string {
 }
 
 // background is what a reader needs in order to trust, or repeat, the figures.
-func (v *view) background() (sections []section) {
-	if notes := v.notes(); len(notes) > 0 {
-		sections = append(sections, section{Title: "Notes", Items: notes})
-	}
-	return append(sections, v.variantSettings(), v.conditions())
+func (v *view) background() []section {
+	return filled(v.byStreamAndPhase(), v.variantSettings(), v.conditions())
 }
 
 func (v *view) variantSettings() section {

@@ -15,11 +15,12 @@ const mostFaults = 12
 func (v *view) faults() section {
 	t := &table{Columns: []column{
 		{Title: "variant"}, {Title: "fault"}, {Title: "when", Numeric: true}, {Title: "available before", Numeric: true, Spare: 2},
-		{Title: "below that for", Numeric: true, Spare: 1}, {Title: "requests lost", Numeric: true}, {Title: "recovery"}, {Title: "Redis back"},
+		{Title: "harmed for", Numeric: true, Spare: 1}, {Title: "requests lost", Numeric: true}, {Title: "recovery"}, {Title: "Redis back"},
 	}}
 	s := section{Title: "Faults", Table: t, Caption: "Lost requests got no true answer between the fault's start and recovery. " +
 		"Recovery runs from the fault's end until availability is back at its level before, and stays there; " +
 		"it is rounded up to an interval of " + figure.Duration(v.Interval) + ". A service that was already down must return to 100%."}
+	var overlaps, alreadyDown bool
 	for _, variant := range v.variants {
 		if variant.shown == nil {
 			continue
@@ -32,20 +33,26 @@ func (v *view) faults() section {
 		for i, impact := range impacts {
 			t.add(i == 0, v.label(variant.shown), impactCells(impact)...)
 		}
-		if slices.ContainsFunc(impacts, func(i verdict.Impact) bool { return i.Overlaps }) && !slices.Contains(s.Items, overlapNote) {
-			s.Items = append(s.Items, overlapNote)
-		}
+		overlaps = overlaps || slices.ContainsFunc(impacts, func(i verdict.Impact) bool { return i.Overlaps })
+		alreadyDown = alreadyDown || slices.ContainsFunc(impacts, verdict.Impact.AlreadyDown)
+	}
+	if alreadyDown {
+		s.Items = append(s.Items, "* The service was already down, so the harm is not this fault's alone.")
+	}
+	if overlaps {
+		s.Items = append(s.Items, "† A later fault began before recovery, and its harm is counted here too.")
 	}
 	return s
 }
-
-const overlapNote = "† A later fault began before recovery, and its harm is counted here too."
 
 func impactCells(impact verdict.Impact) []cell {
 	f, r := impact.Fault, impact.Service
 	name, before, below := cell{Text: cmp.Or(f.Label, f.Name, f.Kind)}, figure.NoData, figure.NoData
 	if r.State != verdict.NotMeasured {
 		before, below = figure.Percent(r.Before), figure.Duration(r.Below)
+	}
+	if impact.AlreadyDown() {
+		name.Text += " *"
 	}
 	if impact.Overlaps {
 		name.Text += " †"

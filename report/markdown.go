@@ -44,7 +44,7 @@ func (v *view) markdown() ([]byte, error) {
 			fmt.Fprintf(&md, "  - %s\n", escape(reason))
 		}
 	}
-	for _, s := range slices.Concat(v.findings(false), v.background()) {
+	for _, s := range slices.Concat(v.results(), v.findings(), v.background()) {
 		fmt.Fprintf(&md, "\n## %s\n", escape(s.Title))
 		if s.Table != nil {
 			s.Table.markdown(&md)

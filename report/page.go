@@ -35,15 +35,13 @@ func (v *view) page(pictures []picture) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	findings := v.findings(false)
-	lead := min(len(findings), 1)
 	var page bytes.Buffer
 	err = t.Execute(&page, struct {
 		opening
-		Style                  template.CSS
-		Setting, Source        string
-		Lead, More, Background []section
-		Timeline, Plots        []image
-	}{v.opening(), pageStyle, v.setting(), v.Source, findings[:lead], findings[lead:], v.background(), images[:1], images[1:]})
+		Style                         template.CSS
+		Setting, Source               string
+		Results, Findings, Background []section
+		Timeline, Plots               []image
+	}{v.opening(), pageStyle, v.setting(), v.Source, v.results(), v.findings(), v.background(), images[:1], images[1:]})
 	return page.Bytes(), err
 }

@@ -23,7 +23,7 @@ func (v *view) pictures() []picture {
 }
 
 func (v *view) timelinePicture() picture {
-	rows := []chart.Row{v.loadRow(80), v.outcomeRow(70), v.latencyRow(105, false), v.redisRow(80), v.databaseRow(105)}
+	rows := []chart.Row{v.loadRow(80), v.outcomeRow(70), v.latencyRow(105, false), v.redisRow(95), v.databaseRow(105)}
 	if v.anyMeasured(record.DBBusyTime) {
 		rows = append(rows, v.connectionRow(55))
 	}

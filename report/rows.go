@@ -23,6 +23,7 @@ func (v *view) lineRow(title string, height float64, y chart.Axis, layers ...lay
 
 func percentAxis() chart.Axis { return chart.Axis{Max: 1, Exact: true, Format: figure.Percent} }
 func numberAxis() chart.Axis  { return chart.Axis{Format: figure.Number} }
+func rateAxis() chart.Axis    { return chart.Axis{Log: true, Format: figure.Number} }
 func latencyAxis() chart.Axis { return chart.Axis{Log: true, Format: figure.Seconds} }
 
 func ofStream(stream int, m record.Metric) reading {
@@ -81,16 +82,16 @@ func (v *view) availabilityRow(height float64) chart.Row {
 }
 
 func (v *view) redisRow(height float64) chart.Row {
-	return v.lineRow("Redis, per second", height, numberAxis(),
-		layer{"commands", chart.Grey, chart.Thin, metric(record.RedisCommands)},
-		layer{"hits", chart.Blue, chart.Line, metric(record.RedisHits)},
-		layer{"misses", chart.Orange, chart.Line, metric(record.RedisMisses)},
+	return v.lineRow("Redis, per second (log)", height, rateAxis(),
+		layer{"commands", chart.Grey, chart.Broad, metric(record.RedisCommands)},
+		layer{"hits", chart.Blue, chart.Line, metric(record.RedisHits).positive()},
+		layer{"misses", chart.Orange, chart.Line, metric(record.RedisMisses).positive()},
 		layer{"errors", chart.Red, chart.Line, metric(record.RedisErrors).positive()})
 }
 
 func (v *view) databaseRow(height float64) chart.Row {
-	return v.row("Database, queries/s (log)", height, chart.Axis{Log: true, Format: figure.Number}, func(variant *variantView) []chart.Series {
-		run := layer{"run", chart.Blue, chart.Thin, metric(record.DBQueries)}
+	return v.row("Database, queries/s (log)", height, rateAxis(), func(variant *variantView) []chart.Series {
+		run := layer{"run", chart.Blue, chart.Broad, metric(record.DBQueries)}
 		return append(lines(variant, layer{"asked for", chart.Red, chart.Line, metric(record.DBDemand)}, run,
 			layer{"shed", chart.Purple, chart.Line, metric(record.DBShed).positive()}), v.level("capacity", variant.DBCapacity())...)
 	})
@@ -129,10 +130,10 @@ func (v *view) hitRatioRow(height float64) chart.Row {
 // differ tenfold to the database.
 func (v *view) missRow(height float64) chart.Row {
 	misses := func(m record.Metric) reading {
-		return reading(func(run *runView, i int) (float64, bool) {
+		return func(run *runView, i int) (float64, bool) {
 			ratio, ok := run.timeline[i].Value(m)
 			return 1 - ratio, ok
-		}).positive()
+		}
 	}
 	return v.lineRow("Lookups that did not hit (log)", height, chart.Axis{Log: true, Min: 0.01, Max: 1, Format: figure.Percent},
 		layer{"Redis", chart.Blue, chart.Line, misses(record.RedisHitRatio)},

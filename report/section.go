@@ -1,6 +1,10 @@
 package report
 
-import "github.com/cachedrill/cachedrill/report/verdict"
+import (
+	"slices"
+
+	"github.com/cachedrill/cachedrill/report/verdict"
+)
 
 // A section is a titled part of a report, which the terminal, the page and the
 // summary each know how to show. All its text is plain; they escape it.
@@ -57,13 +61,14 @@ func (t *table) add(first bool, group string, cells ...cell) {
 	t.Rows = append(t.Rows, row{First: first, Cells: append([]cell{{Text: group}}, cells...)})
 }
 
-// findings are the sections that every output shows, in order. Brief ones give
-// each stream for the whole run only.
-func (v *view) findings(brief bool) (sections []section) {
-	for _, s := range []section{v.overview(), v.byStream(brief), v.faults(), v.expectations()} {
-		if len(s.Items) > 0 || s.Table != nil && len(s.Table.Rows) > 0 {
-			sections = append(sections, s)
-		}
-	}
-	return sections
+// results are the tables that every output opens with.
+func (v *view) results() []section { return filled(v.overview(), v.byStream()) }
+
+// findings follow them in every output. A new kind of finding is listed here.
+func (v *view) findings() []section {
+	return filled(v.faults(), v.expectations(), section{Title: "Notes", Items: v.notes()})
+}
+
+func filled(sections ...section) []section {
+	return slices.DeleteFunc(sections, func(s section) bool { return len(s.Items) == 0 && (s.Table == nil || len(s.Table.Rows) == 0) })
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"image/color"
+	"iter"
 	"math"
 	"slices"
 
@@ -34,7 +35,7 @@ func (r reading) times(factor float64) reading {
 	}
 }
 
-// positive leaves a gap for 0, which a log axis could only show as something.
+// positive leaves a gap for 0, so that what is rare is drawn only when it happens.
 func (r reading) positive() reading {
 	return func(run *runView, i int) (float64, bool) {
 		value, ok := r(run, i)
@@ -56,10 +57,13 @@ func (r reading) values(run *runView) []float64 {
 }
 
 // bins yields the first and last+1 interval of each bin.
-func bins(intervals int) func(func(int, int) bool) {
+func bins(intervals int) iter.Seq2[int, int] {
 	size := (intervals-1)/mostBins + 1
 	return func(yield func(int, int) bool) {
-		for first := 0; first < intervals && yield(first, min(first+size, intervals)); first += size {
+		for first := 0; first < intervals; first += size {
+			if !yield(first, min(first+size, intervals)) {
+				return
+			}
 		}
 	}
 }
@@ -145,7 +149,6 @@ func stack(v *variantView, notable reading, layers ...layer) (series []chart.Ser
 		}
 		series = append(series, s)
 	}
-	slices.Reverse(series)
 	return series
 }
 

@@ -142,7 +142,7 @@ func (v *view) ran(span, stream int) []*variantView {
 	})
 }
 
-func (v *view) byStream(brief bool) section {
+func (v *view) streamMeasures() []measure {
 	measures := []measure{
 		{"offered/s", 0, value(record.Offered)}, {"available", 0, availability},
 		{"p50", 0, value("p50")}, {"p99", 0, value("p99")}, {"p99.9", 4, value("p99.9")},
@@ -159,19 +159,29 @@ func (v *view) byStream(brief bool) section {
 			measures = append(measures, measure{o.title, o.spare, share(o.Metric)})
 		}
 	}
+	return measures
+}
+
+func (v *view) byStream() section {
+	measures := v.streamMeasures()
 	t := measured("stream", measures)
 	for stream, name := range v.Streams {
-		for s, span := range v.spans {
-			group := name
-			if s > 0 && brief {
-				break
-			} else if s > 0 {
-				group += ", " + span.Name
-			}
-			for i, variant := range v.ran(s, stream) {
-				t.add(i == 0, group, cells(variant, variant.windows[s][stream], measures)...)
+		for i, variant := range v.ran(0, stream) {
+			t.add(i == 0, name, cells(variant, variant.windows[0][stream], measures)...)
+		}
+	}
+	return section{Title: "By stream", Table: t, Caption: "Outcomes are shares of the stream's requests; one that never occurred has no column."}
+}
+
+func (v *view) byStreamAndPhase() section {
+	measures := v.streamMeasures()
+	t := measured("stream and phase", measures)
+	for stream, name := range v.Streams {
+		for p, phase := range v.Phases {
+			for i, variant := range v.ran(p+1, stream) {
+				t.add(i == 0, name+", "+phase.Name, cells(variant, variant.windows[p+1][stream], measures)...)
 			}
 		}
 	}
-	return section{Title: "By stream", Table: t, Caption: "Outcomes are shares of the stream's requests; one that never occurred has no column." + v.pooled()}
+	return section{Title: "By stream and phase", Table: t}
 }

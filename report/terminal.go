@@ -21,24 +21,20 @@ const (
 func Table(w io.Writer, rec *record.Record, result verdict.Result, colour bool) {
 	v, t := newView(rec, result), &terminal{colour: colour}
 	t.paragraph("", "", v.Scenario+" · "+v.setting())
-	for _, s := range v.findings(true) {
+	for _, s := range slices.Concat(v.results(), v.findings()) {
 		t.WriteString("\n")
+		bullet := ""
 		if s.Table != nil {
 			t.table(s.Table)
 		} else {
-			t.paragraph("", "", s.Title)
+			t.WriteString(t.paint(cell{strings.ToLower(s.Title), muted}) + "\n")
+			bullet = "- "
 		}
 		for _, item := range s.Items {
-			t.paragraph("", gap, item)
+			t.paragraph(bullet, gap, item)
 		}
 	}
 	t.WriteString("\n")
-	for _, note := range v.notes() {
-		t.paragraph("note: ", "      ", note)
-	}
-	if len(v.notes()) > 0 {
-		t.WriteString("\n")
-	}
 	t.verdict(v.opening())
 	_, _ = io.WriteString(w, t.String()) // the same figures are in the result folder
 }

@@ -41,7 +41,7 @@ func (a Axis) fit(data extent, ticks int) Axis {
 	if a.Exact = a.Exact && a.Max > a.Min && (!a.Log || a.Min > 0); a.Exact {
 		data = noExtent()
 	}
-	zeros := a.Log && data.low <= 0 && finite(data.lowPositive)
+	zeros := a.Log && data.low <= 0
 	data.add(a.Min)
 	data.add(a.Max)
 	var low, high float64
@@ -52,7 +52,7 @@ func (a Axis) fit(data extent, ticks int) Axis {
 		low, high, values = steps(data.low, data.high, ticks)
 	}
 	if zeros {
-		low /= 5
+		low /= max(3, math.Pow(high/low, 0.15)) // room for the label
 		values = append(values, low)
 	}
 	if !a.Exact {
@@ -78,7 +78,7 @@ func decades(data extent, ticks int) (low, high float64, values []float64) {
 	}
 	first := int(math.Floor(math.Log10(data.lowPositive) + 1e-9))
 	last := max(int(math.Ceil(math.Log10(data.high)-1e-9)), first+1)
-	for power := first; power <= last; power += (last-first-1)/(ticks+2) + 1 {
+	for power := first; power <= last; power += (last-first-1)/(ticks+1) + 1 {
 		values = append(values, math.Pow10(power))
 	}
 	// A peak just over a power of ten, as a timeout is, does not get a whole decade.

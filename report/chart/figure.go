@@ -80,10 +80,11 @@ type Style int
 const (
 	Line   Style = iota
 	Thin         // for detail beside the main line
+	Broad        // pale and wide, so that it shows under a line of the same values
 	Faint        // for repeats behind it
 	Dashed       // for a limit; it is not data
 	Dotted       // a line with a dot at each point
-	Area         // filled down to the axis; draw a stack from its top
+	Area         // filled down to the axis, behind the areas before it
 )
 
 // dots is the pixels to a point: sharp on a dense screen, and quick to draw.

@@ -11,7 +11,7 @@ import (
 const (
 	margin    = vg.Length(18)
 	tickRoom  = vg.Length(48) // left of the first column
-	columnGap = vg.Length(26)
+	columnGap = vg.Length(34)
 )
 
 // across is how many columns stand side by side.
@@ -57,7 +57,7 @@ func (g Grid) fitted() Grid {
 		}
 		row.Panels = slices.Concat(row.Panels, make([]Panel, max(len(g.Columns)-len(row.Panels), 0)))
 		row.Height = cmp.Or(row.Height, 130)
-		row.Y = row.Y.fit(ys, max(int(row.Height/26), 2))
+		row.Y = row.Y.fit(ys, max(int(row.Height/19), 2))
 	}
 	g.X = g.X.fit(xs, 7)
 	return g

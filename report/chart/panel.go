@@ -48,7 +48,7 @@ func (panel Panel) draw(p *pen, f frame, c Column) {
 			}
 		}
 	}
-	for _, style := range []Style{Faint, Dashed, Line, Thin, Dotted} {
+	for _, style := range []Style{Faint, Broad, Dashed, Thin, Line, Dotted} {
 		panel.drawSeries(p, f, style)
 	}
 	for _, extra := range panel.Extra {
@@ -57,7 +57,11 @@ func (panel Panel) draw(p *pen, f frame, c Column) {
 }
 
 func (panel Panel) drawSeries(p *pen, f frame, style Style) {
-	for _, s := range panel.Series {
+	series := slices.Clone(panel.Series)
+	if style == Area {
+		slices.Reverse(series)
+	}
+	for _, s := range series {
 		if s.Style != style {
 			continue
 		}
@@ -68,7 +72,7 @@ func (panel Panel) drawSeries(p *pen, f frame, style Style) {
 			}
 			p.plot(f, line)
 			if style == Dotted || len(stretch) == 1 {
-				dot := draw.GlyphStyle{Color: line.Color, Radius: 1.6 * s.stroke().Width, Shape: draw.CircleGlyph{}}
+				dot := draw.GlyphStyle{Color: line.Color, Radius: 0.8 + s.stroke().Width, Shape: draw.CircleGlyph{}}
 				p.plot(f, &plotter.Scatter{XYs: stretch, GlyphStyle: dot})
 			}
 		}
@@ -79,6 +83,8 @@ func (s Series) stroke() draw.LineStyle {
 	switch s.Style {
 	case Thin:
 		return draw.LineStyle{Color: s.Color, Width: 1}
+	case Broad:
+		return draw.LineStyle{Color: Tint(s.Color, 0.45), Width: 4.5}
 	case Faint:
 		return draw.LineStyle{Color: Tint(s.Color, 0.35), Width: 0.8}
 	case Dashed:

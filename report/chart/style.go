@@ -22,7 +22,7 @@ var (
 
 // Nth gives each of a list of things a colour.
 func Nth(i int) color.NRGBA {
-	palette := []color.NRGBA{Blue, Orange, Green, Purple, Red, Sky, Ink, Silver}
+	palette := []color.NRGBA{Blue, Orange, Purple, Green, Red, Sky, Ink, Silver}
 	return palette[i%len(palette)]
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -93,8 +94,8 @@ func suffix(m record.Metric, unit record.Unit, total bool) string {
 
 // A reading is a bound held against one window.
 type reading struct {
-	value float64
-	unit  record.Unit
+	value, limit float64
+	unit         record.Unit
 	// margin is how far inside the bound the value lies, relative to the limit.
 	// The bound holds only if it is positive.
 	margin   float64
@@ -105,7 +106,7 @@ type reading struct {
 func read(w *record.Window, b record.Bound, total bool) reading {
 	nearest := reading{margin: math.Inf(1)}
 	for _, l := range b.Limits() {
-		r := reading{unit: b.Metric.Unit()}
+		r := reading{unit: b.Metric.Unit(), limit: l.Value}
 		switch {
 		case l.Unit == record.Share && isCount(b.Metric):
 			r.unit = record.Share
@@ -133,7 +134,13 @@ func (r reading) text(m record.Metric, total bool) string {
 	if total && r.unit == record.Number {
 		return figure.Count(int64(r.value))
 	}
-	return figure.In(r.unit, r.value) + suffix(m, r.unit, total)
+	text := figure.In(r.unit, r.value)
+	// Rounding must not make a value look like the limit that it is held against.
+	if text == figure.In(r.unit, r.limit) && math.Abs(r.margin) > 1e-9 {
+		exact, _ := strconv.ParseFloat(strconv.FormatFloat(r.value, 'g', 7, 64), 64)
+		text = record.Limit{Value: exact, Unit: r.unit}.String()
+	}
+	return text + suffix(m, r.unit, total)
 }
 
 // Windows cuts a stretch of a run into consecutive windows of a length, rounded

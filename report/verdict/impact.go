@@ -36,6 +36,10 @@ type Impact struct {
 	Overlaps bool
 }
 
+// AlreadyDown reports whether most requests were failing before the fault. Its
+// recovery is then a return to full availability.
+func (i Impact) AlreadyDown() bool { return i.Service.Before < alreadyDown }
+
 // A State says whether things came back to normal.
 type State string
 
@@ -166,7 +170,11 @@ func (s signal) follow(f record.Fault, later []record.Fault, first int, level fl
 	)
 	for i := first; i < len(s.run.Intervals); i++ {
 		in := &s.run.Intervals[i]
-		interfered := slices.ContainsFunc(later, func(l record.Fault) bool { return l.At >= f.Until && l.At < in.Until() && l.At >= in.From })
+		for len(later) > 0 && later[0].At < max(in.From, f.Until) {
+			later = later[1:]
+		}
+		// The next fault can reach back an interval, to requests in flight.
+		interfered := len(later) > 0 && later[0].At < in.Until()+in.Length
 		if count >= 2 && (held >= s.hold || held >= shortHold && interfered) {
 			break
 		}
@@ -204,7 +212,8 @@ func (s signal) follow(f record.Fault, later []record.Fault, first int, level fl
 // lost also counts the excess in the interval before: an outcome is recorded
 // where its request was scheduled, which may be just ahead of the fault.
 func (s signal) lost(r Recovery) (lost int64) {
-	if i := r.first - 1; i >= 0 && r.Before >= alreadyDown && (r.Before == 1 || s.abnormal(i, r.Before)) {
+	// Harm that reaches further back is not this fault's.
+	if i := r.first - 1; i > 0 && !s.abnormal(i-1, r.Before) && (r.Before == 1 || s.abnormal(i, r.Before)) {
 		lost = s.bad[i] - int64(math.Round(float64(s.tried[i])*(1-r.Before)))
 	}
 	for i := r.first; i <= r.last; i++ {

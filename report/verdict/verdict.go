@@ -103,8 +103,8 @@ func judgeRun(h *record.Header, run *record.Run) Run {
 	whole := record.NewWindow(run.Intervals)
 	r.judgeEnding(h, run)
 	r.judgeValidity(h, run, whole)
+	r.Impacts = impacts(h, run, nil)
 	if h.Shard.Count <= 1 {
-		r.Impacts = impacts(h, run, nil)
 		r.judgeExpectations(h, run, whole)
 	}
 	r.Headline = headline(h, run, r)

@@ -1,0 +1,288 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"encoding/xml"
+	"fmt"
+	"image/png"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/report/verdict"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func short() *record.Record { return incident(25*time.Second, time.Second, 200) }
+
+func viewOf(rec *record.Record) *view {
+	v := newView(rec, verdict.Judge(rec))
+	v.addTimelines()
+	return v
+}
+
+func text(t *testing.T, content func() ([]byte, error)) string {
+	t.Helper()
+	b, err := content()
+	must(t, err)
+	return string(b)
+}
+
+func tableOf(rec *record.Record, colour bool) string {
+	var out strings.Builder
+	Table(&out, rec, verdict.Judge(rec), colour)
+	return out.String()
+}
+
+const hostile = "<script>x</script>|*缓存击穿* [a](b) &amp;\x1b[2J\n# `c`"
+
+// shapes are records that every output must cope with.
+func shapes() map[string]*record.Record {
+	all := map[string]*record.Record{}
+	add := func(name string, change func(*record.Record)) { all[name] = short(); change(all[name]) }
+	add("no run", func(r *record.Record) { r.Runs = nil })
+	add("no interval", func(r *record.Record) { r.Runs = []record.Run{{Start: r.Runs[0].Start}} })
+	add("partial", func(r *record.Record) {
+		r.Runs[1].Intervals, r.Runs[1].Faults, r.Runs[1].Ending = r.Runs[1].Intervals[:9], r.Runs[1].Faults[:1], record.Interrupted
+	})
+	add("own service", func(r *record.Record) {
+		r.Environment = record.Environment{Service: "http://127.0.0.1:8080/{key}", Link: "http", Redis: "none", DB: "none", Scale: 1}
+		r.Variants, r.Runs, r.Phases = []record.Variant{{Name: "after"}}, r.Runs[1:], nil
+		for i := range r.Runs[0].Intervals {
+			r.Runs[0].Intervals[i].Counts, r.Runs[0].Intervals[i].Gauges = nil, nil
+		}
+	})
+	add("six variants, twice", func(r *record.Record) {
+		variants, runs := r.Variants, r.Runs
+		r.Variants, r.Runs, r.Repeats = nil, nil, 2
+		for i := range 12 {
+			variant, run := variants[i%2], runs[i%2]
+			variant.Name = fmt.Sprint("a-variant-with-a-rather-long-name-", i%6)
+			run.Variant, run.Repeat = variant.Name, i/6
+			if r.Runs = append(r.Runs, run); i < 6 {
+				r.Variants = append(r.Variants, variant)
+			}
+		}
+	})
+	add("markup", func(r *record.Record) {
+		r.Scenario, r.Description, r.Source, r.Streams[2], r.Phases[3].Name = hostile, hostile, hostile, hostile, hostile
+		r.Variants[0].Name, r.Runs[0].Variant, r.Runs[0].Faults[0].Label = hostile, hostile, hostile
+		r.Variants[1].Name, r.Runs[1].Variant = "优化后", "优化后"
+		r.Notes, r.Runs[0].Problems = []string{hostile}, []string{hostile}
+	})
+	return all
+}
+
+func TestWriteMakesEveryFile(t *testing.T) {
+	dir := t.TempDir()
+	result, err := Write(dir, short())
+	if must(t, err); result.Verdict != verdict.Pass {
+		t.Errorf("got %+v", result)
+	}
+	for _, name := range strings.Fields("result.json report.html summary.md junit.xml before.hlog after.hlog timeline.png latency.png db-qps.png hit-ratio.png") {
+		file, err := os.ReadFile(filepath.Join(dir, name))
+		if must(t, err); strings.HasSuffix(name, ".png") {
+			_, err = png.DecodeConfig(bytes.NewReader(file))
+		} else if strings.HasSuffix(name, ".hlog") {
+			continue
+		} else if !bytes.Contains(file, []byte("collapsed, as expected")) {
+			t.Errorf("%s does not give the verdict", name)
+		}
+		must(t, err)
+	}
+}
+
+func TestEveryOutputTakesEveryShape(t *testing.T) {
+	outside := regexp.MustCompile(`<script|(src|href)="[^d]`)
+	for name, rec := range shapes() {
+		t.Run(name, func(t *testing.T) {
+			v := viewOf(rec)
+			page := text(t, func() ([]byte, error) { return v.page(v.pictures()) })
+			summary, table := text(t, v.markdown), tableOf(rec, false)
+			if outside.MatchString(page) || strings.Count(page, "<img") != 4 {
+				t.Error("the page runs a script, needs another file or lacks a picture")
+			}
+			if !json.Valid([]byte(text(t, v.json))) {
+				t.Error("result.json is not JSON")
+			}
+			var suites junitSuites
+			must(t, xml.Unmarshal([]byte(text(t, v.junit)), &suites))
+			if green := suites.Failures+suites.Errors == 0; green != (v.result.Verdict == verdict.Pass) || suites.Tests == 0 {
+				t.Errorf("the verdict is %s, but JUnit has %+v", v.result.Verdict, suites.junitCounts)
+			}
+			for line := range strings.Lines(table) {
+				if figure.Width(strings.TrimSuffix(line, "\n")) > 100 {
+					t.Errorf("wider than 100 columns: %s", line)
+				}
+			}
+			if bad := regexp.MustCompile("NaN|Inf\\b|%!|\x1b").FindString(summary + table); bad != "" {
+				t.Errorf("%q in\n%s\n%s", bad, summary, table)
+			}
+		})
+	}
+}
+
+func TestNamesStayText(t *testing.T) {
+	v := viewOf(shapes()["markup"])
+	for want, in := range map[string]string{
+		`# \<script\>x\</script\>\|\*缓存击穿\* \[a\](b) \&amp; \[2J \# ` + "\\`c\\`": text(t, v.markdown),
+		"&lt;script&gt;x&lt;/script&gt;|*缓存击穿* [a](b) &amp;amp;":                  text(t, func() ([]byte, error) { return v.page(v.pictures()) }),
+	} {
+		if !strings.Contains(in, want) {
+			t.Errorf("%s is not in\n%.600s", want, in)
+		}
+	}
+}
+
+func TestResultJSON(t *testing.T) {
+	type window map[string]*float64
+	type traffic struct {
+		Summary window
+		Phases  map[string]window
+	}
+	var got struct {
+		Format   int
+		Verdict  string
+		Phases   map[string]window
+		Variants []struct {
+			traffic
+			Name     string
+			Timeline []window
+			Traffic  map[string]traffic
+			Faults   []struct {
+				Kind  string
+				At    float64 `json:"at_s"`
+				Until float64 `json:"until_s"`
+				Lost  int64
+			}
+		}
+	}
+	rec := short()
+	must(t, json.Unmarshal([]byte(text(t, viewOf(rec).json)), &got))
+	before, after := got.Variants[0], got.Variants[1]
+	if f := after.Faults[1]; got.Format != 1 || got.Verdict != "pass" || *got.Phases["peak"]["until_s"] != 16 || f.At != 16.002 || f.Until != 19.001 || f.Lost == 0 {
+		t.Errorf("got format %d, verdict %s and fault %+v", got.Format, got.Verdict, f)
+	}
+	for _, field := range strings.Fields(`length_s offered ok not_found degraded wrong failed timed_out unsent stale completed
+		local_hits local_misses redis_hits redis_misses redis_errors db_demand db_queries db_shed`) {
+		var timeline, phases float64
+		for _, w := range after.Timeline {
+			timeline += *w[field]
+		}
+		for _, w := range after.Phases {
+			phases += *w[field]
+		}
+		if whole := *after.Summary[field]; timeline != whole || phases != whole {
+			t.Errorf("%s is %v, but %v by interval and %v by phase", field, whole, timeline, phases)
+		}
+	}
+	peak, want := after.Traffic["shoppers"].Phases["peak"], record.NewWindow(rec.Runs[1].Intervals[5:16], 0)
+	if *peak["t_s"] != 5 || *peak["offered"] != float64(want.Count(record.Offered)) || *peak["p999_ms"] != float64(want.Latency().Percentile(99.9))/1e6 {
+		t.Errorf("shoppers at the peak: %v requests from %v s, p99.9 %v ms", *peak["offered"], *peak["t_s"], *peak["p999_ms"])
+	}
+	must(t, json.Unmarshal([]byte(text(t, viewOf(shapes()["own service"]).json)), &struct{ Variants *[]*traffic }{&[]*traffic{&before.traffic}}))
+	for field, w := range map[string]window{
+		"p99_ms": after.Traffic["best-seller"].Phases["calm"], "redis_hits": peak, "local_hits": before.Timeline[0],
+		"db_demand": before.Summary, "stale": before.Summary,
+	} {
+		if value, present := w[field]; !present || value != nil {
+			t.Errorf("%s was not measured, and must be null", field)
+		}
+	}
+}
+
+func TestTable(t *testing.T) {
+	table := tableOf(short(), false)
+	for _, want := range []string{`peak +before +300k +\S+% +1 s +1 s +off +\S+% +120k`, `before: collapsed, as expected\nafter: passed\nPASS`} {
+		if !regexp.MustCompile(want).MatchString(table) {
+			t.Errorf("%s is not in\n%s", want, table)
+		}
+	}
+	coloured := tableOf(short(), true)
+	stripped := regexp.MustCompile("\x1b\\[\\d+m").ReplaceAllString(coloured, "")
+	if coloured == table || stripped != table {
+		t.Errorf("colour must change nothing else:\n%s", stripped)
+	}
+	if own := tableOf(shapes()["own service"], false); !strings.Contains(own, "no data  no data") {
+		t.Errorf("got\n%s", own)
+	}
+}
+
+func TestLongTimelinesKeepTheirSpikes(t *testing.T) {
+	rec := incident(30*time.Minute, time.Second, 1)
+	rec.Runs[1].Intervals[1001].Counts[record.DBDemand], rec.Runs[1].Intervals[1002].Counts[record.DBDemand] = 77_777, 3
+	run := viewOf(rec).runs[1]
+	var values []float64
+	for _, point := range line(run, metric(record.DBDemand).values(run)) {
+		values = append(values, point.Y)
+	}
+	if len(values) > 2*mostBins || slices.Max(values) != 77_777 || slices.Min(values) != 3 {
+		t.Errorf("%d points from %v to %v", len(values), slices.Min(values), slices.Max(values))
+	}
+}
+
+func TestProgress(t *testing.T) {
+	play := func(rec *record.Record, terminal bool) string {
+		var out strings.Builder
+		p, run := NewProgress(&out, rec.Header, terminal), rec.Runs[0]
+		p.Start(run.Start)
+		for _, in := range run.Intervals {
+			p.Interval(in)
+		}
+		p.Fault(run.Faults[1])
+		p.End()
+		return out.String()
+	}
+	rec := incident(25*time.Second, 50*time.Millisecond, 1)
+	if out := play(rec, false); strings.Count(out, "\n") != 27 || strings.ContainsAny(out, "\r\x1b") || !strings.Contains(out, "/s  avail 10%     p99 1 s      hits 0%") {
+		t.Errorf("want a line a second, got\n%s", out)
+	}
+	if out := play(incident(5*time.Minute, time.Second, 1), false); strings.Count(out, "\n") != 32 {
+		t.Errorf("want a line in 10 s, got\n%s", out)
+	}
+	if out := play(rec, true); strings.Count(out, "\n") != 2 || strings.Count(out, clearLine) < 100 {
+		t.Errorf("want one line redrawn, got %q", out)
+	}
+}
+
+// BenchmarkDraw reads and draws two variants of 30 minutes, with histograms as
+// full as 100,000 requests a second in each of three streams make them.
+func BenchmarkDraw(b *testing.B) {
+	rec, dir := incident(30*time.Minute, time.Second, 100_000), b.TempDir()
+	w, err := record.Create(dir, rec.Header)
+	must(b, err)
+	for _, run := range rec.Runs {
+		must(b, w.Start(run.Start))
+		for _, in := range run.Intervals {
+			must(b, w.Interval(in))
+		}
+		for _, f := range run.Faults {
+			must(b, w.Fault(f))
+		}
+		must(b, w.End(run.End))
+	}
+	must(b, w.Close())
+	for b.Loop() {
+		rec, err := record.Read(dir)
+		must(b, err)
+		_, err = Write(dir, rec)
+		must(b, err)
+	}
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	b.ReportMetric(float64(memory.Sys)/1e6, "MB-held")
+}
