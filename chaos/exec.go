@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -98,7 +99,18 @@ func RunCommand(ctx context.Context, argv []string, dir string, timeout time.Dur
 	} else if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return fmt.Errorf("%s: %w%s", argv[0], err, lastLine(output))
+	return fmt.Errorf("%s: %w%s", argv[0], err, withoutArguments(lastLine(output), argv[1:]))
+}
+
+// withoutArguments hides arguments that a program echoed, as any may be a secret.
+func withoutArguments(line string, args []string) string {
+	const harmless = 3 // hiding shorter ones would only garble the line
+	for _, arg := range args {
+		if len(arg) > harmless {
+			line = strings.ReplaceAll(line, arg, "***")
+		}
+	}
+	return line
 }
 
 func lastLine(output *os.File) string {

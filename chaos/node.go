@@ -43,6 +43,9 @@ type Process interface {
 // demand makes a change to what is asked of the node, and returns its undoing.
 func (n *Node) demand(ctx context.Context, add, remove func()) (lift, error) {
 	change := func(ctx context.Context, edit func()) error {
+		// A change is never left half made because the run ended.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		edit()

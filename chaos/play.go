@@ -15,7 +15,7 @@ const (
 	// patience bounds applying a fault, and lifting one.
 	patience = time.Minute
 	// grace is how long a call may outlive its context before it is abandoned.
-	grace = 2 * time.Second
+	grace = 5 * time.Second
 )
 
 // Play runs the steps, timed from start, and calls done, one call at a time,
@@ -87,10 +87,16 @@ func bounded(ctx context.Context, limit time.Duration, call func(context.Context
 		undo lift
 		err  error
 	}
-	results, began := make(chan result, 1), time.Now()
+	results, abandoned, began := make(chan result), make(chan struct{}), time.Now()
 	go func() {
 		undo, err := call(ctx)
-		results <- result{undo, err}
+		select {
+		case results <- result{undo, err}:
+		case <-abandoned:
+			if undo != nil {
+				_ = undo(context.WithoutCancel(ctx)) // already reported as failed
+			}
+		}
 	}()
 	select {
 	case r := <-results:
@@ -101,6 +107,7 @@ func bounded(ctx context.Context, limit time.Duration, call func(context.Context
 	case r := <-results:
 		return r.undo, r.err
 	case <-time.After(grace):
+		close(abandoned)
 		return nil, fmt.Errorf("no answer after %s", time.Since(began).Round(time.Second))
 	}
 }

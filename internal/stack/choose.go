@@ -103,7 +103,7 @@ func choose(ctx context.Context, choice, program, flag, programs, image string) 
 	case Embedded:
 		return Embedded, nil
 	case Docker:
-		return Docker, haveImage(ctx, image)
+		return Docker, haveImage(ctx, image, 5*answerLimit)
 	case Local:
 		if program == "" {
 			return "", errors.New(programs + " is not installed; `make servers` installs it")
@@ -113,7 +113,7 @@ func choose(ctx context.Context, choice, program, flag, programs, image string) 
 		if program != "" {
 			return Local, nil
 		}
-		if haveImage(ctx, image) == nil {
+		if haveImage(ctx, image, answerLimit) == nil {
 			return Docker, nil
 		}
 		return Embedded, ctx.Err()

@@ -159,22 +159,23 @@ func localDatabase(ctx context.Context, dir string, port int) ([]string, error) 
 	if os.Geteuid() == 0 {
 		argv = append(argv, "--user=root")
 	}
-	// MariaDB runs without its system tables, which take seconds to install.
+	// MySQL's only user is root@localhost, which 127.0.0.1 matches only by name.
+	install, serve := "--initialize-insecure", "--skip-name-resolve=OFF"
 	if strings.Contains(string(version), "MariaDB") {
-		return append(argv, "--skip-grant-tables"), nil
+		// It runs without its system tables, which take seconds to install. The
+		// empty bootstrap writes out files that a kill would otherwise corrupt.
+		install, serve = "--bootstrap", "--skip-grant-tables"
 	}
-
-	installer, err := Spawn(append(argv, "--initialize-insecure"), nil, dir)
+	installer, err := Spawn(append(argv, install), nil, dir)
 	if err != nil {
 		return nil, err
 	}
 	defer installer.Kill()
 	defer context.AfterFunc(ctx, installer.Kill)()
 	if err := installer.Err(); err != nil {
-		return nil, fmt.Errorf("initializing MySQL: %w; its last output:\n%s", err, installer.Output())
+		return nil, fmt.Errorf("initializing the database: %w; its last output:\n%s", err, installer.Output())
 	}
-	// Its only user is root@localhost, which 127.0.0.1 matches only by name.
-	return append(argv, "--skip-name-resolve=OFF"), nil
+	return append(argv, serve), nil
 }
 
 // Mode returns Local, Docker, Embedded or URL.

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net/netip"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -16,15 +15,19 @@ import (
 	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
+	tclog "github.com/testcontainers/testcontainers-go/log"
 )
 
 const (
-	// answerLimit is how long an engine or a registry has to answer at all.
+	// answerLimit is how long an engine has to answer, and a registry under auto.
 	answerLimit = 4 * time.Second
 	pullLimit   = 10 * time.Minute
 	// label marks our containers.
 	label = "cachedrill"
 )
+
+// quiet guards the setting of the logger, which testcontainers keeps in a global.
+var quiet sync.Once
 
 // dialEngine finds the engine as testcontainers does.
 func dialEngine(ctx context.Context) (engine *testcontainers.DockerClient, err error) {
@@ -36,6 +39,7 @@ func dialEngine(ctx context.Context) (engine *testcontainers.DockerClient, err e
 			err = fmt.Errorf("no Docker engine answers: %w", err)
 		}
 	}()
+	quiet.Do(func() { tclog.SetDefault(tclog.NewNoopLogger()) })
 	// Our containers remove themselves, so Ryuk and its image are not needed.
 	if _, set := os.LookupEnv("TESTCONTAINERS_RYUK_DISABLED"); !set {
 		if err := os.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true"); err != nil {
@@ -54,8 +58,9 @@ func dialEngine(ctx context.Context) (engine *testcontainers.DockerClient, err e
 }
 
 // haveImage pulls the image if it is not here. testcontainers would retry a
-// pull that cannot work for minutes; this gives up in seconds.
-func haveImage(ctx context.Context, image string) error {
+// pull that cannot work for minutes; this gives up if the download has not
+// begun within patience.
+func haveImage(ctx context.Context, image string, patience time.Duration) error {
 	engine, err := dialEngine(ctx)
 	if err != nil {
 		return err
@@ -63,14 +68,14 @@ func haveImage(ctx context.Context, image string) error {
 	defer engine.Close()
 	ctx, cancel := context.WithTimeout(ctx, pullLimit)
 	defer cancel()
-	impatience := time.AfterFunc(answerLimit, cancel)
+	impatience := time.AfterFunc(patience, cancel)
 	defer impatience.Stop()
 	if _, err := engine.ImageInspect(ctx, image); err == nil {
 		return nil
 	}
 	pull, err := engine.ImagePull(ctx, image, client.ImagePullOptions{})
 	if !impatience.Stop() {
-		err = fmt.Errorf("no answer in %s", answerLimit)
+		err = fmt.Errorf("no answer in %s", patience)
 	}
 	if err == nil {
 		err = pull.Wait(ctx)
@@ -95,9 +100,7 @@ func startContainer(ctx context.Context, image string, ports []int, env map[stri
 	creating, cancel := context.WithTimeout(context.WithoutCancel(ctx), startLimit)
 	defer cancel()
 	removeUnstarted(creating, engine)
-	box, err := testcontainers.GenericContainer(creating, testcontainers.GenericContainerRequest{
-		ContainerRequest: containerRequest(image, ports, env), Logger: log.New(io.Discard, "", 0),
-	})
+	box, err := testcontainers.GenericContainer(creating, testcontainers.GenericContainerRequest{ContainerRequest: containerRequest(image, ports, env)})
 	if err == nil {
 		sh.cleanup.add(func() error { return remove(engine, box) })
 		err = attachAndStart(ctx, engine, box, sh)

@@ -1,0 +1,53 @@
+package chaos
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestExec(t *testing.T) {
+	for _, c := range []struct{ step, files, problem string }{
+		{`run: [touch, "a b; $HOME"], undo: [touch, undone]`, "a b; $HOME,undone", ""},
+		{`run: [sh, -c, "echo first; echo bad password $0 >&2; exit 3", hunter2], undo: [touch, undone]`, "undone", "could not be applied: sh: exit status 3: bad password ***"},
+		{`run: [sleep, "60"], undo: [touch, undone], timeout: 1s`, "undone", "could not be applied: sleep: still running after 1s"},
+		{`run: [touch, ran], undo: ["false"]`, "ran", "could not be lifted: false: exit status 1"},
+		{`run: [touch, ran], undo: [./missing.sh]`, "", "could not be applied"},
+	} {
+		dir := t.TempDir()
+		f := play(t.Context(), &Rig{Dir: dir}, "[{at: 0s, for: 1ms, kind: exec, "+c.step+"}]")[0]
+		var files []string
+		for _, entry := range must(os.ReadDir(dir)) {
+			files = append(files, entry.Name())
+		}
+		if strings.Join(files, ",") != c.files || !strings.HasPrefix(f.Error, c.problem) || (f.Error == "") != (c.problem == "") {
+			t.Errorf("%s: left %q with error %q", c.step, files, f.Error)
+		}
+	}
+}
+
+func TestExecIsUndoneWhenInterrupted(t *testing.T) {
+	dir := t.TempDir()
+	script := "#!/bin/sh\ntouch started\nsleep 60\n"
+	if err := os.WriteFile(filepath.Join(dir, "break it.sh"), []byte(script), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	exists := func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	}
+	ctx, interrupt := context.WithCancel(t.Context())
+	go func() {
+		for ctx.Err() == nil && !exists("started") {
+			time.Sleep(time.Millisecond)
+		}
+		interrupt()
+	}()
+	f := play(ctx, &Rig{Dir: dir}, "[{at: 0s, for: 1h, kind: exec, run: [./break it.sh], undo: [touch, undone]}]")[0]
+	if f.Error != "" || !exists("undone") {
+		t.Errorf("undone: %t, %+v", exists("undone"), f)
+	}
+}

@@ -1,0 +1,309 @@
+package chaos
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/cachedrill/cachedrill/internal/settings"
+	"github.com/cachedrill/cachedrill/record"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// An echo is a server that sends back what it gets, behind a proxy.
+type echo struct {
+	*Proxy
+	rig      *Rig
+	received atomic.Int64
+}
+
+func newEcho(t testing.TB) *echo {
+	listener := must(ListenFree())
+	e := &echo{Proxy: must(NewProxy("redis", "", listener.Addr().String()))}
+	node := &Node{Name: "primary", Proxy: e.Proxy}
+	e.rig = &Rig{Redis: []*Node{node}, Database: node}
+	t.Cleanup(func() { e.Close(); listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go func() {
+				defer conn.Close()
+				_, _ = io.Copy(conn, io.TeeReader(conn, e))
+			}()
+		}
+	}()
+	return e
+}
+
+func (e *echo) Write(b []byte) (int, error) {
+	e.received.Add(int64(len(b)))
+	return len(b), nil
+}
+
+func (e *echo) dial(t testing.TB) net.Conn {
+	conn := must(net.Dial("tcp", e.Addr()))
+	t.Cleanup(func() { conn.Close() })
+	if err := roundTrip(conn, []byte("hello")); err != nil {
+		t.Fatal(err)
+	}
+	return conn
+}
+
+// apply starts a fault and returns what lifts it.
+func (e *echo) apply(t *testing.T, yaml string) func() {
+	step := settings.Must[Step]("{at: 0s, " + yaml + "}")
+	f, _ := step.chosen()
+	undo := must(f.apply(t.Context(), scene{Step: step, rig: e.rig}))
+	return func() {
+		if err := undo(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+var errGarbled = errors.New("the bytes came back changed")
+
+func roundTrip(conn net.Conn, message []byte) error {
+	if _, err := conn.Write(message); err != nil {
+		return err
+	}
+	return expect(conn, message)
+}
+
+func expect(conn net.Conn, message []byte) error {
+	got := make([]byte, len(message))
+	if _, err := io.ReadFull(conn, got); err != nil {
+		return err
+	}
+	if !bytes.Equal(got, message) {
+		return errGarbled
+	}
+	return nil
+}
+
+func noise(n int) []byte {
+	b := make([]byte, n)
+	must(rand.NewChaCha8([32]byte{}).Read(b))
+	return b
+}
+
+func silent(t *testing.T, conn net.Conn) {
+	t.Helper()
+	_ = conn.SetReadDeadline(time.Now().Add(50 * time.Millisecond))
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("read gave %v, want silence", err)
+	}
+	_ = conn.SetReadDeadline(time.Time{})
+}
+
+func TestDownLastsUntilEveryOverlappingStepIsLifted(t *testing.T) {
+	e := newEcho(t)
+	conn := e.dial(t)
+	first, second := e.apply(t, "kind: redis_down"), e.apply(t, "kind: db_down")
+	if roundTrip(conn, []byte("x")) == nil {
+		t.Error("an open connection survived")
+	}
+	first()
+	if _, err := net.Dial("tcp", e.Addr()); !errors.Is(err, syscall.ECONNREFUSED) {
+		t.Errorf("dial gave %v, want a refusal", err)
+	}
+	second()
+	e.dial(t)
+}
+
+func TestLatenciesAddUp(t *testing.T) {
+	e := newEcho(t)
+	conn := e.dial(t)
+	defer e.apply(t, "kind: redis_latency, latency: 40ms, jitter: 10ms")()
+	defer e.apply(t, "kind: db_latency, latency: 30ms")()
+	began := time.Now()
+	if err := roundTrip(conn, noise(100_000)); err != nil || time.Since(began) < 60*time.Millisecond {
+		t.Errorf("took %s, error %v; want 60ms or more", time.Since(began), err)
+	}
+}
+
+func TestLiftingReleasesWhatWasHeld(t *testing.T) {
+	for _, yaml := range []string{"kind: redis_latency, latency: 1h", "kind: redis_blackhole", "kind: redis_bandwidth, per_second: 1B"} {
+		e := newEcho(t)
+		conn, message := e.dial(t), noise(50_000)
+		lift := e.apply(t, yaml)
+		must(conn.Write(message))
+		silent(t, conn)
+		if got := e.received.Load(); strings.Contains(yaml, "blackhole") && got != int64(len("hello")) {
+			t.Errorf("%d bytes reached the server through a black hole", got)
+		}
+		lift()
+		if err := expect(conn, message); err != nil {
+			t.Errorf("%s: %v", yaml, err)
+		}
+	}
+}
+
+func TestBlackholeForgetsClientsThatGiveUp(t *testing.T) {
+	e := newEcho(t)
+	conn := e.dial(t)
+	defer e.apply(t, "kind: redis_blackhole")()
+	must(conn.Write([]byte("lost")))
+	conn.Close()
+	for open := 1; open > 0; time.Sleep(time.Millisecond) {
+		e.mu.Lock()
+		open = len(e.conns)
+		e.mu.Unlock()
+	}
+	if got := e.received.Load(); got != int64(len("hello")) {
+		t.Errorf("the server got %d bytes, want only the greeting", got)
+	}
+}
+
+func TestBandwidth(t *testing.T) {
+	e := newEcho(t)
+	conn := e.dial(t)
+	defer e.apply(t, "kind: redis_bandwidth, per_second: 500KB")()
+	began := time.Now()
+	if err := roundTrip(conn, noise(100_000)); err != nil || time.Since(began) < 199*time.Millisecond {
+		t.Errorf("took %s, error %v; want 200ms or more", time.Since(began), err)
+	}
+}
+
+func TestResetIsARealResetOfOldAndNewConnections(t *testing.T) {
+	e := newEcho(t)
+	idle := e.dial(t)
+	lift := e.apply(t, "kind: redis_reset, for: 1s")
+	if _, err := idle.Read(make([]byte, 1)); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("an idle connection got %v", err)
+	}
+	fresh := must(net.Dial("tcp", e.Addr()))
+	defer fresh.Close()
+	if err := roundTrip(fresh, []byte("x")); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("a new connection got %v", err)
+	}
+	lift()
+	conn := e.dial(t)
+
+	faults := play(t.Context(), e.rig, "[{at: 0s, kind: redis_reset}]")
+	if roundTrip(conn, []byte("x")) == nil || faults[0].Error != "" {
+		t.Errorf("a single reset left a connection open: %+v", faults)
+	}
+	e.dial(t)
+}
+
+func TestAFaultOnAnUnusedProxyIsAnError(t *testing.T) {
+	e := newEcho(t)
+	const steps = "[{at: 0s, for: 1ms, kind: redis_down}]"
+	if f := play(t.Context(), e.rig, steps)[0]; !strings.Contains(f.Error, "carried no traffic") {
+		t.Errorf("unused: %+v", f)
+	}
+	e.dial(t)
+	if f := play(t.Context(), e.rig, steps)[0]; f.Error != "" {
+		t.Errorf("used: %+v", f)
+	}
+}
+
+func TestAPortTakenDuringAnOutageIsAnError(t *testing.T) {
+	e := newEcho(t)
+	undo := e.cut()
+	defer must(net.Listen("tcp", e.Addr())).Close()
+	if err := undo(); !errors.Is(err, syscall.EADDRINUSE) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// Clients that hang up on queued replies, while toxics come and go, are what
+// deadlocks a stock toxiproxy.
+func TestFaultCyclesWithImpatientClients(t *testing.T) {
+	e := newEcho(t)
+	e.dial(t)
+	ctx, stop := context.WithCancel(t.Context())
+	var clients sync.WaitGroup
+	for range 8 {
+		clients.Go(func() {
+			for message := noise(200_000); ctx.Err() == nil; {
+				conn, err := net.Dial("tcp", e.Addr())
+				if err != nil {
+					time.Sleep(time.Millisecond)
+					continue
+				}
+				_ = conn.SetDeadline(time.Now().Add(5 * time.Millisecond))
+				if errors.Is(roundTrip(conn, message), errGarbled) {
+					t.Error(errGarbled)
+				}
+				conn.Close()
+			}
+		})
+	}
+	kinds := []Kinds{
+		{RedisLatency: &Latency{Latency: 20 * time.Millisecond, Jitter: 5 * time.Millisecond}}, {RedisDown: &Down{}},
+		{RedisBlackhole: &Blackhole{}}, {RedisReset: &Reset{}}, {RedisBandwidth: &Bandwidth{PerSecond: 1000}},
+	}
+	var steps []Step
+	for i := range 200 {
+		steps = append(steps, Step{At: time.Duration(i) * 6 * time.Millisecond, For: 8 * time.Millisecond, Kinds: kinds[i%len(kinds)]})
+	}
+	lifted := 0
+	Play(ctx, time.Now(), steps, e.rig, func(f record.Fault) {
+		if lifted++; f.Error != "" {
+			t.Errorf("%+v", f)
+		}
+	})
+	stop()
+	clients.Wait()
+	if e.dial(t); lifted != len(steps) {
+		t.Errorf("%d of %d faults were lifted", lifted, len(steps))
+	}
+}
+
+func TestProxiesInFrontOfAUsersServers(t *testing.T) {
+	upstream := newEcho(t).Addr()
+	free := must(ListenFree())
+	free.Close()
+	_, port, _ := net.SplitHostPort(free.Addr().String())
+
+	if _, _, err := (Proxies{Redis: &Route{Upstream: free.Addr().String()}}).Start(); err == nil || !strings.Contains(err.Error(), "proxies.redis.upstream") {
+		t.Errorf("a dead upstream gave %v", err)
+	}
+	rig, stop, err := Proxies{Redis: &Route{Listen: port, Upstream: upstream}}.Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stop()
+	front := &echo{Proxy: rig.Redis[0].Proxy}
+	if front.dial(t); front.Addr() != "127.0.0.1:"+port {
+		t.Errorf("a port alone listens on %s", front.Addr())
+	}
+	for _, kind := range []string{"flush", "redis_kill", "redis_freeze", "redis_memory", "redis_block"} {
+		if f := play(t.Context(), rig, "[{at: 0s, kind: "+kind+"}]")[0]; !strings.Contains(f.Error, errNotOurs.Error()) {
+			t.Errorf("%s on a user's server: %+v", kind, f)
+		}
+	}
+}
+
+func TestBadRoutes(t *testing.T) {
+	for want, route := range map[string]Route{
+		"listen must":   {"somewhere", "127.0.0.1:1"},
+		"upstream must": {"1", "redis://:hunter2@127.0.0.1:2"},
+		"the same":      {":1", "localhost:1"},
+	} {
+		if err := route.Check(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%v gave %v, want %q", route, err, want)
+		}
+	}
+}
