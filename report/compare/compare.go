@@ -101,7 +101,7 @@ func (r *Result) conclude(matches []match) {
 	for _, m := range matches {
 		unsound, regressions = append(unsound, m.unsound...), append(regressions, m.aborted...)
 		if len(m.pairs) < minPairs {
-			doubts = append(doubts, fmt.Sprintf("%s: only %d paired runs, and it takes %d; run both sides with --repeat 5", m.name(), len(m.pairs), minPairs))
+			doubts = append(doubts, fmt.Sprintf("%s: %d of the %d paired runs needed; run both sides with --repeat 5", m.name(), len(m.pairs), minPairs))
 		}
 	}
 	for _, row := range r.Rows {

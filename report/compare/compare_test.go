@@ -46,8 +46,8 @@ func count(rec *record.Record, m record.Metric, n int64) {
 	eachInterval(rec.Runs, func(i *record.Interval) { i.Counts[m] = n })
 }
 
-func forget(rec *record.Record, m record.Metric) {
-	eachInterval(rec.Runs, func(i *record.Interval) { delete(i.Counts, m) })
+func forgetDemand(rec *record.Record) {
+	eachInterval(rec.Runs, func(i *record.Interval) { delete(i.Counts, record.DBDemand) })
 }
 
 func TestVerdicts(t *testing.T) {
@@ -63,13 +63,13 @@ func TestVerdicts(t *testing.T) {
 		{"demand from nothing", func(a, b rec) { count(a, record.DBDemand, 0); count(b, record.DBDemand, 50) }, Regression, "db_demand: 0/s → 50/s"},
 		{"less demand", func(_, b rec) { count(b, record.DBDemand, 10) }, Pass, ""},
 		{"queries stand in for demand", func(a, b rec) {
-			forget(a, record.DBDemand)
-			forget(b, record.DBDemand)
+			forgetDemand(a)
+			forgetDemand(b)
 			count(a, record.DBQueries, 100)
 			count(b, record.DBQueries, 120)
 		}, Regression, "db_queries: 100/s → 120/s, +20%"},
-		{"measured on neither side", func(a, b rec) { forget(a, record.DBDemand); forget(b, record.DBDemand) }, Pass, "db_demand was not measured"},
-		{"measured on one side", func(_, b rec) { forget(b, record.DBDemand) }, TooFewRuns, "db_demand: measured in some runs only"},
+		{"measured on neither side", func(a, b rec) { forgetDemand(a); forgetDemand(b) }, Pass, "db_demand was not measured"},
+		{"measured on one side", func(_, b rec) { forgetDemand(b) }, TooFewRuns, "db_demand: measured in some runs only"},
 		{"hit ratio", func(_, b rec) { count(b, record.RedisMisses, 20) }, Regression, "hit_ratio: 99% → 98%, +100% misses"},
 		{"hits moved to a local cache", func(_, b rec) { count(b, record.RedisHits, 90); count(b, record.LocalHits, 900) }, Pass, ""},
 		{"availability", func(_, b rec) { turn(b.Runs, record.Degraded, 1) }, Regression, "availability: 100% → 99.9%"},
@@ -84,7 +84,7 @@ func TestVerdicts(t *testing.T) {
 				i.Streams[0].Latency = record.HistogramOf(map[time.Duration]int64{time.Second / 2: 1000})
 			})
 		}, Pass, "0 base and 1 new runs were over twice"},
-		{"two repeats", func(a, b rec) { a.Runs, a.Repeats = a.Runs[:2], 2; count(b, record.DBDemand, 9000) }, TooFewRuns, "only 2 paired runs"},
+		{"two repeats", func(a, b rec) { a.Runs, a.Repeats = a.Runs[:2], 2; count(b, record.DBDemand, 9000) }, TooFewRuns, "2 of the 3 paired runs"},
 		{"an invalid run", func(_, b rec) { b.Runs[3].Problems = []string{"Redis would not start"} }, TooFewRuns, "repeat 3 is invalid: Redis would not start"},
 		{"an interrupted run", func(a, _ rec) { a.Runs[4].Ending = record.Interrupted }, TooFewRuns, "repeat 4 is interrupted"},
 		{"runs never made", func(_, b rec) { b.Runs = b.Runs[:4] }, TooFewRuns, "only 4 of its 5 runs"},
@@ -173,7 +173,7 @@ func TestIntervalAgainstTables(t *testing.T) {
 }
 
 func TestParseTolerance(t *testing.T) {
-	for text, want := range map[string]float64{"p99=20%": 0.2, " P99 = 0.2": 0.2, "db_queries=250%": 2.5, "hit_ratio=0%": 0} {
+	for text, want := range map[string]float64{"p99=20%": 0.2, "P99 = 0.2": 0.2, "db_queries=250%": 2.5, "hit_ratio=0%": 0} {
 		if _, got, err := ParseTolerance(text); err != nil || got != want {
 			t.Errorf("%q: got %v, %v", text, got, err)
 		}

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/figure"
@@ -98,7 +99,7 @@ func (r Row) String() string {
 	switch {
 	case r.Status == NoData:
 		return r.title() + ": measured in some runs only"
-	case r.Status == Worse && r.Metric == record.Wrong && *r.Base == 0:
+	case r.Status == Worse && r.Metric == record.Wrong && slices.Max(r.BaseRuns) == 0:
 		return r.title() + ": new runs gave wrong answers that the base did not"
 	}
 	return fmt.Sprintf("%s: %s → %s, %s (interval %s, tolerance %s)",

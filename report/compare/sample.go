@@ -78,13 +78,11 @@ func (s sample) judge(tolerance, alpha float64) Row {
 	if row.Pairs < minPairs {
 		return row
 	}
-	t := distuv.StudentsT{Sigma: 1, Nu: float64(row.Pairs - 1 - max(row.BaseStalls, row.NewStalls))}
-	// Replaced runs make the rest look steadier than they are; as for any
-	// winsorized mean, the error grows by the share replaced.
-	kept := 1 - float64(max(row.BaseStalls, row.NewStalls))/float64(row.Pairs)
-	margin := func(risk float64) float64 {
-		return t.Quantile(1-risk) * stat.StdErr(deviation, float64(row.Pairs)) / kept
-	}
+	// Replaced runs make a side look steadier than it is. As for any winsorized
+	// mean, each widens the error and costs a degree of freedom.
+	n, kept := float64(row.Pairs), float64(row.Pairs-max(row.BaseStalls, row.NewStalls))
+	t := distuv.StudentsT{Sigma: stat.StdErr(deviation, n) * n / kept, Nu: kept - 1}
+	margin := func(risk float64) float64 { return t.Quantile(1 - risk) }
 	// Any one row can raise an alarm, so the low end is corrected. A pass needs
 	// every row, so the high end needs no correction.
 	low, high := math.Expm1(mean-margin(alpha)), math.Expm1(min(mean+margin(risk), math.Log(math.MaxFloat32)))

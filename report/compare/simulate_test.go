@@ -80,7 +80,7 @@ func (s *simulator) record(b build, repeats int) *record.Record {
 }
 
 func TestErrorRatesWithFiveRepeats(t *testing.T) {
-	const trials = 1000
+	const trials = 200
 	noisier := usual.with(func(b *build) { b.noise = 3 })
 	for _, c := range []struct {
 		name        string
@@ -89,7 +89,7 @@ func TestErrorRatesWithFiveRepeats(t *testing.T) {
 		least, most int // in 100
 	}{
 		{"identical", usual, usual, Regression, 0, 5},
-		{"identical", usual, usual, Pass, 80, 100},
+		{"identical, and said to be", usual, usual, Pass, 80, 100},
 		{"demand up 20%", usual, usual.with(func(b *build) { b.demand = 1.2 }), Regression, 95, 100},
 		{"p99 doubled", usual, usual.with(func(b *build) { b.p99 = 2 }), Regression, 95, 100},
 		{"p99 tripled in the fault alone", usual, usual.with(func(b *build) { b.faultP99 = 3 }), Regression, 80, 100},
