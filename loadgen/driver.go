@@ -64,6 +64,7 @@ func newDriver(g *Generator, h HTTP, judge Judge) (d *driver, err error) {
 			return nil, err
 		}
 	}
+	reserveDescriptors(2 * d.limit)
 	for i, s := range g.plan.Streams {
 		m, err := newMessage(h, s, g.paths[i], &d.env)
 		if err != nil {

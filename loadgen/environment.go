@@ -9,7 +9,7 @@ import (
 )
 
 // variable matches ${NAME}, and $${NAME}, which stands for that text itself.
-var variable = regexp.MustCompile(`\$?\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
+var variable = regexp.MustCompile(`\$\$?\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 
 // An environment expands variables, and remembers their values in order to keep
 // them out of messages.

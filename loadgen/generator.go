@@ -18,7 +18,8 @@ type Generator struct {
 	paths   []bool   // by stream: its keys are URL paths
 	start   time.Time
 	inbox   inbox
-	retrier *retrier // nil without retries
+	retrier *retrier               // nil without retries
+	direct  atomic.Pointer[direct] // set while Run runs
 	used    atomic.Bool
 	// portable sends plain HTTP as other systems do, so that tests cover that too.
 	portable bool
@@ -66,12 +67,6 @@ func (g *Generator) note(format string, args ...any) {
 
 func (g *Generator) now() time.Duration { return time.Since(g.start) }
 
-// Done reports what became of an attempt, at most once. It may be called from
-// any goroutine, and is harmless after Run has returned.
-func (g *Generator) Done(r Request, result Result) {
-	g.inbox.post(g.conclude(&r, result, g.now()))
-}
-
 // conclude decides whether the end of an attempt is the end of its request.
 func (g *Generator) conclude(r *Request, result Result, now time.Duration) event {
 	e := event{kind: ended, stream: int32(r.Stream), at: r.At, now: now, result: result}
@@ -80,36 +75,6 @@ func (g *Generator) conclude(r *Request, result Result, now time.Duration) event
 	}
 	return e
 }
-
-// Run offers the load to link. Start is t=0, and settling runs before it. Each
-// interval is passed to closed, in order, on the caller's goroutine. Run
-// returns once the last has been or, with ctx's error, as soon as ctx ends.
-func (g *Generator) Run(ctx context.Context, start time.Time, link Link, closed func(record.Interval)) error {
-	return g.run(ctx, start, closed, func(ctx context.Context, p *pacer) error {
-		alarm, err := newAlarm()
-		if err != nil {
-			return err
-		}
-		defer alarm.close()
-		for ctx.Err() == nil {
-			now := g.now()
-			batch := p.due(now, directBatch)
-			if len(batch) > 0 {
-				link.Send(batch)
-			}
-			if len(batch) < directBatch {
-				if pause := max(p.wake(now), now+batchGap) - g.now(); pause > 0 {
-					alarm.set(pause)
-					time.Sleep(pause)
-				}
-			}
-		}
-		return nil
-	})
-}
-
-// directBatch is the most requests that one Send carries.
-const directBatch = 512
 
 // run calls drive, which sends what the pacer gives it until its context ends,
 // and keeps the books beside it.

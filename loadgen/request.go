@@ -66,6 +66,7 @@ var (
 // A Link carries requests to a service in this process, which reports each to
 // Generator.Done.
 type Link interface {
-	// Send must not block, nor keep the slice.
+	// Send must not block, nor keep the slice. Calls never overlap, but one may
+	// come from within Done: do not call Done while holding a lock that Send takes.
 	Send([]Request)
 }

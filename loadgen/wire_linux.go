@@ -32,6 +32,14 @@ type epollWire struct {
 	buffer  [64 << 10]byte
 }
 
+// reserveDescriptors grows the process's table of descriptors ahead of the load.
+// Each time that Linux grows it later, the caller stalls for some 10 ms.
+func reserveDescriptors(n int) {
+	if fd, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, n); err == nil {
+		unix.Close(fd)
+	}
+}
+
 func newPlainWire() (wire, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {

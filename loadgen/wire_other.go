@@ -2,4 +2,6 @@
 
 package loadgen
 
+func reserveDescriptors(int) {}
+
 func newPlainWire() (wire, error) { return newPortableWire() }
