@@ -179,7 +179,7 @@ func (h *Histogram) UnmarshalText(text []byte) error {
 	for len(packed) > 0 {
 		step, a := binary.Uvarint(packed)
 		count, b := binary.Uvarint(packed[max(a, 0):])
-		if a <= 0 || b <= 0 || step >= buckets-index || count > 1<<48 {
+		if a <= 0 || b <= 0 || step >= buckets-index || count == 0 || count > 1<<48 || step == 0 && h.count > 0 {
 			return errors.New("damaged histogram")
 		}
 		packed, index = packed[a+b:], index+step

@@ -48,9 +48,9 @@ func sample(shard Shard) *Record {
 			Faults: []Fault{{Kind: "flush", At: time.Duration(shard.Index+1) * ms}},
 			End:    End{Ending: Finished},
 		}
-		for s := range time.Duration(3) {
+		for from := time.Duration(0); from < rec.Duration; from += time.Second {
 			run.Intervals = append(run.Intervals, Interval{
-				From: s * time.Second, Length: time.Second, Streams: []Stream{answered(map[time.Duration]int64{ms: 100})},
+				From: from, Length: time.Second, Streams: []Stream{answered(map[time.Duration]int64{ms: 100})},
 				Counts: map[Metric]int64{DBDemand: int64(7 + shard.Index)}, Gauges: map[Metric]float64{HarnessCPU: 0.5},
 			})
 		}
@@ -195,6 +195,24 @@ func TestDamageIsRefusedWithItsPlace(t *testing.T) {
 	}
 	_, err := Read(t.TempDir())
 	wantError(t, err, "is not a result folder")
+}
+
+func FuzzRead(f *testing.F) {
+	fixture, err := os.ReadFile("testdata/format1/" + File)
+	must(f, err)
+	f.Add(fixture)
+	f.Fuzz(func(t *testing.T, text []byte) {
+		rec, err := readText(t, t.TempDir(), text)
+		if err != nil {
+			wantError(t, err, File+":")
+			return
+		}
+		for _, run := range rec.Runs {
+			if latency := NewWindow(run.Intervals).Latency(); latency.Percentile(50) > latency.Max() {
+				t.Errorf("p50 is %v and max %v", latency.Percentile(50), latency.Max())
+			}
+		}
+	})
 }
 
 // The fixture stands for the results that users have kept. Never rewrite it.

@@ -102,9 +102,9 @@ func missing(shards []*shard) []string {
 }
 
 func skew(begun []*shard) []string {
-	byStart := func(a, b *shard) int { return a.run.Start.At.Compare(b.run.Start.At) }
+	byStart := func(a, b *shard) int { return a.run.At.Compare(b.run.At) }
 	first, last := slices.MinFunc(begun, byStart), slices.MaxFunc(begun, byStart)
-	apart, allowed := last.run.Start.At.Sub(first.run.Start.At), min(widestSkew, first.header.Interval)
+	apart, allowed := last.run.At.Sub(first.run.At), min(widestSkew, first.header.Interval)
 	if apart <= allowed {
 		return nil
 	}

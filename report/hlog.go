@@ -39,7 +39,7 @@ func (v *variantView) hlog() ([]byte, error) {
 	var log bytes.Buffer
 	log.WriteString("#[Histogram log format version 1.3]\n")
 	if len(v.runs) > 0 {
-		start := v.runs[0].Start.At
+		start := v.runs[0].At
 		seconds := float64(start.UnixMilli()) / 1e3
 		fmt.Fprintf(&log, "#[StartTime: %.3f (seconds since epoch), %s]\n", seconds, start.UTC().Format("2006-01-02T15:04:05Z"))
 		fmt.Fprintf(&log, "#[BaseTime: %.3f (seconds since epoch)]\n", seconds)
@@ -48,7 +48,7 @@ func (v *variantView) hlog() ([]byte, error) {
 	var encoder record.HdrEncoder
 	for _, run := range v.runs {
 		for _, w := range run.timeline {
-			at, latency := run.Start.At.Sub(v.runs[0].Start.At)+w.From, w.Latency()
+			at, latency := run.At.Sub(v.runs[0].At)+w.From, w.Latency()
 			fmt.Fprintf(&log, "%.3f,%.3f,%.3f,%s\n", at.Seconds(), w.Length.Seconds(), latency.Max().Seconds()*1e3, encoder.Encode(latency))
 		}
 	}

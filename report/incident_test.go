@@ -106,13 +106,13 @@ func (m moment) interval() record.Interval {
 	for i, rate := range rates {
 		in.Streams = append(in.Streams, m.stream(m.count(rate), []record.Metric{record.OK, record.OK, record.NotFound}[i]))
 	}
-	real, absent, cpu := rates[0]+rates[1], rates[2], 0.3+(rates[0]+rates[2])/240_000
-	hits, misses, errors, demand, shed := real, absent, 0.0, absent, 0.0
+	present, absent, cpu := rates[0]+rates[1], rates[2], 0.3+(rates[0]+rates[2])/240_000
+	hits, misses, errors, demand, shed := present, absent, 0.0, absent, 0.0
 	if m.protected {
-		hits, misses, demand = real*0.06, real*0.0002, real*0.0015
+		hits, misses, demand = present*0.06, present*0.0002, present*0.0015
 	}
 	if m.down {
-		hits, misses, errors, demand = 0, 0, hits+misses, real+absent
+		hits, misses, errors, demand = 0, 0, hits+misses, present+absent
 		if m.protected {
 			demand, shed = 700, 2400
 		}
@@ -125,7 +125,7 @@ func (m moment) interval() record.Interval {
 		record.DBShed: m.count(shed), record.DBBusyTime: ran * 10_000,
 	}
 	if m.protected {
-		in.Counts[record.LocalHits], in.Counts[record.LocalMisses] = m.count(real*0.94), m.count(real*0.06)
+		in.Counts[record.LocalHits], in.Counts[record.LocalMisses] = m.count(present*0.94), m.count(present*0.06)
 		cpu *= 0.6
 	}
 	in.Gauges = map[record.Metric]float64{record.HarnessCPU: cpu + m.random.Float64()/10, record.RedisCPU: (hits + misses) / 800_000}

@@ -114,7 +114,7 @@ func (v *view) runJSON(run *runView) runJSON {
 	variant, _ := v.Variant(run.Variant)
 	r := runJSON{
 		Name: run.Variant, Repeat: run.Repeat, Verdict: run.judged.Verdict, Headline: run.judged.Headline,
-		Reasons: list(run.judged.Reasons), Notes: list(run.Notes), Seed: run.Seed, Started: run.Start.At,
+		Reasons: list(run.judged.Reasons), Notes: list(run.Notes), Seed: run.Seed, Started: run.At,
 		Mitigations: list(variant.Mitigations), DBCapacity: optional(variant.DBCapacity(), variant.DBCapacity() > 0),
 		Checks: []checkJSON{}, Faults: []faultJSON{}, Timeline: []json.RawMessage{},
 		trafficJSON: v.trafficJSON(run, len(v.Streams)), Traffic: map[string]trafficJSON{},

@@ -81,6 +81,9 @@ func (v *view) picture(name, title, footer string, rows ...chart.Row) picture {
 func (v *view) column(variant *variantView) chart.Column {
 	tones := map[tone]color.Color{good: chart.Green, warning: chart.Amber, bad: chart.Red}
 	c := chart.Column{Title: variant.Name, Tag: variant.headline(), Tone: tones[variant.tone()]}
+	if len(variant.runs) > 1 {
+		c.Tag = fmt.Sprintf("%s (repeat %d)", variant.shown.judged.Headline, variant.shown.Repeat)
+	}
 	for _, p := range v.Phases {
 		c.Phases = append(c.Phases, chart.Span{From: p.From.Seconds(), Until: p.Until.Seconds(), Label: p.Name})
 	}

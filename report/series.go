@@ -140,11 +140,12 @@ func stack(v *variantView, notable reading, layers ...layer) (series []chart.Ser
 		s := chart.Series{Name: l.name, Color: l.color, Style: chart.Area}
 		for first, end := range bins(len(values)) {
 			_, i := extremes(rank, first, end)
-			top[i] += values[i]
-			if n := len(s.Points); n > 0 && s.Points[n-1].Y == top[i] {
-				s.Points[n-1].X = run.Intervals[end-1].Until().Seconds()
-			} else {
+			if values[i] > 0 {
+				top[i] += values[i]
 				s.Points = append(s.Points, step(run, first, end, top[i])...)
+			} else {
+				// Hidden behind the layer below, it would still tint that one's edge.
+				s.Points = append(s.Points, plotter.XY{Y: math.NaN()})
 			}
 		}
 		series = append(series, s)

@@ -98,7 +98,7 @@ func (v *view) overview() section {
 		{"p50", 0, value("p50")}, {"p99", 0, value("p99")}, {"max", 5, value(record.Max)},
 	}
 	if v.anyMeasured(record.LocalHits) {
-		measures = append(measures, measure{"local hits", 1, v.localHits})
+		measures = append(measures, measure{"local hits", 2, v.localHits})
 	}
 	measures = append(measures, measure{"Redis hits", 0, value(record.RedisHitRatio)}, measure{dbTitle, 0, value(db)})
 	if v.anyCounted(record.DBShed) {
@@ -109,7 +109,7 @@ func (v *view) overview() section {
 	}
 	t := measured("phase", measures)
 	if v.anyMeasured(db) {
-		t.Columns = append(t.Columns, column{Title: "DB peak/s", Numeric: true, Spare: 2})
+		t.Columns = append(t.Columns, column{Title: "DB peak/s", Numeric: true, Spare: 1})
 	}
 	for s, span := range v.spans {
 		for i, variant := range v.ran(s, len(v.Streams)) {

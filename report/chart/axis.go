@@ -109,12 +109,13 @@ func steps(low, high float64, ticks int) (first, last float64, values []float64)
 
 // TimeAxis runs from 0 to so many seconds, with ticks on round times.
 func TimeAxis(seconds float64) Axis {
-	a := Axis{Max: seconds, Exact: true, Format: func(s float64) string { return strconv.FormatFloat(s, 'g', 6, 64) + " s" }}
+	a, unit, name := Axis{Max: seconds, Exact: true, Ticks: []plot.Tick{{Label: "0"}}}, 1.0, " s"
 	if seconds >= 300 {
-		_, _, minutes := steps(0, seconds/60, 7)
-		for _, m := range minutes {
-			a.Ticks = append(a.Ticks, plot.Tick{Value: m * 60, Label: strconv.FormatFloat(m, 'g', 6, 64) + " min"})
-		}
+		unit, name = 60, " min"
+	}
+	_, _, values := steps(0, seconds/unit, 8)
+	for _, v := range values[1:] {
+		a.Ticks = append(a.Ticks, plot.Tick{Value: v * unit, Label: strconv.FormatFloat(v, 'g', 6, 64) + name})
 	}
 	return a
 }

@@ -49,7 +49,9 @@ func (c Column) labelEvents(p *pen, f frame, top vg.Length) vg.Length {
 		from, until := f.across(e.From), max(f.across(e.Until), f.across(e.From)+1.5)
 		left, right := from, until+3+l.width(label)
 		at := until + 3
-		if right > f.left+f.width+columnGap/2 {
+		if l.width(label)+8 < until-from {
+			at, right = from+4, until-5
+		} else if right > f.left+f.width+columnGap/2 {
 			at = max(from-3-l.width(label), f.left)
 			left, right = min(at, from), until
 		}
@@ -60,7 +62,7 @@ func (c Column) labelEvents(p *pen, f frame, top vg.Length) vg.Length {
 			lane, lanes = len(lanes), append(lanes, 0)
 		}
 		y := top + laneHeight*vg.Length(lane)
-		p.box(Tint(e.color(), 0.45), from, y+1.5, until, y+laneHeight-1.5)
+		p.box(Tint(e.color(), 0.22), from, y+1.5, until, y+laneHeight-1.5)
 		p.box(e.color(), from-0.5, y+1.5, from+1, y+laneHeight-1.5)
 		p.text(l, at, y+laneHeight/2, label)
 		lanes[lane], said[e.Label] = right+5, true

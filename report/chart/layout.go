@@ -58,6 +58,9 @@ func (g Grid) fitted() Grid {
 		row.Panels = slices.Concat(row.Panels, make([]Panel, max(len(g.Columns)-len(row.Panels), 0)))
 		row.Height = cmp.Or(row.Height, 130)
 		row.Y = row.Y.fit(ys, max(int(row.Height/19), 2))
+		if !slices.ContainsFunc(row.Panels, Panel.hasData) {
+			row.Height, row.Y.Ticks, row.Panels = 24, nil, make([]Panel, len(row.Panels))
+		}
 	}
 	g.X = g.X.fit(xs, 7)
 	return g

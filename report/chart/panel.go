@@ -10,9 +10,13 @@ import (
 	"github.com/cachedrill/cachedrill/report/figure"
 )
 
+func (panel Panel) hasData() bool {
+	return len(panel.Extra) > 0 || slices.ContainsFunc(panel.Series, func(s Series) bool { return s.Style != Dashed && s.visible() })
+}
+
 func (panel Panel) draw(p *pen, f frame, c Column) {
 	right, bottom := f.left+f.width, f.top+f.height
-	if len(panel.Extra) == 0 && !slices.ContainsFunc(panel.Series, func(s Series) bool { return s.Style != Dashed && s.visible() }) {
+	if !panel.hasData() {
 		p.box(paper, f.left, f.top, right, bottom)
 		p.text(lettering{size: 11, color: Grey, align: 0.5}, f.left+f.width/2, f.top+f.height/2, figure.NoData)
 		return

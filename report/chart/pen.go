@@ -2,7 +2,9 @@ package chart
 
 import (
 	"image/color"
+	"sync"
 
+	"github.com/go-text/typesetting/fontscan"
 	xfont "golang.org/x/image/font"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -16,11 +18,11 @@ import (
 type pen struct {
 	canvas draw.Canvas
 	raster bool // text is drawn with our fonts, not the viewer's
-	wide   func() *font.Face
+	fonts  func() *fontscan.FontMap
 }
 
 func newPen(canvas draw.Canvas, raster bool) *pen {
-	return &pen{canvas: canvas, raster: raster, wide: chineseFace()}
+	return &pen{canvas: canvas, raster: raster, fonts: sync.OnceValue(systemFonts)}
 }
 
 // A lettering is a way to set text.
@@ -44,7 +46,7 @@ func (l lettering) width(s string) (w vg.Length) {
 	face := l.face()
 	for _, part := range scripts(s) {
 		if part.wide {
-			w += l.size * vg.Length(figure.Width(part.text)) / 2
+			w += l.size
 		} else {
 			w += face.Width(part.text)
 		}
@@ -70,13 +72,16 @@ func (p *pen) text(l lettering, x, y vg.Length, s string) vg.Length {
 	width := l.width(s)
 	at := p.point(x-width*vg.Length(l.align), y+l.size*0.35)
 	p.canvas.SetColor(l.color)
+	if !p.raster {
+		p.canvas.FillString(l.face(), at, s)
+		return width
+	}
 	for _, part := range scripts(s) {
-		face := l.face()
-		if part.wide && p.raster && p.wide() != nil {
-			face = *p.wide()
-			face.Font.Size = l.size
+		if part.wide {
+			p.wideGlyph([]rune(part.text)[0], at, l.size)
+		} else {
+			p.canvas.FillString(l.face(), at, part.text)
 		}
-		p.canvas.FillString(face, at, part.text)
 		at.X += l.width(part.text)
 	}
 	return width

@@ -1,16 +1,19 @@
 package chart
 
 import (
-	"os"
-	"sync"
+	"io"
+	"log"
 
-	"golang.org/x/image/font/opentype"
-	"gonum.org/v1/plot/font"
+	"github.com/go-text/typesetting/font"
+	"github.com/go-text/typesetting/font/opentype"
+	"github.com/go-text/typesetting/fontscan"
+	"github.com/go-text/typesetting/language"
+	"gonum.org/v1/plot/vg"
 
 	"github.com/cachedrill/cachedrill/report/figure"
 )
 
-// A script is a stretch of text that one font can draw.
+// A script is a stretch of narrow characters, or one wide one.
 type script struct {
 	text string
 	wide bool
@@ -19,7 +22,7 @@ type script struct {
 func scripts(s string) (parts []script) {
 	for _, r := range s {
 		wide := figure.Width(string(r)) == 2
-		if len(parts) == 0 || parts[len(parts)-1].wide != wide {
+		if wide || len(parts) == 0 || parts[len(parts)-1].wide {
 			parts = append(parts, script{wide: wide})
 		}
 		parts[len(parts)-1].text += string(r)
@@ -27,28 +30,44 @@ func scripts(s string) (parts []script) {
 	return parts
 }
 
-// chineseFace loads a system font on first use, because gonum's own have no
-// Chinese. It gives nil if there is none, and a PNG then shows boxes.
-func chineseFace() func() *font.Face {
-	return sync.OnceValue(func() *font.Face {
-		for _, path := range []string{
-			"/usr/share/fonts/truetype/wqy/wqy-microhei.ttc",
-			"/usr/share/fonts/opentype/noto/NotoSansCJK-Regular.ttc",
-			"/usr/share/fonts/noto-cjk/NotoSansCJK-Regular.ttc",
-			"/System/Library/Fonts/Supplemental/Arial Unicode.ttf",
-		} {
-			file, err := os.ReadFile(path)
-			if err != nil {
-				continue
-			}
-			fonts, err := opentype.ParseCollection(file)
-			if err != nil {
-				continue
-			}
-			if first, err := fonts.Font(0); err == nil {
-				return &font.Face{Font: font.Font{Typeface: "Chinese"}, Face: first}
-			}
+func systemFonts() *fontscan.FontMap {
+	fonts := fontscan.NewFontMap(log.New(io.Discard, "", 0))
+	_ = fonts.UseSystemFonts("") // with none, a character is drawn as a box
+	fonts.SetQuery(fontscan.Query{Families: []string{fontscan.SansSerif}})
+	return fonts
+}
+
+// wideGlyph draws a character that gonum's fonts lack, such as a Chinese one,
+// from whichever of the system's has it.
+func (p *pen) wideGlyph(r rune, at vg.Point, size vg.Length) {
+	p.fonts().SetScript(language.LookupScript(r))
+	var outline font.GlyphOutline
+	face := p.fonts().ResolveFace(r)
+	if face != nil {
+		if glyph, ok := face.NominalGlyph(r); ok {
+			outline, _ = face.GlyphData(glyph).(font.GlyphOutline)
 		}
-		return nil
-	})
+	}
+	if len(outline.Segments) == 0 {
+		p.canvas.FillString(lettering{size: size}.face(), at, "□")
+		return
+	}
+	var path vg.Path
+	for _, s := range outline.Segments {
+		var to [3]vg.Point
+		for i, arg := range s.Args {
+			to[i] = at.Add(vg.Point{X: vg.Length(arg.X), Y: vg.Length(arg.Y)}.Scale(size / vg.Length(face.Upem())))
+		}
+		switch s.Op {
+		case opentype.SegmentOpMoveTo:
+			path.Move(to[0])
+		case opentype.SegmentOpLineTo:
+			path.Line(to[0])
+		case opentype.SegmentOpQuadTo:
+			path.QuadTo(to[0], to[1])
+		case opentype.SegmentOpCubeTo:
+			path.CubeTo(to[0], to[1], to[2])
+		}
+	}
+	p.canvas.Fill(path)
 }

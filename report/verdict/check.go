@@ -173,6 +173,8 @@ func check(h *record.Header, run *record.Run, e record.Expectation) Check {
 		c.Found = "no data: only the reference service's answers can be checked for staleness"
 	case e.Metric.Kind() == record.OfFault:
 		c.judgeFaults(impacts(h, run, streams))
+	case run.Length() <= span.From:
+		c.Found = "no data: the run stopped at " + figure.Instant(run.Length())
 	default:
 		c.judgeWindows(Windows(run.Between(span.From, span.Until), e.Each, streams...))
 		if c.Status == Met && run.Length() < span.Until {

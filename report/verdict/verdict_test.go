@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -95,7 +96,7 @@ func judgeAll(t *testing.T, interval time.Duration, cases []verdictCase) {
 				c.change(d)
 			}
 			result := Judge(d.Record)
-			said := append(result.Reasons, result.Notes...)
+			said := slices.Concat(result.Reasons, result.Notes)
 			for _, run := range result.Runs {
 				said = append(append(said, run.Headline), run.Reasons...)
 				for _, check := range run.Checks {
