@@ -12,6 +12,8 @@ type Bandwidth struct {
 	PerSecond units.Size `yaml:"per_second" required:"true" min:"1B" max:"100GB" doc:"The bytes that each connection may receive in a second."`
 }
 
+var _ fault = (*Bandwidth)(nil)
+
 func (b *Bandwidth) describe(subject string) traits {
 	return traits{label: fmt.Sprintf("%s at %s/s", subject, b.PerSecond), needs: needsProxy}
 }

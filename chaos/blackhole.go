@@ -6,6 +6,8 @@ import "context"
 // with TCP across a broken network, a connection that waits loses no data.
 type Blackhole struct{}
 
+var _ fault = (*Blackhole)(nil)
+
 func (*Blackhole) describe(subject string) traits {
 	return traits{label: subject + " black hole", needs: needsProxy}
 }

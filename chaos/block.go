@@ -1,11 +1,12 @@
 package chaos
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"fmt"
+	"net"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 )
 
 // Block runs KEYS * on a node, which serves nobody else meanwhile: once, or
@@ -14,9 +15,7 @@ type Block struct {
 	Every time.Duration `yaml:"every" max:"1h" doc:"The time from one KEYS * to the next. Without this they run back to back."`
 }
 
-// A script counts the keys on the server, so that the harness spends no time
-// reading a reply that lists them all.
-const countKeys = "return #redis.call('KEYS', '*')"
+var _ fault = (*Block)(nil)
 
 func (*Block) describe(subject string) traits {
 	return traits{label: "KEYS * on " + subject, needs: needsProcess}
@@ -27,13 +26,9 @@ func (b *Block) apply(ctx context.Context, s scene) (lift, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A client of its own, since closing it is the only way to stop a read.
-	client := redis.NewClient(n.Client.Options())
-	defer client.Close()
-	defer context.AfterFunc(ctx, func() { client.Close() })()
 	for {
 		next := time.Now().Add(b.Every)
-		if err := client.Eval(ctx, countKeys, nil).Err(); err != nil && ctx.Err() == nil {
+		if err := listKeys(ctx, n.Client.Options().Addr); err != nil && ctx.Err() == nil {
 			return nil, fmt.Errorf("running KEYS * on %s: %w", n.Name, err)
 		}
 		if !next.Before(s.end) {
@@ -44,4 +39,23 @@ func (b *Block) apply(ctx context.Context, s scene) (lift, error) {
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// listKeys reads only the first line of the reply, which comes once Redis has
+// built all of it. Parsing the rest would load the harness, not Redis.
+func listKeys(ctx context.Context, addr string) error {
+	conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	if _, err := conn.Write([]byte("KEYS *\r\n")); err != nil {
+		return err
+	}
+	line, _, err := bufio.NewReader(conn).ReadLine()
+	if err == nil && !bytes.HasPrefix(line, []byte("*")) {
+		return fmt.Errorf("the reply was %q", line)
+	}
+	return err
 }

@@ -6,6 +6,8 @@ import "context"
 // runs on, so its data survives.
 type Down struct{}
 
+var _ fault = (*Down)(nil)
+
 func (*Down) describe(subject string) traits {
 	return traits{label: subject + " cut off", needs: needsProxy}
 }

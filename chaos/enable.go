@@ -13,6 +13,8 @@ type Enable struct {
 	Mitigation string `yaml:"mitigation" required:"true" doc:"The mitigation to switch on."`
 }
 
+var _ fault = (*Enable)(nil)
+
 func (e *Enable) describe(string) traits {
 	return traits{label: e.Mitigation + " enabled", instant: true}
 }

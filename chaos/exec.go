@@ -20,6 +20,8 @@ type Exec struct {
 	Timeout time.Duration `yaml:"timeout" default:"30s" min:"1ms" max:"1h" doc:"How long run may take, and how long undo may."`
 }
 
+var _ fault = (*Exec)(nil)
+
 // Check rejects an empty command.
 func (e Exec) Check() error {
 	if len(e.Run) == 0 || e.Run[0] == "" || len(e.Undo) > 0 && e.Undo[0] == "" {

@@ -15,6 +15,8 @@ type Expire struct {
 	Top units.Count `yaml:"top" scale:"true" max:"10M" doc:"Expire this many of the most popular keys."`
 }
 
+var _ fault = (*Expire)(nil)
+
 // Check allows one way of choosing the keys.
 func (e Expire) Check() error {
 	if (len(e.IDs) > 0) == (e.Top > 0) {

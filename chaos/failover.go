@@ -9,6 +9,8 @@ import (
 // as before maintenance. It lasts until they announce the new primary.
 type Failover struct{}
 
+var _ fault = (*Failover)(nil)
+
 func (*Failover) describe(subject string) traits {
 	return traits{label: subject + " failover", needs: needsSentinels, once: true}
 }

@@ -8,6 +8,8 @@ import (
 // Flush empties Redis: every shard, unless one node is named.
 type Flush struct{}
 
+var _ fault = (*Flush)(nil)
+
 func (*Flush) describe(subject string) traits {
 	return traits{label: subject + " flushed", needs: needsOwnership, instant: true}
 }

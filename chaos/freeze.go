@@ -6,6 +6,8 @@ import "context"
 // server towards its Sentinels, replica and fellow shards.
 type Freeze struct{}
 
+var _ fault = (*Freeze)(nil)
+
 func (*Freeze) describe(subject string) traits {
 	return traits{label: subject + " frozen", needs: needsProcess}
 }

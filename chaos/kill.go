@@ -6,6 +6,8 @@ import "context"
 // whatever it had on disk: nothing, for a Redis without AOF.
 type Kill struct{}
 
+var _ fault = (*Kill)(nil)
+
 func (*Kill) describe(subject string) traits {
 	return traits{label: subject + " killed", needs: needsOwnership}
 }

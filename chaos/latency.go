@@ -13,6 +13,8 @@ type Latency struct {
 	Jitter  time.Duration `yaml:"jitter" max:"1h" doc:"Each delay is drawn evenly from latency minus this to latency plus this."`
 }
 
+var _ fault = (*Latency)(nil)
+
 // Check keeps the mean delay at what was asked.
 func (l Latency) Check() error {
 	if l.Jitter > l.Latency {

@@ -17,6 +17,8 @@ type Memory struct {
 	MaxMemory units.Size   `yaml:"maxmemory" max:"1024GiB" doc:"The limit as a size, in place of keep."`
 }
 
+var _ fault = (*Memory)(nil)
+
 // Check allows one way of giving the limit.
 func (m Memory) Check() error {
 	if m.Keep != nil && m.MaxMemory > 0 {

@@ -6,6 +6,8 @@ import "context"
 // resets each new one as soon as its client sends anything.
 type Reset struct{}
 
+var _ fault = (*Reset)(nil)
+
 func (*Reset) describe(subject string) traits {
 	return traits{label: subject + " connections reset", needs: needsProxy}
 }

@@ -9,6 +9,8 @@ import (
 // and starts it with its local caches cold. It lasts until the service is back.
 type Restart struct{}
 
+var _ fault = (*Restart)(nil)
+
 func (*Restart) describe(string) traits { return traits{label: "Service restarted"} }
 
 func (*Restart) refuse(can Abilities) error {

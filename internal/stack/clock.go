@@ -15,7 +15,7 @@ import (
 	resp "github.com/alicebob/miniredis/v2/server"
 )
 
-// tick is how late, at most, an embedded key expires, in milliseconds.
+// tick is how often due keys are looked for, in milliseconds.
 const tick = 5
 
 type embeddedCounts struct{ commands, expired atomic.Int64 }

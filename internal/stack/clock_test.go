@@ -9,6 +9,22 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
+func TestAWholeBatchExpiresUnderLoad(t *testing.T) {
+	r := newRedis(t, Embedded, "")
+	client := connect(t, r.Endpoint())
+	fill(t, client, 10_000)
+	defer load(client, time.Minute)()
+	pipe, due := client.Pipeline(), time.Now().Add(100*time.Millisecond)
+	for i := range 9_000 {
+		pipe.PExpireAt(t.Context(), key(i), due)
+	}
+	must(pipe.Exec(t.Context()))
+	eventually(t, "the batch has expired", func() bool { return r.Stats(t.Context()).Counts[record.RedisExpired] == 9_000 })
+	if left := client.DBSize(t.Context()).Val(); left != 1_000 {
+		t.Errorf("%d keys are left, want 1000", left)
+	}
+}
+
 // The real server runs the same test, to show that the imitation is right.
 func TestTTLsElapse(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {

@@ -57,6 +57,12 @@ func (r *OwnRedis) dial(ctx context.Context) error {
 	text, err := r.client.Info(ctx).Result()
 	r.meter.wait = statsWait + 2*time.Since(began)
 
+	// An application's user is often denied INFO. That costs the figures alone.
+	_, denied := errors.AsType[redis.Error](err)
+	if denied {
+		err = nil
+	}
+
 	data, watchers := o.Addrs, []string(nil)
 	switch about := parseInfo(text); {
 	case err != nil:
@@ -73,12 +79,16 @@ func (r *OwnRedis) dial(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("finding the nodes of Redis at %s: %w", o.Addrs[0], err)
 	}
+	r.addrs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(data, watchers, o.Addrs))))
+	if denied {
+		r.version = "Redis (INFO is not allowed)"
+		return nil
+	}
 	for _, addr := range data {
 		client := nodeClient(*o, addr)
 		r.cleanup.add(client.Close)
 		r.meter.add(client, nil)
 	}
-	r.addrs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(data, watchers, o.Addrs))))
 	r.version, err = r.meter.begin(ctx)
 	return err
 }

@@ -70,6 +70,16 @@ func TestAUsersRedisKeepsItsOwnKeys(t *testing.T) {
 	}, Single, Sentinel, Cluster)
 }
 
+func TestAUserWhoIsDeniedINFOGetsNoFigures(t *testing.T) {
+	theirs := newRedis(t, Local, "")
+	check(t, theirs.nodes[0].Client.ACLSetUser(t.Context(), "app", "on", ">"+secret, "~drill:*", "+@all", "-@dangerous").Err())
+	r := newRedis(t, strings.Replace(theirs.url, "://", "://app:"+secret+"@", 1), "")
+	fill(t, connect(t, r.Endpoint()), 10)
+	if s := r.Stats(t.Context()); s.Counts != nil {
+		t.Errorf("got %v", s)
+	}
+}
+
 func TestTLSAndAPasswordThroughTheProxy(t *testing.T) {
 	issuer := httptest.NewTLSServer(nil) // only for its certificate
 	issuer.Close()

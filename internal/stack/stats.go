@@ -176,7 +176,7 @@ func (m *meter) stats(ctx context.Context) Stats {
 		})
 	}
 	reading.Wait()
-	if silent.Load() {
+	if silent.Load() || len(m.probes) == 0 {
 		return Stats{}
 	}
 	s := m.sum()
