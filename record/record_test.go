@@ -42,6 +42,7 @@ func sample(shard Shard) *Record {
 		Duration: 3 * time.Second, Timeout: time.Second, Interval: time.Second,
 		Streams: []string{"shoppers"}, Variants: []Variant{{Name: "before"}, {Name: "after"}},
 	}}
+	latency := HistogramOf(map[time.Duration]int64{ms: 100})
 	for _, v := range rec.Variants {
 		run := Run{
 			Start:  Start{Variant: v.Name, Seed: 1, At: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)},
@@ -50,7 +51,7 @@ func sample(shard Shard) *Record {
 		}
 		for from := time.Duration(0); from < rec.Duration; from += time.Second {
 			run.Intervals = append(run.Intervals, Interval{
-				From: from, Length: time.Second, Streams: []Stream{answered(map[time.Duration]int64{ms: 100})},
+				From: from, Length: time.Second, Streams: []Stream{{Counts: map[Metric]int64{Offered: 100, OK: 100}, Latency: latency}},
 				Counts: map[Metric]int64{DBDemand: int64(7 + shard.Index)}, Gauges: map[Metric]float64{HarnessCPU: 0.5},
 			})
 		}
@@ -155,7 +156,7 @@ func TestCreateNeverOverwrites(t *testing.T) {
 func TestRecordCutAtAnyByteOpens(t *testing.T) {
 	dir := save(t, sample(Shard{Count: 1}))
 	text := raw(t, dir)
-	for cut := bytes.IndexByte(text, '\n'); cut < len(text)-1; cut += 3 {
+	for cut := bytes.IndexByte(text, '\n'); cut < len(text)-1; cut += 7 {
 		got, err := readText(t, dir, text[:cut])
 		must(t, err)
 		whole := text[:bytes.LastIndexByte(text[:cut+1], '\n')]

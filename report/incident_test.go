@@ -53,7 +53,7 @@ func incident(duration, interval time.Duration, samples int) *record.Record {
 	random := rand.New(rand.NewPCG(1, 2))
 	shapes := map[time.Duration][]record.Histogram{}
 	shape := func(median time.Duration) record.Histogram {
-		if len(shapes[median]) < 16 {
+		if len(shapes[median]) <= min(samples/100, 15) {
 			live := record.NewLive()
 			for range samples {
 				_ = live.RecordValue(min(int64(float64(median)*math.Exp(random.NormFloat64()*0.6)), int64(time.Second)))

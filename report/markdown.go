@@ -13,7 +13,7 @@ import (
 // markup matches what Markdown could act on: inline syntax, what begins a list,
 // and what GitHub turns into a link or an emoji. An underscore within a word, as
 // in db_demand, is inert.
-var markup = regexp.MustCompile("[\\\\`*\\[\\]<>|&~#$@!]|\\b_+|_+\\b|:[^ ]|^[-+=]|^\\d+[.)] |www\\.")
+var markup = regexp.MustCompile("[\\\\`*\\[\\]<>|&~#$@!]|\\b_+|_+\\b|:[a-z/+]|^[-+=]|^\\d+[.)] |www\\.")
 
 func escape(s string) string {
 	return markup.ReplaceAllStringFunc(figure.Plain(s), func(match string) (escaped string) {

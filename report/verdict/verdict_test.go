@@ -56,13 +56,18 @@ func (d drill) each(from, until time.Duration, change func(*record.Interval)) {
 
 // spoil gives a share of both streams' requests another outcome.
 func (d drill) spoil(from, until time.Duration, outcome record.Metric, share float64) {
+	made := map[[2]int64]record.Histogram{} // making one is slow under the race detector
 	d.each(from, until, func(in *record.Interval) {
 		for i, answer := range []record.Metric{record.OK, record.NotFound} {
 			s := &in.Streams[i]
 			n := int64(share * float64(s.Counts[record.Offered]))
 			s.Counts[answer] -= n
 			s.Counts[outcome] += n
-			s.Latency = record.HistogramOf(map[time.Duration]int64{ms: s.Counts[answer], sec: s.Counts[record.TimedOut]})
+			key := [2]int64{s.Counts[answer], s.Counts[record.TimedOut]}
+			if _, ok := made[key]; !ok {
+				made[key] = record.HistogramOf(map[time.Duration]int64{ms: key[0], sec: key[1]})
+			}
+			s.Latency = made[key]
 		}
 	})
 }
