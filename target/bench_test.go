@@ -202,3 +202,42 @@ func BenchmarkMatches(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkOutage cuts Redis off for 300 ms while 256 readers keep asking.
+func BenchmarkOutage(b *testing.B) {
+	for name, mitigations := range map[string]string{"unprotected": `{}`, "breaker": `{breaker: true, fallback: true}`} {
+		b.Run(name, func(b *testing.B) {
+			proxy := startProxy(b, startRedis(b, freePort(b), `save ""`).addr)
+			c := configOf(b, `mitigations: `+mitigations)
+			c.Backends.Redis = &redis.UniversalOptions{Addrs: []string{proxy.Listen}}
+			r := startRig(b, c)
+			ctx, stop := context.WithCancel(b.Context())
+			var readers sync.WaitGroup
+			for range 256 {
+				readers.Go(func() {
+					for pause(ctx, 10*time.Millisecond) == nil {
+						r.want(0, 1, 1)
+					}
+				})
+			}
+			until := func(m record.Metric) time.Duration {
+				start, before := time.Now(), r.count(m)
+				eventually(b, string(m)+" rises", func() bool { return r.count(m) > before })
+				return time.Since(start)
+			}
+			var noticed, back time.Duration
+			for b.Loop() {
+				time.Sleep(100 * time.Millisecond)
+				proxy.Stop()
+				noticed = max(noticed, until(record.RedisErrors))
+				time.Sleep(300 * time.Millisecond)
+				must(b, proxy.Start())
+				back = max(back, until(record.RedisHits))
+			}
+			stop()
+			readers.Wait()
+			b.ReportMetric(noticed.Seconds()*1e3, "worst-noticed-ms")
+			b.ReportMetric(back.Seconds()*1e3, "worst-back-ms")
+		})
+	}
+}

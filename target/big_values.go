@@ -54,7 +54,7 @@ func (c *cache) unpack(id ID, e entry) (entry, error) {
 	case formSplit:
 		parts, _ := binary.Uvarint(e.body)
 		for n := range int(parts) {
-			part, err := c.read(c.partKey(id, n))
+			part, err := entryIn(c.redis.get(c.partKey(id, n)))
 			if err != nil {
 				return entry{}, err
 			}

@@ -36,12 +36,12 @@ func (b *Bloom) prepareShared(in *instance) func(*path) {
 		in.loads = append(in.loads, f.load)
 	}
 	return func(p *path) {
-		p.onInsert = append(p.onInsert, func(id ID) { f.add(p.cache.redis, id) })
+		p.onInsert = append(p.onInsert, func(id ID) { f.add(&p.cache.redis, id) })
 		screen(p, func(id ID) ruling {
 			if p.local.holds(id) {
 				return cannotTell // asking would cost the round trip that the local cache saves
 			}
-			return f.ask(p.cache.redis, id)
+			return f.ask(&p.cache.redis, id)
 		})
 	}
 }
@@ -51,7 +51,7 @@ func (f *sharedFilter) place(block uint64) (key string, offset uint64) {
 	return f.name + strconv.FormatUint(block/blocksPerKey, 10), block % blocksPerKey * sharedStride
 }
 
-func (f *sharedFilter) ask(client redisClient, id ID) ruling {
+func (f *sharedFilter) ask(client *redisClient, id ID) ruling {
 	block, hash := f.block(id)
 	key, offset := f.place(block)
 	cmd := redis.NewStringCmd(context.Background(), "getrange", key, offset, offset+sharedStride-1)
@@ -74,7 +74,7 @@ func (f *sharedFilter) ask(client redisClient, id ID) ruling {
 
 const setBitsScript = `for _, bit in ipairs(ARGV) do redis.call('setbit', KEYS[1], bit, 1) end return 1`
 
-func (f *sharedFilter) add(client redisClient, id ID) {
+func (f *sharedFilter) add(client *redisClient, id ID) {
 	block, hash := f.block(id)
 	key, offset := f.place(block)
 	bits := make([]string, f.probes)

@@ -64,13 +64,19 @@ func (c *cache) keys(id ID) []string {
 	return keys
 }
 
-// get returns a plain or null entry, errMiss, or why Redis did not answer.
-func (c *cache) get(id ID, luck *dice) (entry, error) {
+// anyKey returns one of the keys that hold a product.
+func (c *cache) anyKey(id ID, luck *dice) string {
 	key := c.key("product", id)
 	if suffixes := c.copies(id); suffixes != nil {
 		key += suffixes[int(luck.roll()*float64(len(suffixes)))]
 	}
-	e, err := c.read(key)
+	return key
+}
+
+// open turns the reply to a GET of a product into a plain or null entry,
+// errMiss, or why Redis did not answer.
+func (c *cache) open(id ID, reply *redis.StringCmd) (entry, error) {
+	e, err := entryIn(reply)
 	switch {
 	case err != nil:
 		return entry{}, err
@@ -82,8 +88,8 @@ func (c *cache) get(id ID, luck *dice) (entry, error) {
 	return c.unpack(id, e)
 }
 
-func (c *cache) read(key string) (entry, error) {
-	value, err := c.redis.get(key)
+func entryIn(reply *redis.StringCmd) (entry, error) {
+	value, err := reply.Bytes()
 	if err != nil && !errors.Is(err, redis.Nil) {
 		return entry{}, err
 	}

@@ -11,7 +11,7 @@ import (
 
 // A lock in Redis lets one instance rebuild a product.
 type lock struct {
-	redis      redisClient
+	redis      *redisClient
 	key, token string
 }
 
@@ -20,7 +20,7 @@ var errLocked = errors.New("another request is rebuilding the product")
 // lock takes a product's lock and sets its TTL in one command; with two, a
 // holder that died between them would leave it locked for good.
 func (c *cache) lock(id ID, ttl time.Duration) (lock, error) {
-	l := lock{c.redis, c.key("lock", id), rand.Text()}
+	l := lock{&c.redis, c.key("lock", id), rand.Text()}
 	err := c.redis.do(l.key, redis.NewStatusCmd(context.Background(), "set", l.key, l.token, "nx", "px", milliseconds(ttl)))
 	if errors.Is(err, redis.Nil) {
 		err = errLocked

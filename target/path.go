@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -66,7 +68,12 @@ func wrap(source Source, layers []layer) Source {
 
 // lookup is a request's first look in Redis, and the only one that is counted.
 func (p *path) lookup(ctx context.Context, id ID) (Product, error) {
-	e, err := p.cached(id)
+	return p.follow(ctx, id, p.cache.redis.get(p.key(id)))
+}
+
+// follow goes on from Redis's reply to a lookup.
+func (p *path) follow(ctx context.Context, id ID, reply *redis.StringCmd) (Product, error) {
+	e, err := p.open(id, reply)
 	switch {
 	case err == nil:
 		countRequest(ctx, p.hits)
@@ -84,9 +91,14 @@ func (p *path) lookup(ctx context.Context, id ID) (Product, error) {
 	return p.outage.Product(ctx, id)
 }
 
-// cached reads Redis, and takes a null marker that an insert may have overtaken for a miss.
-func (p *path) cached(id ID) (entry, error) {
-	e, err := p.cache.get(id, &p.in.service.dice)
+func (p *path) key(id ID) string { return p.cache.anyKey(id, &p.in.service.dice) }
+
+// cached is a look in Redis that is not counted.
+func (p *path) cached(id ID) (entry, error) { return p.open(id, p.cache.redis.get(p.key(id))) }
+
+// open takes a null marker that an insert may have overtaken for a miss.
+func (p *path) open(id ID, reply *redis.StringCmd) (entry, error) {
+	e, err := p.cache.open(id, reply)
 	if err == nil && e.form == formNull && p.in.service.inserted.has(id) {
 		return entry{}, errMiss
 	}

@@ -4,25 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
-// redisClient sends single commands to the node that owns their key. It is a
-// value, so that a path can hold a guarded copy of its instance's client.
+// redisClient sends single commands to the node that owns their key. A path
+// holds a copy of its instance's client, with a guard of its own.
 type redisClient struct {
 	all     redis.UniversalClient
 	cluster *redis.ClusterClient // nil unless all is one
 	single  *redis.Client        // nil if all is a Cluster
-	batched bool
+	// pipelines holds each node's *redis.AutoPipeliner, which go-redis hands out
+	// only under a lock. It is nil with pipelining off.
+	pipelines *sync.Map
 	// guard, if set, decides whether a node is called.
 	guard func(node *redis.Client, call func() error) error
 }
+
+// batchesAtOnce is how many of its pool's connections auto-pipelining uses.
+const batchesAtOnce = 8
 
 // newRedisClient makes a client that notices an outage at once: it neither
 // retries nor backs off. It opens no connection yet.
@@ -35,12 +40,18 @@ func newRedisClient(given *redis.UniversalOptions, s RedisClient) (redisClient, 
 	o.MaxRetries, o.DialerRetries, o.MinRetryBackoff, o.MaxRetryBackoff = -1, 1, -1, -1
 	o.PoolSize, o.PipelinePoolSize = s.PoolSize, -1
 	if s.Pipelining {
-		o.ReadBufferSize, o.WriteBufferSize = 256<<10, 64<<10
+		// With one batch at a time, Redis and the workers would each idle while the
+		// other works. Order does not matter: every caller waits for its reply.
+		o.AutoPipelineOptions = &redis.AutoPipelineOptions{MaxBatchSize: 128, MaxConcurrentBatches: min(s.PoolSize, batchesAtOnce), Unordered: true}
+		o.ReadBufferSize = 128 << 10
 	}
 	o.Protocol, o.DisableIdentity = 2, true
 	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 
-	c := redisClient{all: redis.NewUniversalClient(&o), batched: s.Pipelining}
+	c := redisClient{all: redis.NewUniversalClient(&o)}
+	if s.Pipelining {
+		c.pipelines = new(sync.Map)
+	}
 	switch client := c.all.(type) {
 	case *redis.ClusterClient:
 		c.cluster = client
@@ -53,7 +64,7 @@ func newRedisClient(given *redis.UniversalOptions, s RedisClient) (redisClient, 
 }
 
 // connect opens a connection to every node that takes commands.
-func (c redisClient) connect(ctx context.Context) (err error) {
+func (c *redisClient) connect(ctx context.Context) (err error) {
 	ping := func(ctx context.Context, node *redis.Client) error { return node.Ping(ctx).Err() }
 	if c.cluster != nil {
 		err = c.cluster.ForEachMaster(ctx, ping)
@@ -68,7 +79,7 @@ func (c redisClient) connect(ctx context.Context) (err error) {
 
 // do runs a command on key. Only the client's timeout bounds it, so a request
 // that is past its deadline still reads Redis.
-func (c redisClient) do(key string, cmd redis.Cmder) error {
+func (c *redisClient) do(key string, cmd redis.Cmder) error {
 	node := c.single
 	if c.cluster != nil {
 		// Each shard has a pipeline of its own, or a dead one would stall them all.
@@ -83,17 +94,9 @@ func (c redisClient) do(key string, cmd redis.Cmder) error {
 	return c.guard(node, func() error { return c.send(node, cmd) })
 }
 
-func (c redisClient) send(node *redis.Client, cmd redis.Cmder) error {
+func (c *redisClient) send(node *redis.Client, cmd redis.Cmder) error {
 	ctx := context.Background()
-	var err error
-	if c.batched {
-		var pipeline *redis.AutoPipeliner
-		if pipeline, err = node.AutoPipeline(); err == nil {
-			err = pipeline.Process(ctx, cmd)
-		}
-	} else {
-		err = node.Process(ctx, cmd)
-	}
+	err := c.process(ctx, node, cmd)
 	if c.cluster == nil || err == nil || errors.Is(err, redis.Nil) {
 		return err
 	}
@@ -104,25 +107,39 @@ func (c redisClient) send(node *redis.Client, cmd redis.Cmder) error {
 	return err
 }
 
-// unguarded is for commands that must be tried whatever a breaker thinks.
-func (c redisClient) unguarded() redisClient {
-	c.guard = nil
-	return c
-}
-
-// get returns redis.Nil for a missing key.
-func (c redisClient) get(key string) ([]byte, error) {
-	cmd := redis.NewStringCmd(context.Background(), "get", key)
-	if err := c.do(key, cmd); err != nil {
-		return nil, err
+func (c *redisClient) process(ctx context.Context, node *redis.Client, cmd redis.Cmder) error {
+	if c.pipelines == nil {
+		return node.Process(ctx, cmd)
 	}
-	return cmd.Bytes()
+	if known, ok := c.pipelines.Load(node); ok {
+		return known.(*redis.AutoPipeliner).Process(ctx, cmd)
+	}
+	pipeline, err := node.AutoPipeline()
+	if err != nil {
+		return err
+	}
+	c.pipelines.Store(node, pipeline)
+	return pipeline.Process(ctx, cmd)
 }
 
-func (c redisClient) set(it item) error { return c.do(it.key, it.command()) }
+// unguarded is for commands that must be tried whatever a breaker thinks.
+func (c *redisClient) unguarded() *redisClient {
+	plain := *c
+	plain.guard = nil
+	return &plain
+}
+
+// get returns its command, which holds the value, redis.Nil or another error.
+func (c *redisClient) get(key string) *redis.StringCmd {
+	cmd := redis.NewStringCmd(context.Background(), "get", key)
+	cmd.SetErr(c.do(key, cmd))
+	return cmd
+}
+
+func (c *redisClient) set(it item) error { return c.do(it.key, it.command()) }
 
 // eval sends the whole script, which a restarted Redis would not know by its hash.
-func (c redisClient) eval(script string, keys []string, args ...string) (string, error) {
+func (c *redisClient) eval(script string, keys []string, args ...string) (string, error) {
 	words := []any{"eval", script, len(keys)}
 	for _, word := range slices.Concat(keys, args) {
 		words = append(words, word)
@@ -150,34 +167,3 @@ func (it item) command() redis.Cmder {
 
 // milliseconds writes a TTL for Redis, to which 0 is an error.
 func milliseconds(ttl time.Duration) string { return strconv.FormatInt(max(ttl.Milliseconds(), 1), 10) }
-
-// keepDialling hides failed dials from go-redis's pool, which after enough of
-// them stops dialling and probes once a second, so that Redis would stay out
-// of use for up to a second after its return. The command still fails at once.
-type keepDialling struct{}
-
-func (keepDialling) DialHook(dial redis.DialHook) redis.DialHook {
-	return func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := dial(ctx, network, addr)
-		if err != nil {
-			unused, _ := net.Pipe()
-			conn = failedConn{unused, err}
-		}
-		return conn, nil
-	}
-}
-
-func (keepDialling) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
-
-func (keepDialling) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
-}
-
-// A failedConn reports its dial's error when it is used.
-type failedConn struct {
-	net.Conn
-	err error
-}
-
-func (c failedConn) Read([]byte) (int, error)  { return 0, c.err }
-func (c failedConn) Write([]byte) (int, error) { return 0, c.err }

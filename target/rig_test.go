@@ -251,13 +251,11 @@ func startRedis(t testing.TB, port, config string, flags ...string) realRedis {
 
 func startMariaDB(t testing.TB) (dsn string) {
 	testenv.Need(t, "mariadbd")
-	dir, err := os.MkdirTemp("", "db") // short, for the socket's sake
-	must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	dir := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(dir, "shop"), 0o700))
 	port := freePort(t)
 	argv := []string{
-		"mariadbd", "--no-defaults", "--datadir=" + dir, "--socket=" + dir + "/s", "--bind-address=127.0.0.1", "--port=" + port,
+		"mariadbd", "--no-defaults", "--datadir=" + dir, "--socket=s", "--bind-address=127.0.0.1", "--port=" + port,
 		"--skip-grant-tables", "--innodb-flush-log-at-trx-commit=0", "--innodb-log-file-size=32M",
 	}
 	if os.Geteuid() == 0 {

@@ -1,7 +1,6 @@
 package target
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,7 +33,7 @@ func NewServer[T any](s *Service, reply func(Call[T], Product, error)) *Server[T
 	s.queuesMu.Lock()
 	defer s.queuesMu.Unlock()
 	for i := range instances {
-		pool := &workerPool[T]{server: server, instance: i, room: max(s.config.Queue/instances, 1)}
+		pool := &workerPool[T]{server: server, instance: i, workers: s.config.Service.Workers, room: max(s.config.Queue/instances, 1)}
 		server.pools, s.queues = append(server.pools, pool), append(s.queues, pool.length)
 	}
 	return server
@@ -61,106 +60,5 @@ func (s *Server[T]) Close() {
 	}
 	for _, pool := range s.pools {
 		pool.running.Wait()
-	}
-}
-
-// A workerPool serves one instance. A worker wakes another only when it leaves
-// calls behind and none is already waking: one worker streams through hits
-// without parking, and a second is always on its way in case the first blocks.
-type workerPool[T any] struct {
-	server   *Server[T]
-	instance int
-	room     int
-	running  sync.WaitGroup
-
-	mu     sync.Mutex
-	queue  ring[Call[T]]
-	all    []*worker
-	idle   []*worker // a stack, so that the warmest goes first
-	waking bool
-	closed bool
-}
-
-type worker struct {
-	ctx  deadline
-	wake chan struct{}
-}
-
-// push queues every stride-th call, and returns the index of the first refused, and why.
-func (p *workerPool[T]) push(calls []Call[T], stride int) (refused int, err error) {
-	p.mu.Lock()
-	if p.closed {
-		p.mu.Unlock()
-		return 0, ErrDown
-	}
-	for ; refused < len(calls) && p.queue.length < p.room; refused += stride {
-		p.queue.push(calls[refused])
-	}
-	p.unlockAndWake()
-	return refused, ErrQueueFull
-}
-
-func (p *workerPool[T]) unlockAndWake() {
-	var next *worker
-	if p.queue.length > 0 && !p.waking && !p.closed {
-		if last := len(p.idle) - 1; last >= 0 {
-			next, p.idle, p.waking = p.idle[last], p.idle[:last], true
-		} else if len(p.all) < p.server.service.config.Service.Workers {
-			w := &worker{wake: make(chan struct{}, 1)}
-			p.all, p.waking = append(p.all, w), true
-			p.running.Go(func() { p.work(w) })
-		}
-	}
-	p.mu.Unlock()
-	if next != nil {
-		next.wake <- struct{}{}
-	}
-}
-
-func (p *workerPool[T]) work(w *worker) {
-	for {
-		p.mu.Lock()
-		p.waking = false
-		for p.queue.length > 0 && !p.closed {
-			call := p.queue.pop()
-			p.unlockAndWake()
-			w.ctx.reset(call.Deadline)
-			product, err := p.server.service.serve(&w.ctx, p.instance, call.ID, call.Write)
-			p.server.reply(call, product, err)
-			p.mu.Lock()
-		}
-		closed := p.closed
-		if !closed {
-			p.idle = append(p.idle, w)
-		}
-		p.mu.Unlock()
-		w.ctx.reset(time.Time{})
-		if closed {
-			return
-		}
-		<-w.wake
-	}
-}
-
-func (p *workerPool[T]) length() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.queue.length
-}
-
-func (p *workerPool[T]) close() {
-	p.mu.Lock()
-	left := p.queue
-	p.closed, p.queue = true, ring[Call[T]]{}
-	for _, w := range p.all {
-		w.ctx.cancel()
-	}
-	for _, w := range p.idle {
-		w.wake <- struct{}{}
-	}
-	p.idle = nil
-	p.mu.Unlock()
-	for left.length > 0 {
-		p.server.reply(left.pop(), Product{}, ErrDown)
 	}
 }

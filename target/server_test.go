@@ -3,6 +3,8 @@ package target
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -39,6 +41,45 @@ func TestFullWorkersHoldUpCachedReads(t *testing.T) {
 	for range 5 {
 		must(t, <-replies)
 	}
+}
+
+func TestReadingAheadKeepsTheCountsAndTheBoundOnWorkers(t *testing.T) {
+	const workers, calls = 2 * leastAhead, 1000
+	r := newRig(t, fmt.Sprintf(`{service: {workers: %d}, cache: {preload: 50}}`, workers))
+	var replies sync.WaitGroup
+	server := NewServer(r.Service, func(call Call[int], p Product, err error) {
+		if err != nil || p.ID != call.ID || !r.catalog.Matches(p) {
+			t.Errorf("product %d: %.40q, %v", call.ID, p.Body, err)
+		}
+		replies.Done()
+	})
+	defer server.Close()
+	submit := func(id ID) {
+		batch := callsFor(slices.Repeat([]ID{id}, calls)...)
+		batch[calls-1].ID, batch[calls-1].Write = 2, true
+		replies.Add(calls)
+		server.Submit(batch)
+	}
+
+	submit(1)
+	replies.Wait()
+	r.wantCounts(counts{record.RedisHits: calls - 1, record.DBWrites: 1})
+
+	g := r.gate(calls)
+	submit(51)
+	eventually(t, "every worker is held", func() bool { return g.held.Load() == workers })
+	if queued := r.QueueLength(); queued != calls-workers {
+		t.Errorf("%d calls are queued, want %d", queued, calls-workers)
+	}
+	r.wantCounts(counts{record.RedisMisses: workers})
+	g.open()
+	replies.Wait()
+
+	misses := r.count(record.RedisMisses)
+	r.redis.Close()
+	submit(1)
+	replies.Wait()
+	r.wantCounts(counts{record.RedisErrors: calls - 1, record.RedisMisses: misses})
 }
 
 func TestCloseRepliesToEveryCall(t *testing.T) {

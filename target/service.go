@@ -142,13 +142,20 @@ func (s *Service) stop() {
 	}
 }
 
+// path returns the n-th instance's path, or nil while the service is down.
+func (s *Service) path(n int) *path {
+	if instances := s.running(); instances != nil {
+		return instances[n].path.Load()
+	}
+	return nil
+}
+
 // serve answers one request on the n-th instance.
 func (s *Service) serve(ctx context.Context, n int, id ID, write bool) (Product, error) {
-	instances := s.running()
-	if instances == nil {
+	p := s.path(n)
+	if p == nil {
 		return Product{}, ErrDown
 	}
-	p := instances[n].path.Load()
 	if write {
 		return p.write(ctx, id)
 	}
@@ -188,11 +195,11 @@ func (s *Service) QueueLength() (n int) {
 
 // Expire acts as if the products' TTLs in Redis ran out now. Local copies stay.
 func (s *Service) Expire(ctx context.Context, ids []ID) error {
-	instances := s.running()
-	if instances == nil {
+	p := s.path(0)
+	if p == nil {
 		return ErrDown
 	}
-	return instances[0].path.Load().cache.expire(ctx, ids)
+	return p.cache.expire(ctx, ids)
 }
 
 // Enable switches on one of Config.Later. Requests under way finish on the

@@ -1,0 +1,67 @@
+package target
+
+import (
+	"context"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// readAhead keeps this machine's CPU from being what limits a service whose
+// every read goes to Redis. Parking and waking a goroutine for each lookup
+// costs more than the lookup, so when calls pile up, one goroutine makes the
+// lookups of many in one pipeline. Nothing else changes: each call takes up a
+// worker from then until its answer, and Redis sees the same commands.
+type readAhead[T any] struct {
+	replied   ring[job[T]]
+	pipelines int // under way
+}
+
+// A job is a call and, if it was read ahead, Redis's reply and the path that asked.
+type job[T any] struct {
+	Call[T]
+	path  *path
+	reply *redis.StringCmd
+}
+
+const leastAhead, mostAhead = 32, 256
+
+// startsAtRedis reports whether a read's first step is a pipelined GET from one server.
+func (p *path) startsAtRedis() bool {
+	client := &p.cache.redis
+	return len(p.aroundRequest) == 0 && client.guard == nil && client.single != nil && client.pipelines != nil
+}
+
+// readAhead reports whether it did. It is called with the pool locked, and unlocks it meanwhile.
+func (p *workerPool[T]) readAhead() bool {
+	s := p.server.service
+	n := min(p.queue.length, p.workers-p.busy, mostAhead)
+	if n < leastAhead || p.ahead.pipelines+batchesAtOnce >= s.config.Service.Redis.PoolSize {
+		return false
+	}
+	path := s.path(p.instance)
+	if path == nil || !path.startsAtRedis() {
+		return false
+	}
+	jobs := make([]job[T], n)
+	for i := range jobs {
+		jobs[i] = job[T]{Call: p.queue.pop(), path: path}
+	}
+	p.busy += n
+	p.ahead.pipelines++
+	p.unlockAndWake()
+
+	ctx, pipe := context.Background(), path.cache.redis.single.Pipeline()
+	for i, j := range jobs {
+		if !j.Write {
+			jobs[i].reply = pipe.Get(ctx, path.key(j.ID))
+		}
+	}
+	_, _ = pipe.Exec(ctx) // each reply holds its own error
+
+	p.mu.Lock()
+	p.ahead.pipelines--
+	for _, j := range jobs {
+		p.ahead.replied.push(j)
+	}
+	return true
+}
