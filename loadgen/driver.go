@@ -113,12 +113,13 @@ func (d *driver) loop(ctx context.Context) {
 			}
 		}
 		// Waiting for a connection is the target's doing only if we had the time
-		// to send. Otherwise requests stay with the pacer, as lag or unsent.
+		// to send. Otherwise requests stay with the pacer, as lag or unsent; and
+		// while answers keep us busy, opening connections would only add to that.
 		limit := min(writesPerTurn*d.depth, max(d.depth, 2048))
 		if busy || outrun {
-			limit = min(limit, d.room())
+			limit = min(limit, d.room(!busy))
 		}
-		pause := outrun && limit == 0
+		pause := outrun && !busy && limit == 0
 		if now < nextBatch {
 			limit = 0
 		}
@@ -140,10 +141,14 @@ func (d *driver) loop(ctx context.Context) {
 	}
 }
 
-// room is how many more requests could be in flight.
-func (d *driver) room() (n int) {
+// room is how many more requests could be in flight, on new connections too if grow.
+func (d *driver) room(grow bool) (n int) {
 	for _, p := range d.pools {
-		n += max(0, d.limit*d.depth-p.inFlight-p.waiting.len())
+		conns := len(p.conns)
+		if grow {
+			conns = d.limit
+		}
+		n += max(0, conns*d.depth-p.inFlight-p.waiting.len())
 	}
 	return n
 }

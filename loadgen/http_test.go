@@ -115,9 +115,9 @@ func TestFramingAndFailures(t *testing.T) {
 				var seen atomic.Int64
 				run(burst(20), serveRaw(t, func(_ int64, conn *net.TCPConn) bool {
 					seen.Add(1)
-					io.WriteString(conn, c.reply)
+					fmt.Fprint(conn, c.reply)
 					if c.name == "reset" {
-						conn.SetLinger(0)
+						_ = conn.SetLinger(0)
 					}
 					return !c.hangUp
 				})).expect(t, c.want)
@@ -151,7 +151,7 @@ func TestLostRequestsTimeOutAndDelayNoOthers(t *testing.T) {
 		p.Timeout = 2 * time.Second
 		r := run(p, serveRaw(t, func(n int64, c *net.TCPConn) bool {
 			if n%10 != 0 {
-				io.WriteString(c, okReply)
+				fmt.Fprint(c, okReply)
 			}
 			return true
 		}))
@@ -168,7 +168,7 @@ func TestSilentTargetIsBlamedAndFoundAgain(t *testing.T) {
 		p.Timeout = 2 * time.Second
 		h := serveRaw(t, func(n int64, c *net.TCPConn) bool {
 			if n > 4 {
-				io.WriteString(c, okReply)
+				fmt.Fprint(c, okReply)
 			}
 			return true
 		})
@@ -193,7 +193,7 @@ func TestOverloadedTargetStillShowsWhatItServes(t *testing.T) {
 			case <-t.Context().Done():
 			}
 			served.Add(1)
-			io.WriteString(c, okReply)
+			fmt.Fprint(c, okReply)
 			return true
 		})
 		h.Connections = 100
@@ -226,10 +226,11 @@ func TestPipelining(t *testing.T) {
 		if seen.Load() != 1000 || conns.Load() > 2 {
 			t.Errorf("the server saw %d requests on %d connections", seen.Load(), conns.Load())
 		}
-		h.Body = strings.Repeat("x", 6<<20) // more than a socket takes at once
-		h.Headers = map[string]string{"Content-Type": "text/plain"}
-		r := run(burst(3), h)
-		r.expect(t, counts{record.OK: 3})
+		p := burst(1)
+		p.Streams[0].Keys.IDs = []string{strings.Repeat("x", 6<<20)} // more than a socket takes at once
+		p.Streams[0].Request = &HTTPRequest{URL: "/echo", Body: "<{key}>"}
+		r := run(p, h)
+		r.expect(t, counts{record.OK: 1})
 		r.expectNote(t, "orders replies")
 	})
 }
@@ -237,8 +238,8 @@ func TestPipelining(t *testing.T) {
 func TestRequestsBehindAClosingReplyMoveOn(t *testing.T) {
 	onEachWire(t, func(t *testing.T, run func(Plan, HTTP) httpRun) {
 		h := serveRaw(t, func(_ int64, c *net.TCPConn) bool {
-			io.WriteString(c, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
-			io.Copy(io.Discard, c)
+			fmt.Fprint(c, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
+			_, _ = io.Copy(io.Discard, c)
 			return false
 		})
 		h.Connections, h.Pipeline = 1, 8
@@ -273,7 +274,7 @@ func TestTLS(t *testing.T) {
 func TestImpossibleRateIsTheGeneratorsFault(t *testing.T) {
 	onEachWire(t, func(t *testing.T, run func(Plan, HTTP) httpRun) {
 		h := serveRaw(t, func(_ int64, c *net.TCPConn) bool {
-			io.WriteString(c, okReply)
+			fmt.Fprint(c, okReply)
 			return true
 		})
 		h.Connections = 8

@@ -166,10 +166,10 @@ func (s *epollSocket) serve(events uint32) {
 // send returns what is still to be sent.
 func (s *epollSocket) send(data []byte) []byte {
 	n, errno := s.transfer(unix.SYS_SENDTO, data)
-	switch {
-	case errno == 0:
+	switch errno {
+	case 0:
 		return data[n:]
-	case errno == unix.EAGAIN:
+	case unix.EAGAIN:
 		return data
 	}
 	return nil

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// peerRate runs another generator, and reads its rate from what it prints.
+func (b *bench) peerRate(ctx context.Context, pattern, command, url string) (float64, error) {
+	fmt.Fprintln(os.Stderr, command)
+	out, err := pinned(ctx, b.clientCore, append(strings.Fields(command), url)...).CombinedOutput()
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w\n%s", command, err, out)
+	}
+	match := regexp.MustCompile(pattern).FindSubmatch(out)
+	if match == nil {
+		return 0, fmt.Errorf("%s printed no rate:\n%s", command, out)
+	}
+	return strconv.ParseFloat(string(match[1]), 64)
+}
+
+type vegetaReport struct {
+	Throughput float64
+	Latencies  struct {
+		P50 time.Duration `json:"50th"`
+	}
+}
+
+// attack runs vegeta. Its report is made afterwards, so as not to slow it.
+func (b *bench) attack(ctx context.Context, flags, url string) (report vegetaReport, err error) {
+	fmt.Fprintln(os.Stderr, "vegeta attack", flags)
+	results := filepath.Join(b.dir, "vegeta.bin")
+	attack := pinned(ctx, b.clientCore, append([]string{b.vegeta, "attack", "-output", results}, strings.Fields(flags)...)...)
+	attack.Stdin = strings.NewReader("GET " + url + "\n")
+	if out, err := attack.CombinedOutput(); err != nil {
+		return report, fmt.Errorf("vegeta attack: %w\n%s", err, out)
+	}
+	out, err := exec.CommandContext(ctx, b.vegeta, "report", "-type", "json", results).Output()
+	if err != nil {
+		return report, fmt.Errorf("vegeta report: %w", err)
+	}
+	return report, json.NewDecoder(bytes.NewReader(out)).Decode(&report)
+}
