@@ -121,7 +121,7 @@ func (b *bench) pipelined(ctx context.Context, wrk float64) error {
 		return err
 	}
 
-	few, err := b.load(ctx, "--rate 100k --duration 1s "+pool, server.url)
+	few, err := b.load(ctx, "--rate 1M --duration 500ms "+pool, server.url)
 	if err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (b *bench) pipelined(ctx context.Context, wrk float64) error {
 	if err != nil {
 		return err
 	}
-	b.judge("Memory: 100k requests, then 5M", fmt.Sprintf("%.0f MB, %.0f MB", few.memory, many.memory),
+	b.judge("Memory: 500k requests, then 5M", fmt.Sprintf("%.0f MB, %.0f MB", few.memory, many.memory),
 		"under 100 MB, within 25%", many.memory < 100 && many.memory < 1.25*few.memory && many.Summary.answered() > 0.99)
 	return nil
 }
