@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -31,16 +32,28 @@ func (p *path) startsAtRedis() bool {
 	return len(p.aroundRequest) == 0 && client.guard == nil && client.single != nil && client.pipelines != nil
 }
 
-// readAhead reports whether it did. It is called with the pool locked, and unlocks it meanwhile.
-func (p *workerPool[T]) readAhead() bool {
+// readAhead is called with the pool locked. It reports whether it unlocked it
+// meanwhile, after which the worker must look for work afresh.
+func (p *workerPool[T]) readAhead(w *worker) bool {
 	s := p.server.service
-	n := min(p.queue.length, p.workers-p.busy, mostAhead)
-	if n < leastAhead || p.ahead.pipelines+batchesAtOnce >= s.config.Service.Redis.PoolSize {
+	if p.queue.length < leastAhead || p.ahead.pipelines+batchesAtOnce >= s.config.Service.Redis.PoolSize {
 		return false
 	}
 	path := s.path(p.instance)
 	if path == nil || !path.startsAtRedis() {
 		return false
+	}
+	n := min(p.queue.length, p.workers-p.busy, mostAhead)
+	if n < leastAhead {
+		// Workers that each took the next call as they finished would never be
+		// free together. So each first lets those that are ready finish, once.
+		if w.yielded = !w.yielded; !w.yielded {
+			return false
+		}
+		p.mu.Unlock()
+		runtime.Gosched()
+		p.mu.Lock()
+		return true
 	}
 	jobs := make([]job[T], n)
 	for i := range jobs {

@@ -26,8 +26,9 @@ type workerPool[T any] struct {
 }
 
 type worker struct {
-	ctx  deadline
-	wake chan struct{}
+	ctx     deadline
+	wake    chan struct{}
+	yielded bool // see readAhead
 }
 
 // push queues every stride-th call, and returns the index of the first refused, and why.
@@ -74,7 +75,7 @@ func (p *workerPool[T]) work(w *worker) {
 			switch {
 			case p.ahead.replied.length > 0:
 				next = p.ahead.replied.pop()
-			case p.readAhead():
+			case p.readAhead(w):
 				continue
 			default:
 				next.Call = p.queue.pop()
