@@ -56,7 +56,7 @@ type driver struct {
 func newDriver(g *Generator, h HTTP, judge Judge) (d *driver, err error) {
 	d = &driver{g: g, judge: judge, limit: cmp.Or(h.Connections, 1024), depth: max(h.Pipeline, 1)}
 	d.replies.maxBody = cmp.Or(int(h.MaxBody), 8<<20)
-	if d.tls, err = h.tlsConfig(); err != nil {
+	if d.tls, err = h.TLSConfig(); err != nil {
 		return nil, err
 	}
 	if judge == nil {

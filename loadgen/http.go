@@ -43,7 +43,7 @@ func (h HTTP) Check() error {
 		_, err = judgeBy(h.Outcomes)
 	}
 	if err == nil {
-		_, err = h.tlsConfig()
+		_, err = h.TLSConfig()
 	}
 	return err
 }
@@ -54,7 +54,8 @@ func (g *Generator) CheckHTTP(h HTTP) error {
 	return err
 }
 
-func (h HTTP) tlsConfig() (*tls.Config, error) {
+// TLSConfig is how connections to the target are secured.
+func (h HTTP) TLSConfig() (*tls.Config, error) {
 	config := &tls.Config{
 		InsecureSkipVerify: h.Insecure,
 		NextProtos:         []string{"http/1.1"},

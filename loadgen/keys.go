@@ -111,7 +111,7 @@ func (k Keys) picker(keyspace int64) (picker, error) {
 	var names []string
 	if k.File != "" {
 		var err error
-		if names, err = readKeys(k.File); err != nil {
+		if names, err = ReadKeys(k.File); err != nil {
 			return nil, fmt.Errorf("reading keys: %w", err)
 		}
 		keyspace = int64(len(names))
@@ -170,7 +170,8 @@ func idOf(key string, keyspace int64) int64 {
 	return 1 + d.below(keyspace)
 }
 
-func readKeys(path string) ([]string, error) {
+// ReadKeys reads a file of keys, one a line.
+func ReadKeys(path string) ([]string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
