@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// rounds is how often the close contests are run, turn about, for their medians.
+// rounds is how often each generator runs in a contest.
 const rounds = 3
 
 func (b *bench) measure(ctx context.Context) error {
@@ -29,25 +29,39 @@ func (b *bench) judge(what, measured, target string, met bool) {
 	b.rows = append(b.rows, row{what, measured, target, met})
 }
 
-func perSecond(rate float64) string { return fmt.Sprintf("%.0fk/s", rate/1e3) }
-
-// contest gives the median rates of a peer and of cachedrill. Ours is the
-// answers it reads when its open-loop schedule asks for far more.
-func (b *bench) contest(ctx context.Context, pattern, peer, flags, url string) (theirs, ours float64, err error) {
-	var peers, own [rounds]float64
-	for i := range rounds {
-		if peers[i], err = b.peerRate(ctx, pattern, peer, url); err != nil {
-			return 0, 0, err
-		}
-		r, err := b.load(ctx, flags, url)
-		if err != nil {
-			return 0, 0, err
-		}
-		own[i] = min(r.Summary.Completed, r.Summary.OK) / r.Summary.Length
+func perSecond(rate float64) string {
+	if rate >= 1e6 {
+		return fmt.Sprintf("%.2fM/s", rate/1e6)
 	}
-	slices.Sort(peers[:])
-	slices.Sort(own[:])
-	return peers[rounds/2], own[rounds/2], nil
+	return fmt.Sprintf("%.0fk/s", rate/1e3)
+}
+
+// A contestant measures one generator's highest rate.
+type contestant func() (float64, error)
+
+// contest runs each in turn, since a machine's speed drifts, and gives their medians.
+func contest(all ...contestant) (medians []float64, err error) {
+	rates := make([][rounds]float64, len(all))
+	for round := range rounds {
+		for i, measure := range all {
+			if rates[i][round], err = measure(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for i := range rates {
+		slices.Sort(rates[i][:])
+		medians = append(medians, rates[i][rounds/2])
+	}
+	return medians, nil
+}
+
+// ceiling is the answers that cachedrill reads when its schedule asks for far more.
+func (b *bench) ceiling(ctx context.Context, flags, url string) contestant {
+	return func() (float64, error) {
+		r, err := b.load(ctx, flags, url)
+		return min(r.Summary.Completed, r.Summary.OK) / r.Summary.Length, err
+	}
 }
 
 func (b *bench) againstNginx(ctx context.Context) (wrk float64, err error) {
@@ -57,23 +71,24 @@ func (b *bench) againstNginx(ctx context.Context) (wrk float64, err error) {
 	}
 	defer nginx.stop()
 	const rate = `Requests/sec:\s*([\d.]+)`
-	wrk, ours, err := b.contest(ctx, rate, "wrk -t 1 -c 64 -d 2s", "--rate 3M --duration 2s --connections 64", nginx.url)
+	rates, err := contest(
+		b.peer(ctx, rate, "wrk -t 1 -c 64 -d 2s", nginx.url),
+		b.ceiling(ctx, "--rate 3M --duration 2s --connections 64", nginx.url),
+		func() (float64, error) {
+			report, err := b.attack(ctx, "-rate 0 -max-workers 64 -duration 1s", nginx.url)
+			return report.Throughput, err
+		},
+		b.peer(ctx, rate, "hey -c 64 -z 1s", nginx.url),
+	)
 	if err != nil {
 		return 0, err
 	}
-	hey, err := b.peerRate(ctx, rate, "hey -c 64 -z 2s", nginx.url)
-	if err != nil {
-		return 0, err
-	}
-	vegeta, err := b.attack(ctx, "-rate 0 -max-workers 64 -duration 2s", nginx.url)
-	if err != nil {
-		return 0, err
-	}
+	wrk, ours, vegeta, hey := rates[0], rates[1], rates[2], rates[3]
 	b.show("One in flight: wrk", perSecond(wrk))
 	b.show("One in flight: hey", perSecond(hey))
-	b.show("One in flight: vegeta", perSecond(vegeta.Throughput))
+	b.show("One in flight: vegeta", perSecond(vegeta))
 	b.judge("One in flight: cachedrill", fmt.Sprintf("%s, %.2fx wrk", perSecond(ours), ours/wrk), "at least wrk", ours >= wrk)
-	b.judge("", fmt.Sprintf("%.1fx vegeta", ours/vegeta.Throughput), "3x vegeta", ours >= 3*vegeta.Throughput)
+	b.judge("", fmt.Sprintf("%.1fx vegeta", ours/vegeta), "3x vegeta", ours >= 3*vegeta)
 	if err := b.hold(ctx, 0.9*ours, "--connections 64", nginx.url); err != nil {
 		return 0, err
 	}
@@ -110,10 +125,14 @@ func (b *bench) pipelined(ctx context.Context, wrk float64) error {
 	}
 	defer server.stop()
 	const pool = "--connections 16 --pipeline 256"
-	h2load, ours, err := b.contest(ctx, `([\d.]+) req/s`, "h2load --h1 -c 16 -m 256 -D 2", "--rate 40M --duration 2s "+pool, server.url)
+	rates, err := contest(
+		b.peer(ctx, `([\d.]+) req/s`, "h2load --h1 -c 16 -m 256 -D 1", server.url),
+		b.ceiling(ctx, "--rate 40M --duration 1s "+pool, server.url),
+	)
 	if err != nil {
 		return err
 	}
+	h2load, ours := rates[0], rates[1]
 	b.show("Pipelined: h2load", perSecond(h2load))
 	b.judge("Pipelined: cachedrill", fmt.Sprintf("%s, %.1fx wrk", perSecond(ours), ours/wrk), "10x wrk", ours >= 10*wrk)
 	b.judge("", fmt.Sprintf("%.0f%% of h2load", 100*ours/h2load), "85% of h2load", ours >= 0.85*h2load)

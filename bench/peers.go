@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,18 +13,20 @@ import (
 	"time"
 )
 
-// peerRate runs another generator, and reads its rate from what it prints.
-func (b *bench) peerRate(ctx context.Context, pattern, command, url string) (float64, error) {
-	fmt.Fprintln(os.Stderr, command)
-	out, err := pinned(ctx, b.clientCore, append(strings.Fields(command), url)...).CombinedOutput()
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w\n%s", command, err, out)
+// peer runs another generator, and reads its rate from what it prints.
+func (b *bench) peer(ctx context.Context, pattern, command, url string) contestant {
+	return func() (float64, error) {
+		fmt.Fprintln(os.Stderr, command)
+		out, err := pinned(ctx, b.clientCore, append(strings.Fields(command), url)...).CombinedOutput()
+		if err != nil {
+			return 0, fmt.Errorf("%s: %w\n%s", command, err, out)
+		}
+		match := regexp.MustCompile(pattern).FindSubmatch(out)
+		if match == nil {
+			return 0, fmt.Errorf("%s printed no rate:\n%s", command, out)
+		}
+		return strconv.ParseFloat(string(match[1]), 64)
 	}
-	match := regexp.MustCompile(pattern).FindSubmatch(out)
-	if match == nil {
-		return 0, fmt.Errorf("%s printed no rate:\n%s", command, out)
-	}
-	return strconv.ParseFloat(string(match[1]), 64)
 }
 
 type vegetaReport struct {
@@ -48,5 +49,6 @@ func (b *bench) attack(ctx context.Context, flags, url string) (report vegetaRep
 	if err != nil {
 		return report, fmt.Errorf("vegeta report: %w", err)
 	}
-	return report, json.NewDecoder(bytes.NewReader(out)).Decode(&report)
+	err = json.Unmarshal(out, &report)
+	return report, err
 }
