@@ -39,8 +39,6 @@ func Must[T any](text string) T {
 
 type decoder struct{ dir string }
 
-func scalar(text string) *Tree { return &Tree{kind: yaml.ScalarNode, text: text} }
-
 // value fills v, which holds its defaults already.
 func (d decoder) value(t *Tree, v reflect.Value, f field, path []string) error {
 	err := d.fill(t, v, f, slices.Clip(path))

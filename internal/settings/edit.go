@@ -9,6 +9,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// Text returns a scalar. Errors about it name where.
+func Text(where, text string) *Tree { return &Tree{kind: yaml.ScalarNode, where: where, text: text} }
+
 func (t *Tree) clone() *Tree {
 	c := *t
 	c.keys, c.items = slices.Clone(t.keys), slices.Clone(t.items)
@@ -96,4 +99,30 @@ func (t *Tree) place(where string) {
 	for _, item := range t.items {
 		item.place(where)
 	}
+}
+
+// Rewrite returns a copy with each scalar replaced by what change makes of it.
+func (t *Tree) Rewrite(change func(path []string, text string) string, path ...string) *Tree {
+	c := t.clone()
+	if t.kind == yaml.ScalarNode {
+		c.text = change(path, t.text)
+	}
+	for i, item := range t.items {
+		c.items[i] = item.Rewrite(change, append(slices.Clip(path), t.step(i))...)
+	}
+	return c
+}
+
+// Concat joins two lists. If either is not a list it returns that one, for
+// Decode to judge; a missing first one is left out.
+func Concat(a, b *Tree) *Tree {
+	switch {
+	case a == nil || a.kind == 0 || b.kind != yaml.SequenceNode && b.kind != 0:
+		return b
+	case a.kind != yaml.SequenceNode:
+		return a
+	}
+	joined := a.clone()
+	joined.items = append(joined.items, b.items...)
+	return joined
 }

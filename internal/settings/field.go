@@ -74,7 +74,7 @@ func setDefaults(v reflect.Value) {
 			setDefaults(f.value)
 			continue
 		}
-		if err := (decoder{}).value(scalar(text), f.value, field{}, []string{f.name}); err != nil {
+		if err := (decoder{}).value(Text("", text), f.value, field{}, []string{f.name}); err != nil {
 			panic(fmt.Sprintf("settings: the default declared in %v: %v", v.Type(), err))
 		}
 	}

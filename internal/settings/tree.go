@@ -242,3 +242,13 @@ func scalarNode(text string, null bool) *yaml.Node {
 	}
 	return n
 }
+
+// Line writes the tree on one line.
+func (t *Tree) Line() string {
+	node := t.node()
+	if len(t.items) > 0 {
+		node.Style = yaml.FlowStyle
+	}
+	line, _ := yaml.Marshal(node) // plain nodes cannot fail
+	return strings.TrimSpace(string(line))
+}

@@ -1,0 +1,52 @@
+NAME    ?= incident
+ARGS    ?=
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+BIN     := bin/cachedrill
+BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/cachedrill/cachedrill/internal/runner.version=$(VERSION)'
+SUDO    := $(if $(filter 0,$(shell id -u)),,sudo)
+# The race detector needs a C compiler; without one the tests run plain.
+RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: scenario scenarios build test lint bench servers dist
+
+scenario: build ## Run one scenario: make scenario NAME=hot-key
+	@$(BIN) run $(NAME) $(ARGS)
+
+scenarios: build ## Run every built-in scenario
+	@failed=; for name in $$($(BIN) list | cut -d' ' -f1); do \
+		$(BIN) run $$name $(ARGS); case $$? in 0) ;; 130) exit 130 ;; *) failed="$$failed $$name" ;; esac; \
+	done; [ -z "$$failed" ] || { echo "Did not pass:$$failed"; exit 1; }
+
+build:
+	@$(BUILD) -o $(BIN) ./cmd/cachedrill
+
+test:
+	go test $(RACE) -p 1 ./...
+	cd internal/kubernetes/conformance && go test ./...
+
+lint: bin/golangci-lint
+	go vet ./...
+	bin/golangci-lint run ./...
+	cd internal/kubernetes/conformance && go vet ./... && ../../../bin/golangci-lint run ./...
+
+bin/golangci-lint:
+	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+bench: build ## Compare the HTTP driver with wrk, hey, h2load and vegeta
+	go run ./bench $(BIN)
+
+servers: ## Install the real Redis and database
+ifeq ($(shell uname),Darwin)
+	brew install redis mariadb
+else
+	$(SUDO) apt-get update -qq
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server mariadb-server
+endif
+
+dist: ## Archives for Linux and macOS
+	@for platform in linux-amd64 linux-arm64 darwin-amd64 darwin-arm64; do \
+		mkdir -p dist/$$platform && cp LICENSE README.md dist/$$platform && \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(BUILD) -o dist/$$platform/cachedrill ./cmd/cachedrill && \
+		tar -czf dist/cachedrill-$$platform.tar.gz -C dist/$$platform cachedrill LICENSE README.md && \
+		echo dist/cachedrill-$$platform.tar.gz || exit 1; \
+	done

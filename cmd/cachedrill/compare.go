@@ -1,0 +1,81 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/compare"
+)
+
+func compareCommand() *cobra.Command {
+	var (
+		tolerances            = map[record.Metric]float64{}
+		markdown, junit, json string
+	)
+	cmd := &cobra.Command{
+		Use:     "compare BASE NEW",
+		Short:   "The regression gate: is NEW worse than BASE? Each is DIR or DIR:VARIANT",
+		Example: "  cachedrill compare base new --tolerance p99=20% --markdown comment.md\n  cachedrill compare both:base both:new",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			base, err := readSide(args[0])
+			if err != nil {
+				return err
+			}
+			next, err := readSide(args[1])
+			if err != nil {
+				return err
+			}
+			result, err := compare.Compare(base, next, tolerances)
+			if err != nil {
+				return err
+			}
+			for _, err := range []error{
+				result.WriteText(cmd.OutOrStdout()),
+				writeFile(markdown, result.WriteMarkdown), writeFile(junit, result.WriteJUnit), writeFile(json, result.WriteJSON),
+			} {
+				if err != nil {
+					return err
+				}
+			}
+			return exitCode(result.Verdict.ExitCode())
+		},
+	}
+	cmd.Flags().Func("tolerance", "how much worse a metric may be, as `METRIC=20%`; may be repeated", func(text string) error {
+		metric, tolerance, err := compare.ParseTolerance(text)
+		tolerances[metric] = tolerance
+		return err
+	})
+	cmd.Flags().StringVar(&markdown, "markdown", "", "also write Markdown, for a pull request, to this `FILE`")
+	cmd.Flags().StringVar(&junit, "junit", "", "also write JUnit XML to this `FILE`")
+	cmd.Flags().StringVar(&json, "json", "", "also write JSON to this `FILE`")
+	return cmd
+}
+
+// readSide reads DIR or DIR:VARIANT. Both may hold colons, so the folder is the longest that exists.
+func readSide(arg string) (side compare.Side, err error) {
+	dir := arg
+	for _, missing := os.Stat(dir); missing != nil && strings.Contains(dir, ":"); _, missing = os.Stat(dir) {
+		dir = dir[:strings.LastIndex(dir, ":")]
+	}
+	side = compare.Side{Label: arg, Variant: strings.TrimPrefix(arg[len(dir):], ":")}
+	side.Record, err = record.Read(dir)
+	return side, err
+}
+
+// writeFile does nothing if no file was asked for.
+func writeFile(name string, write func(io.Writer) error) error {
+	if name == "" {
+		return nil
+	}
+	var text bytes.Buffer
+	if err := write(&text); err != nil {
+		return err
+	}
+	return os.WriteFile(name, text.Bytes(), 0o666)
+}

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report"
+)
+
+func reportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "report DIR",
+		Short: "Judge a result again and redraw it from its raw record",
+		Args:  cobra.ExactArgs(1),
+		RunE:  func(cmd *cobra.Command, args []string) error { return redraw(cmd, args[0]) },
+	}
+}
+
+func redraw(cmd *cobra.Command, dir string) error {
+	rec, err := record.Read(dir)
+	if err != nil {
+		return err
+	}
+	return present(cmd, dir, rec)
+}
+
+// present writes a record's report, prints its table, and ends as its verdict says.
+func present(cmd *cobra.Command, dir string, rec *record.Record) error {
+	out := cmd.OutOrStdout()
+	result, err := report.Write(dir, rec)
+	report.Table(out, rec, result, colour(out))
+	if err != nil {
+		return breakdown{err}
+	}
+	fmt.Fprintln(out, "Report:", filepath.Join(dir, report.Page))
+	return exitCode(result.Verdict.ExitCode())
+}

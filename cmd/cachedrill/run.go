@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cachedrill/cachedrill/internal/podlog"
+	"github.com/cachedrill/cachedrill/scenarios"
+)
+
+// drillFlags are those of run and load.
+type drillFlags struct {
+	labFlags
+	out         string
+	printRecord bool
+}
+
+func runCommand() *cobra.Command {
+	var (
+		sf scenarioFlags
+		df drillFlags
+	)
+	cmd := &cobra.Command{
+		Use:     "run NAME|FILE",
+		Short:   "Run a scenario's variants, judge them and draw the report",
+		Example: "  cachedrill run incident\n  cachedrill run hot-key --variant after --set database.query_time=50ms",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if df.Repeat < 1 {
+				return errors.New("--repeat is at least 1")
+			}
+			d, err := sf.open(args[0])
+			if err != nil {
+				return err
+			}
+			return df.drill(cmd, d, sf.Options)
+		},
+	}
+	sf.add(cmd)
+	df.add(cmd)
+	df.addShards(cmd)
+	addOut(cmd, &df.out)
+	cmd.Flags().IntVar(&df.Repeat, "repeat", 1, "run each variant `N` times, interleaved, on seeds that count up")
+	cmd.Flags().BoolVar(&df.printRecord, "print-record", false, "also print the raw record, so that merge can read it from a log")
+	return cmd
+}
+
+func (f *drillFlags) drill(cmd *cobra.Command, d scenarios.Document, o scenarios.Options) error {
+	f.Progress = true
+	lab := f.lab(cmd)
+	defer closeLab(cmd, lab)
+	s, err := lab.Prepare(cmd.Context(), d, o)
+	if err != nil {
+		return whileRunning(err)
+	}
+	dir := outDir(f.out, s.Name)
+	rec, failure := lab.Run(cmd.Context(), s, dir)
+	if rec == nil {
+		return whileRunning(failure)
+	}
+	judged := present(cmd, dir, rec)
+	if f.printRecord {
+		failure = errors.Join(failure, podlog.Pack(cmd.OutOrStdout(), dir))
+	}
+	if failure != nil {
+		return breakdown{failure}
+	}
+	return judged
+}
+
+func closeLab(cmd *cobra.Command, lab interface{ Close() error }) {
+	if err := lab.Close(); err != nil {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", err)
+	}
+}
+
+func addOut(cmd *cobra.Command, out *string) {
+	cmd.Flags().StringVar(out, "out", "", "write the result to this new `DIR` (default results/runs/NAME-TIME)")
+}
+
+var notForFiles = regexp.MustCompile(`[^\pL\pN_-]+`)
+
+// outDir is the folder that was asked for, or else one that no other run has.
+func outDir(out, name string) string {
+	if out != "" {
+		return out
+	}
+	name = fmt.Sprintf("%.60s-%s", notForFiles.ReplaceAllString(name, "-"), time.Now().Format("20060102-150405"))
+	dir := filepath.Join("results", "runs", name)
+	_ = os.MkdirAll(filepath.Dir(dir), 0o777) // creating the record reports any trouble
+	for n := 2; errors.Is(os.Mkdir(dir, 0o777), os.ErrExist); n++ {
+		dir = filepath.Join("results", "runs", fmt.Sprintf("%s-%d", name, n))
+	}
+	return dir
+}

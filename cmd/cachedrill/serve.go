@@ -1,0 +1,74 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/scenarios"
+)
+
+// bareService stands in for a scenario. Its rate only sizes the queue.
+const bareService = "{duration: 1s, traffic: {any: {rate: 300k}}}"
+
+func serveCommand() *cobra.Command {
+	var (
+		sf              scenarioFlags
+		lf              labFlags
+		listen, handoff string
+	)
+	cmd := &cobra.Command{
+		Use:   "serve [NAME|FILE]",
+		Short: "Run the reference service alone, until interrupted",
+		Long: `Run the reference service alone, set up as one variant of a scenario or by --set.
+
+  GET, PUT /products/{id}       GET /health, /metrics
+  POST /admin/cache/warmup      GET /admin/cache/absent
+
+It has no authentication, so keep it off networks that you do not trust.`,
+		Example: "  cachedrill serve incident --variant after\n  cachedrill serve --set mitigations.bloom=true",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, err := sf.served(args)
+			if err != nil {
+				return err
+			}
+			listener, err := runner.Listen(listen)
+			if err != nil {
+				return breakdown{err}
+			}
+			defer listener.Close()
+			if handoff != "" {
+				return whileRunning(runner.ServeHandoff(cmd.Context(), handoff, listener, cmd.OutOrStdout()))
+			}
+			lab := lf.lab(cmd)
+			defer closeLab(cmd, lab)
+			return whileRunning(lab.Serve(cmd.Context(), s, listener, cmd.OutOrStdout()))
+		},
+	}
+	sf.add(cmd)
+	lf.addServers(cmd)
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8080", "listen at this `PORT` of loopback, or host:port")
+	cmd.Flags().StringVar(&handoff, "handoff", "", "")
+	cmd.Flags().Lookup("handoff").Hidden = true // for --link http
+	return cmd
+}
+
+func (f *scenarioFlags) served(args []string) (*scenarios.Scenario, error) {
+	d, err := scenarios.Parse("serve", ".", []byte(bareService))
+	if len(args) > 0 {
+		d, err = scenarios.Open(args[0])
+	}
+	if err == nil {
+		d, err = d.Set(f.sets...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s, err := d.Resolve(f.Options)
+	if err == nil && len(s.Variants) > 1 {
+		return nil, errors.New("choose one of the scenario's variants with --variant")
+	}
+	return s, err
+}

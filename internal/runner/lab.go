@@ -1,0 +1,205 @@
+// Package runner runs scenarios: it starts the servers and the service, offers
+// the load, plays the faults and writes the record.
+package runner
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/scenarios"
+	"github.com/cachedrill/cachedrill/target"
+	"github.com/cachedrill/cachedrill/units"
+)
+
+// The links between the generator and the reference service.
+const (
+	Direct = "direct"
+	HTTP   = "http"
+)
+
+// embeddedRate is the load that the embedded Redis holds with room to spare.
+const embeddedRate = 30_000
+
+// Options say what scenarios run on.
+type Options struct {
+	Redis, DB string // auto if empty, local, docker, embedded or a URL
+	Link      string // Direct if empty
+	// Pipeline is the requests in flight on each connection of the HTTP link;
+	// 0 pipelines only if the rate needs it.
+	Pipeline    int
+	Repeat      int
+	Shard       record.Shard
+	StartAt     time.Time // when the first run's load starts; at once if zero
+	AllowExpire bool
+	// Metrics is an address at which to publish the generator's own metrics.
+	Metrics string
+
+	Log      io.Writer // what is being started, and warnings; may be nil
+	Progress bool      // also show each run as it goes
+	Terminal bool      // Log is a terminal
+}
+
+// An InputError is a mistake that was found before any load.
+type InputError struct{ error }
+
+func (e InputError) Unwrap() error { return e.error }
+
+// Refuse marks err, unless it is nil, as an InputError.
+func Refuse(err error) error {
+	if err == nil {
+		return nil
+	}
+	return InputError{err}
+}
+
+// A Lab runs scenarios one after another. It keeps its database between them;
+// all else is fresh for each run.
+type Lab struct {
+	Options
+	redisMode, dbMode string
+	tag               string // keeps our keys and table apart on a user's servers
+
+	dir    *stack.TempDir
+	db     *stack.Database
+	loaded target.Data // what the database holds
+	dirty  bool        // it may have been written to since
+}
+
+// New returns a lab that has started nothing yet.
+func New(o Options) *Lab {
+	o.Redis, o.DB = cmp.Or(o.Redis, "auto"), cmp.Or(o.DB, "auto")
+	o.Link, o.Repeat, o.Shard.Count = cmp.Or(o.Link, Direct), max(o.Repeat, 1), max(o.Shard.Count, 1)
+	if o.Log == nil {
+		o.Log = io.Discard
+	}
+	return &Lab{Options: o, tag: strings.ToLower(rand.Text()[:8])}
+}
+
+func (l *Lab) say(line string) { fmt.Fprintln(l.Log, line) }
+
+// Prepare checks that a document can be run here, and chooses its servers. If
+// no scale is given and Redis is the embedded one, it scales the scenario down.
+func (l *Lab) Prepare(ctx context.Context, d scenarios.Document, o scenarios.Options) (*scenarios.Scenario, error) {
+	s, err := d.Resolve(o)
+	if err != nil {
+		return nil, Refuse(err)
+	}
+	if err := errors.Join(s.Ready(), l.checkOptions(s)); err != nil {
+		return nil, Refuse(err)
+	}
+	if err := l.chooseServers(ctx, s); err != nil {
+		return nil, err
+	}
+	if peak := s.PeakRate() / s.Options.Load; l.redisMode == stack.Embedded && o.Scale == 0 && peak > embeddedRate {
+		o.Scale = roundDown(embeddedRate / peak)
+		if s, err = d.Resolve(o); err != nil {
+			return nil, Refuse(err)
+		}
+	}
+	return s, Refuse(l.refuseFaults(s))
+}
+
+// roundDown keeps one significant digit.
+func roundDown(x float64) float64 {
+	digits := math.Pow(10, math.Ceil(-math.Log10(x)-1e-9))
+	return math.Floor(x*digits+1e-9) / digits
+}
+
+func (l *Lab) chooseServers(ctx context.Context, s *scenarios.Scenario) (err error) {
+	if s.Variants[0].Target != nil {
+		l.redisMode, l.dbMode = "none", "none"
+		return nil
+	}
+	if l.dbMode == "" {
+		l.dbMode, err = stack.ChooseDB(ctx, l.DB, s.DBServer)
+	}
+	for _, v := range s.Variants {
+		if err == nil {
+			l.redisMode, err = stack.ChooseRedis(ctx, chosen(l.Redis, l.redisMode), v.Redis)
+		}
+	}
+	if wrong := (stack.ChoiceError{}); errors.As(err, &wrong) {
+		return Refuse(err)
+	}
+	return err
+}
+
+// chosen holds auto to the mode that it came to.
+func chosen(choice, mode string) string {
+	if mode == "" || mode == stack.URL {
+		return choice
+	}
+	return mode
+}
+
+func (l *Lab) embeddedNote(s *scenarios.Scenario) string {
+	return fmt.Sprintf("Redis is an embedded imitation, and the scenario runs at scale %v (%v at its peak). For the real servers at full scale: make servers",
+		s.Options.Scale, units.Rate(s.PeakRate()))
+}
+
+// backends is the direct way to the database, and the names that we may use.
+func (l *Lab) backends() target.Backends {
+	return target.Backends{
+		KeyPrefix: "cachedrill:" + l.tag + ":", Table: "cachedrill_products_" + l.tag,
+		Driver: l.db.Driver, DSN: l.db.DirectDSN, Dir: l.dir.Path,
+	}
+}
+
+// database makes sure that the database runs and holds the catalogue, unwritten.
+func (l *Lab) database(ctx context.Context, s *scenarios.Scenario) (err error) {
+	if l.dir == nil {
+		if l.dir, err = stack.NewTempDir(); err != nil {
+			return err
+		}
+	}
+	if l.db == nil {
+		if l.db, err = stack.StartDB(ctx, chosen(l.DB, l.dbMode), s.DBServer); err != nil {
+			return err
+		}
+	}
+	switch data := s.Variants[0].Data; {
+	case data != l.loaded:
+		if err = target.LoadDatabase(ctx, l.backends(), data); err == nil {
+			l.loaded = data
+		}
+	case l.dirty:
+		err = target.ResetDatabase(ctx, l.backends(), data)
+	}
+	l.dirty = writes(s)
+	return err
+}
+
+func writes(s *scenarios.Scenario) bool {
+	for _, stream := range s.Traffic {
+		if stream.Writes > 0 || stream.Keys.Trace != nil && stream.Keys.Trace.Writes {
+			return true
+		}
+	}
+	return false
+}
+
+// Close stops the database, or removes our table from a user's own.
+func (l *Lab) Close() (err error) {
+	if l.db != nil {
+		if l.dbMode == stack.URL {
+			ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+			defer cancel()
+			err = target.DropDatabase(ctx, l.backends())
+		}
+		err = errors.Join(err, l.db.Close())
+	}
+	if l.dir != nil {
+		err = errors.Join(err, l.dir.Close())
+	}
+	l.db, l.dir = nil, nil
+	return err
+}

@@ -1,0 +1,110 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/loadgen"
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/scenarios"
+)
+
+// watch adds a probe for each source of figures. A named series comes before a
+// server's own counters, which hold all its clients.
+func (o *ownService) watch(ctx context.Context, st *stage, s *scenarios.Scenario) error {
+	addresses, err := o.secrets.Expand(o.Metrics.Redis, o.Metrics.Database, o.Metrics.Prometheus)
+	if err != nil {
+		return Refuse(err)
+	}
+	if err := o.watchRedis(ctx, st, s, addresses[0]); err != nil {
+		return err
+	}
+	if addresses[1] != "" {
+		db, err := stack.DialDB(ctx, addresses[1])
+		if err != nil {
+			return fmt.Errorf("target.metrics.database: %w", err)
+		}
+		st.onClose(func() { _ = db.Close() })
+		st.probes = append(st.probes, probe{read: o.unlessNamed(db.Stats)})
+		st.versions["db"], st.sources["db_queries"] = db.Version(), "MySQL status counters, of all the server's clients"
+	}
+	if addresses[2] != "" {
+		if err := o.watchPrometheus(ctx, st, addresses[2]); err != nil {
+			return fmt.Errorf("target.metrics.prometheus: %w", err)
+		}
+	}
+	return nil
+}
+
+func (o *ownService) watchRedis(ctx context.Context, st *stage, s *scenarios.Scenario, address string) (err error) {
+	needed := address != "" || slices.ContainsFunc(s.Faults, func(step chaos.Step) bool { return step.Expire != nil })
+	if route := s.Proxies.Redis; address == "" && route != nil {
+		address = route.Upstream
+	}
+	switch {
+	case address == "" && needed:
+		return Refuse(errors.New("expire needs the address of your Redis, in target.metrics.redis or proxies.redis"))
+	case address == "":
+		return nil
+	}
+	if o.redis, err = stack.DialRedis(ctx, address); err != nil && needed {
+		return fmt.Errorf("target.metrics.redis: %w", err)
+	} else if err != nil {
+		st.notes = append(st.notes, o.secrets.Hide(fmt.Sprintf("Redis gave no figures (%v); give its URL as target.metrics.redis.", err)))
+		return nil
+	}
+	st.onClose(func() { _ = o.redis.Close() })
+	st.probes = append(st.probes, probe{o.unlessNamed(o.redis.Stats), record.RedisCPU})
+	st.versions["redis"], st.sources["hit_ratio"] = o.redis.Version(), "Redis INFO, of all the server's clients"
+	return nil
+}
+
+// unlessNamed drops the counts that a Prometheus series gives, so that one
+// missed scrape does not switch a metric's source.
+func (o *ownService) unlessNamed(read func(context.Context) stack.Stats) func(context.Context) stack.Stats {
+	return func(ctx context.Context) stack.Stats {
+		stats := read(ctx)
+		for name := range o.Metrics.Series {
+			delete(stats.Counts, record.Metric(name))
+		}
+		return stats
+	}
+}
+
+// Expire implements chaos.Service, by name alone.
+func (o *ownService) Expire(ctx context.Context, keys []string, top int64) (err error) {
+	if len(keys) == 0 {
+		if keys, err = o.mostPopular(top); err != nil {
+			return err
+		}
+	}
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = strings.ReplaceAll(o.RedisKey, "{key}", key)
+	}
+	existed, err := o.redis.Expire(ctx, names)
+	if err == nil && existed == 0 {
+		return fmt.Errorf("none of the keys, such as %q, was in Redis; is target.redis_key right?", names[0])
+	}
+	return err
+}
+
+// mostPopular gives the first keys of the first key file, or else IDs from 1.
+func (o *ownService) mostPopular(top int64) (keys []string, err error) {
+	for _, stream := range o.traffic {
+		if stream.Keys.File != "" {
+			keys, err = loadgen.ReadKeys(stream.Keys.File)
+			return keys[:min(int64(len(keys)), top)], err
+		}
+	}
+	for id := range top {
+		keys = append(keys, strconv.FormatInt(id+1, 10))
+	}
+	return keys, nil
+}

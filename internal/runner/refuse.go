@@ -1,0 +1,72 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/scenarios"
+	"github.com/cachedrill/cachedrill/target"
+	"github.com/cachedrill/cachedrill/units"
+)
+
+const maxRepeat = 1000
+
+func (l *Lab) checkOptions(s *scenarios.Scenario) error {
+	own := s.Variants[0].Target != nil
+	switch {
+	case l.Link != Direct && l.Link != HTTP:
+		return units.Unknown("link", l.Link, []string{Direct, HTTP})
+	case l.Repeat > maxRepeat:
+		return fmt.Errorf("--repeat is at most %d", maxRepeat)
+	case l.Pipeline != 0 && own:
+		return errors.New("--pipeline is for --link http; for your own service, set target.pipeline")
+	case l.Pipeline < 0 || l.Pipeline > 4096 || l.Pipeline != 0 && l.Link != HTTP:
+		return errors.New("--pipeline takes 1 to 4096, and goes with --link http")
+	case own && (l.Redis != "auto" || l.DB != "auto"):
+		return errors.New("--redis and --db choose the reference service's servers; name those of your own under proxies and target.metrics")
+	case l.Shard.Count > 1 && !own:
+		return errors.New("shards share one service: start `cachedrill serve`, and give the scenario target: {url: URL/products/{key}, reference: true}")
+	case l.Shard.Count > 1 && l.StartAt.IsZero():
+		return errors.New("--shard needs --start-at, the same for every shard")
+	case time.Until(l.StartAt) > 24*time.Hour:
+		return errors.New("--start-at is more than a day away")
+	}
+	return nil
+}
+
+// refuseFaults finds a fault that the chosen servers or the service cannot do.
+func (l *Lab) refuseFaults(s *scenarios.Scenario) error {
+	for _, v := range s.Variants {
+		for i, step := range s.Faults {
+			if err := step.Refuse(l.abilities(s, v)); err != nil {
+				return v.Blame(err, "faults", strconv.Itoa(i))
+			}
+		}
+	}
+	return nil
+}
+
+func (l *Lab) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilities {
+	t := v.Target
+	if t == nil {
+		can := stack.Abilities(l.redisMode, v.Redis, l.dbMode)
+		can.Reference, can.Mitigations = true, target.MitigationNames()
+		return can
+	}
+	can := s.Proxies.Abilities()
+	can.Reference, can.Mitigations = t.Reference, target.MitigationNames()
+	can.Expire = l.AllowExpire && strings.Contains(t.RedisKey, "{key}")
+	can.Restart = len(t.Command) > 0
+	return can
+}
+
+// Check finds what no choice of servers could run. It starts nothing.
+func Check(s *scenarios.Scenario) error {
+	best := Lab{Options: Options{AllowExpire: true}, redisMode: stack.Local, dbMode: stack.Local}
+	return Refuse(errors.Join(s.Ready(), best.refuseFaults(s)))
+}

@@ -1,0 +1,62 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/loadgen"
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/scenarios"
+)
+
+// A stage is what one run acts on: a service, its servers and their proxies.
+type stage struct {
+	variant   string
+	generator *loadgen.Generator
+	rig       *chaos.Rig
+	probes    []probe
+	// arm, if set, does what needs t=0 to be known. It takes about lead.
+	arm   func(ctx context.Context, t0 time.Time) error
+	lead  time.Duration
+	drive func(ctx context.Context, t0 time.Time, closed func(record.Interval)) error
+
+	versions, sources map[string]string
+	notes             []string
+	lateNotes         []func() []string // known only once the run is over
+	secrets           scenarios.Environment
+
+	health   []func() error // each reports something that died unasked
+	cleanups []func()
+}
+
+func (st *stage) onClose(cleanup func()) { st.cleanups = append(st.cleanups, cleanup) }
+
+func (st *stage) close() {
+	for _, cleanup := range slices.Backward(st.cleanups) {
+		cleanup()
+	}
+}
+
+func (st *stage) problems() (problems []string) {
+	for _, check := range st.health {
+		if err := check(); err != nil {
+			problems = append(problems, st.secrets.Hide(fmt.Sprintf("The run was disturbed: %v.", err)))
+		}
+	}
+	return problems
+}
+
+// driveHTTP makes the stage send its load over HTTP. With a checker the
+// service is the reference one, and its answers are checked against the data.
+func (st *stage) driveHTTP(h loadgen.HTTP, c *checker) {
+	st.drive = func(ctx context.Context, t0 time.Time, closed func(record.Interval)) error {
+		var judge loadgen.Judge
+		if c != nil {
+			c.t0, judge = t0, c.judgeHTTP
+		}
+		return st.generator.RunHTTP(ctx, t0, h, judge, closed)
+	}
+}

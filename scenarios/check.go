@@ -1,0 +1,185 @@
+package scenarios
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/loadgen"
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/units"
+)
+
+// Limits that keep a record small enough to draw.
+const (
+	maxIntervals = 100_000
+	maxStreams   = 64
+	maxVariants  = 64
+	maxFaults    = 10_000
+)
+
+// fittingInterval is the longest usual step, up to 1s, on which everything falls.
+func (s *Scenario) fittingInterval() time.Duration {
+	instants := append(slices.Collect(maps.Values(s.Phases)), s.Duration)
+	for _, v := range s.Variants {
+		for _, e := range v.Expect {
+			instants = append(instants, e.Each)
+		}
+	}
+	for _, ms := range []time.Duration{1000, 500, 250, 200, 100} {
+		step := ms * time.Millisecond
+		if !slices.ContainsFunc(instants, func(t time.Duration) bool { return t%step != 0 }) {
+			return step
+		}
+	}
+	return 50 * time.Millisecond
+}
+
+// check applies the rules that span several settings.
+func (s *Scenario) check() error {
+	blame := s.Document.tree.Blame
+	switch {
+	case len(s.Traffic) == 0 || len(s.Traffic) > maxStreams:
+		return blame(fmt.Errorf("takes 1 to %d streams", maxStreams), "traffic")
+	case len(s.Variants) > maxVariants:
+		return blame(fmt.Errorf("takes at most %d", maxVariants), "variants")
+	case len(s.Faults) > maxFaults:
+		return blame(fmt.Errorf("takes at most %d", maxFaults), "faults")
+	case s.Duration/s.Interval > maxIntervals:
+		return blame(fmt.Errorf("%v of these is over the limit of %d intervals", s.Duration, maxIntervals), "interval")
+	}
+	if err := s.onInterval(s.Duration); err != nil {
+		return blame(err, "duration")
+	}
+	for _, p := range s.phases() {
+		if err := errors.Join(s.inRun(p.From), s.onInterval(p.From)); err != nil {
+			return blame(err, "phases", p.Name)
+		}
+		if p.Until == p.From {
+			return blame(errors.New("starts together with another phase"), "phases", p.Name)
+		}
+	}
+	for _, stream := range s.Traffic {
+		if err := s.inRun(stream.From); err != nil {
+			return blame(err, "traffic", stream.Name, "from")
+		}
+	}
+	for i, step := range s.Faults {
+		if err := s.inRun(step.At); err != nil {
+			return blame(err, "faults", strconv.Itoa(i), "at")
+		}
+	}
+	for i, a := range s.Abort {
+		if err := s.checkStreams(a.Traffic); err != nil {
+			return blame(err, "abort", strconv.Itoa(i), "traffic")
+		}
+	}
+	for _, v := range s.Variants {
+		if err := s.checkVariant(v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Scenario) inRun(t time.Duration) error {
+	if t >= s.Duration {
+		return fmt.Errorf("%v is not within the run's %v", t, s.Duration)
+	}
+	return nil
+}
+
+func (s *Scenario) onInterval(t time.Duration) error {
+	if t%s.Interval != 0 {
+		return fmt.Errorf("%v is not a multiple of the interval, %v", t, s.Interval)
+	}
+	return nil
+}
+
+func (s *Scenario) checkStreams(names []string) error {
+	for _, name := range names {
+		if streams := s.streams(); !slices.Contains(streams, name) {
+			return units.Unknown("stream", name, streams)
+		}
+	}
+	return nil
+}
+
+func (s *Scenario) checkVariant(v Variant) error {
+	for i, e := range v.Expect {
+		if err := s.checkExpectation(e); err != nil {
+			return v.Blame(err, "expect", strconv.Itoa(i))
+		}
+	}
+	if (v.Target == nil) != (s.Variants[0].Target == nil) {
+		return v.Blame(errors.New("either every variant has a target or none has"), "target")
+	}
+	if v.Target != nil {
+		return v.checkOwn()
+	}
+	if s.Proxies != (chaos.Proxies{}) {
+		return v.Blame(errors.New("are for your own service; the reference service has its own, and takes --redis URL and --db URL"), "proxies")
+	}
+	for _, stream := range s.Traffic {
+		if stream.Request != nil {
+			return v.Blame(errors.New("needs a target; the reference service takes only IDs"), "traffic", stream.Name, "request")
+		}
+	}
+	return nil
+}
+
+// checkOwn refuses settings that would silently do nothing to a user's service.
+func (v Variant) checkOwn() error {
+	for _, key := range []string{"mitigations", "standby", "database", "service", "cache", "redis", "db_server"} {
+		if v.tree.At(key) != nil && !v.Target.Reference {
+			return v.Blame(errors.New("describes the reference service, and would do nothing to the one in target"), key)
+		}
+	}
+	return nil
+}
+
+func (s *Scenario) checkExpectation(e record.Expectation) error {
+	length := s.Duration
+	if e.During != "" {
+		i := slices.IndexFunc(s.phases(), func(p record.Phase) bool { return p.Name == e.During })
+		if i < 0 {
+			return units.Unknown("phase", e.During, slices.Sorted(maps.Keys(s.Phases)))
+		}
+		length = s.phases()[i].Until - s.phases()[i].From
+	}
+	if e.Each > length {
+		return fmt.Errorf("each (%v) is longer than the %v that it judges", e.Each, length)
+	}
+	var faults []string
+	for _, step := range s.Faults {
+		if faults = append(faults, step.Kind()); step.Name != "" {
+			faults = append(faults, step.Name)
+		}
+	}
+	if e.Fault != "" && !slices.Contains(faults, e.Fault) {
+		return units.Unknown("fault", e.Fault, faults)
+	}
+	return errors.Join(s.onInterval(e.Each), s.checkStreams(e.Traffic))
+}
+
+// Ready checks what lies outside the document: files, and environment variables.
+func (s *Scenario) Ready() error {
+	for _, v := range s.Variants {
+		g, err := loadgen.New(s.Plan(v, 0, record.Shard{}))
+		if err != nil {
+			return v.Blame(err, "traffic")
+		}
+		if t := v.Target; t != nil {
+			_, unset := new(Environment).Expand(slices.Concat(t.Command, t.Reset, slices.Collect(maps.Values(t.Env)),
+				[]string{t.Ready, t.Metrics.Redis, t.Metrics.Database, t.Metrics.Prometheus})...)
+			if err := errors.Join(g.CheckHTTP(t.HTTP), unset); err != nil {
+				return v.Blame(err, "target")
+			}
+		}
+	}
+	return nil
+}

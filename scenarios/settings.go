@@ -1,0 +1,118 @@
+// Package scenarios holds the built-in scenarios, and reads and checks any.
+package scenarios
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/settings"
+	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/loadgen"
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/verdict"
+	"github.com/cachedrill/cachedrill/target"
+	"github.com/cachedrill/cachedrill/units"
+)
+
+// Common is what all variants of a scenario share.
+type Common struct {
+	Name        string        `yaml:"name" doc:"The scenario's name; by default, that of its file."`
+	Description string        `yaml:"description" doc:"A sentence for the report."`
+	Duration    time.Duration `yaml:"duration" required:"true" min:"50ms" max:"24h" doc:"How long each variant is under load."`
+	Timeout     time.Duration `yaml:"timeout" default:"1s" min:"1ms" max:"10m" doc:"Of each request, from its scheduled instant."`
+	Interval    time.Duration `yaml:"interval" min:"50ms" max:"1h" doc:"The step of the timeline: 1s, or less if the duration, phases or windows need it."`
+	Settle      time.Duration `yaml:"settle" max:"1h" doc:"Load before t=0, which is not judged."`
+	Pause       time.Duration `yaml:"pause" default:"15s" max:"1h" doc:"With --start-at: the time allowed between one run and the next."`
+	MaxLag      time.Duration `yaml:"max_lag" default:"10ms" min:"1us" max:"1m" doc:"A run is invalid if the generator's own p99 lag is over this."`
+	Seed        uint64        `yaml:"seed" default:"1" doc:"The same seed gives the same requests at the same instants."`
+
+	Phases   map[string]time.Duration `yaml:"phases" doc:"When each named phase starts; it ends where the next starts."`
+	Traffic  []loadgen.Stream         `yaml:"traffic" required:"true" doc:"The streams of requests, by name."`
+	Faults   []chaos.Step             `yaml:"faults" doc:"What goes wrong, and when."`
+	Abort    []verdict.Abort          `yaml:"abort" doc:"Conditions that stop the load and lift the faults."`
+	Proxies  chaos.Proxies            `yaml:"proxies" doc:"Proxies in front of your own Redis and database."`
+	DBServer stack.DBSettings         `yaml:"db_server" doc:"The database server that the run starts."`
+}
+
+// Setup is what a variant may change, apart from Data.
+type Setup struct {
+	target.Settings `yaml:",inline"`
+	Standby         target.Mitigations   `yaml:"standby" doc:"Settings of the mitigations that enable faults switch on."`
+	Redis           stack.RedisSettings  `yaml:"redis" doc:"The Redis that the run starts."`
+	Retries         *loadgen.Retries     `yaml:"retries" doc:"How clients try again; by default they do not."`
+	Target          *Target              `yaml:"target" doc:"Your own service, in place of the reference one."`
+	Expect          []record.Expectation `yaml:"expect" doc:"What must hold for the variant to pass."`
+}
+
+// Target is a service that cachedrill does not contain.
+type Target struct {
+	loadgen.HTTP `yaml:",inline"`
+	Command      []string          `yaml:"command" doc:"Starts the service for each run, once the proxies are up. No shell reads it."`
+	Env          map[string]string `yaml:"env" doc:"Added to the environment of command and reset."`
+	Ready        string            `yaml:"ready" doc:"A URL that answers 2xx once the service is ready; by default its port is tried."`
+	StartTimeout time.Duration     `yaml:"start_timeout" default:"60s" min:"1ms" max:"1h" doc:"How long reset may take, and how long the service may take to be ready."`
+	Reset        []string          `yaml:"reset" doc:"Runs before each run, so that one variant does not warm the next."`
+	RedisKey     string            `yaml:"redis_key" doc:"The Redis key that holds {key}, for expire faults. Needs --allow-expire."`
+	Reference    bool              `yaml:"reference" doc:"The service is cachedrill serve: check its answers against data, and read its counters."`
+	Metrics      Sources           `yaml:"metrics" doc:"Where the hit ratio and database queries come from."`
+}
+
+// Check leaves the requests to Scenario.Ready, since they need the environment.
+func (t Target) Check() error {
+	if t.URL == "" {
+		return errors.New("url is required")
+	}
+	return nil
+}
+
+// Sources says where to read the figures that a client cannot see.
+type Sources struct {
+	Redis      string            `yaml:"redis" doc:"host:port or a URL of the Redis whose INFO gives hits and misses; by default proxies.redis.upstream."`
+	Database   string            `yaml:"database" doc:"A mysql:// URL of the server whose status counters give the queries."`
+	Prometheus string            `yaml:"prometheus" doc:"The URL of the service's Prometheus endpoint."`
+	Series     map[string]string `yaml:"series" doc:"The counter behind each metric, such as db_queries: 'sql_total{op=\"select\"}'."`
+}
+
+// Check refuses series that nothing would read.
+func (s Sources) Check() error {
+	if (s.Prometheus == "") != (len(s.Series) == 0) {
+		return errors.New("prometheus and series go together")
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Series)) {
+		if m := record.Metric(name); !slices.Contains(record.ServerCounts, m) {
+			return fmt.Errorf("series: %w", units.Unknown("metric", m, record.ServerCounts))
+		}
+	}
+	return nil
+}
+
+// whole is a scenario with one variant laid over it.
+type whole struct {
+	Common `yaml:",inline"`
+	Setup  `yaml:",inline"`
+}
+
+// variantKeys are the keys that a variant may have.
+func variantKeys() []string {
+	return slices.DeleteFunc(settings.Schema[Setup]().PropertyOrder, func(key string) bool { return key == "data" })
+}
+
+// Schema is the JSON Schema of a scenario file.
+func Schema() *jsonschema.Schema {
+	variant := settings.Schema[Setup]()
+	delete(variant.Properties, "data")
+	variant.PropertyOrder = variantKeys()
+	s := settings.Schema[whole]()
+	s.Schema, s.Title = "https://json-schema.org/draft/2020-12/schema", "cachedrill scenario"
+	s.Properties["variants"] = &jsonschema.Schema{
+		Type: "object", AdditionalProperties: variant,
+		Description: "The ways to run the scenario, by name. Each is laid over the top-level settings.",
+	}
+	return s
+}
