@@ -64,22 +64,23 @@ type (
 		spanJSON
 	}
 	faultJSON struct {
-		Kind          string        `json:"kind"`
-		Name          string        `json:"name,omitempty"`
-		Label         string        `json:"label"`
-		Planned       float64       `json:"planned_s"`
-		At            float64       `json:"at_s"`
-		Until         float64       `json:"until_s"`
-		Error         string        `json:"error,omitempty"`
-		Before        *float64      `json:"availability_before"`
-		Below         *float64      `json:"harmed_s"`
-		Lost          *int64        `json:"lost"`
-		LostFinal     bool          `json:"lost_is_final"`
-		State         verdict.State `json:"recovery"`
-		Recovery      *float64      `json:"recovery_s"`
-		RedisState    verdict.State `json:"redis_recovery"`
-		RedisRecovery *float64      `json:"redis_recovery_s"`
-		Overlaps      bool          `json:"overlaps_next"`
+		Kind           string        `json:"kind"`
+		Name           string        `json:"name,omitempty"`
+		Label          string        `json:"label"`
+		Planned        float64       `json:"planned_s"`
+		At             float64       `json:"at_s"`
+		Until          float64       `json:"until_s"`
+		Error          string        `json:"error,omitempty"`
+		Normal         *float64      `json:"normal_availability"`
+		Below          *float64      `json:"harmed_s"`
+		Lost           *int64        `json:"lost"`
+		LostFinal      bool          `json:"lost_is_final"`
+		State          verdict.State `json:"recovery"`
+		Recovery       *float64      `json:"recovery_s"`
+		RedisState     verdict.State `json:"redis_recovery"`
+		RedisRecovery  *float64      `json:"redis_recovery_s"`
+		AlreadyFailing bool          `json:"already_failing"`
+		Overlaps       bool          `json:"overlaps_next"`
 	}
 )
 
@@ -130,9 +131,9 @@ func (v *view) runJSON(run *runView) runJSON {
 		seen := service.State != verdict.NotMeasured
 		r.Faults = append(r.Faults, faultJSON{
 			f.Kind, f.Name, f.Label, f.Planned.Seconds(), f.At.Seconds(), f.Until.Seconds(), f.Error,
-			optional(service.Before, seen), optional(service.Below.Seconds(), seen), optional(impact.Lost, seen), impact.Final,
+			optional(service.Normal, seen), optional(service.Below.Seconds(), seen), optional(impact.Lost, seen), impact.Final,
 			service.State, optional(service.Most.Seconds(), service.State == verdict.Recovered),
-			redis.State, optional(redis.Most.Seconds(), redis.State == verdict.Recovered), impact.Overlaps,
+			redis.State, optional(redis.Most.Seconds(), redis.State == verdict.Recovered), service.AlreadyFailing, impact.Overlaps,
 		})
 	}
 	for i, name := range v.Streams {

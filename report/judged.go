@@ -14,13 +14,13 @@ const mostFaults = 12
 
 func (v *view) faults() section {
 	t := &table{Columns: []column{
-		{Title: "variant"}, {Title: "fault"}, {Title: "when", Numeric: true}, {Title: "available before", Numeric: true, Spare: 2},
+		{Title: "variant"}, {Title: "fault"}, {Title: "when", Numeric: true}, {Title: "normal level", Numeric: true, Spare: 2},
 		{Title: "harmed for", Numeric: true, Spare: 1}, {Title: "requests lost", Numeric: true}, {Title: "recovery"}, {Title: "Redis back"},
 	}}
 	s := section{Title: "Faults", Table: t, Caption: "Lost requests got no true answer between the fault's start and recovery. " +
-		"Recovery runs from the fault's end until availability is back at its level before, and stays there; " +
+		"Recovery runs from the fault's end until availability is back to normal, its level before the fault, and stays there; " +
 		"it is rounded up to an interval of " + figure.Duration(v.Interval) + ". A service that was already down must return to 100%."}
-	var overlaps, alreadyDown bool
+	var overlaps, alreadyFailing bool
 	for _, variant := range v.variants {
 		if variant.shown == nil {
 			continue
@@ -34,10 +34,10 @@ func (v *view) faults() section {
 			t.add(i == 0, v.label(variant.shown), impactCells(impact)...)
 		}
 		overlaps = overlaps || slices.ContainsFunc(impacts, func(i verdict.Impact) bool { return i.Overlaps })
-		alreadyDown = alreadyDown || slices.ContainsFunc(impacts, verdict.Impact.AlreadyDown)
+		alreadyFailing = alreadyFailing || slices.ContainsFunc(impacts, func(i verdict.Impact) bool { return i.Service.AlreadyFailing })
 	}
-	if alreadyDown {
-		s.Items = append(s.Items, "* The service was already down, so the harm is not this fault's alone.")
+	if alreadyFailing {
+		s.Items = append(s.Items, "* Requests were already failing, so the harm is not this fault's alone.")
 	}
 	if overlaps {
 		s.Items = append(s.Items, "† A later fault began before recovery, and its harm is counted here too.")
@@ -47,11 +47,11 @@ func (v *view) faults() section {
 
 func impactCells(impact verdict.Impact) []cell {
 	f, r := impact.Fault, impact.Service
-	name, before, below := cell{Text: cmp.Or(f.Label, f.Name, f.Kind)}, figure.NoData, figure.NoData
+	name, normal, below := cell{Text: cmp.Or(f.Label, f.Name, f.Kind)}, figure.NoData, figure.NoData
 	if r.State != verdict.NotMeasured {
-		before, below = figure.Percent(r.Before), figure.Duration(r.Below)
+		normal, below = figure.Percent(r.Normal), figure.Duration(r.Below)
 	}
-	if impact.AlreadyDown() {
+	if r.AlreadyFailing {
 		name.Text += " *"
 	}
 	if impact.Overlaps {
@@ -61,7 +61,7 @@ func impactCells(impact verdict.Impact) []cell {
 		name = cell{name.Text + " (failed)", bad}
 	}
 	return []cell{
-		name, {Text: figure.Span(f.At, f.Until)}, {Text: before}, {Text: below},
+		name, {Text: figure.Span(f.At, f.Until)}, {Text: normal}, {Text: below},
 		figureCell(impact.LostText()), recoveryCell(r), recoveryCell(impact.Redis),
 	}
 }

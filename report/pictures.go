@@ -27,7 +27,8 @@ func (v *view) timelinePicture() picture {
 	if v.anyMeasured(record.DBBusyTime) {
 		rows = append(rows, v.connectionRow(55))
 	}
-	return v.picture("timeline", "what happened", "", append(rows, v.cpuRow(55))...)
+	return v.picture("timeline", "what happened", "Outcomes and latency stand at the instant a request was scheduled, so behind a queue they can lead their cause.",
+		append(rows, v.cpuRow(55))...)
 }
 
 func (v *view) latencyPicture() picture {

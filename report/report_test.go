@@ -235,6 +235,16 @@ func TestLongTimelinesKeepTheirSpikes(t *testing.T) {
 	}
 }
 
+func TestSparseCountsKeepTheirTotalAndTheirSpikes(t *testing.T) {
+	rec := incident(5*time.Second, 250*time.Millisecond, 1)
+	for i, n := range []int64{0, 3, 500, 0} {
+		rec.Runs[0].Intervals[i].Counts[record.DBDemand] = n
+	}
+	if got := sparse(record.DBDemand).values(viewOf(rec).runs[0])[:4]; !slices.Equal(got, []float64{4, 4, 2000, 4}) {
+		t.Errorf("got %v a second", got)
+	}
+}
+
 func TestProgress(t *testing.T) {
 	play := func(rec *record.Record, terminal bool) string {
 		var out strings.Builder

@@ -85,14 +85,14 @@ func (v *view) redisRow(height float64) chart.Row {
 	return v.lineRow("Redis, per second (log)", height, rateAxis(),
 		layer{"commands", chart.Grey, chart.Broad, metric(record.RedisCommands)},
 		layer{"hits", chart.Blue, chart.Line, metric(record.RedisHits).positive()},
-		layer{"misses", chart.Orange, chart.Line, metric(record.RedisMisses).positive()},
+		layer{"misses", chart.Orange, chart.Line, sparse(record.RedisMisses).positive()},
 		layer{"errors", chart.Red, chart.Line, metric(record.RedisErrors).positive()})
 }
 
 func (v *view) databaseRow(height float64) chart.Row {
 	return v.row("Database, queries/s (log)", height, rateAxis(), func(variant *variantView) []chart.Series {
-		run := layer{"run", chart.Blue, chart.Broad, metric(record.DBQueries)}
-		return append(lines(variant, layer{"asked for", chart.Red, chart.Line, metric(record.DBDemand)}, run,
+		run := layer{"run", chart.Blue, chart.Broad, sparse(record.DBQueries)}
+		return append(lines(variant, layer{"asked for", chart.Red, chart.Line, sparse(record.DBDemand)}, run,
 			layer{"shed", chart.Purple, chart.Line, metric(record.DBShed).positive()}), v.level("capacity", variant.DBCapacity())...)
 	})
 }
@@ -129,13 +129,13 @@ func (v *view) hitRatioRow(height float64) chart.Row {
 // missRow shows what the hit ratio cannot: 99% and 99.9% look alike there, and
 // differ tenfold to the database.
 func (v *view) missRow(height float64) chart.Row {
-	misses := func(m record.Metric) reading {
+	misses := func(hitRatio reading) reading {
 		return func(run *runView, i int) (float64, bool) {
-			ratio, ok := run.timeline[i].Value(m)
+			ratio, ok := hitRatio(run, i)
 			return 1 - ratio, ok
 		}
 	}
 	return v.lineRow("Lookups that did not hit (log)", height, chart.Axis{Log: true, Min: 0.01, Max: 1, Format: figure.Percent},
-		layer{"Redis", chart.Blue, chart.Line, misses(record.RedisHitRatio)},
-		layer{"local cache", chart.Green, chart.Line, misses(record.LocalHitRatio)})
+		layer{"Redis", chart.Blue, chart.Line, misses(sparse(record.RedisHitRatio, record.RedisMisses, record.RedisErrors))},
+		layer{"local cache", chart.Green, chart.Line, misses(sparse(record.LocalHitRatio, record.LocalMisses))})
 }

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"time"
 
 	"gonum.org/v1/plot/plotter"
 
@@ -26,6 +27,26 @@ type reading func(run *runView, interval int) (float64, bool)
 
 func metric(m record.Metric) reading {
 	return func(run *runView, i int) (float64, bool) { return run.timeline[i].Value(m) }
+}
+
+// sparse is metric where the events behind it can be too few to give a figure:
+// in 50 ms, 30 a second flickers between 0 and 60. Intervals with under ten are
+// pooled with the others like them in that second. A spike stands alone.
+func sparse(m record.Metric, events ...record.Metric) reading {
+	if len(events) == 0 {
+		events = []record.Metric{m}
+	}
+	enough := func(in record.Interval) bool { return record.NewWindow([]record.Interval{in}).Count(events...) >= 10 }
+	return func(run *runView, i int) (float64, bool) {
+		if value, ok := run.timeline[i].Value(m); !ok || enough(run.Intervals[i]) {
+			return value, ok
+		}
+		second := run.Intervals[i].From.Truncate(time.Second)
+		alike := slices.DeleteFunc(slices.Clone(run.Between(second, second+time.Second)), func(in record.Interval) bool {
+			return enough(in) || in.From < second
+		})
+		return record.NewWindow(alike).Value(m)
+	}
 }
 
 func (r reading) times(factor float64) reading {

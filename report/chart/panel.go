@@ -76,7 +76,10 @@ func (panel Panel) drawSeries(p *pen, f frame, style Style) {
 			}
 			p.plot(f, line)
 			if style == Dotted || len(stretch) == 1 {
-				dot := draw.GlyphStyle{Color: line.Color, Radius: 0.8 + s.stroke().Width, Shape: draw.CircleGlyph{}}
+				dot := draw.GlyphStyle{Color: line.Color, Radius: 0.5 + s.stroke().Width/2, Shape: draw.CircleGlyph{}}
+				if style == Dotted {
+					dot.Radius *= 2
+				}
 				p.plot(f, &plotter.Scatter{XYs: stretch, GlyphStyle: dot})
 			}
 		}

@@ -36,10 +36,6 @@ type Impact struct {
 	Overlaps bool
 }
 
-// AlreadyDown reports whether most requests were failing before the fault. Its
-// recovery is then a return to full availability.
-func (i Impact) AlreadyDown() bool { return i.Service.Before < alreadyDown }
-
 // A State says whether things came back to normal.
 type State string
 
@@ -57,8 +53,11 @@ type Recovery struct {
 	State State
 	Least time.Duration
 	Most  time.Duration // only if Recovered
-	// Before is the share of requests, or lookups, answered before the fault.
-	Before float64
+	// Normal is the share of requests, or lookups, answered that it had to return to.
+	Normal float64
+	// AlreadyFailing says that it was under 99%, or still harmed by an earlier
+	// fault, when this one began.
+	AlreadyFailing bool
 	// Below is how long it was under the normal level, during the fault too.
 	Below time.Duration
 
@@ -127,10 +126,14 @@ func (s signal) recoveries(faults []record.Fault) []Recovery {
 		}
 		first = max(first, 0)
 		// With no undisturbed stretch since the last fault, its level stands.
-		if before, ok := s.level(first, disturbed); ok {
+		before, ok := s.level(first, disturbed)
+		if ok && before < alreadyDown {
+			level = 1
+		} else if ok {
 			level = before
 		}
 		all[i] = s.follow(f, faults[i+1:], first, level)
+		all[i].AlreadyFailing = ok && before < leastAvailability || first >= 2 && disturbed > f.At && s.abnormal(first-2, level)
 		disturbed = max(disturbed, all[i].harmedUntil)
 	}
 	return all
@@ -153,16 +156,13 @@ func (s signal) level(first int, notBefore time.Duration) (float64, bool) {
 
 // abnormal allows three standard deviations of chance around the level.
 func (s signal) abnormal(i int, level float64) bool {
-	if level < alreadyDown {
-		level = 1
-	}
 	n := float64(s.tried[i])
 	return float64(s.bad[i]) > n*(1-level+tolerance)+3*math.Sqrt(n*level*(1-level))
 }
 
 // follow walks from the fault's first interval until normal has lasted.
 func (s signal) follow(f record.Fault, later []record.Fault, first int, level float64) Recovery {
-	r := Recovery{State: NotMeasured, Before: level, first: first, last: first - 1}
+	r := Recovery{State: NotMeasured, Normal: level, first: first, last: first - 1}
 	var (
 		since, held time.Duration // when the normal stretch began; how much of it lies after the fault's end
 		total       time.Duration // all of it
@@ -213,8 +213,8 @@ func (s signal) follow(f record.Fault, later []record.Fault, first int, level fl
 // where its request was scheduled, which may be just ahead of the fault.
 func (s signal) lost(r Recovery) (lost int64) {
 	// Harm that reaches further back is not this fault's.
-	if i := r.first - 1; i > 0 && !s.abnormal(i-1, r.Before) && (r.Before == 1 || s.abnormal(i, r.Before)) {
-		lost = s.bad[i] - int64(math.Round(float64(s.tried[i])*(1-r.Before)))
+	if i := r.first - 1; i > 0 && !s.abnormal(i-1, r.Normal) && (r.Normal == 1 || s.abnormal(i, r.Normal)) {
+		lost = s.bad[i] - int64(math.Round(float64(s.tried[i])*(1-r.Normal)))
 	}
 	for i := r.first; i <= r.last; i++ {
 		lost += s.bad[i]

@@ -66,7 +66,7 @@ func TestEachFaultHasItsOwnHarm(t *testing.T) {
 	d.spoil(19750*ms, 20*sec, record.Failed, 0.004) // in flight as the outage began
 	d.fault(22500*ms, 22500*ms)
 	got := Judge(d.Record).Runs[0].Impacts
-	if got[0].Lost != 0 || got[0].Overlaps || got[1].Lost != 6002 || !got[1].Overlaps || got[2].Lost != 1000 {
+	if got[0].Lost != 0 || got[0].Overlaps || got[1].Lost != 6002 || !got[1].Overlaps || got[1].Service.AlreadyFailing || got[2].Lost != 1000 || !got[2].Service.AlreadyFailing {
 		t.Errorf("got %+v", got)
 	}
 }
