@@ -53,6 +53,9 @@ func (p *pool) dispatch(ctx context.Context, now time.Duration) {
 		}
 	}
 	for p.unprovided() > 0 && len(p.conns)+p.dialing < p.limit {
+		if p.dialing >= dialsAtOnce(now-p.waiting.at(0).At) {
+			return
+		}
 		p.dial(ctx)
 	}
 	for range p.conns {
@@ -70,6 +73,14 @@ func (p *pool) dispatch(ctx context.Context, now time.Duration) {
 			p.pacer.count(waited, r, now)
 		}
 	}
+}
+
+// dialsAtOnce is how many dials may be under way when the oldest request has
+// waited so long: 4 at first, 29 after 10 ms, 1,028 after 64 ms. With a dial for
+// every request, the work of the handshakes would itself make more of them wait.
+func dialsAtOnce(waited time.Duration) int {
+	ms := int(min(waited, time.Second) / time.Millisecond)
+	return 4 + ms*ms/4
 }
 
 // hasWaiting drops the requests at the front whose time is up. The recorder
@@ -98,7 +109,7 @@ func (p *pool) sweep(now time.Duration) {
 			continue
 		}
 		sent := c.sent.at(0).sent
-		lost := p.newestAnswer > sent+timeout/2 || now-p.answeredAt > timeout
+		lost := p.newestAnswer > sent+timeout/2 || now-max(p.answeredAt, sent) > timeout
 		if lost && (crowded || now-sent > 10*timeout) {
 			c.close()
 		}
