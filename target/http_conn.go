@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/cachedrill/cachedrill/internal/fifo"
 )
 
 const (
@@ -48,7 +50,7 @@ type httpConn struct {
 	deadline time.Time // of the requests in the last read
 
 	mu      sync.Mutex
-	open    ring[*exchange] // unanswered, oldest first
+	open    fifo.Queue[*exchange] // unanswered, oldest first
 	spare   []*exchange
 	ended   bool      // no more requests will come
 	room    sync.Cond // open is no longer full
@@ -155,11 +157,11 @@ func (c *httpConn) route(ctx context.Context, x *exchange, request *fasthttp.Req
 func (c *httpConn) begin() *exchange {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.open.length >= maxPipelined {
+	if c.open.Len() >= maxPipelined {
 		c.mu.Unlock()
 		c.submit()
 		c.mu.Lock()
-		for c.open.length >= maxPipelined {
+		for c.open.Len() >= maxPipelined {
 			c.room.Wait()
 		}
 	}
@@ -170,7 +172,7 @@ func (c *httpConn) begin() *exchange {
 		x = new(exchange)
 	}
 	x.conn = c
-	c.open.push(x)
+	c.open.Push(x)
 	return x
 }
 
@@ -178,7 +180,7 @@ func (x *exchange) finish() {
 	c := x.conn
 	c.mu.Lock()
 	x.done = true
-	oldest := *c.open.at(0) == x
+	oldest := *c.open.At(0) == x
 	c.mu.Unlock()
 	if oldest {
 		c.replies.Signal()
@@ -225,10 +227,10 @@ func (c *httpConn) takeReady(written []*exchange) []*exchange {
 	c.spare = append(c.spare, written...)
 	ready := written[:0]
 	for {
-		for c.open.length > 0 && (*c.open.at(0)).done {
-			ready = append(ready, c.open.pop())
+		for c.open.Len() > 0 && (*c.open.At(0)).done {
+			ready = append(ready, c.open.Pop())
 		}
-		if len(ready) > 0 || c.ended && c.open.length == 0 {
+		if len(ready) > 0 || c.ended && c.open.Len() == 0 {
 			c.room.Signal()
 			return ready
 		}

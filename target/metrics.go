@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/cachedrill/cachedrill/internal/fifo"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -18,7 +19,7 @@ import (
 type metrics struct {
 	service *Service
 	mu      sync.Mutex
-	samples ring[sample] // one a second
+	samples fifo.Queue[sample] // one a second
 }
 
 type sample struct {
@@ -30,7 +31,7 @@ const gaugeSeconds = 15
 
 func newMetrics(s *Service) *metrics {
 	m := &metrics{service: s}
-	m.samples.push(m.now())
+	m.samples.Push(m.now())
 	return m
 }
 
@@ -39,8 +40,8 @@ func (m *metrics) now() sample { return sample{time.Now(), m.service.Counts()} }
 func (m *metrics) sample(ctx context.Context) {
 	for pause(ctx, time.Second) == nil {
 		m.mu.Lock()
-		if m.samples.push(m.now()); m.samples.length > gaugeSeconds {
-			m.samples.pop()
+		if m.samples.Push(m.now()); m.samples.Len() > gaugeSeconds {
+			m.samples.Pop()
 		}
 		m.mu.Unlock()
 	}
@@ -58,7 +59,7 @@ func (*metrics) Describe(chan<- *prometheus.Desc) {}
 // Collect sends the metrics.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	m.mu.Lock()
-	then, now := *m.samples.at(0), m.now()
+	then, now := *m.samples.At(0), m.now()
 	m.mu.Unlock()
 	lately := func(metrics ...record.Metric) (sum float64) {
 		for _, metric := range metrics {

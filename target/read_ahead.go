@@ -5,6 +5,8 @@ import (
 	"runtime"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedrill/cachedrill/internal/fifo"
 )
 
 // readAhead keeps this machine's CPU from being what limits a service whose
@@ -13,7 +15,7 @@ import (
 // lookups of many in one pipeline. Nothing else changes: each call takes up a
 // worker from then until its answer, and Redis sees the same commands.
 type readAhead[T any] struct {
-	replied   ring[job[T]]
+	replied   fifo.Queue[job[T]]
 	pipelines int // under way
 }
 
@@ -36,14 +38,14 @@ func (p *path) startsAtRedis() bool {
 // meanwhile, after which the worker must look for work afresh.
 func (p *workerPool[T]) readAhead(w *worker) bool {
 	s := p.server.service
-	if p.queue.length < leastAhead || p.ahead.pipelines+batchesAtOnce >= s.config.Service.Redis.PoolSize {
+	if p.queue.Len() < leastAhead || p.ahead.pipelines+batchesAtOnce >= s.config.Service.Redis.PoolSize {
 		return false
 	}
 	path := s.path(p.instance)
 	if path == nil || !path.startsAtRedis() {
 		return false
 	}
-	n := min(p.queue.length, p.workers-p.busy, mostAhead)
+	n := min(p.queue.Len(), p.workers-p.busy, mostAhead)
 	if n < leastAhead {
 		// Workers that each took the next call as they finished would never be
 		// free together. So each first lets those that are ready finish, once.
@@ -57,7 +59,7 @@ func (p *workerPool[T]) readAhead(w *worker) bool {
 	}
 	jobs := make([]job[T], n)
 	for i := range jobs {
-		jobs[i] = job[T]{Call: p.queue.pop(), path: path}
+		jobs[i] = job[T]{Call: p.queue.Pop(), path: path}
 	}
 	p.busy += n
 	p.ahead.pipelines++
@@ -74,7 +76,7 @@ func (p *workerPool[T]) readAhead(w *worker) bool {
 	p.mu.Lock()
 	p.ahead.pipelines--
 	for _, j := range jobs {
-		p.ahead.replied.push(j)
+		p.ahead.replied.Push(j)
 	}
 	return true
 }

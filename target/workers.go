@@ -3,6 +3,8 @@ package target
 import (
 	"sync"
 	"time"
+
+	"github.com/cachedrill/cachedrill/internal/fifo"
 )
 
 // A workerPool serves one instance. A worker wakes another only when it leaves
@@ -16,7 +18,7 @@ type workerPool[T any] struct {
 	running  sync.WaitGroup
 
 	mu     sync.Mutex
-	queue  ring[Call[T]]
+	queue  fifo.Queue[Call[T]]
 	busy   int // calls taken from the queue and not yet answered; at most workers
 	ahead  readAhead[T]
 	all    []*worker
@@ -38,15 +40,15 @@ func (p *workerPool[T]) push(calls []Call[T], stride int) (refused int, err erro
 		p.mu.Unlock()
 		return 0, ErrDown
 	}
-	for ; refused < len(calls) && p.queue.length < p.room; refused += stride {
-		p.queue.push(calls[refused])
+	for ; refused < len(calls) && p.queue.Len() < p.room; refused += stride {
+		p.queue.Push(calls[refused])
 	}
 	p.unlockAndWake()
 	return refused, ErrQueueFull
 }
 
 func (p *workerPool[T]) hasWork() bool {
-	return p.ahead.replied.length > 0 || p.queue.length > 0 && p.busy < p.workers
+	return p.ahead.replied.Len() > 0 || p.queue.Len() > 0 && p.busy < p.workers
 }
 
 func (p *workerPool[T]) unlockAndWake() {
@@ -73,12 +75,12 @@ func (p *workerPool[T]) work(w *worker) {
 		for p.hasWork() {
 			var next job[T]
 			switch {
-			case p.ahead.replied.length > 0:
-				next = p.ahead.replied.pop()
+			case p.ahead.replied.Len() > 0:
+				next = p.ahead.replied.Pop()
 			case p.readAhead(w):
 				continue
 			default:
-				next.Call = p.queue.pop()
+				next.Call = p.queue.Pop()
 				p.busy++
 			}
 			p.unlockAndWake()
@@ -114,13 +116,13 @@ func (p *workerPool[T]) serve(ctx *deadline, j *job[T]) {
 func (p *workerPool[T]) length() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.queue.length
+	return p.queue.Len()
 }
 
 func (p *workerPool[T]) close() {
 	p.mu.Lock()
 	left := p.queue
-	p.closed, p.queue = true, ring[Call[T]]{}
+	p.closed, p.queue = true, fifo.Queue[Call[T]]{}
 	for _, w := range p.all {
 		w.ctx.cancel()
 	}
@@ -129,7 +131,7 @@ func (p *workerPool[T]) close() {
 	}
 	p.idle = nil
 	p.mu.Unlock()
-	for left.length > 0 {
-		p.server.reply(left.pop(), Product{}, ErrDown)
+	for left.Len() > 0 {
+		p.server.reply(left.Pop(), Product{}, ErrDown)
 	}
 }

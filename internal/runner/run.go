@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -104,7 +103,7 @@ func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int) e
 	}
 	var t0 time.Time
 	if err == nil {
-		debug.FreeOSMemory() // so that one run's garbage is not the next one's pause
+		runtime.GC() // so that one run's garbage is not the next one's pause
 		t0, err = s.begin(ctx, st)
 	}
 	start := record.Start{Variant: v.Name, Repeat: repeat, Seed: plan.Seed, At: t0}
