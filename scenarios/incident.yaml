@@ -7,10 +7,10 @@ settle: 2s
 
 data: {products: 100k, value_size: 512B}
 database: {connections: 50, query_time: 10ms} # 5,000 queries/s
-service: {workers: 2048}
+service: {workers: 2048, late_fill: false} # a request that has timed out fills nothing
 cache:
   ttl: 1h
-  batch: {top: 10k, expires: 11s} # warmed together, an hour before
+  batch: {top: 10k, expires: 9s} # warmed together, an hour before
 
 phases: {calm: 0s, peak: 4s, outage: 16s, recovery: 19s}
 
@@ -33,7 +33,7 @@ traffic:
     keys: {absent: random}
 
 faults:
-  - {at: 8s, kind: expire, ids: [1]}
+  - {at: 6s, kind: expire, ids: [1]}
   - {at: 16s, for: 3s, kind: redis_down}
 
 variants:

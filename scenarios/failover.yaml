@@ -1,0 +1,39 @@
+name: failover
+description: One Redis process is killed for four seconds. What do an append-only file, Sentinel and Cluster each buy?
+duration: 12s
+interval: 250ms
+
+data: {products: 50k}
+database: {connections: 20, query_time: 10ms} # 2,000 queries/s
+service: {workers: 512}
+
+phases: {calm: 0s, dead: 1s, promoted: 4500ms, restarted: 5s, later: 8s}
+
+traffic:
+  shoppers: {rate: 20k, keys: {zipf: 0.9}}
+
+faults:
+  - {at: 1s, for: 4s, kind: redis_kill} # the primary, or the first shard
+
+variants:
+  single: # comes back empty, so the outage outlives the fault
+    redis: {topology: single}
+    expect:
+      - {metric: redis_hit_ratio, below: 5%, during: promoted}
+      - {metric: redis_hit_ratio, below: 80%, during: later}
+  aof: # as dead meanwhile, but comes back warm
+    redis: {topology: aof}
+    expect:
+      - {metric: redis_hit_ratio, below: 5%, during: promoted}
+      - {metric: redis_hit_ratio, above: 99%, during: later}
+      - {metric: recovery, fault: redis_kill, below: 1s}
+  sentinel: # the replica takes over before the primary is back
+    redis: {topology: sentinel}
+    expect:
+      - {metric: redis_hit_ratio, above: 99%, during: promoted}
+      - {metric: redis_hit_ratio, above: 99%, during: later}
+  cluster: # loses a third of the keys, not all
+    redis: {topology: cluster}
+    expect:
+      - {metric: redis_hit_ratio, above: 50%, below: 80%, during: dead}
+      - {metric: redis_hit_ratio, above: 80%, during: later}
