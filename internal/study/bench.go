@@ -1,0 +1,175 @@
+package study
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/report/finding"
+	"github.com/cachedrill/cachedrill/report/verdict"
+	"github.com/cachedrill/cachedrill/scenarios"
+)
+
+// Setup is what every study needs.
+type Setup struct {
+	Lab      *runner.Lab
+	Document scenarios.Document
+	Options  scenarios.Options // at most one variant
+	// Repeat is how many runs, each on its own seed, an answer must pass.
+	Repeat int
+	// Dir gives the study's folder for a scenario's name. It is called once,
+	// when the input has been checked.
+	Dir func(scenario string) string
+}
+
+// A bench makes the runs of one study, all at one scale, and keeps their records.
+type bench struct {
+	Setup
+	subject subject
+	scaled  *scenarios.Scenario // the subject at the scale of every run
+	study   *finding.Study
+	dir     string
+	began   time.Time
+	runs    int
+}
+
+// A trial is one run to make.
+type trial struct {
+	subject
+	folder, label string
+	load          float64
+	repeat        int
+	path          []string // of a setting to change to value
+	value         string
+	// shown and streams choose what the run's figures describe.
+	shown   func(*scenarios.Scenario, *record.Run) []record.Interval
+	streams []string
+}
+
+func newBench(ctx context.Context, setup Setup, study *finding.Study) (*bench, error) {
+	if setup.Repeat < 1 || setup.Repeat > 20 {
+		return nil, runner.Refuse(errors.New("--repeat is 1 to 20"))
+	}
+	s, notes, err := newSubject(setup.Document, setup.Options.Variants)
+	if err != nil {
+		return nil, runner.Refuse(err)
+	}
+	// The document as written is prepared, so that its errors name their lines.
+	setup.Options.Variants = []string{s.variant().Name}
+	scaled, err := setup.Lab.Prepare(ctx, setup.Document, setup.Options)
+	if err != nil {
+		return nil, err
+	}
+	*study = finding.Study{Format: record.Format, Scenario: scaled.Name, Variant: s.variant().Name, Verdict: verdict.Pass, Notes: notes}
+	return &bench{Setup: setup, subject: s, scaled: scaled, study: study, began: time.Now()}, nil
+}
+
+func (b *bench) note(text string) { b.study.Notes = append(b.study.Notes, text) }
+
+// open claims the study's folder.
+func (b *bench) open() error {
+	b.dir = b.Dir(b.study.Scenario)
+	if err := record.Vacant(b.dir); err != nil {
+		return runner.Refuse(err)
+	}
+	fmt.Fprintf(b.Lab.Log, "%s, variant %s\n", figure.Plain(b.study.Scenario), figure.Plain(b.study.Variant))
+	return runner.Refuse(os.MkdirAll(b.dir, 0o777))
+}
+
+func (b *bench) prepare(ctx context.Context, t trial) (*scenarios.Scenario, error) {
+	d, err := t.document(t.repeat)
+	if err != nil {
+		return nil, runner.Refuse(err)
+	}
+	if t.path != nil {
+		d = d.With("--vary", t.value, t.path...)
+	}
+	s, err := b.Lab.Prepare(ctx, d, scenarios.Options{Scale: b.scaled.Options.Scale, Load: t.load})
+	if err == nil {
+		followLoad(s.Variants[0].Expect, s.Options.Load)
+	}
+	return s, err
+}
+
+// run makes one run, and gives its peak rate too. A run that could not be made
+// is an invalid one, unless it was the first or the input is at fault.
+func (b *bench) run(ctx context.Context, t trial) (_ finding.Run, rate float64, _ error) {
+	s, err := b.prepare(ctx, t)
+	if err != nil {
+		return finding.Run{}, 0, err
+	}
+	folder := fmt.Sprintf("runs/%03d-%s", b.runs+1, t.folder)
+	fmt.Fprintf(b.Lab.Log, "%3d  %-34s ", b.runs+1, figure.Plain(t.label))
+	rec, err := b.Lab.Run(ctx, s, filepath.Join(b.dir, folder))
+	if ctx.Err() != nil || err != nil && (b.runs == 0 || errors.As(err, new(runner.InputError))) {
+		fmt.Fprintln(b.Lab.Log, "stopped")
+		return finding.Run{}, 0, errors.Join(ctx.Err(), err)
+	}
+	b.runs++
+	r := finding.Run{Seed: s.Seed, Outcome: finding.Invalid}
+	if err != nil {
+		r.Reasons = []string{scenarios.Redact(err.Error())}
+	} else {
+		r = judge(rec)
+		r.Figures, b.study.Environment = figures(rec, t.shown(s, &rec.Runs[0]), t.streams), rec.Environment
+	}
+	if rec != nil {
+		r.Folder = folder
+	}
+	line := string(r.Outcome)
+	if len(r.Reasons) > 0 {
+		line += ": " + r.Reasons[0]
+	}
+	fmt.Fprintln(b.Lab.Log, figure.Plain(line))
+	return r, s.PeakRate(), nil
+}
+
+// close records how the study ended. It returns the error only if nothing was
+// found, and so there is nothing to write.
+func (b *bench) close(ctx context.Context, err error) error {
+	b.study.Seconds = time.Since(b.began).Seconds()
+	switch {
+	case err == nil:
+	case b.runs == 0:
+		return err
+	case ctx.Err() != nil:
+		b.study.Verdict, b.study.Stopped = verdict.Interrupted, "Interrupted. What was found until then is kept."
+	default:
+		b.study.Verdict, b.study.Stopped = verdict.Invalid, scenarios.Redact(err.Error())
+	}
+	if b.study.Environment.Redis == stack.Embedded {
+		b.note("Redis was an embedded imitation, which may be the limit itself. For the real servers: make servers")
+	}
+	if scale := b.scaled.Options.Scale; scale != 1 {
+		b.note(fmt.Sprintf("Every run was at scale %v. Rates are those really offered; settings are as the file writes them, before scaling.", scale))
+	}
+	return nil
+}
+
+// noteModel owns up to a database that is a model, with its size unless that varies.
+func (b *bench) noteModel(sized bool) {
+	v, size := b.scaled.Variants[0], ""
+	if v.Target != nil && !v.Target.Reference || v.Database.QueryTime == 0 {
+		return
+	}
+	if db := v.Database; sized && v.Target == nil {
+		size = fmt.Sprintf(" (%d connections of %v: %s queries/s)", db.Connections, db.QueryTime, figure.Number(float64(db.Connections)/db.QueryTime.Seconds()))
+	}
+	b.note("This rests on the modelled database" + size + ", which only queues. A real one also slows down as its locks and processors are contended.")
+}
+
+// twice makes a run, and once more if the first proves nothing.
+func twice(run func() (finding.Outcome, error)) (finding.Outcome, error) {
+	outcome, err := run()
+	if err == nil && !outcome.Evidence() {
+		return run()
+	}
+	return outcome, err
+}

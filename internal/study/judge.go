@@ -1,0 +1,137 @@
+package study
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/report/finding"
+	"github.com/cachedrill/cachedrill/report/verdict"
+)
+
+// saturated is the share of a pool, or of the processors, at which it is full.
+const saturated = 0.85
+
+// judge says what the one run of a record shows.
+func judge(rec *record.Record) finding.Run {
+	bare := *rec
+	bare.Variants = []record.Variant{{Name: rec.Variants[0].Name}}
+	sound := verdict.Judge(&bare).Runs[0] // without expectations, so only its validity
+	r := finding.Run{Seed: rec.Runs[0].Seed, Outcome: finding.Invalid, Reasons: sound.Reasons}
+	if sound.Overloaded {
+		r.Outcome, r.Limit = finding.Overloaded, finding.Machine
+	}
+	if sound.Verdict.Worse(verdict.Fail) {
+		return r
+	}
+
+	var missed []verdict.Check
+	var unknown []string
+	judged := verdict.Judge(rec).Runs[0]
+	for _, c := range judged.Checks {
+		switch {
+		case c.Status == verdict.Missed, c.Status == verdict.NoData && unmet(rec.Variants[0], c):
+			missed = append(missed, c)
+		case c.Status == verdict.NoData && !c.Implied:
+			unknown = append(unknown, c.String())
+		}
+	}
+	var reasons []string
+	for _, c := range missed {
+		reasons = append(reasons, c.String())
+	}
+	switch {
+	case len(missed) > 0:
+		r.Outcome, r.Reasons = finding.Missed, reasons
+		r.Limit, r.Cause = blame(rec, missed)
+	case sound.Verdict == verdict.Fail: // aborted, or nothing was answered
+		r.Outcome, r.Limit = finding.Missed, finding.Service
+	case len(unknown) > 0:
+		r.Reasons = unknown
+	default:
+		r.Outcome = finding.Met
+	}
+	return r
+}
+
+// unmet reports whether an expectation lacks data through the service's own
+// doing: it had not recovered when the run ended, or has no local cache to hit.
+func unmet(v record.Variant, c verdict.Check) bool {
+	m := c.Expectation.Metric
+	return m.Kind() == record.OfFault && c.Found != figure.NoData ||
+		m == record.LocalHitRatio && v.DBConnections > 0 && !slices.Contains(v.Mitigations, "local_cache")
+}
+
+// blame says whether a valid run missed its goals through the service, or
+// through the machine that the service shares with the generator.
+func blame(rec *record.Record, missed []verdict.Check) (finding.Limit, string) {
+	run, v := &rec.Runs[0], rec.Variants[0]
+	i := slices.IndexFunc(missed, func(c verdict.Check) bool { return aboutAnswers(c.Expectation) })
+	if i < 0 {
+		availability := figure.Of(record.NewWindow(run.Intervals), record.Availability)
+		return finding.Service, "What broke is a budget, not the answers: availability was " + availability + " over that run."
+	}
+	c := missed[i]
+	intervals := run.Between(c.From, c.Until)
+	if c.Expectation.Metric.Kind() == record.OfFault {
+		intervals = run.Between(c.From, rec.Duration)
+	}
+	w := record.NewWindow(intervals)
+	if busy := peak(intervals, record.DBBusyTime); busy != nil && v.DBConnections > 0 && *busy/1e6 >= saturated*float64(v.DBConnections) {
+		return finding.Service, fmt.Sprintf("The database was full: %s of its %d connections were busy in the worst second.",
+			figure.Number(min(*busy/1e6, float64(v.DBConnections))), v.DBConnections)
+	}
+	var cores float64
+	for _, m := range []record.Metric{record.HarnessCPU, record.ServiceCPU, record.RedisCPU} {
+		used, _ := w.Value(m)
+		cores += used
+	}
+	if all := rec.Environment.Cores; all > 0 && cores >= saturated*float64(all) {
+		return finding.Machine, fmt.Sprintf("The generator, the service and Redis used %s of this machine's %d cores, so more cores may hold more.", figure.Number(cores), all)
+	}
+	// The generator's lag is part of every latency, so it alone can break a tight ceiling.
+	if p, ok := c.Expectation.Metric.Percentile(); ok && c.Measured {
+		if lag := w.Lag().Percentile(p); lag.Seconds() > c.Value/2 {
+			return finding.Machine, fmt.Sprintf("The generator itself ran %s late at that percentile, over half of the latency.", figure.Duration(lag))
+		}
+	}
+	return finding.Service, ""
+}
+
+// peak is a count in the worst second.
+func peak(intervals []record.Interval, m record.Metric) (highest *float64) {
+	for w := range verdict.Windows(intervals, time.Second) {
+		if v, ok := w.Value(m); ok && (highest == nil || v > *highest) {
+			highest = &v
+		}
+	}
+	return highest
+}
+
+// figures describes some intervals of a record's run, and some of its streams.
+func figures(rec *record.Record, intervals []record.Interval, streams []string) finding.Figures {
+	indexes, _ := rec.StreamIndexes(streams)
+	w := record.NewWindow(intervals, indexes...)
+	f := finding.Figures{
+		Availability: measured(w.Value(record.Availability)), P99: measured(w.Value("p99")),
+		Errors: measured(w.Share(record.Failed, record.TimedOut, record.Wrong)), Degraded: measured(w.Share(record.Degraded)),
+		DBPeak: peak(intervals, record.DBDemand), DBShedPeak: peak(intervals, record.DBShed),
+		RedisMemory: measured(w.Value(record.RedisMemory)), ProcessMemory: measured(w.Value(record.ServiceMemory)),
+	}
+	if rec.Measures(record.Stale) {
+		f.Stale = measured(w.Share(record.Stale))
+	}
+	if rec.Environment.Link == "direct" {
+		f.ProcessMemory = measured(w.Value(record.HarnessMemory))
+	}
+	return f
+}
+
+func measured(v float64, ok bool) *float64 {
+	if !ok {
+		return nil
+	}
+	return &v
+}

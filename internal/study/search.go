@@ -1,0 +1,226 @@
+package study
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cachedrill/cachedrill/report/finding"
+)
+
+// maxProbes ends a search that chance keeps from settling, repeats aside.
+const maxProbes = 60
+
+// A prober makes one run at a value. Its repeats count from 0.
+type prober func(value float64, repeat int) (finding.Probe, error)
+
+// A search finds the edge between the values that pass and those that fail. It
+// knows nothing of runs but their outcomes.
+type search struct {
+	Span
+	// least says that lower values are harder to pass, as with a resource.
+	least     bool
+	precision float64
+	repeats   int
+	// toMachine makes a value that overloads the generator a bound to search
+	// under, as with load. Otherwise it ends the search.
+	toMachine bool
+	probe     prober
+
+	probes []finding.Probe
+	levels []*level
+}
+
+// A level is what the runs at one value came to.
+type level struct {
+	finding.Point
+	overloaded bool // twice running
+}
+
+// blocks reports whether the search must stay on the easy side of a level. One
+// miss that every repeat contradicts does not: it may have been a hiccup.
+func (s *search) blocks(l *level) bool {
+	return l.overloaded || s.settled(l) || l.Missed > 0 && l.Met < s.repeats
+}
+
+func (s *search) settled(l *level) bool { return l.Missed >= min(2, s.repeats) }
+
+// try probes a value, and reports whether it passed.
+func (s *search) try(value float64) (bool, error) {
+	l := &level{}
+	i := slices.IndexFunc(s.levels, func(l *level) bool { return l.Value == value })
+	if i >= 0 {
+		l = s.levels[i]
+	}
+	var last finding.Probe
+	outcome, err := twice(func() (_ finding.Outcome, err error) {
+		if last, err = s.probe(value, l.Met+l.Missed); err == nil {
+			s.probes = append(s.probes, last)
+		}
+		return last.Outcome, err
+	})
+	switch {
+	case err != nil:
+		return false, err
+	case outcome == finding.Met:
+		l.Met++
+	case outcome == finding.Missed:
+		l.Missed++
+	case outcome == finding.Overloaded && s.toMachine:
+		l.overloaded = true
+	default:
+		return false, fmt.Errorf("two runs at %s proved nothing: %s", last.Text, strings.Join(last.Reasons, "; "))
+	}
+	if l.Level = last.Level; i < 0 {
+		s.levels = append(s.levels, l)
+	}
+	return outcome == finding.Met, nil
+}
+
+// edge sorts the levels from easy to hard. It gives the place of the first that
+// blocks, or their number, and that of the last before it with no miss, or -1.
+func (s *search) edge() (good, wall int) {
+	slices.SortFunc(s.levels, func(a, b *level) int { return cmp.Compare(a.Value, b.Value) })
+	if s.least {
+		slices.Reverse(s.levels)
+	}
+	if wall = slices.IndexFunc(s.levels, s.blocks); wall < 0 {
+		wall = len(s.levels)
+	}
+	for good = wall - 1; good >= 0 && s.levels[good].Missed > 0; {
+		good--
+	}
+	return good, wall
+}
+
+// beyond doubles or halves a value, unless it is at that end of the span.
+func (s *search) beyond(value float64, harder bool) (float64, bool) {
+	next := s.snap(value / 2)
+	if harder != s.least {
+		next = s.snap(value * 2)
+	}
+	return next, next != value
+}
+
+// next is the value to probe now, or false when the answer stands.
+func (s *search) next() (float64, bool) {
+	good, wall := s.edge()
+	var value float64
+	var more bool
+	switch wall {
+	case len(s.levels):
+		value, more = s.beyond(s.levels[wall-1].Value, true)
+	case 0:
+		value, more = s.beyond(s.levels[0].Value, false)
+	default:
+		value, more = s.between(s.levels[wall-1].Value, s.levels[wall].Value, s.precision)
+	}
+	switch {
+	case more:
+		return value, true
+	case wall < len(s.levels) && !s.levels[wall].overloaded && !s.settled(s.levels[wall]):
+		return s.levels[wall].Value, true
+	case good < 0:
+		return s.beyond(s.levels[0].Value, false)
+	case good+1 < len(s.levels):
+		if value, more = s.between(s.levels[good].Value, s.levels[good+1].Value, s.precision); more {
+			return value, true
+		}
+	}
+	return s.levels[good].Value, s.levels[good].Met < s.repeats
+}
+
+// from searches outwards from a value.
+func (s *search) from(start float64) error {
+	if _, err := s.try(s.snap(start)); err != nil {
+		return err
+	}
+	return s.settle()
+}
+
+// fromEnds searches between the ends of the span. Unless told, it learns from
+// them which way is harder. If both fail, the middle may still pass.
+func (s *search) fromEnds(told bool) error {
+	high, err := s.try(s.High)
+	if err != nil {
+		return err
+	}
+	low, err := s.try(s.Low)
+	if err != nil {
+		return err
+	}
+	if !told {
+		s.least = high || !low
+	}
+	if middle, ok := s.between(s.Low, s.High, s.precision); ok && !high && !low {
+		if _, err := s.try(middle); err != nil {
+			return err
+		}
+	}
+	if _, wall := s.edge(); wall == 0 && slices.ContainsFunc(s.levels, func(l *level) bool { return l.Met > 0 }) {
+		// The easy end failed too, so the edge that was asked for lies past what passed.
+		for s.levels[0].Met == 0 {
+			s.levels = s.levels[1:]
+		}
+		if s.least {
+			s.High = s.levels[0].Value
+		} else {
+			s.Low = s.levels[0].Value
+		}
+	}
+	return s.settle()
+}
+
+func (s *search) settle() error {
+	for value, more := s.next(); more; value, more = s.next() {
+		if len(s.probes) >= maxProbes+3*s.repeats {
+			return fmt.Errorf("the answer had not settled after %d runs; lengthen the run, or widen --precision", len(s.probes))
+		}
+		if _, err := s.try(value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// result says what is known, whether or not the search ended.
+func (s *search) result(ended bool) finding.Search {
+	r := finding.Search{Probes: s.probes}
+	good, _ := s.edge()
+	if good >= 0 {
+		r.Passes, r.Confirmed = &s.levels[good].Point, ended
+	}
+	if good+1 == len(s.levels) {
+		if ended {
+			r.Limit = finding.Range
+		}
+		return r
+	}
+	r.Fails = &s.levels[good+1].Point
+	for _, p := range s.probes {
+		switch {
+		case p.Value != r.Fails.Value:
+		case p.Outcome == finding.Missed && (r.Broke == nil || r.Limit == finding.Machine && p.Limit == finding.Service):
+			r.Broke, r.Limit, r.Cause = p.Reasons, p.Limit, p.Cause
+		case p.Outcome == finding.Overloaded && r.Fails.Missed == 0:
+			r.Limit, r.Cause = finding.Machine, fmt.Sprintf("At %s %s. That says nothing about the service.", p.Text, strings.Join(p.Reasons, "; "))
+		}
+	}
+	return r
+}
+
+// disorder lists the runs that went against the answer: misses on its easy
+// side, and passes beyond the value that fails.
+func (s *search) disorder(r finding.Search) (notes []string) {
+	harder := func(a, b float64) bool { return a != b && a > b != s.least }
+	for _, p := range s.probes {
+		switch {
+		case p.Outcome == finding.Missed && r.Passes != nil && harder(r.Passes.Value, p.Value):
+			notes = append(notes, fmt.Sprintf("Not monotonic: a run at %s failed, though %s passes (%s).", p.Text, r.Passes.Text, strings.Join(p.Reasons, "; ")))
+		case p.Outcome == finding.Met && r.Fails != nil && harder(p.Value, r.Fails.Value):
+			notes = append(notes, fmt.Sprintf("Not monotonic: a run at %s passed, though %s does not. The answer is the cautious one.", p.Text, r.Fails.Text))
+		}
+	}
+	return slices.Compact(notes)
+}

@@ -1,0 +1,79 @@
+package study
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/units"
+)
+
+// A Span is the values that a search may try.
+type Span struct {
+	Low, High float64
+	Unit      record.Unit
+	Whole     bool
+}
+
+// ParseSpan reads LOW..HIGH in any unit. Two whole numbers span whole numbers.
+func ParseSpan(text string) (Span, error) {
+	lowText, highText, found := strings.Cut(text, "..")
+	if !found || strings.HasPrefix(highText, ".") {
+		return Span{}, errors.New("write a range as LOW..HIGH, such as 1..100, 0%..30% or 10ms..2s")
+	}
+	var low, high record.Limit
+	for i, end := range []*record.Limit{&low, &high} {
+		if text := []string{lowText, highText}[i]; end.UnmarshalText([]byte(text)) != nil {
+			return Span{}, fmt.Errorf("%q is not a value such as 50, 10k, 20%%, 250ms or 64MB", text)
+		}
+	}
+	switch {
+	case low.Unit != high.Unit && low.Value != 0:
+		return Span{}, fmt.Errorf("%s and %s are not in the same unit", lowText, highText)
+	case low.Value >= high.Value:
+		return Span{}, fmt.Errorf("%s is not less than %s", lowText, highText)
+	}
+	return Span{low.Value, high.Value, high.Unit, high.Unit == record.Bytes || high.Unit == record.Number && isWhole(lowText) && isWhole(highText)}, nil
+}
+
+// isWhole takes 1.5k as whole, and 1.0 as a wish for fractions.
+func isWhole(text string) bool {
+	n, err := units.ParseRate(text)
+	_, notPlain := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	return err == nil && math.Abs(float64(n)-math.Round(float64(n))) < 1e-9 && (notPlain != nil || !strings.Contains(text, "."))
+}
+
+// text writes a value as a scenario reads it. A number has no suffix, since it
+// may go to a program that knows none.
+func (s Span) text(v float64) string {
+	if s.Unit == record.Number {
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	}
+	return record.Limit{Value: v, Unit: s.Unit}.String()
+}
+
+// snap gives the nearest value that is worth writing down.
+func (s Span) snap(v float64) float64 {
+	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', 3, 64), 64)
+	if s.Whole {
+		v = math.Round(v)
+	}
+	return min(max(v, s.Low), s.High)
+}
+
+// between gives a value to try between two, unless they are near enough.
+func (s Span) between(a, b, precision float64) (float64, bool) {
+	low, high := min(a, b), max(a, b)
+	middle := s.snap(math.Sqrt(low * high))
+	if low == 0 { // no ratio ever closes on 0, so the span sets the precision
+		middle = s.snap(high / 2)
+		return middle, middle > 0 && middle < high && (s.Whole || high > s.High*precision/4)
+	}
+	if middle <= low || middle >= high {
+		middle = s.snap((low + high) / 2)
+	}
+	return middle, high > low*(1+precision) && middle > low && middle < high
+}
