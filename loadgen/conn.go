@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/cachedrill/cachedrill/internal/fifo"
 )
 
 // A conn is the HTTP/1.1 state of one connection, whichever wire carries it.
@@ -14,7 +16,7 @@ type conn struct {
 	index  int // in pool.conns
 	socket socket
 	closed bool
-	sent   queue[flight]
+	sent   fifo.Queue[flight]
 	parser *parser // of a reply that is not yet whole
 }
 
@@ -29,9 +31,9 @@ type flight struct {
 func (c *conn) send(now time.Duration) {
 	p := c.pool
 	out := p.out[:0]
-	for c.sent.len() < p.depth && p.hasWaiting(now) {
-		c.sent.push(flight{Request: p.waiting.pop(), sent: now})
-		f := c.sent.at(c.sent.len() - 1)
+	for c.sent.Len() < p.depth && p.hasWaiting(now) {
+		c.sent.Push(flight{Request: p.waiting.Pop(), sent: now})
+		f := c.sent.At(c.sent.Len() - 1)
 		m := p.messages[f.Stream]
 		method := m.method(&f.Request)
 		out, f.bodiless = m.append(out, &f.Request, method), method == http.MethodHead
@@ -46,11 +48,11 @@ func (c *conn) received(data []byte) {
 	p := c.pool
 	now := p.g.now()
 	for len(data) > 0 {
-		if c.sent.len() == 0 {
+		if c.sent.Len() == 0 {
 			c.close() // an answer to nothing, such as a 408 before the server hangs up
 			return
 		}
-		r, rest, err := p.replies.read(&c.parser, data, c.sent.at(0).bodiless)
+		r, rest, err := p.replies.read(&c.parser, data, c.sent.At(0).bodiless)
 		if c.parser != nil {
 			return
 		}
@@ -59,7 +61,7 @@ func (c *conn) received(data []byte) {
 		}
 		data = rest
 	}
-	if c.sent.len() == 0 {
+	if c.sent.Len() == 0 {
 		p.idle = append(p.idle, c)
 	}
 }
@@ -67,14 +69,14 @@ func (c *conn) received(data []byte) {
 // settle gives the oldest request its reply.
 func (c *conn) settle(r reply, err error, now time.Duration) {
 	p := c.pool
-	f := c.sent.at(0)
+	f := c.sent.At(0)
 	result := Result{Outcome: Failed, Cause: Malformed}
 	if err == nil {
 		result = p.judge(f.Request, r.status, r.body)
 	}
 	p.end(&f.Request, result, now)
 	p.answeredAt, p.newestAnswer = now, max(p.newestAnswer, f.sent)
-	c.sent.pop()
+	c.sent.Pop()
 	p.inFlight--
 	switch {
 	case err != nil:
@@ -82,8 +84,8 @@ func (c *conn) settle(r reply, err error, now time.Duration) {
 		c.fail(now)
 	case r.last:
 		// By RFC 9112, section 9.6, the server processes nothing after this.
-		for i := range c.sent.len() {
-			p.waiting.push(c.sent.at(i).Request)
+		for i := range c.sent.Len() {
+			p.waiting.Push(c.sent.At(i).Request)
 			p.resent++
 		}
 		c.close()
@@ -104,8 +106,8 @@ func (c *conn) broke(err error) {
 
 // fail closes the connection, and fails the requests on it.
 func (c *conn) fail(now time.Duration) {
-	for i := range c.sent.len() {
-		c.pool.end(&c.sent.at(i).Request, Result{Outcome: Failed, Cause: Reset}, now)
+	for i := range c.sent.Len() {
+		c.pool.end(&c.sent.At(i).Request, Result{Outcome: Failed, Cause: Reset}, now)
 	}
 	c.close()
 }
@@ -115,8 +117,8 @@ func (c *conn) close() {
 	last := p.conns[len(p.conns)-1]
 	p.conns[c.index], last.index = last, c.index
 	p.conns = p.conns[:len(p.conns)-1]
-	p.inFlight -= c.sent.len()
-	c.closed, c.sent = true, queue[flight]{}
+	p.inFlight -= c.sent.Len()
+	c.closed, c.sent = true, fifo.Queue[flight]{}
 	if c.parser != nil {
 		c.parser.stop()
 	}

@@ -148,7 +148,7 @@ func (d *driver) room(grow bool) (n int) {
 		if grow {
 			conns = d.limit
 		}
-		n += max(0, conns*d.depth-p.inFlight-p.waiting.len())
+		n += max(0, conns*d.depth-p.inFlight-p.waiting.Len())
 	}
 	return n
 }

@@ -8,6 +8,8 @@ import (
 	"net"
 	"syscall"
 	"time"
+
+	"github.com/cachedrill/cachedrill/internal/fifo"
 )
 
 // maxWaiting bounds the memory of requests that wait for a connection.
@@ -24,7 +26,7 @@ type pool struct {
 	dialing  int
 	inFlight int
 
-	waiting  queue[Request]
+	waiting  fifo.Queue[Request]
 	arrivals int // of waiting: those that came in this turn
 
 	answeredAt   time.Duration // when the latest answer came
@@ -32,12 +34,12 @@ type pool struct {
 }
 
 func (p *pool) enqueue(r *Request, now time.Duration) {
-	if p.waiting.len() == maxWaiting {
+	if p.waiting.Len() == maxWaiting {
 		p.overflows++
 		p.end(r, Result{Outcome: Failed, Cause: Refused}, now)
 		return
 	}
-	p.waiting.push(*r)
+	p.waiting.Push(*r)
 	p.arrivals++
 }
 
@@ -53,7 +55,7 @@ func (p *pool) dispatch(ctx context.Context, now time.Duration) {
 		}
 	}
 	for p.unprovided() > 0 && len(p.conns)+p.dialing < p.limit {
-		if p.dialing >= dialsAtOnce(now-p.waiting.at(0).At) {
+		if p.dialing >= dialsAtOnce(now-p.waiting.At(0).At) {
 			return
 		}
 		p.dial(ctx)
@@ -63,12 +65,12 @@ func (p *pool) dispatch(ctx context.Context, now time.Duration) {
 			break
 		}
 		p.turn = (p.turn + 1) % len(p.conns)
-		if c := p.conns[p.turn]; c.sent.len() < p.depth && c.sent.at(0).Deadline > now {
+		if c := p.conns[p.turn]; c.sent.Len() < p.depth && c.sent.At(0).Deadline > now {
 			c.send(now)
 		}
 	}
 	for i := range min(arrivals, p.unprovided()) {
-		if r := p.waiting.at(p.waiting.len() - 1 - i); r.At >= 0 {
+		if r := p.waiting.At(p.waiting.Len() - 1 - i); r.At >= 0 {
 			p.poolWaits++
 			p.pacer.count(waited, r, now)
 		}
@@ -86,14 +88,14 @@ func dialsAtOnce(waited time.Duration) int {
 // hasWaiting drops the requests at the front whose time is up. The recorder
 // finds them timed out, or the retrier sends their next attempt.
 func (p *pool) hasWaiting(now time.Duration) bool {
-	for p.waiting.len() > 0 && p.waiting.at(0).Deadline < now {
-		p.waiting.pop()
+	for p.waiting.Len() > 0 && p.waiting.At(0).Deadline < now {
+		p.waiting.Pop()
 	}
-	return p.waiting.len() > 0
+	return p.waiting.Len() > 0
 }
 
 // unprovided counts the waiting requests that no new connection is coming for.
-func (p *pool) unprovided() int { return p.waiting.len() - p.dialing*p.depth }
+func (p *pool) unprovided() int { return p.waiting.Len() - p.dialing*p.depth }
 
 // sweep closes connections whose requests are overdue and seem lost.
 //
@@ -102,16 +104,18 @@ func (p *pool) unprovided() int { return p.waiting.len() - p.dialing*p.depth }
 // completed, and shows the rate that an overloaded target really serves.
 func (p *pool) sweep(now time.Duration) {
 	timeout := p.g.plan.Timeout
-	crowded := p.waiting.len() > 0 || 2*(len(p.conns)-len(p.idle)) > p.limit
-	for i := len(p.conns) - 1; i >= 0; i-- {
+	crowded := p.waiting.Len() > 0 || 2*(len(p.conns)-len(p.idle)) > p.limit
+	quota := max(16, p.limit/32) // redialling a whole pool at once would show as lag
+	for i := len(p.conns) - 1; i >= 0 && quota > 0; i-- {
 		c := p.conns[i]
-		if c.sent.len() == 0 || c.sent.at(c.sent.len()-1).Deadline >= now {
+		if c.sent.Len() == 0 || c.sent.At(c.sent.Len()-1).Deadline >= now {
 			continue
 		}
-		sent := c.sent.at(0).sent
+		sent := c.sent.At(0).sent
 		lost := p.newestAnswer > sent+timeout/2 || now-max(p.answeredAt, sent) > timeout
 		if lost && (crowded || now-sent > 10*timeout) {
 			c.close()
+			quota--
 		}
 	}
 }
@@ -170,10 +174,10 @@ func (p *pool) refuse(err error) {
 		return // those it was for have timed out already
 	}
 	if len(p.conns) == 0 && errors.Is(err, syscall.ECONNREFUSED) {
-		n = p.waiting.len() // nothing listens; a dial for each would only overload us
+		n = p.waiting.Len() // nothing listens; a dial for each would only overload us
 	}
 	for now := p.g.now(); n > 0 && p.hasWaiting(now); n-- {
-		r := p.waiting.pop()
+		r := p.waiting.Pop()
 		p.end(&r, result, now)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"sync"
 	"time"
+
+	"github.com/cachedrill/cachedrill/internal/fifo"
 )
 
 // Retries is how the clients try again. The timeout covers all of a request's
@@ -20,9 +22,9 @@ type retrier struct {
 	timeout  time.Duration
 
 	mu      sync.Mutex
-	issued  uint32         // the latest ticket
-	watched queue[attempt] // holds consecutive tickets, up to issued
-	failed  queue[Request]
+	issued  uint32              // the latest ticket
+	watched fifo.Queue[attempt] // holds consecutive tickets, up to issued
+	failed  fifo.Queue[Request]
 }
 
 type attempt struct {
@@ -44,11 +46,11 @@ func (t *retrier) watch(batch []Request, now time.Duration) {
 			continue
 		}
 		if t.issued++; t.issued == 0 { // 0 means no ticket
-			t.watched.push(attempt{ended: true})
+			t.watched.Push(attempt{ended: true})
 			t.issued++
 		}
 		r.ticket, r.Deadline = t.issued, min(r.Deadline, now+t.after)
-		t.watched.push(attempt{Request: *r})
+		t.watched.Push(attempt{Request: *r})
 	}
 }
 
@@ -59,13 +61,13 @@ func (t *retrier) final(r *Request, result Result, now time.Duration) bool {
 	if now > r.Deadline {
 		return r.Deadline == r.At+t.timeout // too late, and with no time for a retry
 	}
-	i := t.watched.len() - 1 - int(t.issued-r.ticket)
+	i := t.watched.Len() - 1 - int(t.issued-r.ticket)
 	if i < 0 {
 		return false // abandoned a moment ago
 	}
-	t.watched.at(i).ended = true
+	t.watched.At(i).ended = true
 	if result.Outcome == Failed {
-		t.failed.push(*r)
+		t.failed.Push(*r)
 	}
 	return result.Outcome != Failed
 }
@@ -74,13 +76,13 @@ func (t *retrier) final(r *Request, result Result, now time.Duration) bool {
 func (t *retrier) due(batch []Request, now time.Duration, limit int) []Request {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for t.watched.len() > 0 && (t.watched.at(0).ended || t.watched.at(0).Deadline < now) {
-		if a := t.watched.pop(); !a.ended {
-			t.failed.push(a.Request)
+	for t.watched.Len() > 0 && (t.watched.At(0).ended || t.watched.At(0).Deadline < now) {
+		if a := t.watched.Pop(); !a.ended {
+			t.failed.Push(a.Request)
 		}
 	}
-	for t.failed.len() > 0 && len(batch) < limit {
-		if r := t.failed.pop(); now < r.At+t.timeout {
+	for t.failed.Len() > 0 && len(batch) < limit {
+		if r := t.failed.Pop(); now < r.At+t.timeout {
 			r.Attempt, r.ticket, r.Deadline = r.Attempt+1, 0, r.At+t.timeout
 			batch = append(batch, r)
 		}
