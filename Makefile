@@ -7,7 +7,7 @@ SUDO    := $(if $(filter 0,$(shell id -u)),,sudo)
 # The race detector needs a C compiler; without one the tests run plain.
 RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: scenario scenarios build test lint bench servers dist
+.PHONY: scenario scenarios build test lint bench validate regress servers dist
 
 scenario: build ## Run one scenario: make scenario NAME=hot-key
 	@$(BIN) run $(NAME) $(ARGS)
@@ -32,8 +32,17 @@ lint: bin/golangci-lint
 bin/golangci-lint:
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-bench: build ## Compare the HTTP driver with wrk, hey, h2load and vegeta
-	go run ./bench $(BIN)
+bench: build bin/vegeta ## Compare the HTTP driver with wrk, hey, h2load and vegeta
+	PATH="$$PATH:/usr/sbin" go run ./bench $(BIN)
+
+bin/vegeta:
+	GOBIN="$(CURDIR)/bin" go install github.com/tsenart/vegeta/v12@v12.13.0
+
+validate: build ## Print known answers beside measured ones
+	go run ./validate $(BIN)
+
+regress: ## Compare the working tree with a git ref: make regress REF=main
+	.ci/regress $(REF)
 
 servers: ## Install the real Redis and database
 ifeq ($(shell uname),Darwin)

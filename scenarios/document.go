@@ -81,6 +81,10 @@ func (d Document) Set(assignments ...string) (Document, error) {
 		}
 		dotted, _, _ := strings.Cut(assignment, "=")
 		path := strings.Split(dotted, ".")
+		// A slip in a name would otherwise add a variant or a stream.
+		if what, named := map[string]string{"variants": "variant", "traffic": "stream"}[path[0]]; named && len(path) > 2 && d.tree.At(path[:2]...) == nil {
+			return d, fmt.Errorf("--set %s: %w", dotted, units.Unknown(what, path[1], d.tree.At(path[0]).Keys()))
+		}
 		for _, name := range tree.At("variants").Keys() {
 			// Otherwise the flag would silently do nothing to that variant.
 			own := slices.Concat([]string{"variants", name}, path)

@@ -1,19 +1,19 @@
 name: failover
-description: One Redis process is killed for four seconds. What do an append-only file, Sentinel and Cluster each buy?
-duration: 12s
+description: One Redis process is killed for five seconds. What do an append-only file, Sentinel and Cluster each buy?
+duration: 13s
 interval: 250ms
 
 data: {products: 50k}
 database: {connections: 20, query_time: 10ms} # 2,000 queries/s
 service: {workers: 512}
 
-phases: {calm: 0s, dead: 1s, promoted: 4500ms, restarted: 5s, later: 8s}
+phases: {calm: 0s, dead: 1s, promoted: 5500ms, restarted: 6s, later: 9s}
 
 traffic:
   shoppers: {rate: 20k, keys: {zipf: 0.9}}
 
 faults:
-  - {at: 1s, for: 4s, kind: redis_kill} # the primary, or the first shard
+  - {at: 1s, for: 5s, kind: redis_kill} # the primary, or the first shard
 
 variants:
   single: # comes back empty, so the outage outlives the fault

@@ -25,7 +25,7 @@ variants:
       fallback: {snapshot: 20%}
     expect:
       - {metric: db_demand, below: 1000, each: 1s}
-      - {metric: ok, above: 97%, each: 1s} # the rest get a placeholder
+      - {metric: ok, above: 96%, each: 1s} # the snapshot holds 96.3% of Zipf 1.2; the rest get a placeholder
       - {metric: failed, below: 1, total: true}
       - {metric: timed_out, below: 1, total: true}
       - {metric: redis_recovery, fault: redis_down, below: 250ms}

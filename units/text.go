@@ -35,13 +35,19 @@ func (s Size) String() string {
 }
 
 // UnmarshalText reads a count.
-func (c *Count) UnmarshalText(text []byte) (err error) { *c, err = ParseCount(string(text)); return err }
+func (c *Count) UnmarshalText(text []byte) (err error) {
+	*c, err = ParseCount(string(text))
+	return err
+}
 
 // UnmarshalText reads a rate.
 func (r *Rate) UnmarshalText(text []byte) (err error) { *r, err = ParseRate(string(text)); return err }
 
 // UnmarshalText reads a ratio.
-func (r *Ratio) UnmarshalText(text []byte) (err error) { *r, err = ParseRatio(string(text)); return err }
+func (r *Ratio) UnmarshalText(text []byte) (err error) {
+	*r, err = ParseRatio(string(text))
+	return err
+}
 
 // UnmarshalText reads a size.
 func (s *Size) UnmarshalText(text []byte) (err error) { *s, err = ParseSize(string(text)); return err }

@@ -12,7 +12,8 @@ import (
 
 func traceCommand() *cobra.Command {
 	var asJSON bool
-	declared := settings.Schema[trace.Source]()
+	// Each setting of a trace is a flag. The schema's other choice is a bare file name.
+	declared := settings.Schema[trace.Source]().AnyOf[1]
 	cmd := &cobra.Command{
 		Use:   "trace FILE",
 		Short: "Count a trace's requests and keys, and fit its skew",

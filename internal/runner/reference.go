@@ -9,6 +9,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/figure"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/target"
 	"github.com/cachedrill/cachedrill/units"
@@ -79,11 +80,11 @@ func (l *Lab) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario
 		st.lead = batchLead(v, time.Since(began))
 		st.arm = func(ctx context.Context, t0 time.Time) error {
 			due, err := target.LoadBatch(ctx, direct, v.Settings, plan.Seed, t0, s.Duration)
-			st.notes = append(st.notes, fmt.Sprintf("Of the batch of %v, %v fell due during the run.", min(b.Top, v.Data.Products), units.Count(due)))
+			st.notes = append(st.notes, fmt.Sprintf("Products of cache.batch that fell due during the run: %s of %s.", figure.Count(int64(due)), figure.Count(int64(min(b.Top, v.Data.Products)))))
 			return err
 		}
-	} else if v.Cache.TTL > s.Settle+s.Duration && len(s.Faults) == 0 {
-		st.notes = append(st.notes, fmt.Sprintf("The run never reaches the TTL of %v, so nothing expires; cache.batch makes keys fall due within it.", v.Cache.TTL))
+	} else if v.Cache.TTL > s.Settle+s.Duration {
+		st.notes = append(st.notes, fmt.Sprintf("The run never reaches the TTL of %s, so no key expires by itself; cache.batch makes some fall due.", figure.Duration(v.Cache.TTL)))
 	}
 
 	proxied := l.backends()

@@ -28,6 +28,7 @@ type reading struct {
 // A sampler reads every probe at each boundary between intervals. Each has a
 // goroutine to itself, so that a slow server does not delay the other readings.
 type sampler struct {
+	t0      time.Time
 	feeds   []*feed
 	reading sync.WaitGroup
 }
@@ -39,7 +40,7 @@ type feed struct {
 }
 
 func startSampling(ctx context.Context, probes []probe, t0 time.Time, s *scenarios.Scenario) *sampler {
-	all := &sampler{}
+	all := &sampler{t0: t0}
 	for _, p := range probes {
 		// An interval closes up to a timeout after its readings were taken.
 		f := &feed{probe: p, readings: make(chan reading, s.Timeout/s.Interval+256)}
@@ -75,6 +76,9 @@ func (s *sampler) fill(in *record.Interval) {
 			f.last = new(<-f.readings)
 		}
 		before, now := *f.last, <-f.readings
+		if due := s.t0.Add(in.Until()); now.at.Sub(due) > in.Length/10 && before.at.Before(due) {
+			now = between(before, now, due)
+		}
 		*f.last = now
 		maps.Copy(in.Gauges, now.Gauges)
 		if before.CPU > 0 && now.CPU >= before.CPU && f.cpu != "" {
@@ -87,6 +91,22 @@ func (s *sampler) fill(in *record.Interval) {
 			}
 		}
 	}
+}
+
+// between estimates the totals at an instant that a late reading missed. Left
+// as read, they would show as a spike and then a dip that never happened.
+func between(before, late reading, at time.Time) reading {
+	share := float64(at.Sub(before.at)) / float64(late.at.Sub(before.at))
+	for metric, total := range late.Counts {
+		if earlier, ok := before.Counts[metric]; ok && total > earlier {
+			late.Counts[metric] = earlier + int64(share*float64(total-earlier))
+		}
+	}
+	if before.CPU > 0 && late.CPU > before.CPU {
+		late.CPU = before.CPU + time.Duration(share*float64(late.CPU-before.CPU))
+	}
+	late.at = at
+	return late
 }
 
 func (s *sampler) wait() { s.reading.Wait() }

@@ -1,0 +1,70 @@
+package runner
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cachedrill/cachedrill/loadgen"
+	"github.com/cachedrill/cachedrill/target"
+)
+
+var tenProducts = target.Data{Products: 10, ValueSize: 128}
+
+func TestCheckerLetsNoWrongAnswerThrough(t *testing.T) {
+	c := newChecker(tenProducts, false)
+	damaged := c.catalog.Product(1, 1)
+	damaged.Body = damaged.Body[:100]
+	for name, tc := range map[string]struct {
+		id      int64
+		product target.Product
+		err     error
+		want    loadgen.Outcome
+	}{
+		"the product":          {1, c.catalog.Product(1, 1), nil, loadgen.OK},
+		"another product":      {1, c.catalog.Product(2, 1), nil, loadgen.Wrong},
+		"a damaged page":       {1, damaged, nil, loadgen.Wrong},
+		"a version never made": {1, c.catalog.Product(1, 2), nil, loadgen.Wrong},
+		"an invented product":  {11, c.catalog.Product(11, 1), nil, loadgen.Wrong},
+		"a false 404":          {1, target.Product{}, target.ErrNotFound, loadgen.Wrong},
+		"a true 404":           {11, target.Product{}, target.ErrNotFound, loadgen.NotFound},
+		"a placeholder":        {1, target.Product{ID: 1, Placeholder: true}, nil, loadgen.Degraded},
+		"an error":             {1, target.Product{}, errors.New("down"), loadgen.Failed},
+	} {
+		if got := c.judge(&loadgen.Request{ID: tc.id}, tc.product, tc.err); got.Outcome != tc.want {
+			t.Errorf("%s: outcome %d, want %d", name, got.Outcome, tc.want)
+		}
+	}
+}
+
+func TestCheckerGoesByWritesAcknowledgedBeforeTheRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newChecker(tenProducts, true)
+		c.t0 = time.Now()
+		const inserted, writes = 99, 3 * maxAcks
+		for version := range int64(writes) { // version n is acknowledged at n seconds
+			time.Sleep(time.Second)
+			c.judge(&loadgen.Request{ID: inserted, Write: true}, c.catalog.Product(inserted, version+1), nil)
+		}
+		read := func(version int64, at time.Duration) loadgen.Result {
+			if version == 0 {
+				return c.judge(&loadgen.Request{ID: inserted, At: at}, target.Product{}, target.ErrNotFound)
+			}
+			return c.judge(&loadgen.Request{ID: inserted, At: at}, c.catalog.Product(inserted, version), nil)
+		}
+		last := writes * time.Second
+		for name, tc := range map[string][2]loadgen.Result{
+			"404 during the insert":  {read(0, time.Second/2), {Outcome: loadgen.NotFound}},
+			"404 after it":           {read(0, 2*time.Second), {Outcome: loadgen.Wrong}},
+			"old during a write":     {read(writes-1, last-1), {}},
+			"old after it":           {read(writes-1, last+7), {Stale: 7}},
+			"older, since the first": {read(writes-3, last), {Stale: 2 * time.Second}},
+			"the latest, much later": {read(writes, 2*last), {}},
+		} {
+			if tc[0] != tc[1] {
+				t.Errorf("%s: got %+v, want %+v", name, tc[0], tc[1])
+			}
+		}
+	})
+}
