@@ -1,37 +1,49 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
-	"net/url"
+	"io"
+	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
+// CheckFaults is Check for a scenario that is to run on other machines, whose
+// environment this one may lack.
+func CheckFaults(s *scenarios.Scenario, allowExpire bool) error {
+	return New(Options{AllowExpire: allowExpire}).refuseFaults(s)
+}
+
 // stageOwn prepares a user's service. Shards after the first only send load.
 func (s *session) stageOwn(ctx context.Context, st *stage, v scenarios.Variant) error {
-	t := v.Target
-	var c *checker
-	if t.Reference {
-		c = newChecker(v.Data, true) // others may have written to it
+	own := &ownService{Target: v.Target, dir: s.scenario.Document.Dir, secrets: &st.secrets, traffic: s.scenario.Traffic, expect: v.Expect}
+	own.learnSecrets(s.scenario)
+	if err := own.expand(); err != nil {
+		return Refuse(err)
 	}
-	st.driveHTTP(t.HTTP, c)
+	if v.Target.Reference {
+		own.driveServed(st, v)
+	} else {
+		st.driveHTTP(v.Target.HTTP, nil)
+	}
 	if s.Shard.Index > 0 {
 		return nil
 	}
-	if err := s.manage(ctx, st, t); err != nil {
-		hidden := errors.New(st.secrets.Hide(err.Error()))
+	if s.runs == 0 {
+		if err := s.vetOwn(); err != nil {
+			return Refuse(err)
+		}
+	}
+	if err := s.manage(ctx, st, own); err != nil {
+		hidden := errors.New(own.hide(err.Error()))
 		if errors.As(err, new(InputError)) {
 			return Refuse(hidden)
 		}
@@ -40,21 +52,33 @@ func (s *session) stageOwn(ctx context.Context, st *stage, v scenarios.Variant) 
 	return nil
 }
 
-func (s *session) manage(ctx context.Context, st *stage, t *scenarios.Target) error {
+// vetOwn says, before the first run, what would otherwise show only in the middle of one.
+func (s *session) vetOwn() error {
+	sc := s.scenario
+	for i, step := range sc.Faults {
+		if step.Exec == nil {
+			continue
+		}
+		if err := step.Exec.Find(sc.Document.Dir); err != nil {
+			return sc.Variants[0].Blame(err, "faults", strconv.Itoa(i))
+		}
+	}
+	for _, v := range sc.Variants {
+		if sc.Proxies != (chaos.Proxies{}) && len(v.Target.Command) == 0 {
+			s.say("warning: the proxies stop when each run ends, and a service pointed at them then loses its Redis or database")
+			break
+		}
+	}
+	return nil
+}
+
+func (s *session) manage(ctx context.Context, st *stage, own *ownService) error {
 	rig, stop, err := s.scenario.Proxies.Start()
 	if err != nil {
 		return err
 	}
 	st.onClose(stop)
-	st.rig, rig.Seed, rig.Dir = rig, s.scenario.Seed, s.scenario.Document.Dir
-	if s.scenario.Proxies != (chaos.Proxies{}) && len(t.Command) == 0 && s.runs == 0 {
-		s.say("warning: the proxies stop when each run ends, and a service pointed at them then loses its Redis or database")
-	}
-	own := &ownService{Target: t, dir: rig.Dir, secrets: &st.secrets, traffic: s.scenario.Traffic}
-	if err := own.expand(); err != nil {
-		return Refuse(err)
-	}
-	rig.Service = own
+	st.rig, rig.Seed, rig.Dir, rig.Service = rig, s.scenario.Seed, own.dir, own
 	st.onClose(own.stop)
 	if err := own.reset(ctx); err != nil {
 		return err
@@ -62,11 +86,11 @@ func (s *session) manage(ctx context.Context, st *stage, t *scenarios.Target) er
 	if err := own.start(ctx); err != nil {
 		return err
 	}
-	if len(t.Command) > 0 {
+	if len(own.Command) > 0 {
 		st.health = append(st.health, own.alive)
 		st.probes = append(st.probes, processProbe(own.pid, record.ServiceCPU, record.ServiceMemory))
 	}
-	if t.Reference {
+	if own.Reference {
 		st.administer(own.base.String())
 		st.sources["hit_ratio"], st.sources["db_queries"] = "the service's own counters", "the service's own counters"
 		return nil
@@ -74,179 +98,42 @@ func (s *session) manage(ctx context.Context, st *stage, t *scenarios.Target) er
 	return own.watch(ctx, st, s.scenario)
 }
 
-// ownService is a user's service, and what the scenario lets us do to it.
-type ownService struct {
-	*scenarios.Target
-	dir     string
-	secrets *scenarios.Environment
-	traffic []loadgen.Stream
-
-	// With their variables expanded:
-	command, resetCommand, env []string
-	ready                      string
-	base                       url.URL
-
-	redis *stack.OwnRedis // nil if there is none to read
-
-	mu    sync.Mutex     // guards child, which a restart replaces
-	child *stack.Process // nil if we did not start it, or while it restarts
-}
-
-func (o *ownService) expand() error {
-	var errs [4]error
-	var env, urls []string
-	for name, value := range o.Env {
-		env = append(env, name+"="+value)
+// driveServed checks the answers of a `cachedrill serve`. Earlier runs and other
+// shards may have written to it, so any version of any product may be right.
+func (o *ownService) driveServed(st *stage, v scenarios.Variant) {
+	c := newChecker(v.Data, true)
+	var wrong atomic.Bool
+	st.drive = func(ctx context.Context, t0 time.Time, closed func(record.Interval)) error {
+		c.t0 = t0
+		return st.generator.RunHTTP(ctx, t0, o.HTTP, func(r loadgen.Request, status int, body []byte) loadgen.Result {
+			result := c.judgeHTTP(r, status, body)
+			if result.Outcome == loadgen.Wrong {
+				wrong.Store(true)
+			}
+			return result
+		}, closed)
 	}
-	o.command, errs[0] = o.secrets.Expand(o.Command...)
-	o.resetCommand, errs[1] = o.secrets.Expand(o.Reset...)
-	o.env, errs[2] = o.secrets.Expand(env...)
-	urls, errs[3] = o.secrets.Expand(o.Ready, strings.ReplaceAll(o.URL, "{key}", "1"))
-	u, err := url.Parse(urls[1])
-	if err != nil {
-		return errors.New("target.url is not a valid URL")
-	}
-	o.ready, o.base = urls[0], url.URL{Scheme: u.Scheme, Host: u.Host}
-	return errors.Join(errs[:]...)
-}
-
-func (o *ownService) reset(ctx context.Context) error {
-	if len(o.resetCommand) == 0 {
+	// Asked only when there is something to explain, since it adds to the service's counts.
+	st.health = append(st.health, func() error {
+		if last := int64(v.Data.Products); wrong.Load() && o.answersWrongly(c, last) {
+			return fmt.Errorf("the service's product %d is not the scenario's, so its answers cannot be checked; give cachedrill serve the same data and --scale", last)
+		}
 		return nil
-	}
-	child, err := stack.Spawn(o.resetCommand, o.env, o.dir)
-	if err != nil {
-		return fmt.Errorf("target.reset: %w", err)
-	}
-	defer child.Stop()
-	select {
-	case <-child.Exited():
-		err = child.Err()
-	case <-ctx.Done():
-		err = ctx.Err()
-	case <-time.After(o.StartTimeout):
-		err = fmt.Errorf("not done within start_timeout, %v", o.StartTimeout)
-	}
-	if err != nil {
-		return fmt.Errorf("target.reset: %w; its last output: %q", err, child.Output())
-	}
-	return nil
+	})
 }
 
-// start runs the command, if there is one, and waits until the service is ready.
-func (o *ownService) start(ctx context.Context) error {
-	if len(o.command) == 0 && o.ready == "" {
-		return o.reach(ctx)
-	}
-	if len(o.command) > 0 {
-		if o.reach(ctx) == nil {
-			return fmt.Errorf("something listens at %s before target.command has run, and would be drilled in its place", o.base.Host)
-		}
-		child, err := stack.Spawn(o.command, o.env, o.dir)
-		if err != nil {
-			return fmt.Errorf("target.command: %w", err)
-		}
-		o.swap(child)
-	}
-	waiting, cancel := context.WithTimeout(ctx, o.StartTimeout)
-	defer cancel()
-	for {
-		err := o.probeReady(waiting)
-		if dead := o.alive(); err == nil || dead != nil {
-			return dead
-		}
-		if !sleep(waiting, 25*time.Millisecond) {
-			return cmp.Or(ctx.Err(), fmt.Errorf("the service was not ready within start_timeout, %v: %w", o.StartTimeout, err))
-		}
-	}
-}
-
-func (o *ownService) reach(ctx context.Context) error {
-	dialer := net.Dialer{Timeout: 5 * time.Second}
-	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(o.base.Hostname(), cmp.Or(o.base.Port(), o.base.Scheme)))
-	if err != nil {
-		return fmt.Errorf("the service cannot be reached: %w", err)
-	}
-	return conn.Close()
-}
-
-func (o *ownService) probeReady(ctx context.Context) error {
-	if o.ready == "" {
-		return o.reach(ctx)
-	}
+func (o *ownService) answersWrongly(c *checker, id int64) bool {
 	client, err := o.client()
 	if err != nil {
-		return err
+		return false
 	}
 	defer client.CloseIdleConnections()
-	reply, err := get(ctx, client, o.ready)
+	client.Timeout = 5 * time.Second
+	reply, err := client.Get(strings.ReplaceAll(o.url, "{key}", strconv.FormatInt(id, 10)))
 	if err != nil {
-		return err
+		return false
 	}
-	return reply.Body.Close()
+	defer reply.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(reply.Body, int64(o.MaxBody)))
+	return err == nil && c.judgeHTTP(loadgen.Request{ID: id}, reply.StatusCode, body).Outcome == loadgen.Wrong
 }
-
-// client trusts what the load does, and goes only where it is sent.
-func (o *ownService) client() (*http.Client, error) {
-	config, err := o.TLSConfig()
-	return &http.Client{
-		Transport:     &http.Transport{TLSClientConfig: config},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}, err
-}
-
-func get(ctx context.Context, client *http.Client, address string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return nil, err
-	}
-	reply, err := client.Do(request)
-	if err == nil && reply.StatusCode/100 != 2 {
-		reply.Body.Close()
-		return nil, fmt.Errorf("%s answered %s", request.URL.Path, reply.Status)
-	}
-	return reply, err
-}
-
-func (o *ownService) swap(child *stack.Process) (old *stack.Process) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	old, o.child = o.child, child
-	return old
-}
-
-func (o *ownService) stop() {
-	if child := o.swap(nil); child != nil {
-		child.Stop()
-	}
-}
-
-func (o *ownService) alive() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.child == nil {
-		return nil
-	}
-	return exited("target.command", o.child)
-}
-
-func (o *ownService) pid() int {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.child == nil {
-		return -1
-	}
-	return o.child.Pid()
-}
-
-// Restart implements chaos.Service.
-func (o *ownService) Restart(ctx context.Context, down time.Duration) error {
-	o.stop()
-	if !sleep(ctx, down) {
-		return ctx.Err()
-	}
-	return o.start(ctx)
-}
-
-// Enable implements chaos.Service. The fault is refused before any load.
-func (*ownService) Enable(context.Context, string) error { return errors.ErrUnsupported }

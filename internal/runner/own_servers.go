@@ -31,7 +31,7 @@ func (o *ownService) watch(ctx context.Context, st *stage, s *scenarios.Scenario
 			return fmt.Errorf("target.metrics.database: %w", err)
 		}
 		st.onClose(func() { _ = db.Close() })
-		st.probes = append(st.probes, probe{read: o.unlessNamed(db.Stats)})
+		o.follow(st, "The database", probe{read: o.unlessNamed(db.Stats)})
 		st.versions["db"], st.sources["db_queries"] = db.Version(), "MySQL status counters, of all the server's clients"
 	}
 	if addresses[2] != "" {
@@ -56,11 +56,11 @@ func (o *ownService) watchRedis(ctx context.Context, st *stage, s *scenarios.Sce
 	if o.redis, err = stack.DialRedis(ctx, address); err != nil && needed {
 		return fmt.Errorf("target.metrics.redis: %w", err)
 	} else if err != nil {
-		st.notes = append(st.notes, o.secrets.Hide(fmt.Sprintf("Redis gave no figures (%v); give its URL as target.metrics.redis.", err)))
+		st.notes = append(st.notes, o.hide(fmt.Sprintf("Redis gave no figures (%v); give its URL as target.metrics.redis.", err)))
 		return nil
 	}
 	st.onClose(func() { _ = o.redis.Close() })
-	st.probes = append(st.probes, probe{o.unlessNamed(o.redis.Stats), record.RedisCPU})
+	o.follow(st, "Redis", probe{o.unlessNamed(o.redis.Stats), record.RedisCPU})
 	st.versions["redis"], st.sources["hit_ratio"] = o.redis.Version(), "Redis INFO, of all the server's clients"
 	return nil
 }

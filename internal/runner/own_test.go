@@ -1,0 +1,230 @@
+package runner_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+
+	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report"
+	"github.com/cachedrill/cachedrill/report/verdict"
+)
+
+func TestOwnVariantsAreResetStartedAndAwaited(t *testing.T) {
+	d := newOwnDrill(t)
+	first := d.run(verdict.Pass, d.child("SAY: kettle")+`
+  reset: [sh, -c, 'printf "reset $SAY;" >>events']
+  outcomes: [{status: 200, body_contains: loading, is: degraded}]
+variants: {a: {}, b: {target: {env: {SAY: loading}}}}
+`)
+	second := record.NewWindow(d.rec.Runs[1].Intervals)
+	if first.Count(record.OK) != 100 || second.Count(record.Degraded) != 100 {
+		t.Errorf("want 100 ok, then 100 degraded:\n%s", &d.log)
+	}
+	if got := d.file("events"); got != "reset kettle;start kettle;reset loading;start loading;" {
+		t.Error(got)
+	}
+}
+
+func TestOwnServiceIsRestarted(t *testing.T) {
+	d := newOwnDrill(t)
+	w := d.run(verdict.Pass, d.child("SAY: a")+"faults: [{at: 250ms, for: 250ms, kind: service_restart}]", "duration=3s")
+	if got := d.file("events"); got != "start a;start a;" || w.Count(record.Failed) == 0 {
+		t.Errorf("%s\n%s", got, &d.log)
+	}
+}
+
+func TestOwnSettlingIsSentButNotCounted(t *testing.T) {
+	d := newOwnDrill(t)
+	var seen atomic.Int64
+	_, target := d.serve(func(http.ResponseWriter, *http.Request) { seen.Add(1) })
+	w := d.run(verdict.Pass, target+"settle: 500ms")
+	if w.Count(record.Offered) != 100 || seen.Load() <= 100 || seen.Load() > 150 {
+		t.Errorf("counted %d, and the service saw %d", w.Count(record.Offered), seen.Load())
+	}
+	if _, measured := w.Total(record.DBDemand); measured {
+		t.Error("db_demand has no source, but has a value")
+	}
+}
+
+const ownExec = "faults: [{at: 0s, for: 50s, kind: exec, run: [touch, broken], undo: [mv, broken, mended]}]\n"
+
+func TestOwnAbortStopsTheRunsAndUndoes(t *testing.T) {
+	d := newOwnDrill(t)
+	_, target := d.serve(func(w http.ResponseWriter, _ *http.Request) {
+		if _, err := os.Stat(filepath.Join(d.dir, "broken")); err == nil {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+	d.Repeat = 2
+	d.run(verdict.Fail, target+ownExec+"abort: [{metric: availability, below: 80%, for: 500ms}]", "duration=1m")
+	if _, err := os.Stat(filepath.Join(d.dir, "mended")); err != nil || len(d.rec.Runs) != 1 || d.rec.Runs[0].Ending != record.Aborted {
+		t.Errorf("%v\n%s", err, &d.log)
+	}
+}
+
+func TestOwnInterruptUndoes(t *testing.T) {
+	d := newOwnDrill(t)
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	_, target := d.serve(func(http.ResponseWriter, *http.Request) {
+		if _, err := os.Stat(filepath.Join(d.dir, "broken")); err == nil {
+			interrupt()
+		}
+	})
+	if err := d.try(ctx, target+ownExec, "duration=1m"); !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(filepath.Join(d.dir, "mended")); err != nil || d.rec.Runs[0].Ending != record.Interrupted {
+		t.Errorf("%v\n%s", err, &d.log)
+	}
+}
+
+func TestOwnExpireTakesOnlyTheNamedKeys(t *testing.T) {
+	d, cache := newOwnDrill(t), miniredis.RunT(t)
+	for _, sku := range []string{"b", "a", "c"} {
+		if err := cache.Set("product:"+sku, "page"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	d.write("skus.txt", "\ufeffb\r\na\r\nc\r\n")
+	_, target := d.serve(answerAll)
+	yaml := fmt.Sprintf(`%s  redis_key: "product:{key}"
+proxies: {redis: {listen: %q, upstream: %q}}
+faults: [{at: 0s, kind: expire, top: 2}]`, target, d.freeAddress(), cache.Addr())
+	const keys = "traffic.shoppers.keys.file=skus.txt"
+	if err := d.try(t.Context(), yaml, keys); !errors.As(err, new(runner.InputError)) || !strings.Contains(err.Error(), "--allow-expire") {
+		t.Fatalf("without permission: %v", err)
+	}
+	d.AllowExpire = true
+	d.run(verdict.Pass, yaml, keys)
+	d.said("warning: the proxies stop")
+	if cache.FastForward(time.Second); fmt.Sprint(cache.Keys()) != "[product:c]" {
+		t.Errorf("left: %v", cache.Keys())
+	}
+
+	d = &ownDrill{T: t, dir: t.TempDir(), Options: d.Options}
+	d.run(verdict.Invalid, yaml)
+	d.said("is target.redis_key right?")
+}
+
+func TestOwnFaultOnAnUnusedProxyIsInvalid(t *testing.T) {
+	d := newOwnDrill(t)
+	_, target := d.serve(answerAll)
+	d.run(verdict.Invalid, fmt.Sprintf("%sproxies: {redis: {listen: %q, upstream: %q}}\nfaults: [{at: 0s, kind: redis_down}]",
+		target, d.freeAddress(), miniredis.RunT(t).Addr()))
+	d.said("fault redis_down")
+}
+
+func TestOwnPrometheusSeries(t *testing.T) {
+	const selects = `sql_total{op="select"}`
+	for name, c := range map[string]struct {
+		series, said string
+		fails        func(scrape int64) bool
+		verdict      verdict.Verdict
+	}{
+		"summed":      {series: selects, said: "met db_queries below 1000 in total 12", verdict: verdict.Pass},
+		"histogram":   {series: "sql_seconds_count", said: "in total 20", verdict: verdict.Pass},
+		"wrong name":  {series: "sql", said: "no series sql, so db_queries has no data", verdict: verdict.Invalid},
+		"wrong label": {series: `sql_total{op="selcet"}`, said: "no series ever had the labels", verdict: verdict.Invalid},
+		"a gap":       {selects, "db_queries lacks 6 of 12", func(n int64) bool { return n == 4 }, verdict.Invalid},
+		"gone":        {selects, "stopped answering", func(n int64) bool { return n > 3 }, verdict.Invalid},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			d := newOwnDrill(t)
+			var scrapes atomic.Int64
+			url, target := d.serve(func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path != "/metrics" {
+					return
+				}
+				n := scrapes.Add(1)
+				if c.fails != nil && c.fails(n) {
+					w.WriteHeader(http.StatusServiceUnavailable)
+				}
+				fmt.Fprintf(w, "sql_total{op=\"select\",db=\"a\"} %d\nsql_total{op=\"select\",db=\"b\"} %d\nsql_total{op=\"insert\"} %d\n", n, 2*n, 9*n)
+				fmt.Fprintf(w, "# TYPE sql_seconds histogram\nsql_seconds_bucket{le=\"+Inf\"} %[1]d\nsql_seconds_sum 1\nsql_seconds_count %[1]d\n", 5*n)
+			})
+			d.run(c.verdict, fmt.Sprintf(`%s  metrics: {prometheus: %s/metrics, series: {db_queries: '%s'}}
+expect: [{metric: db_queries, below: 1000, total: true}]`, target, url, c.series))
+			d.said(c.said)
+		})
+	}
+}
+
+func TestOwnMistakesAreNamedBeforeAnyLoad(t *testing.T) {
+	d := newOwnDrill(t)
+	url, target := d.serve(func(w http.ResponseWriter, r *http.Request) {
+		if w.WriteHeader(http.StatusServiceUnavailable); r.URL.Path != "/health" {
+			t.Errorf("load was sent: %s", r.URL)
+		}
+	})
+	nobody := fmt.Sprintf("target:\n  url: http://%s/{key}\n", d.freeAddress())
+	for want, yaml := range map[string]string{
+		"cannot be reached":         nobody,
+		"no such port":              nobody + "  command: [sh, -c, 'echo no such port; exit 1']",
+		"drilled in its place":      target + "  command: [sleep, '9']",
+		"target.reset":              target + "  reset: ['false']",
+		"within start_timeout":      target + "  start_timeout: 50ms\n  ready: " + url + "/health",
+		"missing.sh":                target + "faults: [{at: 0s, kind: exec, run: ['true'], undo: [./missing.sh]}]",
+		"OWN_NOT_SET":               target + "  env: {A: '${OWN_NOT_SET}'}",
+		"both redis_hits and":       target + "  metrics: {prometheus: " + url + ", series: {redis_hits: a}}",
+		"is not a series":           target + "  metrics: {prometheus: " + url + ", series: {db_queries: 'rate(a[1m])'}}",
+		"proxies.database.upstream": target + fmt.Sprintf("proxies: {database: {listen: %q, upstream: %q}}", d.freeAddress(), d.freeAddress()),
+	} {
+		if err := d.try(t.Context(), yaml); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestOwnSecretsReachNoFileOrTerminal(t *testing.T) {
+	t.Setenv("OWN_TOKEN", `hush"token`)
+	cache := miniredis.RunT(t)
+	cache.RequireAuth("hush-redis")
+	d := newOwnDrill(t)
+	d.run(verdict.Invalid, d.child("LEAK: yes, DB_PASSWORD: hush-env")+fmt.Sprintf(`
+  headers: {Authorization: Bearer hush-written, X-Key: "${OWN_TOKEN}"}
+  metrics: {redis: "redis://:hush-redis@%s"}
+faults: [{at: 0s, kind: exec, run: [sh, -c, 'echo "$OWN_TOKEN"; exit 1', --password, hush-flag]}]
+`, cache.Addr()), "target.headers.Cookie=hush-set")
+	d.said("dying: REDACTED REDACTED REDACTED")
+	out := filepath.Join(d.dir, "out")
+	if _, err := report.Write(out, d.rec); err != nil {
+		t.Fatal(err)
+	}
+	texts := map[string]string{"the terminal": d.log.String()}
+	files, _ := os.ReadDir(out)
+	for _, file := range files {
+		texts[file.Name()] = d.file("out/" + file.Name())
+	}
+	_, target := d.serve(answerAll)
+	for name, yaml := range map[string]string{
+		"redis":      `  metrics: {redis: "redis://:hush-wrong@` + cache.Addr() + `"}`,
+		"database":   `  metrics: {database: "mysql://shop:hush-db@` + d.freeAddress() + `"}`,
+		"prometheus": `  metrics: {prometheus: "http://me:hush-basic@` + d.freeAddress() + `/?token=hush-query", series: {db_queries: a}}`,
+		"reset":      `  env: {URL: "mysql://shop:hush-url@db"}` + "\n" + `  reset: [sh, -c, 'echo $URL | cut -c14-21; exit 1']`,
+	} {
+		err := newOwnDrill(t).try(t.Context(), target+yaml)
+		if texts[name] = fmt.Sprint(err); err == nil {
+			t.Errorf("%s: no error", name)
+		}
+	}
+	for name, text := range texts {
+		// The mark after the word tells a secret from a chance run of base64.
+		if found := regexp.MustCompile(`hush[-"\\&].{0,9}`).FindString(text); found != "" {
+			t.Errorf("%s holds %q", name, found)
+		}
+	}
+}
