@@ -1,0 +1,107 @@
+// Package cachedrill runs a scenario from Go, typically in a test, against an
+// [http.Handler], a URL or the reference service.
+package cachedrill
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/report"
+	"github.com/cachedrill/cachedrill/scenarios"
+)
+
+// A Drill is a scenario and what to run it on. The fields after Handler are the
+// flags of `cachedrill run`, and may be left out.
+type Drill struct {
+	// Scenario is the name of a built-in scenario, or a file. YAML is a
+	// scenario's text. Give one of the two.
+	Scenario, YAML string
+
+	// URL takes the place of the scenario's target.url; {key} stands for the key.
+	URL string
+	// Handler is served on loopback while the drill lasts. URL is then just a
+	// path, such as /products/{key}.
+	Handler http.Handler
+
+	Set         []string // each PATH=VALUE
+	Variants    []string
+	Scale       float64
+	Repeat      int
+	Redis, DB   string
+	AllowExpire bool
+	Out         string    // a new folder for the report; by default none is kept
+	Log         io.Writer // for progress and the table of results, such as t.Output()
+}
+
+// Run runs the drill. The error says that it could not be run, or was cut short
+// by ctx, in which case there may be a partial result too. Whether it passed is
+// [Result.Err].
+func (d Drill) Run(ctx context.Context) (_ *Result, err error) {
+	if d.Handler != nil {
+		if !strings.HasPrefix(d.URL, "/") {
+			return nil, errors.New("with a Handler, URL is a path such as /products/{key}")
+		}
+		listener, err := runner.Listen("0")
+		if err != nil {
+			return nil, err
+		}
+		server := &http.Server{Handler: d.Handler, ReadHeaderTimeout: time.Minute}
+		go func() { _ = server.Serve(listener) }() // until Close
+		defer server.Close()
+		d.URL = "http://" + listener.Addr().String() + d.URL
+	}
+	document, err := d.document()
+	if err != nil {
+		return nil, err
+	}
+	lab := runner.New(runner.Options{Redis: d.Redis, DB: d.DB, Repeat: d.Repeat, AllowExpire: d.AllowExpire, Log: d.Log, Progress: true})
+	defer func() { err = errors.Join(err, lab.Close()) }()
+	s, err := lab.Prepare(ctx, document, scenarios.Options{Variants: d.Variants, Scale: d.Scale})
+	if err != nil {
+		return nil, err
+	}
+	dir := d.Out
+	if dir == "" {
+		if dir, err = os.MkdirTemp("", "cachedrill-"); err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(dir)
+	}
+	rec, err := lab.Run(ctx, s, dir)
+	if rec == nil {
+		return nil, err
+	}
+	result := judge(rec)
+	report.Table(lab.Log, rec, result.Result, false)
+	if d.Out != "" {
+		_, unwritten := report.Write(dir, rec)
+		err = errors.Join(err, unwritten)
+	}
+	return result, err
+}
+
+func (d Drill) document() (document scenarios.Document, err error) {
+	switch {
+	case (d.Scenario == "") == (d.YAML == ""):
+		err = errors.New("a Drill takes either Scenario or YAML")
+	case d.YAML != "":
+		document, err = scenarios.Parse("drill.yaml", ".", []byte(d.YAML))
+	default:
+		document, err = scenarios.Open(d.Scenario)
+	}
+	if err != nil {
+		return document, err
+	}
+	if d.URL != "" {
+		d.Set = append(slices.Clip(d.Set), fmt.Sprintf("target.url=%q", d.URL))
+	}
+	return document.Set(d.Set...)
+}
