@@ -19,7 +19,7 @@ type Settings struct {
 
 // Data describes the catalogue.
 type Data struct {
-	Products  units.Count `yaml:"products" default:"100k" min:"1" max:"10M" scale:"true" doc:"How many products exist. IDs are 1..products, most popular first."`
+	Products  units.Count `yaml:"products" default:"100k" min:"1" max:"4000M" scale:"true" doc:"How many products exist. IDs are 1..products, most popular first. A run takes up to 10M; more are for plan."`
 	ValueSize units.Size  `yaml:"value_size" default:"512B" min:"64B" max:"16MiB" doc:"The size of a product's page."`
 }
 
@@ -31,7 +31,7 @@ type Database struct {
 
 // Pool describes the application servers.
 type Pool struct {
-	Instances int         `yaml:"instances" default:"1" min:"1" max:"64" doc:"Application servers, each with its own workers, local cache and Redis client. Requests go to each in turn."`
+	Instances int         `yaml:"instances" default:"1" min:"1" max:"100000" doc:"Application servers, each with its own workers, local cache and Redis client. Requests go to each in turn. A run takes up to 64; more are for plan."`
 	Workers   int         `yaml:"workers" default:"2048" min:"1" max:"65536" scale:"true" doc:"Requests that one instance serves at once."`
 	LateFill  bool        `yaml:"late_fill" default:"true" doc:"Whether a database answer that comes after its request's deadline still fills the cache."`
 	Redis     RedisClient `yaml:"redis" doc:"Each instance's Redis client."`
@@ -53,14 +53,14 @@ type Cache struct {
 
 // A Batch is loaded as if warmed one TTL before it expires.
 type Batch struct {
-	Top     units.Count   `yaml:"top" required:"true" min:"1" max:"10M" scale:"true" doc:"How many of the most popular products."`
+	Top     units.Count   `yaml:"top" required:"true" min:"1" max:"4000M" scale:"true" doc:"How many of the most popular products."`
 	Expires time.Duration `yaml:"expires" required:"true" max:"8760h" doc:"The instant of the run at which their TTL runs out, before any jitter."`
 }
 
 // Preloaded says which products are in Redis at the start. Its zero value is none.
 type Preloaded struct {
 	All bool        `yaml:"all" doc:"Every product."`
-	Top units.Count `yaml:"top" max:"10M" scale:"true" doc:"This many of the most popular."`
+	Top units.Count `yaml:"top" max:"4000M" scale:"true" doc:"This many of the most popular."`
 }
 
 // Of is how many of a catalogue's products are preloaded.

@@ -36,6 +36,24 @@ func (l *Lab) checkOptions(s *scenarios.Scenario) error {
 	case time.Until(l.StartAt) > 24*time.Hour:
 		return errors.New("--start-at is more than a day away")
 	}
+	return refuseSize(s)
+}
+
+// refuseSize finds a reference service that is too large for anything but plan.
+func refuseSize(s *scenarios.Scenario) error {
+	const maxProducts, maxInstances units.Count = 10_000_000, 64
+	tooMany := func(n, limit units.Count) error {
+		return fmt.Errorf("%v is over the limit of %v for a run; cachedrill plan estimates larger sizes", n, limit)
+	}
+	for _, v := range s.Variants {
+		switch instances := units.Count(v.Service.Instances); {
+		case v.Target != nil:
+		case v.Data.Products > maxProducts:
+			return v.Blame(tooMany(v.Data.Products, maxProducts), "data", "products")
+		case instances > maxInstances:
+			return v.Blame(tooMany(instances, maxInstances), "service", "instances")
+		}
+	}
 	return nil
 }
 
@@ -68,5 +86,5 @@ func (l *Lab) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilit
 // Check finds what no choice of servers could run. It starts nothing.
 func Check(s *scenarios.Scenario) error {
 	best := Lab{Options: Options{AllowExpire: true}, redisMode: stack.Local, dbMode: stack.Local}
-	return Refuse(errors.Join(s.Ready(), best.refuseFaults(s)))
+	return Refuse(errors.Join(s.Ready(), refuseSize(s), best.refuseFaults(s)))
 }
