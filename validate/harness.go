@@ -1,0 +1,80 @@
+package main
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedrill/cachedrill/internal/settings"
+	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/figure"
+)
+
+func memory(t *trial) ([]line, error) {
+	few, err := t.run("--set", "traffic.readers.until=50ms", "--set", "duration=1s")
+	many, failed := t.run()
+	if err := errors.Join(err, failed); err != nil {
+		return nil, err
+	}
+	return []line{
+		near("requests answered, short run", figure.Number, few.all().total(record.OK), 100e3, 0.01),
+		near("requests answered, long run", figure.Number, many.all().total(record.OK), 50e6, 0.01),
+		near("peak resident memory: as in the short run", figure.Bytes, many.all().value(record.HarnessMemory), few.all().value(record.HarnessMemory), 0.25),
+	}, nil
+}
+
+// counts reads the servers with clients of its own, not with the harness's meters.
+func counts(t *trial) ([]line, error) {
+	cache, err := stack.StartRedis(t.ctx, stack.Local, settings.Default[stack.RedisSettings](), "")
+	if err != nil {
+		return nil, err
+	}
+	defer cache.Close()
+	database, err := stack.StartDB(t.ctx, stack.Local, stack.DBSettings{})
+	if err != nil {
+		return nil, err
+	}
+	defer database.Close()
+	login, err := mysql.ParseDSN(database.DirectDSN)
+	options, unread := redis.ParseURL(cache.Direct().URL)
+	db, unopened := sql.Open(database.Driver, database.DirectDSN)
+	if err := errors.Join(err, unread, unopened); err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	client := redis.NewClient(options)
+	defer client.Close()
+
+	var failure error
+	status := func(name string) (n float64) {
+		failure = errors.Join(failure, db.QueryRowContext(t.ctx, "SHOW GLOBAL STATUS LIKE '"+name+"'").Scan(&name, &n))
+		return n
+	}
+	info := func(name string) float64 {
+		reply := client.InfoMap(t.ctx, "stats")
+		n, err := strconv.ParseFloat(reply.Item("Stats", name), 64)
+		failure = errors.Join(failure, reply.Err(), err)
+		return n
+	}
+	selects, inserts := status("Com_select"), status("Com_insert")
+	r, err := t.run("--redis", cache.Direct().URL, "--db", fmt.Sprintf("mysql://%s@%s/%s", login.User, login.Addr, login.DBName))
+	if err != nil {
+		return nil, err
+	}
+	agree := func(m record.Metric, source string, theirs, setUp float64) line {
+		return between(fmt.Sprintf("%s, against %s", m, source), whole, r.all().total(m), theirs-setUp, theirs)
+	}
+	const setUp = 3 // statements that ask the version, or begin the table
+	lines := []line{
+		agree(record.RedisHits, "keyspace_hits", info("keyspace_hits"), 0),
+		agree(record.RedisMisses, "keyspace_misses", info("keyspace_misses"), 0),
+		agree(record.DBQueries, "Com_select", status("Com_select")-selects, setUp),
+		agree(record.DBWrites, "Com_insert", status("Com_insert")-inserts, setUp),
+	}
+	return lines, failure
+}
