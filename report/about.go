@@ -25,6 +25,7 @@ type opening struct {
 type variantVerdict struct {
 	Name     string
 	Headline cell
+	Found    string // the diagnosis
 	Reasons  []string
 }
 
@@ -43,7 +44,7 @@ func (v *view) opening() opening {
 		o.Meaning = "the run is valid; no expectations were set"
 	}
 	for _, variant := range v.variants {
-		said := variantVerdict{Name: variant.Name, Headline: cell{variant.headline(), variant.tone()}}
+		said := variantVerdict{Name: variant.Name, Headline: cell{variant.headline(), variant.tone()}, Found: variant.found()}
 		for _, run := range variant.runs {
 			for _, reason := range run.judged.Reasons {
 				if v.Repeats > 1 {

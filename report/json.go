@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/diagnose"
 	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
@@ -45,6 +46,7 @@ type (
 		DBCapacity  *float64        `json:"db_capacity"`
 		Checks      []checkJSON     `json:"checks"`
 		Faults      []faultJSON     `json:"faults"`
+		Diagnosis   diagnosisJSON   `json:"diagnosis"`
 		trafficJSON
 		Traffic  map[string]trafficJSON `json:"traffic"`
 		Timeline []json.RawMessage      `json:"timeline"`
@@ -62,6 +64,21 @@ type (
 		Value    *float64       `json:"value"`
 		Found    string         `json:"found"`
 		spanJSON
+	}
+	diagnosisJSON struct {
+		Episodes []episodeJSON   `json:"episodes"`
+		Missing  []record.Metric `json:"missing_signals"`
+		SlowOver float64         `json:"slow_over_s"`
+	}
+	episodeJSON struct {
+		Kind diagnose.Kind `json:"kind"`
+		spanJSON
+		Evidence    []string        `json:"evidence"`
+		Suspects    []diagnose.Kind `json:"suspects"`
+		Mitigations []string        `json:"mitigations"`
+		Offered     int64           `json:"offered"`
+		Lost        int64           `json:"lost"`
+		Slow        int64           `json:"slow"`
 	}
 	faultJSON struct {
 		Kind           string        `json:"kind"`
@@ -92,7 +109,7 @@ func optional[T any](value T, ok bool) *T {
 }
 
 // list is [] in JSON where a nil slice would be null, which means no data.
-func list(s ...[]string) []string { return append([]string{}, slices.Concat(s...)...) }
+func list[T any](s ...[]T) []T { return append([]T{}, slices.Concat(s...)...) }
 
 func (v *view) json() ([]byte, error) {
 	r := resultJSON{
@@ -124,6 +141,12 @@ func (v *view) runJSON(run *runView) runJSON {
 		r.Checks = append(r.Checks, checkJSON{
 			c.Wanted(), c.Expectation.Metric, c.Implied, c.Status, c.Passed, optional(c.Value, c.Measured), c.Found,
 			spanJSON{c.From.Seconds(), c.Until.Seconds()},
+		})
+	}
+	r.Diagnosis = diagnosisJSON{[]episodeJSON{}, list(run.diagnosis.Missing), run.diagnosis.SlowOver.Seconds()}
+	for _, e := range run.diagnosis.Episodes {
+		r.Diagnosis.Episodes = append(r.Diagnosis.Episodes, episodeJSON{
+			e.Kind, spanJSON{e.From.Seconds(), e.Until.Seconds()}, e.Evidence, list(e.Suspects), list(e.Mitigations(variant.Mitigations)), e.Offered, e.Lost, e.Slow,
 		})
 	}
 	for _, impact := range run.judged.Impacts {

@@ -23,11 +23,19 @@ func (v *view) pictures() []picture {
 }
 
 func (v *view) timelinePicture() picture {
-	rows := []chart.Row{v.loadRow(80), v.outcomeRow(70), v.latencyRow(105, false), v.redisRow(95), v.databaseRow(105)}
+	rows := append(v.diagnosisRows(), v.loadRow(80), v.outcomeRow(70))
+	if v.anyCounted(record.Stale) {
+		rows = append(rows, v.staleRow(60))
+	}
+	rows = append(rows, v.latencyRow(105, false), v.redisRow(95))
+	if v.sharded() {
+		rows = append(rows, v.shardRow(70))
+	}
+	rows = append(rows, v.databaseRow(105))
 	if v.anyMeasured(record.DBBusyTime) {
 		rows = append(rows, v.connectionRow(55))
 	}
-	return v.picture("timeline", "what happened", "Outcomes and latency stand at the instant a request was scheduled, so behind a queue they can lead their cause.",
+	return v.picture("timeline", "what happened", "Outcomes and latency are drawn where a request was scheduled, the rest where it happened. Behind a queue of 1 s, harm shows 1 s before its fault.",
 		append(rows, v.cpuRow(55))...)
 }
 

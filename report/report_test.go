@@ -245,6 +245,53 @@ func TestSparseCountsKeepTheirTotalAndTheirSpikes(t *testing.T) {
 	}
 }
 
+func TestALoneQueryIsNotDrawnBeforeItsTime(t *testing.T) {
+	rec := incident(3*time.Second, 250*time.Millisecond, 1)
+	for _, in := range rec.Runs[0].Intervals {
+		in.Counts[record.DBDemand] = 0
+	}
+	rec.Runs[0].Intervals[6].Counts[record.DBDemand] = 1
+	if got := sparse(record.DBDemand).values(viewOf(rec).runs[0])[4:8]; !slices.Equal(got, []float64{0, 0, 4, 0}) {
+		t.Errorf("got %v a second", got)
+	}
+}
+
+func TestDiagnosisIsInEveryOutput(t *testing.T) {
+	rec := short()
+	rec.Runs[1].Faults = nil // it is found without them
+	v := viewOf(rec)
+	page := text(t, func() ([]byte, error) { return v.page(v.pictures()) })
+	for name, output := range map[string]string{"page": page, "summary": text(t, v.markdown), "table": tableOf(rec, false)} {
+		for _, want := range []string{"16–20 s", "100% of Redis lookups", "breaker, fallback, db_limit, local_cache", "all are on", "Not measured"} {
+			if !strings.Contains(output, want) {
+				t.Errorf("the %s lacks %q", name, want)
+			}
+		}
+	}
+	var got resultJSON
+	must(t, json.Unmarshal([]byte(text(t, v.json)), &got))
+	d := got.Variants[1].Diagnosis
+	if len(d.Episodes) != 1 || d.Episodes[0].Kind != "outage" || d.Episodes[0].From != 16 || len(d.Episodes[0].Mitigations) != 0 || !slices.Contains(d.Missing, record.DBHottest) {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestColumnsAppearWhenTheyMatter(t *testing.T) {
+	rec := short()
+	titles := func() (all []string) {
+		for _, c := range viewOf(rec).overview().Table.Columns {
+			all = append(all, c.Title)
+		}
+		return all
+	}
+	before, in := titles(), rec.Runs[0].Intervals[0]
+	in.Streams[0].Counts[record.Stale], in.Counts[record.RedisBytes], rec.Variants[0].Topology = 1, 1e12, "cluster"
+	added := slices.DeleteFunc(titles(), func(title string) bool { return slices.Contains(before, title) })
+	if want := []string{"stale", "stale for", "busiest node/s", "Redis sent/s"}; !slices.Equal(added, want) {
+		t.Errorf("got %q, want %q", added, want)
+	}
+}
+
 func TestProgress(t *testing.T) {
 	play := func(rec *record.Record, terminal bool) string {
 		var out strings.Builder

@@ -38,15 +38,31 @@ func (v *view) loadRow(height float64) chart.Row {
 		layers = append(layers, layer{name: name, color: chart.Tint(chart.Nth(i), 0.45), of: ofStream(i, record.Offered)})
 	}
 	return v.row("Load, requests/s", height, numberAxis(), func(variant *variantView) []chart.Series {
-		return append(stack(variant, metric(record.Offered), layers...), lines(variant, layer{"completed", chart.Ink, chart.Thin, metric(record.Completed)})...)
+		return append(stack(variant, metric(record.Offered), layers...), lines(variant, layer{"finished, late ones too", chart.Ink, chart.Thin, metric(record.Completed)})...)
 	})
 }
 
+func shareOf(m record.Metric) reading {
+	return func(run *runView, i int) (float64, bool) { return run.timeline[i].Share(m) }
+}
+
+func (v *view) staleRow(height float64) chart.Row {
+	return v.lineRow("Stale answers, of all requests", height, chart.Axis{Format: figure.Percent}, layer{"", chart.Purple, chart.Line, shareOf(record.Stale)})
+}
+
+// sharded reports whether any variant spreads its keys over several nodes.
+func (v *view) sharded() bool {
+	return slices.ContainsFunc(v.Variants, func(variant record.Variant) bool { return variant.Topology == "cluster" })
+}
+
+func (v *view) shardRow(height float64) chart.Row {
+	return v.lineRow("Redis commands/s", height, numberAxis(),
+		layer{"all nodes", chart.Grey, chart.Broad, metric(record.RedisCommands)},
+		layer{"busiest node", chart.Red, chart.Line, metric(record.RedisBusiest)})
+}
+
 func (v *view) outcomeRow(height float64) chart.Row {
-	shareOf := func(m record.Metric) reading {
-		return func(run *runView, i int) (float64, bool) { return run.timeline[i].Share(m) }
-	}
-	return v.row("Outcomes", height, percentAxis(), func(variant *variantView) []chart.Series {
+	return v.row("Outcomes, at each request's scheduled instant", height, percentAxis(), func(variant *variantView) []chart.Series {
 		return stack(variant, metric(record.Availability).times(-1),
 			layer{name: "ok", color: chart.Tint(chart.Green, 0.55), of: shareOf(record.OK)},
 			layer{name: "true 404", color: chart.Tint(chart.Green, 0.25), of: shareOf(record.NotFound)},
@@ -99,7 +115,16 @@ func (v *view) databaseRow(height float64) chart.Row {
 
 func (v *view) connectionRow(height float64) chart.Row {
 	return v.row("Database connections", height, numberAxis(), func(variant *variantView) []chart.Series {
-		busy := lines(variant, layer{"busy", chart.Blue, chart.Line, metric(record.DBBusyTime).times(1e-6)})
+		// A query's time is counted as it ends, so those under way are the ones that end within a query time.
+		held := func(run *runView, i int) (float64, bool) {
+			in := run.Intervals[i]
+			micros, ok := record.NewWindow(run.Between(in.From, in.From+max(in.Length, variant.DBQueryTime))).Value(record.DBBusyTime)
+			if variant.DBConnections > 0 {
+				return min(micros/1e6, float64(variant.DBConnections)), ok
+			}
+			return micros / 1e6, ok
+		}
+		busy := lines(variant, layer{"busy", chart.Blue, chart.Line, held})
 		return append(busy, v.level("all", float64(variant.DBConnections))...)
 	})
 }

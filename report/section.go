@@ -26,6 +26,8 @@ type column struct {
 	// Spare columns give way on a terminal, the highest first, before short text
 	// is wrapped. 0 stays.
 	Spare int
+	// Below is for sentences: a terminal prints them under their row.
+	Below bool
 }
 
 type row struct {
@@ -66,7 +68,7 @@ func (v *view) results() []section { return filled(v.overview(), v.byStream()) }
 
 // findings follow them in every output. A new kind of finding is listed here.
 func (v *view) findings() []section {
-	return filled(v.faults(), v.expectations(), section{Title: "Notes", Items: v.notes()})
+	return filled(v.diagnosis(), v.faults(), v.expectations(), section{Title: "Notes", Items: v.notes()})
 }
 
 func filled(sections ...section) []section {

@@ -31,7 +31,8 @@ func metric(m record.Metric) reading {
 
 // sparse is metric where the events behind it can be too few to give a figure:
 // in 50 ms, 30 a second flickers between 0 and 60. Intervals with under ten are
-// pooled with the others like them in that second. A spike stands alone.
+// pooled with the others like them in that second. A spike stands alone, and so
+// does what has an empty second beside it: pooled, it would show before its cause.
 func sparse(m record.Metric, events ...record.Metric) reading {
 	if len(events) == 0 {
 		events = []record.Metric{m}
@@ -42,6 +43,11 @@ func sparse(m record.Metric, events ...record.Metric) reading {
 			return value, ok
 		}
 		second := run.Intervals[i].From.Truncate(time.Second)
+		for _, from := range []time.Duration{second - time.Second, second + time.Second} {
+			if beside := run.Between(from, from+time.Second); len(beside) > 0 && record.NewWindow(beside).Count(events...) == 0 {
+				return run.timeline[i].Value(m)
+			}
+		}
 		alike := slices.DeleteFunc(slices.Clone(run.Between(second, second+time.Second)), func(in record.Interval) bool {
 			return enough(in) || in.From < second
 		})

@@ -66,6 +66,21 @@ func (v *view) anyCounted(m record.Metric) bool {
 	return slices.ContainsFunc(v.runs, func(r *runView) bool { return r.windows.all(0).Count(m) > 0 })
 }
 
+// bigValues reports whether any run's replies from Redis averaged over 10 KB.
+func (v *view) bigValues() bool {
+	return slices.ContainsFunc(v.runs, func(r *runView) bool {
+		w := r.windows.all(0)
+		return w.Count(record.RedisBytes) > 10_000*w.Count(record.RedisCommands)
+	})
+}
+
+func bytesSent(w *record.Window) cell {
+	if perSecond, ok := w.Value(record.RedisBytes); ok {
+		return cell{Text: figure.Bytes(perSecond)}
+	}
+	return figureCell(figure.NoData)
+}
+
 // measured starts a table whose rows are variants, in groups.
 func measured(group string, measures []measure) *table {
 	t := &table{Columns: []column{{Title: group}, {Title: "variant"}}}
@@ -97,10 +112,23 @@ func (v *view) overview() section {
 		{"offered/s", 0, value(record.Offered)}, {"available", 0, availability},
 		{"p50", 0, value("p50")}, {"p99", 0, value("p99")}, {"max", 5, value(record.Max)},
 	}
+	caption := ""
+	if v.anyCounted(record.Stale) {
+		measures = append(measures, measure{"stale", 0, share(record.Stale)}, measure{"stale for", 0, value(record.StaleMax)})
+		caption += " Stale answers were older than an acknowledged write, by at most the time given, and count as available."
+	}
 	if v.anyMeasured(record.LocalHits) {
 		measures = append(measures, measure{"local hits", 2, v.localHits})
 	}
-	measures = append(measures, measure{"Redis hits", 0, value(record.RedisHitRatio)}, measure{dbTitle, 0, value(db)})
+	measures = append(measures, measure{"Redis hits", 0, value(record.RedisHitRatio)})
+	if v.sharded() {
+		measures = append(measures, measure{"busiest node/s", 0, value(record.RedisBusiest)})
+		caption += " Busiest node is the commands on the Redis node that ran the most."
+	}
+	if v.bigValues() {
+		measures = append(measures, measure{"Redis sent/s", 0, bytesSent})
+	}
+	measures = append(measures, measure{dbTitle, 0, value(db)})
 	if v.anyCounted(record.DBShed) {
 		measures = append(measures, measure{"DB shed/s", 0, value(record.DBShed)})
 	}
@@ -124,7 +152,7 @@ func (v *view) overview() section {
 	}
 	return section{Title: "Results", Table: t, Caption: "Available is the share of requests given a real product or a true 404 in time. " +
 		"Latency runs from each request's scheduled instant; timeouts are in it and errors are not. " +
-		"DB peak is the busiest second of " + dbTitle + "." + v.pooled()}
+		"DB peak is the busiest second of " + dbTitle + "." + caption + v.pooled()}
 }
 
 func (v *view) pooled() string {

@@ -89,9 +89,15 @@ func wrap(text string, width int) (lines []string) {
 func (t *table) widths() []int {
 	widths := make([]int, len(t.Columns))
 	for i, c := range t.Columns {
+		if c.Below {
+			continue
+		}
 		// The title of a column of figures may take two lines.
 		for word := range strings.FieldsSeq(c.Title) {
 			widths[i] = max(widths[i], figure.Width(word))
+		}
+		if !c.Numeric {
+			widths[i] = figure.Width(c.Title)
 		}
 		for _, r := range t.Rows {
 			widths[i] = max(widths[i], figure.Width(figure.Plain(r.Cells[i].Text)))
@@ -137,6 +143,12 @@ func (t *terminal) table(tb *table) {
 	t.row(tb, widths, titles, true)
 	for _, r := range tb.Rows {
 		t.row(tb, widths, r.Cells, false)
+		indent := strings.Repeat(" ", min(widths[0], 20)) + gap + gap
+		for i, c := range tb.Columns {
+			if c.Below && r.Cells[i].Text != "" {
+				t.paragraph(indent, indent, r.Cells[i].Text)
+			}
+		}
 	}
 }
 

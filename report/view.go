@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/diagnose"
 	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
@@ -21,9 +22,10 @@ type view struct {
 
 type runView struct {
 	*record.Run
-	judged   verdict.Run
-	windows  windows
-	timeline []*record.Window // of all streams, one for each interval
+	judged    verdict.Run
+	diagnosis diagnose.Diagnosis
+	windows   windows
+	timeline  []*record.Window // of all streams, one for each interval
 }
 
 // A variantView pools the repeats of a variant.
@@ -42,7 +44,7 @@ func (w windows) all(span int) *record.Window { return w[span][len(w[span])-1] }
 func newView(rec *record.Record, result verdict.Result) *view {
 	v := &view{Record: rec, result: result, spans: slices.Concat([]record.Phase{{Name: "whole run", Until: rec.Duration}}, rec.Phases)}
 	for i := range rec.Runs {
-		run := &runView{Run: &rec.Runs[i], judged: result.Runs[i]}
+		run := &runView{Run: &rec.Runs[i], judged: result.Runs[i], diagnosis: diagnose.Diagnose(rec.Runs[i].Intervals)}
 		run.windows = v.sum(run.Run)
 		v.runs = append(v.runs, run)
 	}

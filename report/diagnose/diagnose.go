@@ -1,0 +1,87 @@
+// Package diagnose names what happened in a run from its measured intervals.
+// It is given nothing else: no scenario, stream names, marks or faults.
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A Kind is what an episode was.
+type Kind string
+
+// The four failures of a cache, and what else can be found.
+const (
+	Penetration  Kind = "penetration"  // lookups of keys that do not exist
+	Breakdown    Kind = "breakdown"    // a herd that rebuilds one key
+	Avalanche    Kind = "avalanche"    // many keys that expired together
+	Outage       Kind = "outage"       // Redis did not answer
+	ColdCache    Kind = "cold cache"   // many keys missing that had not expired
+	Other        Kind = "other"        // harm that the signals show to be none of those
+	Undetermined Kind = "undetermined" // the signals that would tell were not measured
+)
+
+// Kinds lists them in the order that reports show them.
+func Kinds() []Kind {
+	return []Kind{Penetration, Breakdown, Avalanche, Outage, ColdCache, Other, Undetermined}
+}
+
+// A Diagnosis is of one run.
+type Diagnosis struct {
+	Episodes []Episode       // by their start; they may overlap
+	Missing  []record.Metric // signals that the rules use, and that were never measured
+	SlowOver time.Duration   // an answer that took longer counts as slow
+}
+
+// An Episode is a stretch of the run with one cause.
+type Episode struct {
+	Kind        Kind
+	From, Until time.Duration
+	Evidence    []string // sentences, with figures
+	// Suspects are the kinds that would fit an undetermined episode, if the signals narrow it at all.
+	Suspects []Kind
+	// Of the requests scheduled meanwhile, whatever harmed them: all, those
+	// given no true answer, and those answered slowly.
+	Offered, Lost, Slow int64
+
+	remedies []string
+}
+
+// Mitigations lists those that fit the episode, the most direct first, less those that are on.
+func (e Episode) Mitigations(on []string) []string {
+	return slices.DeleteFunc(slices.Clone(e.remedies), func(name string) bool { return slices.Contains(on, name) })
+}
+
+// Diagnose finds the episodes in a run's consecutive intervals.
+func Diagnose(intervals []record.Interval) Diagnosis {
+	t := newTimeline(intervals)
+	episodes := slices.Concat(t.penetrations(), t.breakdowns(), t.outages())
+	episodes = append(episodes, t.reloads(episodes)...)
+	episodes = append(episodes, t.remainder(episodes)...)
+	slices.SortStableFunc(episodes, func(a, b Episode) int { return cmp.Compare(a.From, b.From) })
+	return Diagnosis{Episodes: episodes, Missing: missing(record.NewWindow(intervals)), SlowOver: t.slowOver}
+}
+
+func missing(w *record.Window) []record.Metric {
+	needed := []record.Metric{
+		record.RedisHits, record.RedisMisses, record.RedisErrors, record.RedisExpired,
+		record.DBDemand, record.DBQueries, record.DBNotFound, record.DBDistinct, record.DBHottest,
+	}
+	return slices.DeleteFunc(needed, func(m record.Metric) bool { return measured(w, m) })
+}
+
+func measured(w *record.Window, metrics ...record.Metric) bool {
+	return !slices.ContainsFunc(metrics, func(m record.Metric) bool { _, ok := w.Total(m); return !ok })
+}
+
+// episode spans a stretch's steps, and whatever lies between them.
+func (t timeline) episode(kind Kind, s stretch, remedies []string, evidence ...string) Episode {
+	all := t.between(s.from(), s.until())
+	return Episode{
+		Kind: kind, From: s.from(), Until: s.until(), Evidence: evidence, remedies: remedies,
+		Offered: int64(all.sum(offered)), Lost: int64(all.sum(lost)), Slow: int64(all.sum(slow)),
+	}
+}

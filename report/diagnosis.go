@@ -1,0 +1,137 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/chart"
+	"github.com/cachedrill/cachedrill/report/diagnose"
+	"github.com/cachedrill/cachedrill/report/figure"
+)
+
+// mostEpisodes keeps the table of a soak readable.
+const mostEpisodes = 12
+
+func (v *view) diagnosis() section {
+	t := &table{Columns: []column{
+		{Title: "variant"}, {Title: "diagnosis"}, {Title: "when", Numeric: true}, {Title: "lost", Numeric: true}, {Title: "slow", Numeric: true},
+		{Title: "evidence", Below: true}, {Title: "mitigations that fit"},
+	}}
+	s := section{Title: "Diagnosis", Table: t}
+	var limits []string
+	var missing []record.Metric
+	for _, variant := range v.variants {
+		if variant.shown == nil || variant.shown.windows.all(0).Count(record.Offered) == 0 {
+			continue
+		}
+		name, d := v.label(variant.shown), variant.shown.diagnosis
+		episodes := d.Episodes
+		if len(episodes) > mostEpisodes {
+			s.Items = append(s.Items, fmt.Sprintf("%s: the %d costliest of %d episodes are shown; result.json has all.", name, mostEpisodes, len(episodes)))
+			episodes = slices.SortedStableFunc(slices.Values(episodes), func(a, b diagnose.Episode) int {
+				return cmp.Or(cmp.Compare(b.Lost, a.Lost), cmp.Compare(b.Slow, a.Slow))
+			})[:mostEpisodes]
+		}
+		for i, e := range episodes {
+			t.add(i == 0, name, episodeCells(e, variant.Mitigations)...)
+		}
+		if len(episodes) == 0 {
+			t.add(true, name, cell{nothingFound, muted}, cell{}, cell{}, cell{}, cell{}, cell{})
+		} else if limit := figure.Duration(d.SlowOver); !slices.Contains(limits, limit) {
+			limits = append(limits, limit)
+		}
+		missing = append(missing, d.Missing...)
+	}
+	if slices.Sort(missing); len(missing) > 0 {
+		s.Items = append(s.Items, "Not measured, so not every cause can be told: "+join(slices.Compact(missing), ", ")+
+			". A service of your own can supply them under target.metrics.")
+	}
+	s.Caption = "Found from the measured signals alone, not from the scenario or its faults."
+	if len(limits) > 0 {
+		s.Caption += " Lost (no true answer) and slow (over " + strings.Join(limits, " or ") + ") are shares of the requests scheduled meanwhile, " +
+			"so episodes that overlap count the same ones. Mitigations that are on are left out."
+	}
+	return s
+}
+
+const nothingFound = "nothing found"
+
+func join[T ~string](names []T, separator string) string {
+	var texts []string
+	for _, name := range names {
+		texts = append(texts, string(name))
+	}
+	return strings.Join(texts, separator)
+}
+
+func kindName(k diagnose.Kind) string {
+	return cmp.Or(map[diagnose.Kind]string{diagnose.Other: "other harm", diagnose.Undetermined: "cannot tell"}[k], string(k))
+}
+
+func episodeCells(e diagnose.Episode, on []string) []cell {
+	name, evidence := cell{kindName(e.Kind), warning}, e.Evidence
+	if e.Lost*100 > e.Offered {
+		name.Tone = bad
+	}
+	if len(e.Suspects) > 0 {
+		evidence = append(slices.Clone(evidence), "That would fit: "+join(e.Suspects, ", ")+".")
+	}
+	fits := cell{Text: strings.Join(e.Mitigations(on), ", ")}
+	if fits.Text == "" && len(e.Mitigations(nil)) > 0 {
+		fits = cell{"all are on", muted}
+	}
+	share := func(n int64) cell { return figureCell(figure.Percent(float64(n) / float64(max(e.Offered, 1)))) }
+	return []cell{name, {Text: figure.Span(e.From, e.Until)}, share(e.Lost), share(e.Slow), {Text: strings.Join(evidence, " ")}, fits}
+}
+
+// kinds lists what was found in some variants, each once.
+func kinds(variants ...*variantView) []diagnose.Kind {
+	return slices.DeleteFunc(diagnose.Kinds(), func(k diagnose.Kind) bool {
+		return !slices.ContainsFunc(variants, func(v *variantView) bool {
+			return v.shown != nil && slices.ContainsFunc(v.shown.diagnosis.Episodes, func(e diagnose.Episode) bool { return e.Kind == k })
+		})
+	})
+}
+
+// found is the variant's diagnosis in a few words, or nothing.
+func (v *variantView) found() string {
+	var names []string
+	for _, k := range kinds(v) {
+		names = append(names, kindName(k))
+	}
+	return strings.Join(names, ", ")
+}
+
+// diagnosisRows gives each kind that was found a lane, so that overlaps show.
+func (v *view) diagnosisRows() []chart.Row {
+	lanes := kinds(v.variants...)
+	if len(lanes) == 0 {
+		return nil
+	}
+	row := chart.Row{Title: "Diagnosis", Height: 14 * float64(len(lanes)), Y: chart.Axis{Max: float64(len(lanes)), Exact: true}}
+	middle := func(k diagnose.Kind) float64 { return float64(len(lanes)-slices.Index(lanes, k)) - 0.5 }
+	for _, k := range lanes {
+		row.Y.Ticks = append(row.Y.Ticks, plot.Tick{Value: middle(k), Label: kindName(k)})
+	}
+	for _, variant := range v.variants {
+		var panel chart.Panel
+		if variant.shown != nil {
+			// With no episode there are no bars, which is not the same as no data.
+			bars := &plotter.Polygon{Color: chart.Tint(chart.Ink, 0.75)}
+			for _, e := range variant.shown.diagnosis.Episodes {
+				left, y := e.From.Seconds(), middle(e.Kind)
+				right := max(e.Until.Seconds(), left+v.Duration.Seconds()/200)
+				bars.XYs = append(bars.XYs, plotter.XYs{{X: left, Y: y - 0.35}, {X: right, Y: y - 0.35}, {X: right, Y: y + 0.35}, {X: left, Y: y + 0.35}})
+			}
+			panel.Extra = []plot.Plotter{bars}
+		}
+		row.Panels = append(row.Panels, panel)
+	}
+	return []chart.Row{row}
+}
