@@ -59,9 +59,9 @@ func (b *bench) openAblation(found *finding.Ablation) error {
 		b.subject, _ = b.subject.answering()
 		b.note("The variant sets no goal, so one was added: availability above 99%.")
 	}
-	// Fast 404s for a scraper must not flatter the requests that the scenario cares about.
+	// Fast 404s for a scraper must not flatter the latency that the scenario cares about.
 	for _, g := range b.subject.goals {
-		if aboutAnswers(g.Expectation) {
+		if isLatency(g.Metric) {
 			found.Streams = append(found.Streams, g.Traffic...)
 		}
 	}

@@ -106,6 +106,9 @@ func (b *bench) run(ctx context.Context, t trial) (_ finding.Run, rate float64, 
 		return finding.Run{}, 0, err
 	}
 	folder := fmt.Sprintf("runs/%03d-%s", b.runs+1, t.folder)
+	if t.load != 0 {
+		t.label += fmt.Sprintf(" (%s/s)", figure.Number(s.PeakRate()))
+	}
 	fmt.Fprintf(b.Lab.Log, "%3d  %-34s ", b.runs+1, figure.Plain(t.label))
 	rec, err := b.Lab.Run(ctx, s, filepath.Join(b.dir, folder))
 	if ctx.Err() != nil || err != nil && (b.runs == 0 || errors.As(err, new(runner.InputError))) {

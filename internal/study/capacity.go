@@ -86,18 +86,14 @@ func (c *capacity) loads(ctx context.Context) error {
 		return err
 	}
 	c.noteModel(true)
-	const warmQuestion = "Highest load with a warm cache"
-	if c.asks(finding.Drill) {
+	// With nothing to disturb the cache, the first two are one question.
+	if c.asks(finding.Drill) && (!c.subject.isWarm() || !c.asks(finding.Warm)) {
 		if err := c.searchLoad(ctx, finding.Drill, "Highest load with its faults on", trial{subject: c.subject, shown: atPeak}); err != nil {
 			return err
 		}
 	}
-	switch drill := c.found.Search(finding.Drill); {
-	case !c.asks(finding.Warm):
-	case drill != nil && c.subject.isWarm(): // the two are one question
-		drill.Name, drill.Question = finding.Warm, warmQuestion
-	default:
-		if err := c.searchLoad(ctx, finding.Warm, warmQuestion, trial{subject: c.subject.warm(), shown: atPeak}); err != nil {
+	if c.asks(finding.Warm) {
+		if err := c.searchLoad(ctx, finding.Warm, "Highest load with a warm cache", trial{subject: c.subject.warm(), shown: atPeak}); err != nil {
 			return err
 		}
 	}
@@ -142,7 +138,7 @@ func (c *capacity) searchLoad(ctx context.Context, name, question string, t tria
 	s.probe = func(load float64, repeat int) (finding.Probe, error) {
 		text := c.Load.text(load) + "x"
 		t.load, t.repeat, t.folder = load, repeat, name+"-"+text
-		t.label = fmt.Sprintf("%s at %s (%s/s)", name, text, figure.Number(load*c.scaled.PeakRate()))
+		t.label = name + " at " + text
 		run, rate, err := c.run(ctx, t)
 		return finding.Probe{Level: finding.Level{Value: load, Text: text, Rate: rate}, Run: run}, err
 	}

@@ -110,12 +110,12 @@ func peak(intervals []record.Interval, m record.Metric) (highest *float64) {
 	return highest
 }
 
-// figures describes some intervals of a record's run, and some of its streams.
+// figures describes some intervals of a record's run. Latency is that of the streams, if any are named.
 func figures(rec *record.Record, intervals []record.Interval, streams []string) finding.Figures {
 	indexes, _ := rec.StreamIndexes(streams)
-	w := record.NewWindow(intervals, indexes...)
+	w := record.NewWindow(intervals)
 	f := finding.Figures{
-		Availability: measured(w.Value(record.Availability)), P99: measured(w.Value("p99")),
+		Availability: measured(w.Value(record.Availability)), P99: measured(record.NewWindow(intervals, indexes...).Value("p99")),
 		Errors: measured(w.Share(record.Failed, record.TimedOut, record.Wrong)), Degraded: measured(w.Share(record.Degraded)),
 		DBPeak: peak(intervals, record.DBDemand), DBShedPeak: peak(intervals, record.DBShed),
 		RedisMemory: measured(w.Value(record.RedisMemory)), ProcessMemory: measured(w.Value(record.ServiceMemory)),

@@ -93,7 +93,7 @@ func (a *ablation) next() ([]string, bool) {
 		return nil, false
 	}
 	needed := slices.DeleteFunc(slices.Clone(best.Mitigations), func(name string) bool {
-		return a.Trial(finding.Without(a.Mitigations, name)).Outcome() != finding.Missed
+		return a.Trials[0].Outcome() != finding.Met || a.Trial(finding.Without(a.Mitigations, name)).Outcome() != finding.Missed
 	})
 	candidates := [][]string{needed}
 	for _, name := range best.Mitigations {

@@ -13,7 +13,7 @@ import (
 type Ablation struct {
 	Study
 	Mitigations []string `json:"mitigations"`
-	// Streams are those that latency and the shares cover; all if empty.
+	// Streams are those that p99 covers; all if empty.
 	Streams  []string  `json:"streams,omitempty"`
 	Trials   []Trial   `json:"trials"`
 	Smallest *Smallest `json:"smallest"` // nil if no set met the expectations
@@ -141,7 +141,7 @@ func (a *Ablation) title() string {
 func (a *Ablation) caption() string {
 	text := "Redis and Process are peak memory."
 	if len(a.Streams) > 0 {
-		text += " Latency and shares are those of " + strings.Join(a.Streams, ", ") + "."
+		text += " p99 is that of " + strings.Join(a.Streams, ", ") + "."
 	}
 	return text
 }

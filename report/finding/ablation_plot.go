@@ -35,7 +35,7 @@ func (a *Ablation) plot() chart.Figure {
 	column.Events = []chart.Span{
 		{From: 1, Until: buys, Label: "What it buys", Color: chart.Blue}, {From: buys, Until: width, Label: "What it costs", Color: chart.Amber},
 	}
-	grid := chart.Grid{X: chart.Axis{Max: width, Exact: true, Ticks: []plot.Tick{}}, Columns: []chart.Column{column}}
+	grid := chart.Grid{X: chart.Axis{Max: width, Exact: true, Ticks: []plot.Tick{}, Label: "Shorter bars are better. " + a.caption()}, Columns: []chart.Column{column}}
 	for _, g := range groups {
 		y := chart.Axis{Max: float64(len(g.rows)), Exact: true}
 		for i, r := range g.rows {
@@ -46,8 +46,8 @@ func (a *Ablation) plot() chart.Figure {
 		})
 	}
 	return chart.Figure{
-		Title: a.title(), Subtitle: a.headline() + ". Shorter bars are better.",
-		Grids: []chart.Grid{grid}, Footer: a.caption() + " " + a.footer(),
+		Title: a.title(), Subtitle: a.headline(),
+		Grids: []chart.Grid{grid}, Footer: a.footer(),
 	}
 }
 

@@ -45,10 +45,10 @@ func (c *Capacity) plot() chart.Figure {
 		x.Log, goodput.Y.Log = true, c.Search(Setting) == nil
 	}
 	if z := c.DangerZone; z != nil {
-		column.Events = append(column.Events, chart.Span{From: z.From, Until: z.Until, Color: chart.Red})
+		column.Events = append(column.Events, chart.Span{From: z.From, Until: z.Until, Label: "holds, but would not recover", Color: chart.Red})
 		column.Phases = []chart.Span{{Until: z.From, Label: "Safe"}, {From: z.From, Until: z.Until, Label: "Danger zone"}}
 		if c.Search(Warm).Limit == Service {
-			column.Phases = append(column.Phases, chart.Span{From: z.Until, Until: math.MaxFloat64, Label: "Overloaded"})
+			column.Phases = append(column.Phases, chart.Span{From: z.Until, Until: math.MaxFloat64, Label: "Too much"})
 		}
 	}
 	return chart.Figure{
