@@ -5,7 +5,7 @@ timeout: 1s
 interval: 100ms
 settle: 2s
 
-data: {products: 100k, value_size: 512B}
+data: {products: 500k, value_size: 512B}
 database: {connections: 50, query_time: 10ms} # 5,000 queries/s
 service: {workers: 2048, late_fill: false} # a request that has timed out fills nothing
 cache:

@@ -142,7 +142,7 @@ func TestScaleMultipliesRatesCountsPoolsAndThresholds(t *testing.T) {
 	s := must(t, builtInText(t, "incident"), Options{Scale: 0.1, Variants: []string{"after"}})
 	v := s.Variants[0]
 	got := fmt.Sprint(s.PeakRate(), v.Data.Products, v.Database, v.Service.Workers, v.Cache.Batch.Top, v.Mitigations.DBLimit.Rate, v.Expect[0].Above, v.Expect[2].Below)
-	if want := "30000 10k {5 10ms} 205 1000 80/s 99.5% 100"; got != want {
+	if want := "30000 50k {5 10ms} 205 1000 80/s 99.5% 100"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	s = must(t, builtInText(t, "incident"), Options{Load: 2})
