@@ -1,16 +1,23 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/kubernetes"
+	"github.com/cachedrill/cachedrill/internal/podlog"
+	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -29,7 +36,7 @@ func kubernetesCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if service != "" {
-				sf.sets = append(sf.sets, "target.reference=true", fmt.Sprintf("target.url=%q", service+"/products/{key}"))
+				sf.sets = append(sf.sets, "target.reference=true", fmt.Sprintf("target.url=%q", strings.TrimRight(service, "/")+"/products/{key}"))
 			}
 			s, err := sf.resolve(args[0])
 			if err != nil {
@@ -41,10 +48,22 @@ func kubernetesCommand() *cobra.Command {
 			if job.StartAt.IsZero() {
 				job.StartAt = time.Now().Add(lead).Truncate(time.Second)
 			}
+			if service != "" && len(s.Variants) > 1 {
+				return errors.New("every variant would drive the same service; choose the one that it serves with --variant")
+			}
 			if err := describeJob(&job, s); err != nil {
 				return err
 			}
-			return kubernetes.Write(cmd.OutOrStdout(), job)
+			if err := runner.CheckFaults(s, expire); err != nil {
+				return err
+			}
+			if err := kubernetes.Write(cmd.OutOrStdout(), job); err != nil {
+				return err
+			}
+			for _, warning := range podWarnings(s, job) {
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
+			}
+			return nil
 		},
 	}
 	sf.add(cmd)
@@ -87,7 +106,7 @@ func describeJob(job *kubernetes.Job, s *scenarios.Scenario) error {
 	job.Files = map[string][]byte{}
 	for _, file := range s.Files() {
 		name, err := filepath.Rel(s.Document.Dir, file)
-		if err != nil || !filepath.IsLocal(name) {
+		if err != nil || !filepath.IsLocal(name) || filepath.IsAbs(file) && bytes.Contains(job.Scenario, []byte(file)) {
 			return fmt.Errorf("%s must be in the scenario's folder, and named relative to it, to go into the ConfigMap", file)
 		}
 		if info, err := os.Stat(file); err == nil && info.Size() > kubernetes.MaxBytes {
@@ -98,4 +117,33 @@ func describeJob(job *kubernetes.Job, s *scenarios.Scenario) error {
 		}
 	}
 	return nil
+}
+
+// podWarnings lists what will go wrong unless the user's cluster or image provides for it.
+func podWarnings(s *scenarios.Scenario, job kubernetes.Job) (warnings []string) {
+	if size := logSize(s, job.Shards); size > 0.8*podlog.Limit { // the margin is for the estimate's error
+		warnings = append(warnings, fmt.Sprintf("each shard's record may take %.0f MiB of log, and a kubelet rotates a log at %d MiB by default, "+
+			"which would lose the result; use a longer interval than %v", size/(1<<20), podlog.Limit>>20, s.Interval))
+	}
+	if slices.ContainsFunc(s.Faults, func(step chaos.Step) bool { return step.Exec != nil }) ||
+		slices.ContainsFunc(s.Variants, func(v scenarios.Variant) bool { return len(v.Target.Command)+len(v.Target.Reset) > 0 }) {
+		warnings = append(warnings, "shard 0 runs the programs of command, reset and exec; add them to the image and name them by absolute path")
+	}
+	if s.Proxies != (chaos.Proxies{}) {
+		warnings = append(warnings, "the proxies run in shard 0's pod; have them listen on 0.0.0.0, and give your service a way to reach that pod")
+	}
+	if time.Until(job.StartAt) < 0 {
+		warnings = append(warnings, "the time to start at has passed, so the shards will be late and the result invalid")
+	}
+	return warnings
+}
+
+// logSize takes every stream to be at its peak throughout.
+func logSize(s *scenarios.Scenario, shards int) (size float64) {
+	plan := s.Plan(s.Variants[0], 0, record.Shard{})
+	for i := range s.Traffic {
+		plan.Streams = s.Traffic[i : i+1]
+		size += podlog.Size(plan.PeakRate() * s.Interval.Seconds() / float64(shards))
+	}
+	return size * float64(s.Duration/s.Interval) * float64(len(s.Variants))
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -25,13 +27,8 @@ func mergeCommand() *cobra.Command {
 				return err
 			}
 			defer os.RemoveAll(unpacked)
-			for i, shard := range shards {
-				if info, err := os.Stat(shard); err == nil && !info.IsDir() {
-					shards[i] = filepath.Join(unpacked, strconv.Itoa(i), filepath.Base(shard))
-					if err := unpack(shard, shards[i]); err != nil {
-						return fmt.Errorf("%s: %w", shard, err)
-					}
-				}
+			if shards, err = unpackLogs(cmd.ErrOrStderr(), shards, unpacked); err != nil {
+				return err
 			}
 			dir := outDir(out, "merged")
 			if err := record.Merge(dir, shards); err != nil {
@@ -42,6 +39,30 @@ func mergeCommand() *cobra.Command {
 	}
 	addOut(cmd, &out)
 	return cmd
+}
+
+// unpackLogs gives a folder for each shard. A shard that died printed no whole
+// record, and is left out for the merged result to name as missing.
+func unpackLogs(warnings io.Writer, shards []string, under string) (dirs []string, err error) {
+	for i, shard := range shards {
+		if info, err := os.Stat(shard); err != nil || info.IsDir() {
+			dirs = append(dirs, shard)
+			continue
+		}
+		dir := filepath.Join(under, strconv.Itoa(i), filepath.Base(shard))
+		switch err := unpack(shard, dir); {
+		case errors.Is(err, podlog.ErrUnfinished):
+			fmt.Fprintf(warnings, "warning: %s: %v\n", shard, err)
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", shard, err)
+		default:
+			dirs = append(dirs, dir)
+		}
+	}
+	if len(dirs) == 0 {
+		return nil, errors.New("no shard has a record to merge")
+	}
+	return dirs, nil
 }
 
 func unpack(log, dir string) error {

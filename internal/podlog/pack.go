@@ -12,6 +12,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,9 +24,7 @@ import (
 
 const (
 	// Limit is the size at which a kubelet rotates a log by default. Only the
-	// newest file can be fetched, so a longer log may lose its beginning. By
-	// BenchmarkLogSize it holds about 6,000 intervals of one stream at 1,000
-	// requests each, 1,900 at 10,000 and 1,000 at 90,000.
+	// newest file can be fetched, so a longer log may lose its beginning.
 	Limit = 10 << 20
 
 	mark = "cachedrill-record "
@@ -33,6 +32,13 @@ const (
 	// chunk keeps a line under 4 KiB, which a pipe takes in one piece.
 	chunk = 3000
 )
+
+// Size estimates the bytes of log that one interval of a stream of so many
+// requests takes. It is fitted to BenchmarkLogSize: a histogram grows with the
+// buckets in use, and those with the logarithm of its count.
+func Size(requests float64) float64 {
+	return 100 + 2600*math.Log1p(requests/1000)
+}
 
 // Pack writes the raw record in dir as log lines. It writes one of any size,
 // since a cluster may allow more than Limit and there is no other copy.

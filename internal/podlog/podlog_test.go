@@ -97,6 +97,16 @@ func TestDamageIsNamed(t *testing.T) {
 	}
 }
 
+func TestSizeIsNearThatOfARealLog(t *testing.T) {
+	const seconds = 10
+	for _, rate := range []int{100, 1000, 10_000, 90_000} {
+		took := float64(len(strings.Join(packed(t, recorded(t, seconds, rate)), ""))) / seconds
+		if ratio := Size(float64(rate)) / took; ratio < 0.7 || ratio > 1.3 {
+			t.Errorf("at %d requests: estimated %.0f bytes, but it took %.0f", rate, Size(float64(rate)), took)
+		}
+	}
+}
+
 // BenchmarkLogSize shows how much log an interval of one stream takes.
 func BenchmarkLogSize(b *testing.B) {
 	const seconds = 120

@@ -26,6 +26,9 @@ const (
 	maxRecord = 2 << 30
 )
 
+// ErrUnfinished says that a log ends before its record does, as a killed shard's will.
+var ErrUnfinished = errors.New("the shard did not finish")
+
 // Unpack finds one packed record in a log and writes it to dir, which must be
 // new or empty. Other lines, and prefixes such as time stamps, are ignored.
 // Nothing is written unless the record is whole.
@@ -46,9 +49,9 @@ func Unpack(r io.Reader, dir string) error {
 	case scanner.Err() != nil:
 		return fmt.Errorf("read the log: %w", scanner.Err())
 	case g.parts == 0:
-		return errors.New("the log holds no record: the shard is still running, was killed, failed to start or lacks --print-record")
+		return fmt.Errorf("%w: its log holds no record; it is still running, was killed, failed to start or lacks --print-record", ErrUnfinished)
 	case !g.whole:
-		return fmt.Errorf("the record is cut off after part %d: the shard was killed while printing it, or the log was fetched too early", g.parts)
+		return fmt.Errorf("%w: its record is cut off after part %d; it was killed while printing, or the log was fetched too early", ErrUnfinished, g.parts)
 	}
 	return expand(g.packed, dir)
 }
