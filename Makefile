@@ -7,7 +7,7 @@ SUDO    := $(if $(filter 0,$(shell id -u)),,sudo)
 # The race detector needs a C compiler; without one the tests run plain.
 RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: scenario scenarios build test lint bench validate regress servers dist
+.PHONY: scenario scenarios build test lint bench ceiling soak validate regress servers dist
 
 scenario: build ## Run one scenario: make scenario NAME=hot-key
 	@$(BIN) run $(NAME) $(ARGS)
@@ -37,6 +37,13 @@ bench: build bin/vegeta ## Compare the HTTP driver with wrk, hey, h2load and veg
 
 bin/vegeta:
 	GOBIN="$(CURDIR)/bin" go install github.com/tsenart/vegeta/v12@v12.13.0
+
+ceiling: build ## The highest rates on the direct link
+	$(BIN) run bench/scenarios/protected.yaml --scale 1
+	$(BIN) run bench/scenarios/unprotected.yaml --scale 1
+
+soak: build ## 300k requests/s for 30 minutes
+	$(BIN) run bench/scenarios/soak.yaml --scale 1 $(ARGS)
 
 validate: build ## Print known answers beside measured ones
 	go run ./validate $(BIN)
