@@ -50,9 +50,9 @@ func (v *view) diagnosis() section {
 	}
 	if slices.Sort(missing); len(missing) > 0 {
 		s.Items = append(s.Items, "Not measured, so not every cause can be told: "+join(slices.Compact(missing), ", ")+
-			". A service of your own can supply them under target.metrics.")
+			". A service of your own can supply them through target.metrics.series.")
 	}
-	s.Caption = "Found from the measured signals alone, not from the scenario or its faults."
+	s.Caption = "Found from the measured signals alone, not from the scenario or its faults. Stale answers and uneven shards are not diagnosed."
 	if len(limits) > 0 {
 		s.Caption += " Lost (no true answer) and slow (over " + strings.Join(limits, " or ") + ") are shares of the requests scheduled meanwhile, " +
 			"so episodes that overlap count the same ones. Mitigations that are on are left out."
@@ -71,12 +71,12 @@ func join[T ~string](names []T, separator string) string {
 }
 
 func kindName(k diagnose.Kind) string {
-	return cmp.Or(map[diagnose.Kind]string{diagnose.Other: "other harm", diagnose.Undetermined: "cannot tell"}[k], string(k))
+	return cmp.Or(map[diagnose.Kind]string{diagnose.Outage: "Redis outage", diagnose.Other: "other harm", diagnose.Undetermined: "cannot tell"}[k], string(k))
 }
 
 func episodeCells(e diagnose.Episode, on []string) []cell {
 	name, evidence := cell{kindName(e.Kind), warning}, e.Evidence
-	if e.Lost*100 > e.Offered {
+	if e.Lost*10 > e.Offered {
 		name.Tone = bad
 	}
 	if len(e.Suspects) > 0 {

@@ -44,7 +44,7 @@ func (v *view) latencyPicture() picture {
 	if len(v.Streams) > 1 {
 		rows = append(rows, v.streamLatencyRow(100))
 	}
-	p := v.picture("latency", "latency", "From each request's scheduled instant. Timeouts count at the timeout; errors show only in availability.",
+	p := v.picture("latency", "latency", "Timed from, and drawn at, the scheduled instant, so harm can show before its fault. Timeouts count at the timeout; errors show only in availability.",
 		append(rows, v.availabilityRow(60))...)
 	p.Grids = append(p.Grids, v.percentileCurves())
 	return p

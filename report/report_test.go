@@ -287,7 +287,7 @@ func TestColumnsAppearWhenTheyMatter(t *testing.T) {
 	before, in := titles(), rec.Runs[0].Intervals[0]
 	in.Streams[0].Counts[record.Stale], in.Counts[record.RedisBytes], rec.Variants[0].Topology = 1, 1e12, "cluster"
 	added := slices.DeleteFunc(titles(), func(title string) bool { return slices.Contains(before, title) })
-	if want := []string{"stale", "stale for", "busiest node/s", "Redis sent/s"}; !slices.Equal(added, want) {
+	if want := []string{"stale", "stale up to", "busiest node/s", "Redis sent/s"}; !slices.Equal(added, want) {
 		t.Errorf("got %q, want %q", added, want)
 	}
 }

@@ -63,12 +63,12 @@ func (t *table) add(first bool, group string, cells ...cell) {
 	t.Rows = append(t.Rows, row{First: first, Cells: append([]cell{{Text: group}}, cells...)})
 }
 
-// results are the tables that every output opens with.
-func (v *view) results() []section { return filled(v.overview(), v.byStream()) }
+// results are what every output opens with.
+func (v *view) results() []section { return filled(v.overview()) }
 
 // findings follow them in every output. A new kind of finding is listed here.
 func (v *view) findings() []section {
-	return filled(v.diagnosis(), v.faults(), v.expectations(), section{Title: "Notes", Items: v.notes()})
+	return filled(v.diagnosis(), v.byStream(), v.faults(), v.expectations(), section{Title: "Notes", Items: v.notes()})
 }
 
 func filled(sections ...section) []section {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"time"
 
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/figure"
@@ -113,9 +114,15 @@ func (v *view) overview() section {
 		{"p50", 0, value("p50")}, {"p99", 0, value("p99")}, {"max", 5, value(record.Max)},
 	}
 	caption := ""
+	if v.Interval < time.Second {
+		caption = " The plots show shorter intervals, so their peaks can be higher."
+	}
+	if v.anyMeasured(record.RedisHitRatio) && !v.anyMeasured(record.RedisErrors) {
+		caption += " Lookups that never reached Redis were not measured, so an outage does not lower its hits."
+	}
 	if v.anyCounted(record.Stale) {
-		measures = append(measures, measure{"stale", 0, share(record.Stale)}, measure{"stale for", 0, value(record.StaleMax)})
-		caption += " Stale answers were older than an acknowledged write, by at most the time given, and count as available."
+		measures = append(measures, measure{"stale", 0, share(record.Stale)}, measure{"stale up to", 0, value(record.StaleMax)})
+		caption += " Stale answers were older than an acknowledged write, and count as available."
 	}
 	if v.anyMeasured(record.LocalHits) {
 		measures = append(measures, measure{"local hits", 2, v.localHits})
