@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 
 	"github.com/go-sql-driver/mysql"
@@ -66,13 +67,16 @@ func counts(t *trial) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
-	agree := func(m record.Metric, source string, theirs, setUp float64) line {
-		return between(fmt.Sprintf("%s, against %s", m, source), whole, r.all().total(m), theirs-setUp, theirs)
+	agree := func(m record.Metric, source string, theirs, fewer float64) line {
+		return between(fmt.Sprintf("%s, against %s", m, source), whole, r.all().total(m), math.Ceil(theirs-fewer), theirs)
 	}
 	const setUp = 3 // statements that ask the version, or begin the table
+	// The service takes a value whose expiry passes on its way from Redis for a miss.
+	const expiredInFlight = 0.001
+	hits, misses := info("keyspace_hits"), info("keyspace_misses")
 	lines := []line{
-		agree(record.RedisHits, "keyspace_hits", info("keyspace_hits"), 0),
-		agree(record.RedisMisses, "keyspace_misses", info("keyspace_misses"), 0),
+		between("Redis lookups, against keyspace hits and misses", whole, r.all().total(record.RedisHits)+r.all().total(record.RedisMisses), hits+misses, hits+misses),
+		agree(record.RedisHits, "keyspace_hits", hits, expiredInFlight*hits),
 		agree(record.DBQueries, "Com_select", status("Com_select")-selects, setUp),
 		agree(record.DBWrites, "Com_insert", status("Com_insert")-inserts, setUp),
 	}

@@ -74,7 +74,7 @@ func (m *model) passLocal(k *key, at step) {
 	f := k.local.take(forces{life: fresh, writes: k.writes, first: reads, again: reads}, at)
 	// A reload is a miss only if no read came between the refresh time and the TTL.
 	late := math.Exp(-reads * (ttl - fresh))
-	if at.edges != nil && at.edges[len(at.edges)-1] <= ttl {
+	if at.within(ttl) {
 		late = 0
 	}
 	loads, passed := k.kept*m.instances*(f.firsts+f.reloads), (1-k.kept)*k.reads
@@ -85,7 +85,9 @@ func (m *model) passLocal(k *key, at step) {
 	if k.shadow = k.ttl; k.ttl > fresh {
 		k.shadow = fresh * (1 - fresh/(fresh+1/reads)/2)
 	}
-	k.shadow *= ratio(loads, k.lookups) / m.instances
+	if k.shadow *= ratio(loads, k.lookups) / m.instances; at.within(k.ttl) {
+		k.shadow = 0 // whatever expires this early was preloaded
+	}
 
 	// And it comes later if by then every instance keeps the key.
 	if everywhere := math.Pow(k.kept, m.instances); passed > 0 && k.asked > 0 {

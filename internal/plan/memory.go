@@ -6,6 +6,7 @@ import (
 
 	"github.com/bits-and-blooms/bloom/v3"
 	"github.com/klauspost/compress/s2"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -51,17 +52,17 @@ type sizes struct {
 	product, marker float64
 	slots           float64 // the table entries that one product takes
 	fixed, limit    float64 // of all primaries
-	copies          float64 // 2 with a replica
+	shards, copies  float64 // 2 copies with a replica
 }
 
 func (m *model) newSizes() sizes {
-	s := sizes{fixed: emptyRedis, limit: float64(m.Redis.MaxMemory), copies: 1, marker: stored(0, 2)}
+	s := sizes{fixed: emptyRedis, limit: float64(m.Redis.MaxMemory), shards: 1, copies: 1, marker: stored(0, 2)}
 	switch m.Redis.Topology {
 	case stack.Sentinel:
 		s.copies = 2
 	case stack.Cluster:
-		const shards = 3
-		s.fixed, s.limit = shards*s.fixed, shards*s.limit
+		s.shards = 3
+		s.fixed, s.limit = s.shards*s.fixed, s.shards*s.limit
 	}
 	if m.bloom != nil && m.bloom.Shared {
 		s.fixed += m.bloom.Bytes
@@ -83,10 +84,37 @@ func (m *model) newSizes() sizes {
 	return s
 }
 
+// memory includes the keys that have expired, but that Redis has yet to find.
+func (m *model) memory(t tally) float64 {
+	expiries, volatile := t.products.expiries+t.markers.expiries, t.markers.held
+	if m.Mitigations.LogicalExpiry == nil {
+		volatile += t.products.held
+	}
+	dead := volatile * lingering(expiries/m.sizes.shards)
+	keys := func(s stock) float64 { return s.held + min(s.due, dead*ratio(s.expiries, expiries)) }
+	total := m.sizes.primaries(keys(t.products), keys(t.markers))
+	if m.sizes.limit > 0 {
+		total = min(total, m.sizes.limit)
+	}
+	return total * m.sizes.copies
+}
+
+// lingering is the expired keys that a node holds for each live one. Ten times
+// a second Redis sweeps on through its keys, twenty at a time, until no more
+// than two of twenty have expired. So they pile up in front of the sweep until
+// it keeps pace; behind it there are none, which halves the mean.
+func lingering(expiries float64) float64 {
+	const sweeps, sample, tolerated = 10, 20, 2
+	share := largest(1e-9, 0.9, func(share float64) bool {
+		return sweeps*sample*share <= expiries*distuv.Binomial{N: sample, P: share}.CDF(tolerated)
+	})
+	return share / (1 - share) / 2
+}
+
 // primaries is the memory of the nodes that are not replicas.
-func (s sizes) primaries(t tally) float64 {
-	total := s.fixed + t.products*s.product + t.markers*s.marker
-	if slots := t.products*s.slots + 2*t.markers; slots > 1 {
+func (s sizes) primaries(products, markers float64) float64 {
+	total := s.fixed + products*s.product + markers*s.marker
+	if slots := products*s.slots + 2*markers; slots > 1 {
 		total += pointer * math.Exp2(math.Ceil(math.Log2(slots))) // hash tables double
 	}
 	return total

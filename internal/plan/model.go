@@ -40,10 +40,13 @@ type key struct {
 	local, redis, fresh shelf
 }
 
-// A tally is the rates of all keys together, and how many Redis holds.
+// A stock is the keys of one kind that Redis holds, those that are due, and the rate at which they expire.
+type stock struct{ held, due, expiries float64 }
+
+// A tally is all keys together.
 type tally struct {
-	reads, localMisses, redisLookups, redisMisses, queries, expiries float64
-	products, markers                                                float64
+	reads, localMisses, redisLookups, redisMisses, queries float64
+	products, markers                                      stock
 }
 
 func newModel(v scenarios.Variant, load *traffic) *model {
@@ -115,16 +118,16 @@ func (m *model) patience(keys []key, at step) float64 {
 				t.hold(k, k.redis.next(m.presence(k, patience), at))
 			}
 		}
-		return m.sizes.primaries(t) <= m.sizes.limit
+		return m.sizes.primaries(t.products.held, t.markers.held) <= m.sizes.limit
 	})
 }
 
 func (t *tally) hold(k *key, f flow) {
+	s := &t.products
 	if k.absent {
-		t.markers += k.count * f.held
-	} else {
-		t.products += k.count * f.held
+		s = &t.markers
 	}
+	s.held, s.due, s.expiries = s.held+k.count*f.held, s.due+k.count*f.due, s.expiries+k.count*f.expiries
 }
 
 func (m *model) keepsExpired(k *key) bool { return m.Mitigations.LogicalExpiry != nil && !k.absent }
@@ -212,8 +215,8 @@ func (m *model) passRedis(k *key, patience float64, at step, t *tally) {
 		lookups, k.queries = misses, misses
 	} else {
 		f := k.redis.take(m.presence(k, patience), at)
+		f.expiries *= 1 - m.early(k)
 		t.hold(k, f)
-		t.expiries += k.count * f.expiries * (1 - m.early(k))
 
 		firstMisses, firstQueries := m.herd(k.reads)
 		laterMisses, laterQueries := m.reload(k)
@@ -242,8 +245,8 @@ func (m *model) passRedis(k *key, patience float64, at step, t *tally) {
 
 func (m *model) figures(t tally) Figures {
 	f := Figures{
-		RedisLookups: t.redisLookups, DBDemand: t.queries, RedisExpired: t.expiries,
-		RedisKeys: t.products + t.markers, RedisMemory: m.sizes.primaries(t) * m.sizes.copies,
+		RedisLookups: t.redisLookups, DBDemand: t.queries, RedisExpired: t.products.expiries + t.markers.expiries,
+		RedisKeys: t.products.held + t.markers.held, RedisMemory: m.memory(t),
 	}
 	if m.Mitigations.LocalCache != nil && t.reads > 0 {
 		f.LocalHitRatio = new(1 - t.localMisses/t.reads)

@@ -19,7 +19,7 @@ func assumptions(s *scenarios.Scenario, load *traffic, withRun bool) []string {
 	if withRun {
 		notes = append(notes, "This run starts from cache.preload and empty local caches, as cachedrill run does. While it is shorter than the TTL it flatters the cache.")
 	}
-	notes = append(notes, "Redis memory is used_memory of Redis 7.0 with jemalloc, without fragmentation, client buffers or a fork.")
+	notes = append(notes, "Redis memory is used_memory of Redis 7.0 with jemalloc, with expired keys that it has yet to remove, and without fragmentation, client buffers or a fork.")
 	if len(s.Faults) > 0 {
 		notes = append(notes, "The scenario's faults are left out; only a run shows what they do.")
 	}

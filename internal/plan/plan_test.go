@@ -136,6 +136,23 @@ func TestExpiryPeakAndColdStart(t *testing.T) {
 	near(t, "overload", *v.Phases[0].ColdStart.Overloaded, 0.95e6/100e3, 0.001) // until 95% are loaded
 }
 
+// Only an entry that an instance filled itself keeps that instance away from Redis.
+func TestABatchBehindAWarmLocalCacheIsNotReloaded(t *testing.T) {
+	p := estimated(t, `{duration: 4s, phases: {before: 0s, due: 2s}, data: {products: 1000}, cache: {ttl: 20s, batch: {top: 1000, expires: 2s}},
+		traffic: {a: {rate: 1000, keys: {zipf: 0}}}, mitigations: {local_cache: true}}`).Phases[1]
+	near(t, "queries", p.Run.DBDemand*2, 1000*(math.Exp(-2)-math.Exp(-4)), 0.1) // the keys first read in this phase
+}
+
+func TestExpiredKeysTakeMemoryUntilRedisFindsThem(t *testing.T) {
+	perKey := func(rate string) float64 {
+		f := estimated(t, `{duration: 1s, data: {products: 4000M}, cache: {ttl: 8760h}, traffic: {a: {rate: %s, keys: {zipf: 0}}}}`, rate).Phases[0].LongRun
+		return f.RedisMemory / f.RedisKeys
+	}
+	if slow, fast := perKey("0.1"), perKey("100"); slow < 770 || slow > 810 || fast < 1.05*slow || fast > 1.2*slow {
+		t.Errorf("%.0f bytes a key when few expire, and %.0f when many do", slow, fast)
+	}
+}
+
 func TestBloomMemory(t *testing.T) {
 	for rate, bits := range map[string]float64{"1%": 9.59, "0.1%": 14.38, "0.01%": 19.17} {
 		b := estimated(t, `{duration: 1s, data: {products: 10M}, service: {instances: 200}, traffic: {a: {rate: 3M}},

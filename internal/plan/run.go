@@ -9,7 +9,7 @@ import (
 )
 
 // run follows the caches from their preload through the scenario's traffic, and
-// gives each phase's mean rates and its most keys. Its clock starts with the settling.
+// gives each phase's mean rates and its most keys and memory. Its clock starts with the settling.
 func (m *model) run(s *scenarios.Scenario, phases []record.Phase) []Figures {
 	instants := m.instants(s, phases)
 	keys := m.newKeys()
@@ -30,7 +30,7 @@ func (m *model) run(s *scenarios.Scenario, phases []record.Phase) []Figures {
 		}
 	}
 
-	sums, edges := make([]tally, len(phases)), []float64{0}
+	sums, most, edges := make([]tally, len(phases)), make([]Figures, len(phases)), []float64{0}
 	for i, until := range instants[1:] {
 		from := instants[i]
 		edges = append(edges, (s.Settle + until).Seconds())
@@ -38,12 +38,15 @@ func (m *model) run(s *scenarios.Scenario, phases []record.Phase) []Figures {
 		for j, p := range phases {
 			if from >= p.From && until <= p.Until {
 				sums[j].add(t, float64(until-from)/float64(p.Until-p.From))
+				now := m.figures(t)
+				most[j].RedisKeys, most[j].RedisMemory = max(most[j].RedisKeys, now.RedisKeys), max(most[j].RedisMemory, now.RedisMemory)
 			}
 		}
 	}
 	figures := make([]Figures, len(phases))
 	for i, sum := range sums {
 		figures[i] = m.figures(sum)
+		figures[i].RedisKeys, figures[i].RedisMemory = most[i].RedisKeys, most[i].RedisMemory
 	}
 	return figures
 }
@@ -73,8 +76,6 @@ func (t *tally) add(step tally, weight float64) {
 	t.redisLookups += weight * step.redisLookups
 	t.redisMisses += weight * step.redisMisses
 	t.queries += weight * step.queries
-	t.expiries += weight * step.expiries
-	if step.products+step.markers > t.products+t.markers {
-		t.products, t.markers = step.products, step.markers
-	}
+	t.products.expiries += weight * step.products.expiries
+	t.markers.expiries += weight * step.markers.expiries
 }

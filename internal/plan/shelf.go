@@ -45,6 +45,9 @@ type step struct {
 	length float64
 }
 
+// within reports whether the step ends in the first so many seconds of a run.
+func (s step) within(t float64) bool { return s.edges != nil && s.edges[len(s.edges)-1] <= t }
+
 // before reads a running total, kept at each edge so far, at an earlier time.
 func (s step) before(totals []float64, t float64) float64 {
 	i := sort.SearchFloat64s(s.edges, t)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 
 	"github.com/cachedrill/cachedrill/loadgen"
@@ -51,10 +52,10 @@ func (t *traffic) traced(stream *loadgen.Stream, s *scenarios.Scenario, replayed
 	for i := range spans {
 		spans[i].each /= total
 	}
-	t.products = max(t.products, keys)
-	t.notes = append(t.notes, fmt.Sprintf("The trace of %s has %s requests for %s keys, and %s lines that could not be read. %s: %s in all, each taken to exist. "+
+	t.products = max(t.products, math.Ceil(keys))
+	t.notes = append(t.notes, fmt.Sprintf("%s has %s requests for %s keys, and %s lines that could not be read. %s: roughly %s in all, each taken to exist. "+
 		"Only its counts are used, so bursts on one key hit more than is estimated. Figures for a TTL that holds far more requests than the trace are rough.",
-		stream.Name, figure.Number(requests), figure.Number(float64(summary.DistinctKeys)), figure.Count(summary.SkippedLines), how, figure.Number(keys)))
+		filepath.Base(stream.Keys.Trace.File), figure.Number(requests), figure.Number(float64(summary.DistinctKeys)), figure.Count(summary.SkippedLines), how, figure.Number(keys)))
 	return spans, nil
 }
 
