@@ -75,7 +75,7 @@ usage or input; 3 the run proves nothing; 130 interrupted.`,
 	root.AddCommand(
 		runCommand(), listCommand(), showCommand(), checkCommand(), schemaCommand(), reportCommand(),
 		loadCommand(), serveCommand(), traceCommand(),
-		compareCommand(),
+		ablateCommand(), capacityCommand(), planCommand(), compareCommand(),
 		mergeCommand(), kubernetesCommand(),
 	)
 	return root
