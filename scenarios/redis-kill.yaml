@@ -3,6 +3,8 @@ description: Redis is cut off through toxiproxy, and later killed, to come back 
 duration: 14s
 interval: 100ms
 
+data: {products: 500k}
+
 phases: {calm: 0s, cut-off: 2s, back: 5s, killed: 7s, empty: 10s}
 
 traffic:
@@ -25,7 +27,7 @@ variants:
       fallback: {snapshot: 20%}
     expect:
       - {metric: db_demand, below: 1000, each: 1s}
-      - {metric: ok, above: 96%, each: 1s} # the snapshot holds 96.3% of Zipf 1.2; the rest get a placeholder
+      - {metric: ok, above: 96%, each: 1s} # the snapshot holds 97% of the reads; the rest get a placeholder
       - {metric: failed, below: 1, total: true}
       - {metric: timed_out, below: 1, total: true}
       - {metric: redis_recovery, fault: redis_down, below: 250ms}
