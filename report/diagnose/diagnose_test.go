@@ -98,6 +98,12 @@ func TestBriefHerdShowsInALongInterval(t *testing.T) {
 	check(t, simulate(50_000, 10*time.Second, change{13, 13.2, func(s *state) { s.hot = 0.6 }}), want{Breakdown, 10, 20, "One key"})
 }
 
+func TestQueriesLeftOverFromAHerdAreNoColdCache(t *testing.T) {
+	intervals := simulate(50_000, 250*time.Millisecond, scraper, bestSeller)
+	intervals[32].Counts[record.DBNotFound] /= 2
+	check(t, intervals, want{Penetration, 4, 18, ""}, want{Breakdown, 6, 8, ""})
+}
+
 func TestServerCountersAloneNameNothing(t *testing.T) {
 	for _, c := range []struct {
 		changes     []change

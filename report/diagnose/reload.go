@@ -38,6 +38,8 @@ func (t timeline) reloads(known []Episode) (episodes []Episode) {
 				figure.Number(onset.sum(expired)), onset.perSecond(expired), figure.Number(before))
 			episodes = append(episodes, t.episode(Avalanche, s, remedies(Avalanche), spike, misses, spread))
 		case explains(expired) || explains(count(record.RedisEvicted)) || explains(count(record.DBWrites)):
+		// As a herd ends, its queries are still in the sample, and pass for those of other keys.
+		case s.sum(seconds) < pause.Seconds() && overlaps(known, Breakdown, s.from()-pause, s.until()):
 		// After an avalanche, keys that are seldom asked for go on missing for a long time.
 		case onset.ratio(crowd, handled) >= 0.25 || s.sum(hurt) >= s.sum(offered)/100 && !overlaps(episodes, Avalanche, 0, s.from()):
 			evidence := []string{misses, fmt.Sprintf("Only %s keys expired as it began, so this is no avalanche.", figure.Number(onset.sum(expired)))}

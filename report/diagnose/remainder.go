@@ -106,7 +106,7 @@ func (t timeline) other(s stretch, usual baseline) Episode {
 	case usual.databaseSlow(s):
 		cause = fmt.Sprintf("The database was slow: a query took %s, against %s otherwise.", figure.Seconds(s.queryMicros()/1e6), figure.Seconds(usual.queryMicros/1e6))
 		fits = []string{"breaker", "db_limit", "fallback"}
-	case asked >= fewest && (ran < 0.9*asked || t.poolFull(s)):
+	case asked >= fewest && (ran < 0.9*asked || t.poolFull(s, usual)):
 		cause = fmt.Sprintf("The database did not keep up with the %s of requests that missed.", s.percent(missed, handled))
 		fits = []string{"db_limit", "fallback"}
 	default:
@@ -120,13 +120,13 @@ func (t timeline) other(s stretch, usual baseline) Episode {
 	return t.episode(Other, s, fits, evidence...)
 }
 
-// poolFull reports whether the database's connections were as busy as they
-// ever got, and busier than usual. Workers that wait for one ask for no more
-// than it runs, so demand alone does not show it.
-func (t timeline) poolFull(s stretch) bool {
-	busy := per(count(record.DBBusyTime), seconds)
-	level := s.quantile(0.5, busy)
-	return level >= 0.9*t.quantile(0.9, busy) && level > 1.2*t.usual(busy)
+// poolFull reports whether the database's connections stayed as busy as they ever
+// got, and busier than usual, with queries no longer than usual. Workers that wait
+// for one ask for no more than it runs, so demand alone does not show it.
+func (t timeline) poolFull(s stretch, usual baseline) bool {
+	busy := t.bySecond(count(record.DBBusyTime), seconds)
+	level := s.quantile(0.25, busy)
+	return level >= 0.9*t.quantile(0.9, busy) && level > 1.2*t.usual(busy) && s.queryMicros() < 1.25*usual.queryMicros
 }
 
 func (b baseline) loadRose(s stretch) []string {
