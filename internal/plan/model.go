@@ -207,7 +207,8 @@ func (m *model) reload(k *key) (misses, queries float64) {
 
 // passRedis takes a key's lookups to Redis and the database, and adds it to the tally.
 func (m *model) passRedis(k *key, patience float64, at step, t *tally) {
-	localMisses, lookups, misses := k.localMisses, k.localMisses, k.reads
+	var lookups float64
+	localMisses, misses := k.localMisses, k.reads
 	if k.ttl == 0 {
 		if m.Mitigations.Singleflight != nil {
 			misses /= 1 + k.reads/m.instances*m.rebuild

@@ -58,10 +58,10 @@ func (m *model) instants(s *scenarios.Scenario, phases []record.Phase) []time.Du
 	if m.Redis.MaxMemory > 0 {
 		work /= 10 // each step is then a search
 	}
-	steps := time.Duration(min(max(work/len(m.load.bands)/len(s.Variants), 20), 1000))
+	steps := min(max(work/len(m.load.bands)/len(s.Variants), 20), 1000)
 	instants := []time.Duration{0}
 	for i := range steps + 1 {
-		instants = append(instants, (s.Settle+s.Duration)*i/steps-s.Settle)
+		instants = append(instants, (s.Settle+s.Duration)*time.Duration(i)/time.Duration(steps)-s.Settle)
 	}
 	for _, p := range phases {
 		instants = append(instants, p.From)
