@@ -78,3 +78,6 @@ func Metrics() []Metric {
 	derived := []Metric{"p50", "p90", "p99", "p99.9", Max, Mean, StaleMax, Availability, LocalHitRatio, RedisHitRatio, DBWanted}
 	return slices.Concat(derived, StreamCounts, ServerCounts, Gauges, FaultMetrics)
 }
+
+// IsLatency reports whether the metric is how long answers took.
+func (m Metric) IsLatency() bool { return m.Kind() == Latency && m != StaleMax }

@@ -3,49 +3,30 @@ package report
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/cachedrill/cachedrill/report/figure"
 )
 
-// markup matches what Markdown could act on: inline syntax, what begins a list,
-// and what GitHub turns into a link or an emoji. An underscore within a word, as
-// in db_demand, is inert.
-var markup = regexp.MustCompile("[\\\\`*\\[\\]<>|&~#$@!]|\\b_+|_+\\b|:[a-z/+]|^[-+=]|^\\d+[.)] |www\\.")
-
-func escape(s string) string {
-	return markup.ReplaceAllStringFunc(figure.Plain(s), func(match string) (escaped string) {
-		for _, r := range match {
-			if strings.ContainsRune("\\`*[]<>|&~#$@!_:-+=.)", r) {
-				escaped += `\`
-			}
-			escaped += string(r)
-		}
-		return escaped
-	})
-}
-
 func (v *view) markdown() ([]byte, error) {
 	var md bytes.Buffer
 	o := v.opening()
-	fmt.Fprintf(&md, "# %s: %s\n\n", escape(o.Scenario), o.Verdict.Text)
+	fmt.Fprintf(&md, "# %s: %s\n\n", figure.Markdown(o.Scenario), o.Verdict.Text)
 	if o.Description != "" {
-		fmt.Fprintf(&md, "%s\n\n", escape(o.Description))
+		fmt.Fprintf(&md, "%s\n\n", figure.Markdown(o.Description))
 	}
 	fmt.Fprintf(&md, "**%s**: %s.\n\n", o.Verdict.Text, o.Meaning)
 	for _, reason := range o.Reasons {
-		fmt.Fprintf(&md, "- %s\n", escape(reason))
+		fmt.Fprintf(&md, "- %s\n", figure.Markdown(reason))
 	}
 	for _, variant := range o.Variants {
-		fmt.Fprintf(&md, "- %s: **%s**\n", escape(variant.Name), variant.Headline.Text)
+		fmt.Fprintf(&md, "- %s: **%s**\n", figure.Markdown(variant.Name), variant.Headline.Text)
 		for _, reason := range variant.Reasons {
-			fmt.Fprintf(&md, "  - %s\n", escape(reason))
+			fmt.Fprintf(&md, "  - %s\n", figure.Markdown(reason))
 		}
 	}
 	for _, s := range slices.Concat(v.results(), v.findings(), v.background()) {
-		fmt.Fprintf(&md, "\n## %s\n", escape(s.Title))
+		fmt.Fprintf(&md, "\n## %s\n", figure.Markdown(s.Title))
 		if s.Table != nil {
 			s.Table.markdown(&md)
 		}
@@ -53,10 +34,10 @@ func (v *view) markdown() ([]byte, error) {
 			md.WriteString("\n")
 		}
 		for _, item := range s.Items {
-			fmt.Fprintf(&md, "- %s\n", escape(item))
+			fmt.Fprintf(&md, "- %s\n", figure.Markdown(item))
 		}
 		if s.Caption != "" {
-			fmt.Fprintf(&md, "\n%s\n", escape(s.Caption))
+			fmt.Fprintf(&md, "\n%s\n", figure.Markdown(s.Caption))
 		}
 	}
 	return md.Bytes(), nil
@@ -65,16 +46,16 @@ func (v *view) markdown() ([]byte, error) {
 func (t *table) markdown(md *bytes.Buffer) {
 	titles, rules := "\n|", "|"
 	for _, c := range t.Columns {
-		titles += " " + escape(c.Title) + " |"
+		titles += " " + figure.Markdown(c.Title) + " |"
 		rules += map[bool]string{false: "---|", true: "--:|"}[c.Numeric]
 	}
 	md.WriteString(titles + "\n" + rules + "\n")
 	for _, r := range t.Rows {
 		for _, c := range r.Cells {
 			if c.Tone == bad {
-				fmt.Fprintf(md, "| **%s** ", escape(c.Text))
+				fmt.Fprintf(md, "| **%s** ", figure.Markdown(c.Text))
 			} else {
-				fmt.Fprintf(md, "| %s ", escape(c.Text))
+				fmt.Fprintf(md, "| %s ", figure.Markdown(c.Text))
 			}
 		}
 		md.WriteString("|\n")

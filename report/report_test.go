@@ -17,6 +17,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/report/junit"
 	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
@@ -119,10 +120,10 @@ func TestEveryOutputTakesEveryShape(t *testing.T) {
 			if !json.Valid([]byte(text(t, v.json))) {
 				t.Error("result.json is not JSON")
 			}
-			var suites junitSuites
+			var suites junit.Suites
 			must(t, xml.Unmarshal([]byte(text(t, v.junit)), &suites))
 			if green := suites.Failures+suites.Errors == 0; green != (v.result.Verdict == verdict.Pass) || suites.Tests == 0 {
-				t.Errorf("the verdict is %s, but JUnit has %+v", v.result.Verdict, suites.junitCounts)
+				t.Errorf("the verdict is %s, but JUnit has %+v", v.result.Verdict, suites)
 			}
 			for line := range strings.Lines(table) {
 				if figure.Width(strings.TrimSuffix(line, "\n")) > 100 {

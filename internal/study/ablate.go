@@ -61,7 +61,7 @@ func (b *bench) openAblation(found *finding.Ablation) error {
 	}
 	// Fast 404s for a scraper must not flatter the latency that the scenario cares about.
 	for _, g := range b.subject.goals {
-		if isLatency(g.Metric) {
+		if g.Metric.IsLatency() {
 			found.Streams = append(found.Streams, g.Traffic...)
 		}
 	}

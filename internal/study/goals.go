@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/verdict"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -29,21 +30,13 @@ func goal(e record.Expectation) (key string, ok bool) {
 
 // aboutAnswers reports whether a service that refuses its requests would miss e.
 func aboutAnswers(e record.Expectation) bool {
-	return isLatency(e.Metric) || slices.Contains([]record.Metric{
+	return e.Metric.IsLatency() || slices.Contains([]record.Metric{
 		record.Availability, record.OK, record.Completed, record.Failed, record.TimedOut, record.LostRequests, record.Recovery,
 	}, e.Metric)
 }
 
-func isLatency(m record.Metric) bool { return m.Kind() == record.Latency && m != record.StaleMax }
-
 // expectsHarm reports whether a variant is there to show a failure.
-func expectsHarm(v scenarios.Variant) bool {
-	return slices.ContainsFunc(v.Expect, func(e record.Expectation) bool {
-		_, isGoal := goal(e)
-		strain := slices.Contains([]record.Metric{record.DBDemand, record.DBWanted, record.DBQueries, record.Stale, record.Wrong}, e.Metric)
-		return !isGoal && (benefit(e.Metric) || (aboutAnswers(e) || strain) && e.Above.Value > 0)
-	})
-}
+func expectsHarm(v scenarios.Variant) bool { return slices.ContainsFunc(v.Expect, verdict.AsksForHarm) }
 
 // protected picks the variant to study: of those that expect no harm, the last
 // with the most mitigations.

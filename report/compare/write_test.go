@@ -40,7 +40,7 @@ func TestWritersKeepNamesAsText(t *testing.T) {
 	var suite struct {
 		Tests    int        `xml:"tests,attr"`
 		Failures int        `xml:"failures,attr"`
-		Failed   []struct{} `xml:"testcase>failure"`
+		Failed   []struct{} `xml:"testsuite>testcase>failure"`
 	}
 	if err := xml.Unmarshal([]byte(output(t, r.WriteJUnit)), &suite); err != nil || suite.Tests != 10 || suite.Failures != 2 || len(suite.Failed) != 2 {
 		t.Errorf("wrong JUnit: %+v, %v", suite, err)

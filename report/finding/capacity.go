@@ -140,7 +140,7 @@ func (s Search) answer() string {
 
 func (s Search) failure() string {
 	if s.Fails == nil || s.Fails.Missed == 0 {
-		return "-"
+		return "–"
 	}
 	return s.level(s.Fails.Level)
 }

@@ -47,8 +47,8 @@ func TestCapacityClaimsNoMoreThanWasShown(t *testing.T) {
 		{Name: Recovery, Question: "Cold", Fails: &Point{Level: one, Missed: 2}, Limit: Service, Broke: []string{"expected p99"}},
 	}}
 	contains(t, saved(t, "capacity", c.Save), `\<b\>\|sale`,
-		"| Cut short | 1,000/s (1x), unconfirmed | - | not known |",
-		"| Warm | at least 1,000/s (1x) | - | this machine |",
+		"| Cut short | 1,000/s (1x), unconfirmed | – | not known |",
+		"| Warm | at least 1,000/s (1x) | – | this machine |",
 		"| Cold | none found | 1,000/s (1x) | the service |",
 		"Broke first, at 1x: expected p99.", "Danger zone: from 0 to 1,000")
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -70,17 +69,12 @@ func writeText(w io.Writer, sections []section) {
 	fmt.Fprintln(w)
 }
 
-// markup is what Markdown could act on in the middle of a line.
-var markup = regexp.MustCompile("[\\\\`*\\[\\]<>|&~#$@!]|\\b_|_\\b|://")
-
-func escape(s string) string { return markup.ReplaceAllString(figure.Plain(s), `\$0`) }
-
 func markdown(s Study, picture string, sections []section) []byte {
 	var md strings.Builder
 	for i, part := range sections {
-		fmt.Fprintf(&md, "%s %s\n\n", strings.Repeat("#", min(i+1, 2)), escape(part.title))
+		fmt.Fprintf(&md, "%s %s\n\n", strings.Repeat("#", min(i+1, 2)), figure.Markdown(part.title))
 		for j, row := range part.table {
-			fmt.Fprintf(&md, "| %s |\n", strings.Join(each(row, escape), " | "))
+			fmt.Fprintf(&md, "| %s |\n", strings.Join(each(row, figure.Markdown), " | "))
 			if j == 0 {
 				md.WriteString(strings.Repeat("|---", len(row)) + "|\n")
 			}
@@ -89,7 +83,7 @@ func markdown(s Study, picture string, sections []section) []byte {
 			md.WriteString("\n")
 		}
 		for _, item := range part.items {
-			fmt.Fprintf(&md, "- %s\n", escape(item))
+			fmt.Fprintf(&md, "- %s\n", figure.Markdown(item))
 		}
 		if part.yaml != "" {
 			fmt.Fprintf(&md, "\n```yaml\n%s```\n", part.yaml)
@@ -98,7 +92,7 @@ func markdown(s Study, picture string, sections []section) []byte {
 			fmt.Fprintf(&md, "![The plot](%s)\n\n", picture)
 		}
 	}
-	return []byte(md.String() + escape(s.footer()) + "\n")
+	return []byte(md.String() + figure.Markdown(s.footer()) + "\n")
 }
 
 // save writes NAME.json, NAME.png and the summary.

@@ -197,7 +197,7 @@ func (c *Check) judgeWindows(windows iter.Seq[*record.Window]) {
 		r, asked := read(w, e.Bound, e.Total), w.Count(record.Offered) > 0
 		anyAsked = anyAsked || asked
 		switch {
-		case !r.measured && isLatency(e.Metric) && w.Count(record.Failed) > 0:
+		case !r.measured && e.Metric.IsLatency() && w.Count(record.Failed) > 0:
 			r.margin = math.Inf(-1) // a dead service has no latency, and that is no excuse
 		case !r.measured:
 			if asked && blind == nil && !idle(w, e.Metric) {

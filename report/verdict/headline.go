@@ -43,13 +43,18 @@ func harms() []harm {
 // db_demand above 0 only proves that the database was reached.
 func (h harm) askedBy(e record.Expectation) bool {
 	m := e.Metric
-	if isLatency(m) {
+	if m.IsLatency() {
 		m = record.Max
 	}
 	if e.Above != nil && e.Above.Value == 0 && (m.Kind() == record.ServerCount || m == record.Max) {
 		return false
 	}
 	return e.Below == nil && slices.Contains(h.above, m) || e.Above == nil && slices.Contains(h.below, m)
+}
+
+// AsksForHarm reports whether an expectation is there to show a failure.
+func AsksForHarm(e record.Expectation) bool {
+	return slices.ContainsFunc(harms(), func(h harm) bool { return h.askedBy(e) })
 }
 
 func headline(h *record.Header, run *record.Run, r Run) string {

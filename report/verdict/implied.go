@@ -16,7 +16,7 @@ func implied(h *record.Header, expect []record.Expectation) (more []record.Expec
 		more = append(more, record.Expectation{Bound: record.Bound{Metric: record.Wrong, Below: &record.Limit{Value: 1}}, Total: true})
 	}
 	for _, e := range expect {
-		if !isLatency(e.Metric) || e.Below == nil || setsAvailability(h, expect, e) {
+		if !e.Metric.IsLatency() || e.Below == nil || setsAvailability(h, expect, e) {
 			continue
 		}
 		floor := record.Expectation{During: e.During, Each: e.Each, Bound: record.Bound{
@@ -29,8 +29,6 @@ func implied(h *record.Header, expect []record.Expectation) (more []record.Expec
 	}
 	return more
 }
-
-func isLatency(m record.Metric) bool { return m.Kind() == record.Latency && m != record.StaleMax }
 
 func sameScope(a, b record.Expectation) bool {
 	return a.During == b.During && a.Each == b.Each && slices.Equal(a.Traffic, b.Traffic)

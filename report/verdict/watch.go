@@ -62,7 +62,7 @@ func (w *Watch) Add(in record.Interval) (reason string, stop bool) {
 			continue
 		case r.measured:
 			found = "last " + r.text(rule.Metric, false)
-		case !isLatency(rule.Metric) || rule.Above == nil || window.Count(record.Failed) == 0:
+		case !rule.Metric.IsLatency() || rule.Above == nil || window.Count(record.Failed) == 0:
 			continue // no data neither counts nor clears
 		}
 		if rule.lasted += window.Length; rule.lasted >= rule.For {
