@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -51,8 +52,21 @@ func (e *Exec) apply(ctx context.Context, s scene) (lift, error) {
 		if len(e.Undo) == 0 {
 			return nil
 		}
-		return RunCommand(ctx, e.Undo, s.rig.Dir, e.Timeout)
+		err := RunCommand(ctx, e.Undo, s.rig.Dir, e.Timeout)
+		if interrupted(err) { // by a second Ctrl-C, in the instant before it had a group of its own
+			err = RunCommand(ctx, e.Undo, s.rig.Dir, e.Timeout)
+		}
+		return err
 	}, err
+}
+
+func interrupted(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if !ok {
+		return false
+	}
+	status, _ := exit.Sys().(syscall.WaitStatus)
+	return slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}, status.Signal())
 }
 
 // Find reports a program that is missing or cannot be run from dir.

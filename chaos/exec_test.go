@@ -15,6 +15,7 @@ func TestExec(t *testing.T) {
 		{`run: [sh, -c, "echo first; echo bad password $0 >&2; exit 3", hunter2], undo: [touch, undone]`, "undone", "could not be applied: sh: exit status 3: bad password ***"},
 		{`run: [sleep, "60"], undo: [touch, undone], timeout: 1s`, "undone", "could not be applied: sleep: still running after 1s"},
 		{`run: [touch, ran], undo: ["false"]`, "ran", "could not be lifted: false: exit status 1"},
+		{`run: ["true"], undo: [sh, -c, "test -e once || { touch once; kill -TERM $$; }; touch undone"]`, "once,undone", ""},
 		{`run: [touch, ran], undo: [./missing.sh]`, "", "could not be applied"},
 	} {
 		dir := t.TempDir()

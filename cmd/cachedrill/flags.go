@@ -91,6 +91,7 @@ func (f *labFlags) addShards(cmd *cobra.Command) {
 }
 
 func (f *labFlags) lab(cmd *cobra.Command) *runner.Lab {
+	catchSignals(cmd)
 	f.Log, f.Terminal = cmd.ErrOrStderr(), isTerminal(cmd.ErrOrStderr())
 	return runner.New(f.Options)
 }

@@ -42,15 +42,13 @@ func whileRunning(err error) error {
 }
 
 func main() {
-	runner.TuneProcess()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends us at once; our children still follow
-	err := rootCommand().ExecuteContext(ctx)
+	runner.SilenceDrivers()
+	cmd, err := rootCommand().ExecuteContextC(context.Background())
 	var code exitCode
 	switch {
 	case err == nil || errors.As(err, &code):
 		os.Exit(int(code))
-	case ctx.Err() != nil:
+	case cmd.Context() != nil && cmd.Context().Err() != nil:
 		fmt.Fprintln(os.Stderr, "cachedrill: interrupted")
 		os.Exit(exitInterrupted)
 	}
@@ -79,6 +77,14 @@ usage or input; 3 the run proves nothing; 130 interrupted.`,
 		mergeCommand(), kubernetesCommand(),
 	)
 	return root
+}
+
+// catchSignals turns Ctrl-C into the end of the command's context, for those
+// that must lift faults and write a result. A second one changes nothing, or it
+// could cut an undo short; each step of stopping has its own time limit.
+func catchSignals(cmd *cobra.Command) {
+	ctx, _ := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	cmd.SetContext(ctx)
 }
 
 func isTerminal(w io.Writer) bool {

@@ -39,11 +39,11 @@ It has no authentication, so keep it off networks that you do not trust.`,
 				return breakdown{err}
 			}
 			defer listener.Close()
+			lab := lf.lab(cmd)
+			defer closeLab(cmd, lab)
 			if handoff != "" {
 				return whileRunning(runner.ServeHandoff(cmd.Context(), handoff, listener, cmd.OutOrStdout()))
 			}
-			lab := lf.lab(cmd)
-			defer closeLab(cmd, lab)
 			return whileRunning(lab.Serve(cmd.Context(), s, listener, cmd.OutOrStdout()))
 		},
 	}

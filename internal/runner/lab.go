@@ -105,7 +105,10 @@ func (l *Lab) Prepare(ctx context.Context, d scenarios.Document, o scenarios.Opt
 			return nil, Refuse(err)
 		}
 	}
-	return s, Refuse(l.refuseFaults(s))
+	if err = l.refuseFaults(s); err == nil && l.Shard.Index == 0 {
+		err = findPrograms(s)
+	}
+	return s, Refuse(err)
 }
 
 // roundDown keeps one significant digit.

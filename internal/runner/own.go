@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -24,7 +25,7 @@ func CheckFaults(s *scenarios.Scenario, allowExpire bool) error {
 
 // stageOwn prepares a user's service. Shards after the first only send load.
 func (s *session) stageOwn(ctx context.Context, st *stage, v scenarios.Variant) error {
-	own := &ownService{Target: v.Target, dir: s.scenario.Document.Dir, secrets: &st.secrets, traffic: s.scenario.Traffic, expect: v.Expect}
+	own := &ownService{Target: v.Target, dir: s.scenario.Document.Dir, secrets: &st.secrets, traffic: s.scenario.Traffic}
 	own.learnSecrets(s.scenario)
 	if err := own.expand(); err != nil {
 		return Refuse(err)
@@ -37,10 +38,9 @@ func (s *session) stageOwn(ctx context.Context, st *stage, v scenarios.Variant) 
 	if s.Shard.Index > 0 {
 		return nil
 	}
-	if s.runs == 0 {
-		if err := s.vetOwn(); err != nil {
-			return Refuse(err)
-		}
+	unmanaged := slices.ContainsFunc(s.scenario.Variants, func(v scenarios.Variant) bool { return len(v.Target.Command) == 0 })
+	if s.runs == 0 && unmanaged && s.scenario.Proxies != (chaos.Proxies{}) {
+		s.say("warning: the proxies stop when each run ends, and a service pointed at them then loses its Redis or database")
 	}
 	if err := s.manage(ctx, st, own); err != nil {
 		hidden := errors.New(own.hide(err.Error()))
@@ -48,26 +48,6 @@ func (s *session) stageOwn(ctx context.Context, st *stage, v scenarios.Variant) 
 			return Refuse(hidden)
 		}
 		return hidden
-	}
-	return nil
-}
-
-// vetOwn says, before the first run, what would otherwise show only in the middle of one.
-func (s *session) vetOwn() error {
-	sc := s.scenario
-	for i, step := range sc.Faults {
-		if step.Exec == nil {
-			continue
-		}
-		if err := step.Exec.Find(sc.Document.Dir); err != nil {
-			return sc.Variants[0].Blame(err, "faults", strconv.Itoa(i))
-		}
-	}
-	for _, v := range sc.Variants {
-		if sc.Proxies != (chaos.Proxies{}) && len(v.Target.Command) == 0 {
-			s.say("warning: the proxies stop when each run ends, and a service pointed at them then loses its Redis or database")
-			break
-		}
 	}
 	return nil
 }

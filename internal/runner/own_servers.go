@@ -31,7 +31,7 @@ func (o *ownService) watch(ctx context.Context, st *stage, s *scenarios.Scenario
 			return fmt.Errorf("target.metrics.database: %w", err)
 		}
 		st.onClose(func() { _ = db.Close() })
-		o.follow(st, "The database", probe{read: o.unlessNamed(db.Stats)})
+		st.follow("The database", probe{read: o.unlessNamed(db.Stats)})
 		st.versions["db"], st.sources["db_queries"] = db.Version(), "MySQL status counters, of all the server's clients"
 	}
 	if addresses[2] != "" {
@@ -60,7 +60,7 @@ func (o *ownService) watchRedis(ctx context.Context, st *stage, s *scenarios.Sce
 		return nil
 	}
 	st.onClose(func() { _ = o.redis.Close() })
-	o.follow(st, "Redis", probe{o.unlessNamed(o.redis.Stats), record.RedisCPU})
+	st.follow("Redis", probe{o.unlessNamed(o.redis.Stats), record.RedisCPU})
 	st.versions["redis"], st.sources["hit_ratio"] = o.redis.Version(), "Redis INFO, of all the server's clients"
 	return nil
 }

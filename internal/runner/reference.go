@@ -63,7 +63,7 @@ func (l *Lab) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario
 	st.rig = stack.NewRig(redis, db)
 	st.rig.Seed, st.rig.Dir = plan.Seed, s.Document.Dir
 	st.health = append(st.health, redis.Err, l.db.Err)
-	st.probes = append(st.probes, probe{redis.Stats, record.RedisCPU})
+	st.follow("Redis", probe{redis.Stats, record.RedisCPU})
 	st.versions["redis"], st.versions["db"] = redis.Version(), l.db.Version()
 
 	if direct.Redis, err = redis.Direct().Options(); err != nil {

@@ -69,6 +69,19 @@ func (l *Lab) refuseFaults(s *scenarios.Scenario) error {
 	return nil
 }
 
+// findPrograms refuses an exec fault whose programs this machine lacks.
+func findPrograms(s *scenarios.Scenario) error {
+	for i, step := range s.Faults {
+		if step.Exec == nil {
+			continue
+		}
+		if err := step.Exec.Find(s.Document.Dir); err != nil {
+			return s.Variants[0].Blame(err, "faults", strconv.Itoa(i))
+		}
+	}
+	return nil
+}
+
 func (l *Lab) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilities {
 	t := v.Target
 	if t == nil {
@@ -86,5 +99,5 @@ func (l *Lab) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilit
 // Check finds what no choice of servers could run. It starts nothing.
 func Check(s *scenarios.Scenario) error {
 	best := Lab{Options: Options{AllowExpire: true}, redisMode: stack.Local, dbMode: stack.Local}
-	return Refuse(errors.Join(s.Ready(), refuseSize(s), best.refuseFaults(s)))
+	return Refuse(errors.Join(s.Ready(), refuseSize(s), best.refuseFaults(s), findPrograms(s)))
 }

@@ -91,9 +91,10 @@ func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int) e
 	if err != nil {
 		return Refuse(err)
 	}
-	st := &stage{variant: v.Name, generator: generator, versions: map[string]string{}, sources: map[string]string{}}
+	st := &stage{variant: v.Name, expect: v.Expect, generator: generator, versions: map[string]string{}, sources: map[string]string{}}
 	defer st.close()
 	if v.Target == nil {
+		defer makeRoomForGarbage(v, plan)()
 		err = s.stageReference(ctx, st, v, plan)
 	} else {
 		err = s.stageOwn(ctx, st, v)

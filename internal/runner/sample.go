@@ -49,7 +49,7 @@ func startSampling(ctx context.Context, probes []probe, t0 time.Time, s *scenari
 			defer close(f.readings)
 			for t := time.Duration(0); t <= s.Duration && sleep(ctx, time.Until(t0.Add(t))); t += s.Interval {
 				select {
-				case f.readings <- f.take(ctx, t0.Add(t), s.Interval):
+				case f.readings <- f.take(ctx, s.Interval):
 				case <-ctx.Done():
 				}
 			}
@@ -58,13 +58,9 @@ func startSampling(ctx context.Context, probes []probe, t0 time.Time, s *scenari
 	return all
 }
 
-// take gives up rather than put counts in an interval long after their own.
-func (f *feed) take(ctx context.Context, due time.Time, interval time.Duration) reading {
-	ctx, cancel := context.WithDeadline(ctx, due.Add(max(interval/2, 500*time.Millisecond)))
+func (f *feed) take(ctx context.Context, interval time.Duration) reading {
+	ctx, cancel := context.WithTimeout(ctx, max(interval/2, 500*time.Millisecond))
 	defer cancel()
-	if ctx.Err() != nil {
-		return reading{}
-	}
 	return reading{f.read(ctx), time.Now()}
 }
 

@@ -91,7 +91,7 @@ func (o *ownService) watchPrometheus(ctx context.Context, st *stage, address str
 	}
 
 	matched := map[record.Metric]bool{} // has an entry once the counter has been seen
-	o.follow(st, "The Prometheus endpoint", probe{read: func(ctx context.Context) stack.Stats {
+	st.follow("The Prometheus endpoint", probe{read: func(ctx context.Context) stack.Stats {
 		scraped, err := scrape(ctx)
 		counts := map[record.Metric]int64{}
 		for metric, s := range selectors {

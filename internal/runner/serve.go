@@ -35,6 +35,9 @@ func (l *Lab) Serve(ctx context.Context, s *scenarios.Scenario, listener net.Lis
 	v := s.Variants[0]
 	v.Target = nil // the scenario may be the one that drives this service
 	s.Variants = []scenarios.Variant{v}
+	if err := refuseSize(s); err != nil {
+		return Refuse(err)
+	}
 	if err := l.chooseServers(ctx, s); err != nil {
 		return err
 	}
@@ -118,7 +121,7 @@ func (st *stage) administer(base string) {
 	client := target.NewClient(base)
 	st.onClose(client.Close)
 	st.rig.Service = referenceHandle{client}
-	st.probes = append(st.probes, probe{read: func(ctx context.Context) stack.Stats {
+	st.follow("The service", probe{read: func(ctx context.Context) stack.Stats {
 		stats, err := client.Stats(ctx)
 		if err != nil {
 			return stack.Stats{}

@@ -15,6 +15,7 @@ import (
 // A stage is what one run acts on: a service, its servers and their proxies.
 type stage struct {
 	variant   string
+	expect    []record.Expectation
 	generator *loadgen.Generator
 	rig       *chaos.Rig
 	probes    []probe

@@ -57,7 +57,7 @@ func (all tallies) gaps(source string, matters func(record.Metric, *tally) bool)
 }
 
 // follow adds a probe, and sees that what it misses cannot pass for nothing happening.
-func (o *ownService) follow(st *stage, source string, p probe) {
+func (st *stage) follow(source string, p probe) {
 	all := tallies{}
 	st.probes = append(st.probes, probe{cpu: p.cpu, read: func(ctx context.Context) stack.Stats {
 		stats := p.read(ctx)
@@ -75,7 +75,7 @@ func (o *ownService) follow(st *stage, source string, p probe) {
 	})
 	st.health = append(st.health, func() error {
 		lines := all.gaps(source, func(m record.Metric, t *tally) bool {
-			capped := slices.ContainsFunc(o.expect, func(e record.Expectation) bool { return e.Metric == m && e.Below != nil })
+			capped := slices.ContainsFunc(st.expect, func(e record.Expectation) bool { return e.Metric == m && e.Below != nil })
 			return capped && (t.silent || float64(t.leftOut) > mostLeftOut*float64(t.counted))
 		})
 		if len(lines) == 0 {
