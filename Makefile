@@ -56,7 +56,7 @@ ifeq ($(shell uname),Darwin)
 	brew install redis mariadb
 else
 	$(SUDO) apt-get update -qq
-	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server mariadb-server
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-upgrade redis-server mariadb-server
 endif
 
 dist: ## Archives for Linux and macOS

@@ -30,8 +30,8 @@ func (s *Scenario) fittingInterval() time.Duration {
 			instants = append(instants, e.Each)
 		}
 	}
-	for _, ms := range []time.Duration{1000, 500, 250, 200, 100} {
-		step := ms * time.Millisecond
+	for _, ms := range []int{1000, 500, 250, 200, 100} {
+		step := time.Duration(ms) * time.Millisecond
 		if !slices.ContainsFunc(instants, func(t time.Duration) bool { return t%step != 0 }) {
 			return step
 		}

@@ -77,13 +77,15 @@ func (d Document) Resolve(o Options) (*Scenario, error) {
 
 func (d Document) variant(name string, o Options) (Common, Variant, error) {
 	top, own := d.tree.Only(func(key string) bool { return key != "variants" }), d.tree.At("variants", name)
+	valid := slices.Concat(settings.Schema[whole]().PropertyOrder, []string{"variants"})
 	for _, key := range top.Keys() {
-		if valid := append(settings.Schema[whole]().PropertyOrder, "variants"); !slices.Contains(valid, key) {
+		if !slices.Contains(valid, key) {
 			return Common{}, Variant{}, top.At(key).Blame(units.Unknown("key", key, valid))
 		}
 	}
+	valid = variantKeys()
 	for _, key := range own.Keys() {
-		if valid := variantKeys(); !slices.Contains(valid, key) {
+		if !slices.Contains(valid, key) {
 			return Common{}, Variant{}, own.At(key).Blame(fmt.Errorf("in variant %s: %w", name, units.Unknown("key", key, valid)))
 		}
 	}

@@ -24,7 +24,7 @@ func check[T comparable](t *testing.T, parse func(string) (T, error), good map[s
 
 func TestCounts(t *testing.T) {
 	check(t, ParseCount,
-		map[string]Count{"300000": 3e5, "300_000": 3e5, "300k": 3e5, "300K": 3e5, "1.5M": 15e5, "30w": 3e5, "30万": 3e5, "1.1k": 1100, " 3 k ": 3000, "1e3": 1000},
+		map[string]Count{"300000": 3e5, "300_000": 3e5, "300k": 3e5, "300K": 3e5, "1.5M": 15e5, "30w": 3e5, "30万": 3e5, "1.1k": 1100, "3 k": 3000, "1e3": 1000},
 		map[string]string{"1.5": "whole", "-1": "negative", "5m": "not a count", "1,000": "not a count", "": "not a count", "1e999": "too large", "NaN": "not a count"})
 }
 

@@ -14,7 +14,6 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/loadgen"
-	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -25,7 +24,6 @@ type ownService struct {
 	secrets *scenarios.Environment
 	written []string // secrets that the scenario spells out
 	traffic []loadgen.Stream
-	expect  []record.Expectation
 
 	// With their variables expanded:
 	command, resetCommand, env []string
