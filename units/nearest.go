@@ -18,7 +18,7 @@ func Unknown[S ~string](what string, name S, valid []S) error {
 	distance := func(s S) int { return levenshtein.ComputeDistance(typed, strings.ToLower(string(s))) }
 	nearest := slices.MinFunc(valid, func(a, b S) int { return distance(a) - distance(b) })
 	if distance(nearest) <= max(len(typed), len(nearest))/2 {
-		return fmt.Errorf("unknown %s %.60q; did you mean %q?", what, name, nearest) //nolint:staticcheck // a question
+		return fmt.Errorf("unknown %s %.60q; did you mean %q?", what, name, nearest)
 	}
 	names := make([]string, len(valid))
 	for i, s := range valid {
