@@ -175,7 +175,9 @@ func (s signal) follow(f record.Fault, later []record.Fault, first int, level fl
 		}
 		// The next fault can reach back an interval, to requests in flight.
 		interfered := len(later) > 0 && later[0].At < in.Until()+in.Length
-		if count >= 2 && (held >= s.hold || held >= shortHold && interfered) {
+		// One that did no harm while it lasted must not be charged with the next one's.
+		harmless := r.Below == 0 && held > 0 && total >= shortHold
+		if count >= 2 && (held >= s.hold || interfered && (held >= shortHold || harmless)) {
 			break
 		}
 		switch {

@@ -125,3 +125,13 @@ func TestWatch(t *testing.T) {
 		}
 	}
 }
+
+func TestAHarmlessFaultIsNotChargedWithTheNext(t *testing.T) {
+	d := newDrill(250 * ms)
+	d.fault(17*sec, 19100*ms)
+	outage(23 * sec)(d)
+	got := Judge(d.Record).Runs[0].Impacts
+	if got[0].Lost != 0 || got[0].Service.String() != "unharmed" || got[1].Lost != 6000 {
+		t.Errorf("got %+v", got)
+	}
+}
