@@ -24,6 +24,7 @@ variants:
   aof: # as dead meanwhile, but comes back warm
     redis: {topology: aof}
     expect:
+      - {metric: availability, below: 50%, during: dead}
       - {metric: redis_hit_ratio, below: 5%, during: promoted}
       - {metric: redis_hit_ratio, above: 99%, during: later}
       - {metric: recovery, fault: redis_kill, below: 1s}
