@@ -10,9 +10,15 @@ import (
 // rounds is how often each generator runs in a contest.
 const rounds = 3
 
+// printedRate finds the rate in what wrk and hey print.
+const printedRate = `Requests/sec:\s*([\d.]+)`
+
 func (b *bench) measure(ctx context.Context) error {
 	wrk, err := b.againstNginx(ctx)
 	if err != nil {
+		return err
+	}
+	if err := b.secured(ctx); err != nil {
 		return err
 	}
 	if err := b.pipelined(ctx, wrk); err != nil {
@@ -70,15 +76,11 @@ func (b *bench) againstNginx(ctx context.Context) (wrk float64, err error) {
 		return 0, err
 	}
 	defer nginx.stop()
-	const rate = `Requests/sec:\s*([\d.]+)`
 	rates, err := contest(
-		b.peer(ctx, rate, "wrk -t 1 -c 64 -d 2s", nginx.url),
+		b.peer(ctx, printedRate, "wrk -t 1 -c 64 -d 2s", nginx.url),
 		b.ceiling(ctx, "--rate 3M --duration 2s --connections 64", nginx.url),
-		func() (float64, error) {
-			report, err := b.attack(ctx, "-rate 0 -max-workers 64 -duration 1s", nginx.url)
-			return report.Throughput, err
-		},
-		b.peer(ctx, rate, "hey -c 64 -z 1s", nginx.url),
+		b.vegetaCeiling(ctx, nginx.url),
+		b.peer(ctx, printedRate, "hey -c 64 -z 1s", nginx.url),
 	)
 	if err != nil {
 		return 0, err
@@ -93,6 +95,27 @@ func (b *bench) againstNginx(ctx context.Context) (wrk float64, err error) {
 		return 0, err
 	}
 	return wrk, b.latency(ctx, nginx.url)
+}
+
+func (b *bench) secured(ctx context.Context) error {
+	nginx, err := b.startSecureNginx(ctx)
+	if err != nil {
+		return err
+	}
+	defer nginx.stop()
+	rates, err := contest(
+		b.peer(ctx, printedRate, "wrk -t 1 -c 64 -d 2s", nginx.url),
+		b.ceiling(ctx, "--rate 3M --duration 2s --connections 64 --set target.insecure=true", nginx.url),
+		b.vegetaCeiling(ctx, nginx.url),
+	)
+	if err != nil {
+		return err
+	}
+	wrk, ours, vegeta := rates[0], rates[1], rates[2]
+	b.show("TLS: wrk", perSecond(wrk))
+	b.show("TLS: vegeta", perSecond(vegeta))
+	b.show("TLS: cachedrill", fmt.Sprintf("%s, %.2fx wrk, %.1fx vegeta", perSecond(ours), ours/wrk, ours/vegeta))
+	return nil
 }
 
 // hold shows a run at a rate that the generator should keep to its schedule at.

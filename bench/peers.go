@@ -36,6 +36,13 @@ type vegetaReport struct {
 	}
 }
 
+func (b *bench) vegetaCeiling(ctx context.Context, url string) contestant {
+	return func() (float64, error) {
+		report, err := b.attack(ctx, "-rate 0 -max-workers 64 -duration 1s -insecure", url)
+		return report.Throughput, err
+	}
+}
+
 // attack runs vegeta. Its report is made afterwards, so as not to slow it.
 func (b *bench) attack(ctx context.Context, flags, url string) (report vegetaReport, err error) {
 	fmt.Fprintln(os.Stderr, "vegeta attack", flags)

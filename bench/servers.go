@@ -26,7 +26,7 @@ http {
 	uwsgi_temp_path temp;
 	scgi_temp_path temp;
 	server {
-		listen ADDRESS backlog=4096;
+		listen ADDRESS backlog=4096 SECURITY;
 		location / { return 200 "ok\n"; }
 	}
 }
@@ -38,11 +38,29 @@ type server struct {
 	process *exec.Cmd
 }
 
-func (b *bench) startNginx(ctx context.Context) (*server, error) {
+func (b *bench) startNginx(ctx context.Context) (*server, error) { return b.nginx(ctx, "") }
+
+// startSecureNginx serves TLS 1.3 with a certificate of its own.
+func (b *bench) startSecureNginx(ctx context.Context) (*server, error) {
+	certificate, key, err := fasthttp.GenerateTestCertificate("127.0.0.1")
+	if err == nil {
+		err = os.WriteFile(filepath.Join(b.dir, "tls.pem"), append(certificate, key...), 0o600)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s, err := b.nginx(ctx, "ssl; ssl_protocols TLSv1.3; ssl_certificate tls.pem; ssl_certificate_key tls.pem")
+	if err == nil {
+		s.url = strings.Replace(s.url, "http", "https", 1)
+	}
+	return s, err
+}
+
+func (b *bench) nginx(ctx context.Context, security string) (*server, error) {
 	return b.start(ctx, func(address string) ([]string, error) {
 		config := filepath.Join(b.dir, "nginx.conf")
-		err := os.WriteFile(config, []byte(strings.Replace(nginxConfig, "ADDRESS", address, 1)), 0o600)
-		return []string{"nginx", "-p", b.dir, "-e", "stderr", "-c", config}, err
+		text := strings.NewReplacer("ADDRESS", address, "SECURITY", security).Replace(nginxConfig)
+		return []string{"nginx", "-p", b.dir, "-e", "stderr", "-c", config}, os.WriteFile(config, []byte(text), 0o600)
 	})
 }
 

@@ -15,6 +15,7 @@ type conn struct {
 	pool   *pool
 	index  int // in pool.conns
 	socket socket
+	tunnel *tunnel // the socket, if it is secured
 	closed bool
 	sent   fifo.Queue[flight]
 	parser *parser // of a reply that is not yet whole
@@ -43,10 +44,28 @@ func (c *conn) send(now time.Duration) {
 	p.out = out
 }
 
-// received takes the next bytes from the server.
+// arrived takes what the wire read, and the error if that ended reading.
+func (c *conn) arrived(data []byte, err error) {
+	if c.tunnel != nil {
+		c.tunnel.decrypt(c, data, err, c.pool.plain[:])
+		return
+	}
+	c.take(data, err)
+}
+
+// take is arrived for plain text.
+func (c *conn) take(data []byte, err error) {
+	if len(data) > 0 && !c.closed {
+		c.received(data)
+	}
+	if err != nil && !c.closed {
+		c.broke(err)
+	}
+}
+
 func (c *conn) received(data []byte) {
 	p := c.pool
-	now := p.g.now()
+	now := p.g.Now()
 	for len(data) > 0 {
 		if c.sent.Len() == 0 {
 			c.close() // an answer to nothing, such as a 408 before the server hangs up
@@ -92,9 +111,8 @@ func (c *conn) settle(r reply, err error, now time.Duration) {
 	}
 }
 
-// broke takes the error that ended reading.
 func (c *conn) broke(err error) {
-	now := c.pool.g.now()
+	now := c.pool.g.Now()
 	if c.parser != nil && errors.Is(err, io.EOF) {
 		r, err := c.pool.replies.end(&c.parser)
 		c.settle(r, err, now)

@@ -27,7 +27,7 @@ func (g *Generator) Run(ctx context.Context, start time.Time, link Link, closed 
 		for ctx.Err() == nil {
 			pause := batchGap
 			if d.turn() {
-				pause = time.Duration(d.wake.Load()) - g.now()
+				pause = time.Duration(d.wake.Load()) - g.Now()
 			}
 			if pause > 0 {
 				alarm.set(pause)
@@ -43,7 +43,7 @@ func (g *Generator) Run(ctx context.Context, start time.Time, link Link, closed 
 // Done reports what became of an attempt, at most once. It may be called from
 // any goroutine, and is harmless after Run has returned.
 func (g *Generator) Done(r Request, result Result) {
-	now := g.now()
+	now := g.Now()
 	g.inbox.post(g.conclude(&r, result, now))
 	// When the service has every core, the pacer's goroutine may wait its turn
 	// behind thousands. Whoever is running and sees it overdue stands in for it.
@@ -66,7 +66,7 @@ func (d *direct) turn() bool {
 		return false
 	}
 	defer d.turns.Unlock()
-	now := d.pacer.g.now()
+	now := d.pacer.g.Now()
 	batch := d.pacer.due(now, directBatch)
 	wake := d.pacer.wake(now)
 	if len(batch) < directBatch {

@@ -48,7 +48,8 @@ type driver struct {
 	wire   wire
 	dialed chan dialed
 	dials  sync.WaitGroup
-	out    []byte // the requests being written
+	out    []byte         // the requests being written
+	plain  [16 << 10]byte // a TLS record, decrypted
 
 	troubles
 }
@@ -81,10 +82,10 @@ func newDriver(g *Generator, h HTTP, judge Judge) (d *driver, err error) {
 
 func (d *driver) drive(ctx context.Context, p *pacer) (err error) {
 	d.pacer, d.dialed = p, make(chan dialed, d.limit*len(d.pools))
-	if d.g.portable || slices.ContainsFunc(d.pools, func(p *pool) bool { return p.secure }) {
+	if d.g.portable {
 		d.wire, err = newPortableWire()
 	} else {
-		d.wire, err = newPlainWire()
+		d.wire, err = newWire()
 	}
 	if err != nil {
 		return err
@@ -105,7 +106,7 @@ func (d *driver) loop(ctx context.Context) {
 	)
 	for ctx.Err() == nil {
 		d.adopt()
-		now := d.g.now()
+		now := d.g.Now()
 		if now >= nextSweep {
 			nextSweep, outrun = now+sweepEvery, d.outrun(now)
 			for _, pool := range d.pools {
@@ -137,7 +138,7 @@ func (d *driver) loop(ctx context.Context) {
 		if pause {
 			wake = nextSweep
 		}
-		busy = d.wire.poll(wake - d.g.now())
+		busy = d.wire.poll(wake - d.g.Now())
 	}
 }
 

@@ -21,7 +21,7 @@ type Generator struct {
 	retrier *retrier               // nil without retries
 	direct  atomic.Pointer[direct] // set while Run runs
 	used    atomic.Bool
-	// portable sends plain HTTP as other systems do, so that tests cover that too.
+	// portable sends HTTP as other systems do, so that tests cover that too.
 	portable bool
 
 	notes, problems []string
@@ -65,7 +65,8 @@ func (g *Generator) note(format string, args ...any) {
 	g.notes = append(g.notes, fmt.Sprintf(format, args...))
 }
 
-func (g *Generator) now() time.Duration { return time.Since(g.start) }
+// Now is the time since t=0, while the generator runs.
+func (g *Generator) Now() time.Duration { return time.Since(g.start) }
 
 // conclude decides whether the end of an attempt is the end of its request.
 func (g *Generator) conclude(r *Request, result Result, now time.Duration) event {
@@ -106,7 +107,7 @@ func (g *Generator) run(ctx context.Context, start time.Time, closed func(record
 		defer close(intervals)
 		defer stop()
 		defer g.inbox.close()
-		whole = newRecorder(g.plan).run(running, &g.inbox, g.now, intervals)
+		whole = newRecorder(g.plan).run(running, &g.inbox, g.Now, intervals)
 	})
 	for interval := range intervals {
 		closed(interval)

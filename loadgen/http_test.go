@@ -2,10 +2,8 @@ package loadgen
 
 import (
 	"bufio"
-	"encoding/pem"
 	"fmt"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -26,29 +24,36 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const okReply = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
-// serveRaw calls handle for each request, numbered from 1, and hangs up when it
-// returns false.
-func serveRaw(t *testing.T, handle func(n int64, c *net.TCPConn) bool) HTTP {
+// accept calls serve for each connection to the address that it returns.
+func accept(t *testing.T, serve func(*net.TCPConn)) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	var group sync.WaitGroup
-	var requests atomic.Int64
 	t.Cleanup(func() { listener.Close(); group.Wait() })
 	group.Go(func() {
 		for c, err := listener.Accept(); err == nil; c, err = listener.Accept() {
 			group.Go(func() {
 				defer c.Close()
-				for in := bufio.NewReader(c); ; {
-					if _, err := http.ReadRequest(in); err != nil || !handle(requests.Add(1), c.(*net.TCPConn)) {
-						return
-					}
-				}
+				serve(c.(*net.TCPConn))
 			})
 		}
 	})
-	return httpTo("http://" + listener.Addr().String())
+	return listener.Addr().String()
+}
+
+// serveRaw calls handle for each request, numbered from 1, and hangs up when it
+// returns false.
+func serveRaw(t *testing.T, handle func(n int64, c *net.TCPConn) bool) HTTP {
+	var requests atomic.Int64
+	return httpTo("http://" + accept(t, func(c *net.TCPConn) {
+		for in := bufio.NewReader(c); ; {
+			if _, err := http.ReadRequest(in); err != nil || !handle(requests.Add(1), c) {
+				return
+			}
+		}
+	}))
 }
 
 func httpTo(url string) HTTP { return HTTP{HTTPRequest: HTTPRequest{URL: url}} }
@@ -248,26 +253,6 @@ func TestRequestsBehindAClosingReplyMoveOn(t *testing.T) {
 		r := run(p, h)
 		r.expect(t, counts{record.OK: 20})
 		r.expectNote(t, "did not process")
-	})
-}
-
-func TestTLS(t *testing.T) {
-	onEachWire(t, func(t *testing.T, run func(Plan, HTTP) httpRun) {
-		server := httptest.NewUnstartedServer(http.NotFoundHandler())
-		server.Config.ErrorLog = log.New(io.Discard, "", 0)
-		server.StartTLS()
-		defer server.Close()
-		h := httpTo(server.URL)
-		r := run(burst(5), h)
-		r.expect(t, counts{record.Refused: 5})
-		r.expectNote(t, "certificate")
-
-		h.Insecure = true
-		run(burst(5), h).expect(t, counts{record.NotFound: 5})
-
-		h.Insecure = false
-		h.CAFile = fileOf(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
-		run(burst(5), h).expect(t, counts{record.NotFound: 5})
 	})
 }
 

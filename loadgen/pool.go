@@ -3,7 +3,6 @@ package loadgen
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"syscall"
@@ -124,19 +123,23 @@ func (p *pool) sweep(now time.Duration) {
 type dialed struct {
 	pool   *pool
 	socket net.Conn
+	tunnel *tunnel // nil without TLS
 	err    error
 }
 
 func (p *pool) dial(ctx context.Context) {
 	p.dialing++
 	p.dials.Go(func() {
-		dialer := &net.Dialer{Timeout: max(p.g.plan.Timeout, time.Second), KeepAlive: -1}
-		connect := dialer.DialContext
-		if p.secure {
-			connect = (&tls.Dialer{NetDialer: dialer, Config: p.tls}).DialContext
+		ctx, cancel := context.WithTimeout(ctx, max(p.g.plan.Timeout, time.Second))
+		defer cancel()
+		result := dialed{pool: p}
+		result.socket, result.err = (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", p.address)
+		if result.err == nil && p.secure {
+			if result.tunnel, result.err = shakeHands(ctx, result.socket, p.tls, p.address); result.err != nil {
+				result.socket.Close()
+			}
 		}
-		socket, err := connect(ctx, "tcp", p.address)
-		p.dialed <- dialed{p, socket, err}
+		p.dialed <- result
 		p.wire.wake()
 	})
 }
@@ -154,6 +157,9 @@ func (d *driver) adopt() {
 		if err != nil {
 			p.refuse(err)
 			continue
+		}
+		if t := result.tunnel; t != nil {
+			t.under, c.socket, c.tunnel = c.socket, t, t
 		}
 		p.conns, p.idle = append(p.conns, c), append(p.idle, c)
 	}
@@ -176,7 +182,7 @@ func (p *pool) refuse(err error) {
 	if len(p.conns) == 0 && errors.Is(err, syscall.ECONNREFUSED) {
 		n = p.waiting.Len() // nothing listens; a dial for each would only overload us
 	}
-	for now := p.g.now(); n > 0 && p.hasWaiting(now); n-- {
+	for now := p.g.Now(); n > 0 && p.hasWaiting(now); n-- {
 		r := p.waiting.Pop()
 		p.end(&r, result, now)
 	}

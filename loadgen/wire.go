@@ -27,7 +27,7 @@ type socket interface {
 }
 
 // A portableWire reads and writes each connection with goroutines of its own.
-// It serves TLS, and systems without epoll.
+// It serves systems without epoll.
 type portableWire struct {
 	inputs     chan input
 	woken      chan struct{}
@@ -93,14 +93,7 @@ func (w *portableWire) poll(wait time.Duration) bool {
 	return true
 }
 
-func (in input) deliver() {
-	if len(in.data) > 0 && !in.conn.closed {
-		in.conn.received(in.data)
-	}
-	if in.err != nil && !in.conn.closed {
-		in.conn.broke(in.err)
-	}
-}
+func (in input) deliver() { in.conn.arrived(in.data, in.err) }
 
 func (w *portableWire) wake() { nudge(w.woken) }
 
@@ -144,10 +137,5 @@ func (s *portableSocket) flush() {
 
 func (s *portableSocket) close() {
 	close(s.ready)
-	link := s.link
-	// Closing TLS itself writes a farewell, which may block.
-	if wrapper, ok := link.(interface{ NetConn() net.Conn }); ok {
-		link = wrapper.NetConn()
-	}
-	link.Close()
+	s.link.Close()
 }

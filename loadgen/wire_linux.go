@@ -16,7 +16,7 @@ import (
 
 const readable = unix.EPOLLIN | unix.EPOLLRDHUP
 
-// An epollWire reads and writes plain sockets from the driver's own goroutine:
+// An epollWire reads and writes sockets from the driver's own goroutine:
 // two system calls a request, and no hand-over. When there is nothing to do it
 // parks on its epoll in the runtime's, so other goroutines get the core.
 type epollWire struct {
@@ -40,7 +40,7 @@ func reserveDescriptors(n int) {
 	}
 }
 
-func newPlainWire() (wire, error) {
+func newWire() (wire, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("making an epoll: %w", err)
@@ -154,11 +154,11 @@ func (s *epollSocket) serve(events uint32) {
 		case errno == unix.EAGAIN:
 			return
 		case errno != 0:
-			s.conn.broke(errno)
+			s.conn.arrived(nil, errno)
 		case n == 0:
-			s.conn.broke(io.EOF)
+			s.conn.arrived(nil, io.EOF)
 		default:
-			s.conn.received(s.wire.buffer[:n])
+			s.conn.arrived(s.wire.buffer[:n], nil)
 		}
 	}
 }

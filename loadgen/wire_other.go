@@ -4,4 +4,4 @@ package loadgen
 
 func reserveDescriptors(int) {}
 
-func newPlainWire() (wire, error) { return newPortableWire() }
+func newWire() (wire, error) { return newPortableWire() }
