@@ -44,7 +44,7 @@ func (e *Exec) apply(ctx context.Context, s scene) (lift, error) {
 	if err := e.Find(s.rig.Dir); err != nil {
 		return nil, err
 	}
-	err := RunCommand(ctx, e.Run, s.rig.Dir, e.Timeout)
+	err := runCommand(ctx, e.Run, s.rig.Dir, e.Timeout)
 	if len(e.Undo) == 0 && s.For == 0 {
 		return nil, err
 	}
@@ -52,9 +52,9 @@ func (e *Exec) apply(ctx context.Context, s scene) (lift, error) {
 		if len(e.Undo) == 0 {
 			return nil
 		}
-		err := RunCommand(ctx, e.Undo, s.rig.Dir, e.Timeout)
+		err := runCommand(ctx, e.Undo, s.rig.Dir, e.Timeout)
 		if interrupted(err) { // by a second Ctrl-C, in the instant before it had a group of its own
-			err = RunCommand(ctx, e.Undo, s.rig.Dir, e.Timeout)
+			err = runCommand(ctx, e.Undo, s.rig.Dir, e.Timeout)
 		}
 		return err
 	}, err
@@ -86,10 +86,10 @@ func (e *Exec) Find(dir string) error {
 	return nil
 }
 
-// RunCommand runs a program in dir, and kills it and its children if it takes
+// runCommand runs a program in dir, and kills it and its children if it takes
 // longer than timeout. What it leaves running after success is left alone: an
 // undo may well start a server.
-func RunCommand(ctx context.Context, argv []string, dir string, timeout time.Duration) error {
+func runCommand(ctx context.Context, argv []string, dir string, timeout time.Duration) error {
 	// A file, because such a server would hold a pipe open, or die writing to it.
 	output, err := os.CreateTemp("", "cachedrill-")
 	if err != nil {

@@ -20,7 +20,7 @@ import (
 type HTTPRequest struct {
 	URL     string            `yaml:"url" doc:"Where to send requests; {key} stands for the key. A stream may give just a path."`
 	Method  string            `yaml:"method" doc:"The method of reads: GET, or POST if there is a body."`
-	Headers map[string]string `yaml:"headers" secret:"true" doc:"Headers to send; write a secret as ${NAME} to take it from the environment."`
+	Headers map[string]string `yaml:"headers" doc:"Headers to send; write a secret as ${NAME} to take it from the environment."`
 	Body    string            `yaml:"body" doc:"The body to send; {key} is escaped as its Content-Type needs."`
 }
 

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/cachedrill/cachedrill/record"
 )
 
 // A Client makes the admin calls of a service in another process. Only its
@@ -31,18 +29,6 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 // Stats returns the counters and the queue's length in one round trip.
 func (c *Client) Stats(ctx context.Context) (Stats, error) {
 	return call[Stats](ctx, c, http.MethodGet, "/admin/stats", struct{}{})
-}
-
-// Counts is Service.Counts.
-func (c *Client) Counts(ctx context.Context) (map[record.Metric]int64, error) {
-	stats, err := c.Stats(ctx)
-	return stats.Counts, err
-}
-
-// QueueLength is Service.QueueLength.
-func (c *Client) QueueLength(ctx context.Context) (int, error) {
-	stats, err := c.Stats(ctx)
-	return stats.QueueLength, err
 }
 
 // Expire is Service.Expire.

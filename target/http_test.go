@@ -198,13 +198,10 @@ func TestClient(t *testing.T) {
 	must(t, client.Restart(ctx, time.Millisecond))
 	r.want(0, 1, 1)
 	r.want(0, -1, 0)
-	got, err := client.Counts(ctx)
+	got, err := client.Stats(ctx)
 	must(t, err)
-	if got[record.RedisMisses] != 1 || got[record.IDRefusals] != 1 {
-		t.Errorf("counts are %v, want one miss and one refusal", got)
-	}
-	if n, err := client.QueueLength(ctx); n != 0 || err != nil {
-		t.Errorf("queue length is %d, %v", n, err)
+	if got.Counts[record.RedisMisses] != 1 || got.Counts[record.IDRefusals] != 1 || got.QueueLength != 0 {
+		t.Errorf("got %+v, want one miss, one refusal and no queue", got)
 	}
 	if err := client.Enable(ctx, "bloom"); err == nil || !strings.Contains(err.Error(), "ready to enable id_check") {
 		t.Errorf("enabling what was not prepared: %v", err)

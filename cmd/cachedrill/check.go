@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -19,7 +20,7 @@ func checkCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s, err := sf.resolve(args[0])
 			if err == nil {
-				err = runner.Check(s)
+				err = runner.Check(s, record.Shard{})
 			}
 			if err != nil {
 				return err

@@ -46,9 +46,9 @@ func (v Variant) writeText(out io.Writer) {
 		fmt.Fprintf(out, "  Cold start, %s:\t%s queries in the first second%s\n", oneLine(p.Name), figure.Number(p.ColdStart.FirstSecond), p.ColdStart.ending(v.DBCapacity != nil))
 	}
 	for _, e := range v.Expiries {
-		when := "at " + longTime(e.At)
+		when := "at " + figure.LongTime(e.At)
 		if e.Spread > 0 {
-			when = fmt.Sprintf("from %s over %s", longTime(e.At), longTime(e.Spread))
+			when = fmt.Sprintf("from %s over %s", figure.LongTime(e.At), figure.LongTime(e.Spread))
 		}
 		fmt.Fprintf(out, "  Expiry peak, %s:\t%s keys %s; %s keys and %s queries in the worst second\n",
 			e.Of, figure.Number(e.Keys), when, figure.Number(e.Peak), figure.Number(e.DBDemand))
@@ -87,19 +87,9 @@ func (c ColdStart) ending(capacityKnown bool) string {
 	case *c.Overloaded == 0:
 		return "; no overload"
 	}
-	return "; overloaded for at least " + longTime(*c.Overloaded)
+	return "; overloaded for at least " + figure.LongTime(*c.Overloaded)
 }
 
 func rounded(x, parts float64) float64 { return math.Round(x*parts) / parts }
 
 func perSecond(rate float64) string { return figure.Number(rounded(rate, 1000)) + "/s" }
-
-func longTime(seconds float64) string {
-	switch {
-	case seconds >= 3600:
-		return figure.Number(seconds/3600) + " h"
-	case seconds >= 120:
-		return figure.Number(seconds/60) + " min"
-	}
-	return figure.Seconds(seconds)
-}

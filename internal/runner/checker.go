@@ -19,7 +19,7 @@ const maxAcks = 1024
 type checker struct {
 	catalog *target.Catalog
 	writes  bool // without them, only version 1 of the catalogue exists
-	t0      time.Time
+	now     func() time.Duration
 	stripes [64]struct {
 		sync.Mutex
 		acks map[target.ID][]ack // rising in both version and time
@@ -31,8 +31,8 @@ type ack struct {
 	at      time.Duration
 }
 
-func newChecker(data target.Data, writes bool) *checker {
-	c := &checker{catalog: target.NewCatalog(data), writes: writes}
+func newChecker(data target.Data, writes bool, now func() time.Duration) *checker {
+	c := &checker{catalog: target.NewCatalog(data), writes: writes, now: now}
 	for i := range c.stripes {
 		c.stripes[i].acks = map[target.ID][]ack{}
 	}
@@ -97,7 +97,7 @@ func (c *checker) acknowledge(id target.ID, version int64) {
 		}
 		acks = append(acks[:maxAcks/4], acks[maxAcks/2:]...)
 	}
-	stripe.acks[id] = append(acks, ack{version, time.Since(c.t0)})
+	stripe.acks[id] = append(acks, ack{version, c.now()})
 }
 
 // outdated is how long before an instant a newer version was acknowledged, or 0.

@@ -13,7 +13,7 @@ import (
 var tenProducts = target.Data{Products: 10, ValueSize: 128}
 
 func TestCheckerLetsNoWrongAnswerThrough(t *testing.T) {
-	c := newChecker(tenProducts, false)
+	c := newChecker(tenProducts, false, nil)
 	damaged := c.catalog.Product(1, 1)
 	damaged.Body = damaged.Body[:100]
 	for name, tc := range map[string]struct {
@@ -40,8 +40,8 @@ func TestCheckerLetsNoWrongAnswerThrough(t *testing.T) {
 
 func TestCheckerGoesByWritesAcknowledgedBeforeTheRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newChecker(tenProducts, true)
-		c.t0 = time.Now()
+		t0 := time.Now()
+		c := newChecker(tenProducts, true, func() time.Duration { return time.Since(t0) })
 		const inserted, writes = 99, 3 * maxAcks
 		for version := range int64(writes) { // version n is acknowledged at n seconds
 			time.Sleep(time.Second)

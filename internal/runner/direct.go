@@ -44,7 +44,6 @@ func stageDirect(ctx context.Context, st *stage, h handoff, c *checker) error {
 		return serviceStats(service.Counts(), service.QueueLength())
 	}})
 	st.drive = func(ctx context.Context, t0 time.Time, closed func(record.Interval)) error {
-		c.t0 = t0
 		return st.generator.Run(ctx, t0, &directLink{server: server, t0: t0}, closed)
 	}
 	return nil

@@ -93,7 +93,7 @@ func (l *Lab) Prepare(ctx context.Context, d scenarios.Document, o scenarios.Opt
 	if err != nil {
 		return nil, Refuse(err)
 	}
-	if err := errors.Join(s.Ready(), l.checkOptions(s)); err != nil {
+	if err := errors.Join(l.checkOptions(s), Check(s, l.Shard)); err != nil {
 		return nil, Refuse(err)
 	}
 	if err := l.chooseServers(ctx, s); err != nil {
@@ -105,10 +105,7 @@ func (l *Lab) Prepare(ctx context.Context, d scenarios.Document, o scenarios.Opt
 			return nil, Refuse(err)
 		}
 	}
-	if err = l.refuseFaults(s); err == nil && l.Shard.Index == 0 {
-		err = findPrograms(s)
-	}
-	return s, Refuse(err)
+	return s, Refuse(l.refuseFaults(s))
 }
 
 // roundDown keeps one significant digit.

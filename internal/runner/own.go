@@ -17,12 +17,6 @@ import (
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
-// CheckFaults is Check for a scenario that is to run on other machines, whose
-// environment this one may lack.
-func CheckFaults(s *scenarios.Scenario, allowExpire bool) error {
-	return New(Options{AllowExpire: allowExpire}).refuseFaults(s)
-}
-
 // stageOwn prepares a user's service. Shards after the first only send load.
 func (s *session) stageOwn(ctx context.Context, st *stage, v scenarios.Variant) error {
 	own := &ownService{Target: v.Target, dir: s.scenario.Document.Dir, secrets: &st.secrets, traffic: s.scenario.Traffic}
@@ -81,18 +75,15 @@ func (s *session) manage(ctx context.Context, st *stage, own *ownService) error 
 // driveServed checks the answers of a `cachedrill serve`. Earlier runs and other
 // shards may have written to it, so any version of any product may be right.
 func (o *ownService) driveServed(st *stage, v scenarios.Variant) {
-	c := newChecker(v.Data, true)
+	c := newChecker(v.Data, true, st.generator.Now)
 	var wrong atomic.Bool
-	st.drive = func(ctx context.Context, t0 time.Time, closed func(record.Interval)) error {
-		c.t0 = t0
-		return st.generator.RunHTTP(ctx, t0, o.HTTP, func(r loadgen.Request, status int, body []byte) loadgen.Result {
-			result := c.judgeHTTP(r, status, body)
-			if result.Outcome == loadgen.Wrong {
-				wrong.Store(true)
-			}
-			return result
-		}, closed)
-	}
+	st.driveHTTP(o.HTTP, func(r loadgen.Request, status int, body []byte) loadgen.Result {
+		result := c.judgeHTTP(r, status, body)
+		if result.Outcome == loadgen.Wrong {
+			wrong.Store(true)
+		}
+		return result
+	})
 	// Asked only when there is something to explain, since it adds to the service's counts.
 	st.health = append(st.health, func() error {
 		if last := int64(v.Data.Products); wrong.Load() && o.answersWrongly(c, last) {

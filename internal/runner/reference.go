@@ -37,7 +37,7 @@ func (s *session) stageReference(ctx context.Context, st *stage, v scenarios.Var
 		return err
 	}
 	st.sources["hit_ratio"], st.sources["db_queries"] = "the service's own counters", "the service's own counters"
-	c := newChecker(v.Data, writes(s.scenario))
+	c := newChecker(v.Data, writes(s.scenario), st.generator.Now)
 	if s.Link == HTTP {
 		return s.stageServed(ctx, st, h, c)
 	}
@@ -84,7 +84,7 @@ func (l *Lab) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario
 			return err
 		}
 	} else if v.Cache.TTL > s.Settle+s.Duration {
-		st.notes = append(st.notes, fmt.Sprintf("The run never reaches the TTL of %s, so no key expires by itself; cache.batch makes some fall due.", figure.Duration(v.Cache.TTL)))
+		st.notes = append(st.notes, fmt.Sprintf("The run never reaches the TTL of %s, so no key expires by itself; cache.batch makes some fall due.", figure.LongTime(v.Cache.TTL.Seconds())))
 	}
 
 	proxied := l.backends()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/target"
 	"github.com/cachedrill/cachedrill/units"
@@ -36,7 +37,7 @@ func (l *Lab) checkOptions(s *scenarios.Scenario) error {
 	case time.Until(l.StartAt) > 24*time.Hour:
 		return errors.New("--start-at is more than a day away")
 	}
-	return refuseSize(s)
+	return nil
 }
 
 // refuseSize finds a reference service that is too large for anything but plan.
@@ -96,8 +97,18 @@ func (l *Lab) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilit
 	return can
 }
 
-// Check finds what no choice of servers could run. It starts nothing.
-func Check(s *scenarios.Scenario) error {
+// Check finds what no choice of servers could run on this shard. It starts nothing.
+func Check(s *scenarios.Scenario, shard record.Shard) error {
 	best := Lab{Options: Options{AllowExpire: true}, redisMode: stack.Local, dbMode: stack.Local}
-	return Refuse(errors.Join(s.Ready(), refuseSize(s), best.refuseFaults(s), findPrograms(s)))
+	err := errors.Join(s.Ready(), refuseSize(s), best.refuseFaults(s))
+	if shard.Index == 0 { // the others play no faults
+		err = errors.Join(err, findPrograms(s))
+	}
+	return Refuse(err)
+}
+
+// CheckFaults is Check for a scenario that is to run on other machines, whose
+// environment this one may lack.
+func CheckFaults(s *scenarios.Scenario, allowExpire bool) error {
+	return New(Options{AllowExpire: allowExpire}).refuseFaults(s)
 }

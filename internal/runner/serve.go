@@ -112,7 +112,7 @@ func (s *session) stageServed(ctx context.Context, st *stage, h handoff, c *chec
 	if s.Pipeline == 0 && s.scenario.PeakRate() > unpipelinedRate {
 		link.Pipeline = linkPipeline
 	}
-	st.driveHTTP(link, c)
+	st.driveHTTP(link, c.judgeHTTP)
 	return nil
 }
 

@@ -50,14 +50,9 @@ func (st *stage) problems() (problems []string) {
 	return problems
 }
 
-// driveHTTP makes the stage send its load over HTTP. With a checker the
-// service is the reference one, and its answers are checked against the data.
-func (st *stage) driveHTTP(h loadgen.HTTP, c *checker) {
+// driveHTTP makes the stage send its load over HTTP. A nil judge follows h.Outcomes.
+func (st *stage) driveHTTP(h loadgen.HTTP, judge loadgen.Judge) {
 	st.drive = func(ctx context.Context, t0 time.Time, closed func(record.Interval)) error {
-		var judge loadgen.Judge
-		if c != nil {
-			c.t0, judge = t0, c.judgeHTTP
-		}
 		return st.generator.RunHTTP(ctx, t0, h, judge, closed)
 	}
 }

@@ -8,7 +8,6 @@
 //	doc       one sentence for the schema
 //	default, min, max, enum, required
 //	scale     --scale multiplies it
-//	secret    it is kept out of results
 //	path      it is a file, relative to the scenario
 //
 // A struct's Check method, if it has one, is called once it is filled.

@@ -75,6 +75,17 @@ func Seconds(s float64) string {
 	return significant(s, 3) + " s"
 }
 
+// LongTime is Seconds that goes on to 12 min and 1.5 h.
+func LongTime(seconds float64) string {
+	switch {
+	case seconds >= 3600:
+		return Number(seconds/3600) + " h"
+	case seconds >= 120:
+		return Number(seconds/60) + " min"
+	}
+	return Seconds(seconds)
+}
+
 // Duration is Seconds for a time.Duration.
 func Duration(d time.Duration) string { return Seconds(d.Seconds()) }
 
