@@ -16,10 +16,10 @@ const bookkeeping = 5 * time.Millisecond
 // unaccounted for once its whole interval is past the timeout has timed out.
 // One goroutine uses it.
 type recorder struct {
-	plan       Plan
-	from       time.Duration // of the first interval not yet closed
-	open       [][]tally     // by interval from there, then by stream
-	histograms histograms
+	plan  Plan
+	from  time.Duration // of the first interval not yet closed
+	open  [][]tally     // by interval from there, then by stream
+	spare spares
 }
 
 // A tally is one stream's share of an open interval.
@@ -83,7 +83,7 @@ func (r *recorder) add(e *event) {
 		if t.offered++; e.write {
 			t.writes++
 		}
-		t.lag.add(&r.histograms, e.now-e.at)
+		t.lag.add(&r.spare, e.now-e.at)
 	case retried, waited:
 		// The last interval takes those of the requests still out at the end.
 		switch t := r.tally(min(max(e.now, r.from), r.plan.Duration-1), stream); {
@@ -114,11 +114,11 @@ func (r *recorder) end(t *tally, result Result, latency time.Duration) {
 		t.causes[result.Cause]++
 	case Unsent:
 	default:
-		t.latency.add(&r.histograms, latency)
+		t.latency.add(&r.spare, latency)
 	}
 	if result.Outcome == OK && result.Stale > 0 {
 		t.stale++
-		t.staleness.add(&r.histograms, result.Stale)
+		t.staleness.add(&r.spare, result.Stale)
 	}
 }
 
@@ -179,11 +179,11 @@ func (r *recorder) freeze(t *tally) record.Stream {
 		counts[causeMetrics[cause]] = t.causes[cause]
 	}
 	maps.DeleteFunc(counts, func(_ record.Metric, n int64) bool { return n == 0 })
-	t.latency.addMany(&r.histograms, r.plan.Timeout, t.timedOut())
+	t.latency.addMany(&r.spare, r.plan.Timeout, t.timedOut())
 	return record.Stream{
 		Counts:    counts,
-		Latency:   t.latency.freeze(&r.histograms),
-		Lag:       t.lag.freeze(&r.histograms),
-		Staleness: t.staleness.freeze(&r.histograms),
+		Latency:   t.latency.freeze(&r.spare),
+		Lag:       t.lag.freeze(&r.spare),
+		Staleness: t.staleness.freeze(&r.spare),
 	}
 }

@@ -128,13 +128,10 @@ func (rr *replyReader) recall(data []byte, bodiless bool) (r reply, rest []byte,
 }
 
 func (rr *replyReader) take() *parser {
-	last := len(rr.spare) - 1
-	if last < 0 {
-		return newParser(rr.maxBody)
+	if p := pop(&rr.spare); p != nil {
+		return p
 	}
-	p := rr.spare[last]
-	rr.spare = rr.spare[:last]
-	return p
+	return newParser(rr.maxBody)
 }
 
 func (rr *replyReader) release(p *parser) {

@@ -19,18 +19,32 @@ type samples struct {
 	live *hdrhistogram.Histogram
 }
 
-// histograms are the empty ones, kept for reuse.
-type histograms []*hdrhistogram.Histogram
-
-func (s *samples) add(spare *histograms, d time.Duration) {
-	if s.live == nil && len(s.list) < fewSamples {
-		s.list = append(s.list, d)
-		return
-	}
-	s.addMany(spare, d, 1)
+// spares are empty histograms and lists, kept for reuse.
+type spares struct {
+	live  []*hdrhistogram.Histogram
+	lists [][]time.Duration
 }
 
-func (s *samples) addMany(spare *histograms, d time.Duration, n int64) {
+// pop gives the zero value if there is none.
+func pop[T any](stack *[]T) (top T) {
+	if last := len(*stack) - 1; last >= 0 {
+		top, *stack = (*stack)[last], (*stack)[:last]
+	}
+	return top
+}
+
+func (s *samples) add(spare *spares, d time.Duration) {
+	if s.live != nil || len(s.list) == fewSamples {
+		s.addMany(spare, d, 1)
+		return
+	}
+	if s.list == nil {
+		s.list = pop(&spare.lists)
+	}
+	s.list = append(s.list, d)
+}
+
+func (s *samples) addMany(spare *spares, d time.Duration, n int64) {
 	if n <= 0 {
 		return
 	}
@@ -41,19 +55,19 @@ func (s *samples) addMany(spare *histograms, d time.Duration, n int64) {
 	_ = s.live.RecordValues(int64(min(max(d, 0), record.Longest)), n)
 }
 
-func (s *samples) grow(spare *histograms) {
-	if last := len(*spare) - 1; last >= 0 {
-		s.live, *spare = (*spare)[last], (*spare)[:last]
-	} else {
+func (s *samples) grow(spare *spares) {
+	if s.live = pop(&spare.live); s.live == nil {
 		s.live = record.NewLive()
 	}
 	for _, d := range s.list {
 		s.addMany(spare, d, 1)
 	}
-	s.list = nil
+	if s.list != nil {
+		spare.lists, s.list = append(spare.lists, s.list[:0]), nil
+	}
 }
 
-func (s *samples) freeze(spare *histograms) record.Histogram {
+func (s *samples) freeze(spare *spares) record.Histogram {
 	if s.live == nil && len(s.list) == 0 {
 		return record.Histogram{}
 	}
@@ -62,6 +76,6 @@ func (s *samples) freeze(spare *histograms) record.Histogram {
 	}
 	frozen := record.Freeze(s.live)
 	s.live.Reset()
-	*spare, s.live = append(*spare, s.live), nil
+	spare.live, s.live = append(spare.live, s.live), nil
 	return frozen
 }

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"math/bits"
+	"slices"
+	"sync"
 	"time"
 
 	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
@@ -33,12 +36,21 @@ type Histogram struct {
 	count  int64
 }
 
+// sparse spares Freeze the library's Export, which copies all 200 KB of a live
+// histogram: garbage that would make a long run larger than a short one.
+var sparse = sync.Pool{New: func() any { return hdrhistogram.NewPacked(1<<unitBits, int64(Longest), digits) }}
+
 // Freeze copies a live histogram.
 func Freeze(live *hdrhistogram.Histogram) Histogram {
-	if live.TotalCount() == 0 {
-		return Histogram{}
+	used := sparse.Get().(*hdrhistogram.PackedHistogram)
+	defer sparse.Put(used)
+	used.Reset()
+	used.MergeFrom(live)
+	p := packer{Histogram: Histogram{packed: slices.Grow([]byte(nil), 3*int(used.Populated()))}}
+	for value, count := range used.ForEachBucket {
+		p.add(bucketOf(value), count)
 	}
-	return pack(live.Export().Counts)
+	return p.Histogram
 }
 
 // HistogramOf returns the histogram of so many samples at each duration.
@@ -50,17 +62,17 @@ func HistogramOf(samples map[time.Duration]int64) Histogram {
 	return Freeze(live)
 }
 
-func pack(counts []int64) (h Histogram) {
-	previous := 0
-	for i, n := range counts {
-		if n > 0 {
-			h.packed = binary.AppendUvarint(h.packed, uint64(i-previous))
-			h.packed = binary.AppendUvarint(h.packed, uint64(n))
-			h.count += n
-			previous = i
-		}
+// A packer takes buckets in rising order.
+type packer struct {
+	Histogram
+	previous int
+}
+
+func (p *packer) add(index int, count int64) {
+	if count > 0 {
+		p.packed = binary.AppendUvarint(binary.AppendUvarint(p.packed, uint64(index-p.previous)), uint64(count))
+		p.count, p.previous = p.count+count, index
 	}
-	return h
 }
 
 // A cursor stands on a bucket of a packed histogram.
@@ -83,6 +95,12 @@ func (h Histogram) buckets(yield func(index int, count int64) bool) {
 	}
 }
 
+func bucketOf(value int64) int {
+	steps := int(value >> unitBits)
+	octave := max(bits.Len(uint(steps))-halfBits-1, 0)
+	return octave<<halfBits + steps>>octave
+}
+
 // upperEdge is the largest value in a bucket, which HdrHistogram reports.
 func upperEdge(index int) time.Duration {
 	octave := max(index>>halfBits-1, 0)
@@ -103,7 +121,11 @@ func Sum(histograms ...Histogram) Histogram {
 			counts[index] += count
 		}
 	}
-	return pack(counts)
+	var p packer
+	for index, count := range counts {
+		p.add(index, count)
+	}
+	return p.Histogram
 }
 
 // All yields each bucket's upper edge and count, shortest first.

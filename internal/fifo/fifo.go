@@ -2,12 +2,19 @@
 // stall its callers for 100 ms just as a backlog of 300,000 requests builds up.
 package fifo
 
-const blockSize = 1024
+import "slices"
+
+const (
+	blockSize = 1024
+	// mostSpare blocks are kept, so that a queue that swells and drains with every
+	// pause of its reader makes no garbage.
+	mostSpare = 32
+)
 
 // A Queue is first in, first out. The zero value is empty.
 type Queue[T any] struct {
 	blocks  [][]T // a lone block starts short, since most queues stay so
-	spare   []T
+	spare   [][]T
 	head, n uint
 }
 
@@ -41,8 +48,9 @@ func (q *Queue[T]) grow() {
 		copy(q.blocks[0], first[q.head:])
 		clear(first[q.n:])
 		q.head = 0
-	case q.spare != nil:
-		q.blocks, q.spare = append(q.blocks, q.spare), nil
+	case len(q.spare) > 0:
+		last := len(q.spare) - 1
+		q.blocks, q.spare = append(q.blocks, q.spare[last]), slices.Delete(q.spare, last, last+1)
 	default:
 		q.blocks = append(q.blocks, make([]T, blockSize))
 	}
@@ -58,7 +66,10 @@ func (q *Queue[T]) Pop() T {
 	if q.n--; q.n == 0 {
 		q.head = 0 // so that a short queue stays in the same few cache lines
 	} else if q.head == blockSize {
-		q.spare, q.blocks[0] = q.blocks[0], nil
+		if len(q.spare) < mostSpare {
+			q.spare = append(q.spare, q.blocks[0])
+		}
+		q.blocks[0] = nil
 		q.blocks, q.head = q.blocks[1:], 0
 	}
 	return item
