@@ -4,7 +4,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"math"
+	"net"
 	"strconv"
 
 	"github.com/go-sql-driver/mysql"
@@ -16,16 +18,46 @@ import (
 	"github.com/cachedrill/cachedrill/report/figure"
 )
 
+// memory compares two phases of one process. Between processes, how long the
+// first connections take moves the level by more than 50 million requests do.
 func memory(t *trial) ([]line, error) {
-	few, err := t.run("--set", "traffic.readers.until=50ms", "--set", "duration=1s")
-	many, failed := t.run()
-	if err := errors.Join(err, failed); err != nil {
+	r, err := t.run()
+	if err != nil {
 		return nil, err
 	}
+	few, many := r.of("", "few"), r.of("", "many")
 	return []line{
-		near("requests answered, short run", figure.Number, few.all().total(record.OK), 100e3, 0.01),
-		near("requests answered, long run", figure.Number, many.all().total(record.OK), 50e6, 0.01),
-		near("peak resident memory: as in the short run", figure.Bytes, many.all().value(record.HarnessMemory), few.all().value(record.HarnessMemory), 0.25),
+		near("requests answered first", figure.Number, few.total(record.OK), 100e3, 0.01),
+		near("requests answered then", figure.Number, many.total(record.OK), 50e6, 0.01),
+		near("peak resident memory: as after the first", figure.Bytes, many.value(record.HarnessMemory), few.value(record.HarnessMemory), 0.25),
+	}, nil
+}
+
+// silent drives a server that reads every request and answers none. Exit 1 is
+// the target's failure; the generator's would be 3.
+func silent(t *trial) ([]line, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	go func() {
+		for c, err := listener.Accept(); err == nil; c, err = listener.Accept() {
+			go func() {
+				defer c.Close()
+				_, _ = io.Copy(io.Discard, c) // until the generator gives it up
+			}()
+		}
+	}()
+	r, err := t.record(1, "--set", "target.url=http://"+listener.Addr().String())
+	if err != nil {
+		return nil, err
+	}
+	const requests = 3e6
+	return []line{
+		between("requests offered", whole, r.all().total(record.Offered), requests, requests),
+		between("requests timed out", whole, r.all().total(record.TimedOut), requests, requests),
+		near("peak resident memory at 20-30 s: as at 10-20 s", figure.Bytes, r.of("", "last").value(record.HarnessMemory), r.of("", "middle").value(record.HarnessMemory), 0.1),
 	}, nil
 }
 

@@ -29,7 +29,7 @@ func checks() []check {
 		{"plan-trace", planTrace}, {"plan-cluster", planLongRun}, {"plan-batch", planRun},
 		{"herd", herd}, {"early-refresh", earlyRefresh}, {"renewal", renewal}, {"queue", queue}, {"metastable", metastable},
 		{"null-cache", nullCache}, {"jitter", jitter}, {"bloom", bloom},
-		{"memory", memory}, {"counts", counts},
+		{"memory", memory}, {"silent", silent}, {"counts", counts},
 	}
 }
 

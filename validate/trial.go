@@ -51,10 +51,18 @@ func (t *trial) output(args ...string) ([]byte, error) {
 // run uses real servers, since the embedded ones would scale the scenario down.
 // Counts do not suffer from lag, and the check of latency sets its own limit.
 func (t *trial) run(flags ...string) (result, error) {
+	return t.record(0, append([]string{"--redis", "local", "--db", "local", "--set", "max_lag=100ms"}, flags...)...)
+}
+
+// record runs the scenario, which must end with this exit code.
+func (t *trial) record(code int, flags ...string) (result, error) {
 	t.runs++
 	out := filepath.Join(t.dir, fmt.Sprint("run-", t.runs))
-	args := []string{"run", t.file, "--out", out, "--redis", "local", "--db", "local", "--set", "max_lag=100ms"}
-	if _, err := t.output(append(args, flags...)...); err != nil {
+	_, err := t.output(append([]string{"run", t.file, "--out", out}, flags...)...)
+	switch exit, ok := errors.AsType[*exec.ExitError](err); {
+	case err == nil && code != 0:
+		return result{}, fmt.Errorf("cachedrill run exited with 0, not %d", code)
+	case err != nil && (!ok || exit.ExitCode() != code):
 		return result{}, err
 	}
 	r, err := record.Read(out)
