@@ -3,13 +3,15 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
@@ -18,9 +20,9 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"cachedrill":
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
+		Dir: "testdata", Setup: addresses,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "result": result, "await": await, "signal": signalOnce,
+			"exits": exits, "result": result, "signals": signals, "slay": slay,
 		},
 		// [servers] is always true in CI, so that a missing server fails there.
 		Condition: func(name string) (bool, error) {
@@ -39,9 +41,14 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	checkExit(ts, args[0], ts.Exec("cachedrill", args[1:]...))
 }
 
+// checkExit takes a code, or several as 0|130.
 func checkExit(ts *testscript.TestScript, want string, err error) {
-	if got := fmt.Sprint(err); got != "exit status "+want && (err != nil || want != "0") {
-		ts.Fatalf("ended with %s, want exit status %s", got, want)
+	got := "0"
+	if err != nil {
+		got = strings.TrimPrefix(err.Error(), "exit status ")
+	}
+	if !slices.Contains(strings.Split(want, "|"), got) {
+		ts.Fatalf("ended with %s, want %s", got, want)
 	}
 }
 
@@ -70,37 +77,17 @@ func result(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// await FILE TEXT waits until a file holds some text.
-func await(ts *testscript.TestScript, _ bool, args []string) {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if text, err := os.ReadFile(ts.MkAbs(args[0])); err == nil && strings.Contains(string(text), args[1]) {
-			return
-		}
+// addresses gives each script a SERVICE that answers 200, and NOBODY, where
+// nothing can listen because it is the near end of a connection.
+func addresses(env *testscript.Env) error {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	env.Defer(server.Close)
+	held, err := net.Dial("tcp", server.Listener.Addr().String())
+	if err != nil {
+		return err
 	}
-	ts.Fatalf("%s never held %q", args[0], args[1])
-}
-
-// signal NAME FILE TEXT CODE ARGS... runs cachedrill, signals it once the file
-// holds the text, and checks its exit code. After KILL there is none.
-func signalOnce(ts *testscript.TestScript, _ bool, args []string) {
-	cmd := exec.Command("cachedrill", args[4:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = ts.MkAbs("."), ts.Stdout(), ts.Stderr()
-	cmd.Env = append(os.Environ(), "TMPDIR="+ts.Getenv("TMPDIR"))
-	ts.Check(cmd.Start())
-	ts.Defer(func() { _ = cmd.Process.Kill() })
-	await(ts, false, args[1:3])
-	ts.Check(cmd.Process.Signal(map[string]os.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}[args[0]]))
-	if err := cmd.Wait(); args[0] != "KILL" {
-		checkExit(ts, args[3], err)
-	}
-	// Every server that a run starts has its folder there, which goes when it has ended.
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		left, err := os.ReadDir(ts.Getenv("TMPDIR"))
-		if ts.Check(err); len(left) == 0 {
-			return
-		}
-		if time.Now().After(deadline) {
-			ts.Fatalf("left behind: %v", left)
-		}
-	}
+	env.Defer(func() { held.Close() })
+	env.Setenv("SERVICE", held.RemoteAddr().String())
+	env.Setenv("NOBODY", held.LocalAddr().String())
+	return nil
 }

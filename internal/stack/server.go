@@ -135,7 +135,8 @@ func (s *server) err() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.died == nil && s.child != nil && exited(s.child) {
-		s.died = fmt.Errorf("the %s server died, and no fault asked for that; its last output:\n%s", s.name, s.child.Output())
+		// The lines before these are those of its start, and would fill the report.
+		s.died = fmt.Errorf("the %s server died, and no fault asked for that; its last output: %q", s.name, lastLines(s.child.Output(), 2))
 	}
 	return s.died
 }
