@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -49,6 +50,46 @@ func TestRepliesSurviveAnyCuttingOfTheBytes(t *testing.T) {
 		}
 		if len(want) > 0 {
 			t.Fatalf("%d replies were not read", len(want))
+		}
+	})
+}
+
+// readAll describes the replies in a stream that arrives so many bytes at a time.
+func readAll(stream []byte, size int) (replies []string) {
+	reader := replyReader{maxBody: 1000}
+	defer reader.close()
+	var held *parser
+	defer func() {
+		if held != nil {
+			held.stop()
+		}
+	}()
+	for data := range slices.Chunk(stream, size) {
+		for len(data) > 0 {
+			r, rest, err := reader.read(&held, data, false)
+			if err != nil {
+				return replies
+			}
+			if data = rest; held == nil {
+				replies = append(replies, fmt.Sprintf("%d %q %v", r.status, r.body, r.last))
+			}
+			if r.last {
+				return replies
+			}
+		}
+	}
+	return replies
+}
+
+// Whole, a repeated head is recalled; a byte at a time, each is parsed.
+func FuzzRepliesAreTheSameHoweverTheyArrive(f *testing.F) {
+	f.Add([]byte(okReply))
+	f.Add([]byte("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 404 No\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n"))
+	f.Add([]byte("HTTP/1.1 304 Not Modified\r\nContent-Length: 7\r\nConnection: keep-alive\r\n\r\n"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		stream := slices.Repeat(text[:min(len(text), 500)], 3)
+		if whole, cut := readAll(stream, len(stream)+1), readAll(stream, 1); !slices.Equal(whole, cut) {
+			t.Errorf("read %q at once, and %q a byte at a time", whole, cut)
 		}
 	})
 }

@@ -344,3 +344,21 @@ func BenchmarkDraw(b *testing.B) {
 	runtime.ReadMemStats(&memory)
 	b.ReportMetric(float64(memory.Sys)/1e6, "MB-held")
 }
+
+func FuzzWhateverOpensCanBeDrawn(f *testing.F) {
+	fixture, err := os.ReadFile("../record/testdata/format1/" + record.File)
+	must(f, err)
+	f.Add(fixture)
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		dir := t.TempDir()
+		must(t, os.WriteFile(filepath.Join(dir, record.File), raw, 0o600))
+		if rec, err := record.Read(dir); err == nil {
+			v := viewOf(rec)
+			if !json.Valid([]byte(text(t, v.json))) {
+				t.Error("result.json is not JSON")
+			}
+			text(t, v.markdown)
+			text(t, func() ([]byte, error) { return v.page(v.pictures()) })
+		}
+	})
+}

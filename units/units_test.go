@@ -2,6 +2,7 @@ package units
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 
@@ -79,11 +80,25 @@ func TestUnknownOffersTheNearestName(t *testing.T) {
 	}
 }
 
-func FuzzRate(f *testing.F) {
-	f.Add("1.5M/h")
+func FuzzUnits(f *testing.F) {
+	for _, text := range []string{"1.5M/h", "30万", "99.5%", "1.5 KiB", "1h 30m"} {
+		f.Add(text)
+	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if rate, err := ParseRate(text); err == nil && !(rate >= 0 && rate <= largest) {
-			t.Fatalf("%q gave %v", text, float64(rate))
+		inRange := func(n, most float64, err error) {
+			if err == nil && !(n >= 0 && n <= most) {
+				t.Fatalf("%q gave %v", text, n)
+			}
 		}
+		rate, err := ParseRate(text)
+		inRange(float64(rate), largest, err)
+		count, err := ParseCount(text)
+		inRange(float64(count), largest, err)
+		size, err := ParseSize(text)
+		inRange(float64(size), largest, err)
+		ratio, err := ParseRatio(text)
+		inRange(float64(ratio), 1, err)
+		duration, err := ParseDuration(text)
+		inRange(float64(duration), math.MaxInt64, err)
 	})
 }

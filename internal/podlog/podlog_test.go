@@ -119,3 +119,20 @@ func BenchmarkLogSize(b *testing.B) {
 		})
 	}
 }
+
+func FuzzUnpackGivesTheRecordOrNothing(f *testing.F) {
+	dir := recorded(f, 1, 3)
+	want, err := os.ReadFile(filepath.Join(dir, record.File))
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(strings.Join(packed(f, dir), "\n"))
+	f.Fuzz(func(t *testing.T, log string) {
+		dir := t.TempDir()
+		err := Unpack(strings.NewReader(log), dir)
+		got, unread := os.ReadFile(filepath.Join(dir, record.File))
+		if err == nil && !bytes.Equal(got, want) || err != nil && unread == nil {
+			t.Errorf("gave %v, and wrote %q", err, got)
+		}
+	})
+}
