@@ -72,9 +72,9 @@ func (b *bench) findTools() (err error) {
 	if runtime.GOOS != "linux" || runtime.NumCPU() < 2 {
 		return errors.New("pinning to cores needs Linux and two cores")
 	}
-	for _, tool := range []string{b.cachedrill, "taskset", "nginx", "wrk", "hey", "h2load"} {
+	for _, tool := range []string{b.cachedrill, "taskset", "openssl", "nginx", "wrk", "hey", "h2load"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			return fmt.Errorf("%w; on Debian, apt-get install nginx wrk hey nghttp2-client, and put /usr/sbin on PATH", err)
+			return fmt.Errorf("%w; on Debian, apt-get install openssl nginx wrk hey nghttp2-client, and put /usr/sbin on PATH", err)
 		}
 	}
 	for _, path := range []string{filepath.Join(filepath.Dir(b.cachedrill), "vegeta"), "vegeta"} {

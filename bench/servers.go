@@ -42,14 +42,12 @@ func (b *bench) startNginx(ctx context.Context) (*server, error) { return b.ngin
 
 // startSecureNginx serves TLS 1.3 with a certificate of its own.
 func (b *bench) startSecureNginx(ctx context.Context) (*server, error) {
-	certificate, key, err := fasthttp.GenerateTestCertificate("127.0.0.1")
-	if err == nil {
-		err = os.WriteFile(filepath.Join(b.dir, "tls.pem"), append(certificate, key...), 0o600)
+	certify := exec.CommandContext(ctx, "openssl", strings.Fields("req -x509 -newkey rsa:2048 -nodes -subj /CN=bench -out tls.pem -keyout tls.key")...)
+	certify.Dir = b.dir
+	if out, err := certify.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("making a certificate: %w\n%s", err, out)
 	}
-	if err != nil {
-		return nil, err
-	}
-	s, err := b.nginx(ctx, "ssl; ssl_protocols TLSv1.3; ssl_certificate tls.pem; ssl_certificate_key tls.pem")
+	s, err := b.nginx(ctx, "ssl; ssl_protocols TLSv1.3; ssl_certificate tls.pem; ssl_certificate_key tls.key")
 	if err == nil {
 		s.url = strings.Replace(s.url, "http", "https", 1)
 	}
