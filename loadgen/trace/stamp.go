@@ -2,6 +2,8 @@ package trace
 
 import (
 	"errors"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -17,7 +19,10 @@ var (
 		"2006-01-02 15:04:05 UTC", time.DateTime, "2006/01/02 15:04:05",
 	}
 
-	errTime = errors.New("the time is neither a plain number nor a date such as 2024-05-17T10:05:03Z")
+	exponential = regexp.MustCompile(`^(\d)(?:\.(\d*))?[eE]([-+]?\d\d?)$`)
+
+	errRounded = errors.New("the time's exponent hides its last digits, as when a spreadsheet rounds it; save the column as plain numbers")
+	errTime    = errors.New("the time is neither a plain number nor a date such as 2024-05-17T10:05:03Z")
 )
 
 // latest is in 2255, short of where a Duration overflows.
@@ -45,6 +50,24 @@ func (c *clock) read(text string) (time.Duration, error) {
 			c.layout, c.text, c.at = layout, text, at
 			return at, nil
 		}
+	}
+	return c.scientific(text)
+}
+
+// scientific reads 1.7159400000002E+09 or 5e-05, as NumPy and pandas write them.
+func (c *clock) scientific(text string) (time.Duration, error) {
+	match := exponential.FindStringSubmatch(text)
+	if match == nil {
+		return 0, errTime
+	}
+	digits := match[1] + match[2]
+	exponent, _ := strconv.Atoi(match[3]) // the pattern saw to it
+	if exponent >= len(digits) {
+		return 0, errRounded
+	}
+	digits, point := strings.Repeat("0", max(-exponent, 0))+digits, max(exponent, 0)+1
+	if at, ok := c.number(digits[:point] + "." + digits[point:]); ok {
+		return at, nil
 	}
 	return 0, errTime
 }
