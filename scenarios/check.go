@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,6 +22,17 @@ const (
 	maxVariants  = 64
 	maxFaults    = 10_000
 )
+
+// checkSize comes before decoding, which goes over the document for each variant.
+func (d Document) checkSize() error {
+	limit := func(key string, most int) error {
+		if n := d.tree.At(key).Len(); n > most {
+			return d.tree.Blame(fmt.Errorf("takes at most %d, not %d", most, n), key)
+		}
+		return nil
+	}
+	return cmp.Or(limit("traffic", maxStreams), limit("variants", maxVariants), limit("faults", maxFaults))
+}
 
 // fittingInterval is the longest usual step, up to 1s, on which everything falls.
 func (s *Scenario) fittingInterval() time.Duration {
@@ -43,12 +55,8 @@ func (s *Scenario) fittingInterval() time.Duration {
 func (s *Scenario) check() error {
 	blame := s.Document.tree.Blame
 	switch {
-	case len(s.Traffic) == 0 || len(s.Traffic) > maxStreams:
-		return blame(fmt.Errorf("takes 1 to %d streams", maxStreams), "traffic")
-	case len(s.Variants) > maxVariants:
-		return blame(fmt.Errorf("takes at most %d", maxVariants), "variants")
-	case len(s.Faults) > maxFaults:
-		return blame(fmt.Errorf("takes at most %d", maxFaults), "faults")
+	case len(s.Traffic) == 0:
+		return blame(errors.New("takes at least one stream"), "traffic")
 	case s.Duration/s.Interval > maxIntervals:
 		return blame(fmt.Errorf("%v of these is over the limit of %d intervals", s.Duration, maxIntervals), "interval")
 	}

@@ -45,6 +45,9 @@ func (d Document) Resolve(o Options) (*Scenario, error) {
 	if !(o.Scale >= 1e-4 && o.Scale <= 1e4) {
 		return nil, fmt.Errorf("a scale is between 0.0001 and 10000, not %v", o.Scale)
 	}
+	if err := d.checkSize(); err != nil {
+		return nil, err
+	}
 	names := d.tree.At("variants").Keys()
 	if variants := d.tree.At("variants"); len(names) == 0 && variants != nil {
 		return nil, d.tree.Blame(errors.New("takes a mapping by name, such as {before: {}, after: {mitigations: {bloom: true}}}"), "variants")

@@ -72,7 +72,10 @@ func TestMistakesNameFileLineAndCause(t *testing.T) {
 		"variants: {a: 5}":                                       "takes settings",
 		"target: {url: 'http://h/'}\nmitigations: {bloom: true}": "s.yaml:4: mitigations: describes the reference service",
 		"---\nduration: 1s":                                      "more than one YAML document",
-		"\tseed: 1":                                              "not valid YAML",
+		"\tseed: 1":                                              "line 3 is indented with a tab",
+		"seed:\u00a01\nname: x":                                  "line 3 has a no-break or full-width character",
+		"seed：1\nname: x":                                        "line 3 has a no-break or full-width character",
+		"```":                                                    "line 3 is a Markdown fence",
 	} {
 		if _, err := resolve(least+extra, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v\n\twant %s", extra, err, want)
@@ -85,7 +88,18 @@ func TestOversizedInputIsRefused(t *testing.T) {
 	for i := 1; i < 12; i++ {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 8))
 	}
-	for text, want := range map[string]string{bomb: "aliases expanded", "a: &a [*a]": "aliases expanded", strings.Repeat("#", 2<<20): "over the limit of 1MiB"} {
+	var named string
+	for i := range 65 {
+		named += fmt.Sprintf("\n  n%d: {}", i)
+	}
+	for text, want := range map[string]string{
+		bomb: "aliases expanded", "a: &a [*a]": "aliases expanded", strings.Repeat("#", 2<<20): "over the limit of 1MiB",
+		"variants:" + named: "variants: takes at most 64, not 65", "traffic:" + named: "traffic: takes at most 64, not 65",
+		"faults:" + strings.Repeat("\n- {}", 10_001):             "faults: takes at most 10000",
+		"duration: 25h\ntraffic: {a: {rate: 1}}":                 "duration: 25h0m0s is over the limit",
+		"duration: 1s\ntraffic: {a: {rate: 1001M}}":              "between 0 and 1000M/s",
+		"duration: 24h\ninterval: 50ms\ntraffic: {a: {rate: 1}}": "over the limit of 100000 intervals",
+	} {
 		if _, err := resolve(text, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}

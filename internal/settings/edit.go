@@ -37,8 +37,16 @@ func Merge(base, over *Tree) *Tree {
 	}
 	merged := base.clone()
 	merged.where = over.where
+	places := make(map[string]int, len(base.keys))
+	for i, key := range base.keys {
+		places[key] = i
+	}
 	for i, key := range over.keys {
-		merged.put(key, Merge(base.At(key), over.items[i]))
+		if at, ok := places[key]; ok {
+			merged.items[at] = Merge(base.items[at], over.items[i])
+		} else {
+			merged.keys, merged.items = append(merged.keys, key), append(merged.items, over.items[i])
+		}
 	}
 	return merged
 }
@@ -65,7 +73,7 @@ func (t *Tree) Only(keep func(key string) bool) *Tree {
 	c := &Tree{kind: yaml.MappingNode, where: t.where}
 	for i, key := range t.keys {
 		if keep(key) {
-			c.put(key, t.items[i])
+			c.keys, c.items = append(c.keys, key), append(c.items, t.items[i])
 		}
 	}
 	return c

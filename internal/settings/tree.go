@@ -18,7 +18,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,8 +56,6 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-
 // Parse reads one YAML document. The name is for errors.
 func Parse(name string, data []byte) (*Tree, error) {
 	var document, second yaml.Node
@@ -68,8 +65,7 @@ func Parse(name string, data []byte) (*Tree, error) {
 		return &Tree{where: name + ":1"}, nil
 	}
 	if err != nil {
-		where := syntaxError.ReplaceAllString(err.Error(), ":$1: not valid YAML: ")
-		return nil, errors.New(name + strings.Replace(where, "::", ":", 1))
+		return nil, explain(err, name, data)
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
 		return nil, fmt.Errorf("%s: more than one YAML document; keep one to a file", name)
@@ -149,6 +145,14 @@ func (t *Tree) Keys() []string {
 		return nil
 	}
 	return t.keys
+}
+
+// Len counts the items of a mapping or a list.
+func (t *Tree) Len() int {
+	if t == nil {
+		return 0
+	}
+	return len(t.items)
 }
 
 // index finds a key of a mapping or a position of a list, or gives -1.
