@@ -1,9 +1,9 @@
 package loadgen
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -24,8 +24,8 @@ const (
 	absentUntil = 1 << 40
 )
 
-// maxKeyFile bounds the memory that a file of keys takes.
-const maxKeyFile units.Size = 256 << 20
+// Limits on a file of keys, and on each of them.
+const maxKeyFile, maxKey units.Size = 256 << 20, 64 << 10
 
 // Keys says which keys a stream asks for. At most one of Zipf, Uniform, IDs,
 // Absent and Trace is set; with none, it is Zipf at DefaultZipf.
@@ -180,20 +180,21 @@ func ReadKeys(path string) ([]string, error) {
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > int64(maxKeyFile) {
 		return nil, fmt.Errorf("%s must be a regular file of at most %v", path, maxKeyFile)
 	}
-	var keys []string
-	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-	line := 1
-	for ; lines.Scan(); line++ {
-		key := strings.TrimSpace(lines.Text())
-		if strings.ContainsAny(key, "\x00\r") {
+	var whole strings.Builder
+	if _, err := io.Copy(&whole, transform.NewReader(file, unicode.BOMOverride(transform.Nop))); err != nil {
+		return nil, err
+	}
+	keys, line := make([]string, 0, strings.Count(whole.String(), "\n")+1), 0
+	for key := range strings.Lines(whole.String()) {
+		line++
+		switch key = strings.TrimSpace(key); {
+		case strings.ContainsAny(key, "\x00\r"):
 			return nil, fmt.Errorf("%s:%d: a control character in a key; the file must be text with one key a line", path, line)
-		}
-		if key != "" {
+		case len(key) > int(maxKey):
+			return nil, fmt.Errorf("%s:%d: a key of over %v; the file must be text with one key a line", path, line, maxKey)
+		case key != "":
 			keys = append(keys, key)
 		}
-	}
-	if err := lines.Err(); err != nil {
-		return nil, fmt.Errorf("%s:%d: %w", path, line, err)
 	}
 	if len(keys) == 0 {
 		return nil, fmt.Errorf("%s holds no keys", path)
