@@ -79,13 +79,12 @@ func (d Drill) Run(ctx context.Context) (_ *Result, err error) {
 	if rec == nil {
 		return nil, err
 	}
-	result := judge(rec)
-	report.Table(lab.Log, rec, result.Result, false)
+	judged := report.New(rec)
+	judged.Table(lab.Log, false)
 	if d.Out != "" {
-		_, unwritten := report.Write(dir, rec)
-		err = errors.Join(err, unwritten)
+		err = errors.Join(err, judged.Write(dir))
 	}
-	return result, err
+	return &Result{judged.Result, rec}, err
 }
 
 func (d Drill) document() (document scenarios.Document, err error) {

@@ -16,8 +16,6 @@ type Result struct {
 	Record *record.Record
 }
 
-func judge(rec *record.Record) *Result { return &Result{verdict.Judge(rec), rec} }
-
 // Err is nil if the drill passed, and otherwise gives every reason why not.
 func (r *Result) Err() error {
 	if r.Verdict == verdict.Pass {

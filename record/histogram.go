@@ -89,7 +89,12 @@ func (c cursor) next(packed []byte) cursor {
 
 func (h Histogram) buckets(yield func(index int, count int64) bool) {
 	for at := (cursor{}); at.offset < len(h.packed); {
-		if at = at.next(h.packed); !yield(at.index, at.count) {
+		if step, count := h.packed[at.offset], h.packed[at.offset+1]; step|count < 0x80 {
+			at = cursor{at.offset + 2, at.index + int(step), int64(count)} // as most are
+		} else {
+			at = at.next(h.packed)
+		}
+		if !yield(at.index, at.count) {
 			return
 		}
 	}
@@ -112,21 +117,31 @@ func Sum(histograms ...Histogram) Histogram {
 	if len(histograms) == 1 {
 		return histograms[0]
 	}
-	var counts []int64
+	sum := adders.Get().(*adder)
+	defer adders.Put(sum)
+	used := 0
 	for _, h := range histograms {
 		for index, count := range h.buckets {
-			if index >= len(counts) {
-				counts = append(counts, make([]int64, index+1-len(counts))...)
-			}
-			counts[index] += count
+			sum.counts[index] += count
+			used = max(used, index+1)
 		}
 	}
-	var p packer
-	for index, count := range counts {
+	p := packer{Histogram: Histogram{packed: sum.packed[:0]}}
+	for index, count := range sum.counts[:used] {
 		p.add(index, count)
 	}
-	return p.Histogram
+	clear(sum.counts[:used])
+	sum.packed = p.packed
+	return Histogram{append([]byte(nil), p.packed...), p.count}
 }
+
+// An adder is Sum's working space. A long report adds up millions of histograms.
+type adder struct {
+	counts [buckets]int64
+	packed []byte
+}
+
+var adders = sync.Pool{New: func() any { return new(adder) }}
 
 // All yields each bucket's upper edge and count, shortest first.
 func (h Histogram) All() iter.Seq2[time.Duration, int64] {

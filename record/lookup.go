@@ -70,7 +70,13 @@ func (r *Run) Length() time.Duration {
 
 // Between returns the intervals that overlap [from, until).
 func (r *Run) Between(from, until time.Duration) []Interval {
-	first := sort.Search(len(r.Intervals), func(i int) bool { return r.Intervals[i].Until() > from })
-	last := sort.Search(len(r.Intervals), func(i int) bool { return r.Intervals[i].From >= until })
-	return r.Intervals[first:max(first, last)]
+	first, end := r.Places(from, until)
+	return r.Intervals[first:end]
+}
+
+// Places gives where Between's intervals begin and end.
+func (r *Run) Places(from, until time.Duration) (first, end int) {
+	first = sort.Search(len(r.Intervals), func(i int) bool { return r.Intervals[i].Until() > from })
+	end = sort.Search(len(r.Intervals), func(i int) bool { return r.Intervals[i].From >= until })
+	return first, max(first, end)
 }

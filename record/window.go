@@ -15,6 +15,7 @@ type Window struct {
 	intervals               []Interval
 	streams                 []int
 	latency, lag, staleness *Histogram
+	counts                  map[Metric]int64 // of the streams; nil until Summed or joined
 }
 
 // NewWindow sums the streams at these places in Header.Streams, or all if none
@@ -33,12 +34,15 @@ func NewWindow(intervals []Interval, streams ...int) *Window {
 // Join is the window of parts that cover the same streams at different times.
 // Their histograms are added, not those of each interval again.
 func Join(parts ...*Window) *Window {
-	var intervals []Interval
+	if len(parts) == 1 {
+		return parts[0].Summed()
+	}
+	var intervals [][]Interval
 	var streams []int
 	for _, p := range parts {
-		intervals, streams = append(intervals, p.intervals...), p.streams
+		intervals, streams = append(intervals, p.intervals), p.streams
 	}
-	return NewWindow(intervals, streams...).adopt(parts)
+	return NewWindow(slices.Concat(intervals...), streams...).adopt(parts)
 }
 
 // Beside is Join for parts that cover different streams at the same time.
@@ -53,17 +57,31 @@ func Beside(parts ...*Window) *Window {
 
 func (w *Window) adopt(parts []*Window) *Window {
 	var latency, lag, staleness []Histogram
+	w.counts = map[Metric]int64{}
 	for _, p := range parts {
+		w.addCounts(p.Summed().counts)
 		latency, lag, staleness = append(latency, p.Latency()), append(lag, p.Lag()), append(staleness, p.Staleness())
 	}
 	w.latency, w.lag, w.staleness = new(Sum(latency...)), new(Sum(lag...)), new(Sum(staleness...))
 	return w
 }
 
-// Summed adds up the histograms now, which makes w safe for concurrent use.
+// Summed adds up the streams now, which makes w safe for concurrent use.
 func (w *Window) Summed() *Window {
+	if w.counts == nil {
+		w.counts = map[Metric]int64{}
+		for s := range w.eachStream() {
+			w.addCounts(s.Counts)
+		}
+	}
 	_, _, _ = w.Latency(), w.Lag(), w.Staleness()
 	return w
+}
+
+func (w *Window) addCounts(counts map[Metric]int64) {
+	for m, n := range counts {
+		w.counts[m] += n
+	}
 }
 
 func (w *Window) eachStream() iter.Seq[*Stream] {
@@ -122,6 +140,9 @@ func (w *Window) Total(m Metric) (int64, bool) {
 // count also gives how much of the window the count was measured in.
 func (w *Window) count(m Metric) (sum int64, measured time.Duration) {
 	if slices.Contains(StreamCounts, m) {
+		if w.counts != nil {
+			return w.counts[m], w.Length
+		}
 		for s := range w.eachStream() {
 			sum += s.Counts[m]
 		}

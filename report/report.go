@@ -16,11 +16,21 @@ import (
 // Page is the name of the report in a result folder.
 const Page = "report.html"
 
-// Write judges the record and writes every derived file into dir, replacing
-// those of an earlier call. The result is good even if a file cannot be written.
-func Write(dir string, rec *record.Record) (verdict.Result, error) {
+// A Report is a judged record, summed once for all that is made of it.
+type Report struct {
+	verdict.Result
+	view *view
+}
+
+// New judges a record.
+func New(rec *record.Record) Report {
 	result := verdict.Judge(rec)
-	v := newView(rec, result)
+	return Report{result, newView(rec, result)}
+}
+
+// Write writes every derived file into dir, replacing those of an earlier call.
+func (r Report) Write(dir string) error {
+	v := r.view
 	v.addTimelines()
 	pictures := v.pictures()
 
@@ -37,7 +47,7 @@ func Write(dir string, rec *record.Record) (verdict.Result, error) {
 	for _, p := range pictures {
 		files = append(files, file{p.name + ".png", p.PNG})
 	}
-	for i, name := range logNames(rec.Variants) {
+	for i, name := range logNames(v.Variants) {
 		files = append(files, file{name, v.variants[i].hlog})
 	}
 	errs := make([]error, len(files))
@@ -49,7 +59,7 @@ func Write(dir string, rec *record.Record) (verdict.Result, error) {
 		}
 		errs[i] = os.WriteFile(filepath.Join(dir, files[i].name), content, 0o644)
 	})
-	return result, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
 // A picture is a file of its own, and a part of the page.

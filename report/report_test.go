@@ -31,7 +31,7 @@ func must(t testing.TB, err error) {
 func short() *record.Record { return incident(25*time.Second, time.Second, 200) }
 
 func viewOf(rec *record.Record) *view {
-	v := newView(rec, verdict.Judge(rec))
+	v := New(rec).view
 	v.addTimelines()
 	return v
 }
@@ -45,7 +45,7 @@ func text(t *testing.T, content func() ([]byte, error)) string {
 
 func tableOf(rec *record.Record, colour bool) string {
 	var out strings.Builder
-	Table(&out, rec, verdict.Judge(rec), colour)
+	New(rec).Table(&out, colour)
 	return out.String()
 }
 
@@ -90,7 +90,8 @@ func shapes() map[string]*record.Record {
 
 func TestWriteMakesEveryFile(t *testing.T) {
 	dir := t.TempDir()
-	result, err := Write(dir, short())
+	result := New(short())
+	err := result.Write(dir)
 	if must(t, err); result.Verdict != verdict.Pass {
 		t.Errorf("got %+v", result)
 	}
@@ -337,7 +338,7 @@ func BenchmarkDraw(b *testing.B) {
 	for b.Loop() {
 		rec, err := record.Read(dir)
 		must(b, err)
-		_, err = Write(dir, rec)
+		err = New(rec).Write(dir)
 		must(b, err)
 	}
 	var memory runtime.MemStats

@@ -6,9 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/figure"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 const (
@@ -18,8 +16,8 @@ const (
 )
 
 // Table prints the results in 100 columns, ending with the verdict.
-func Table(w io.Writer, rec *record.Record, result verdict.Result, colour bool) {
-	v, t := newView(rec, result), &terminal{colour: colour}
+func (r Report) Table(w io.Writer, colour bool) {
+	v, t := r.view, &terminal{colour: colour}
 	t.paragraph("", "", v.Scenario+" · "+v.setting())
 	for _, s := range slices.Concat(v.results(), v.findings()) {
 		t.WriteString("\n")

@@ -83,30 +83,30 @@ func (v *view) tabulate(parts func(span, stream int) []*record.Window) windows {
 // sum cuts the run at every phase's edges, so that each interval's histograms
 // are added once however many spans hold it.
 func (v *view) sum(run *record.Run) windows {
-	var pieces [][]record.Interval
-	holders := func(in record.Interval) (spans []bool) {
-		for i, span := range v.spans {
-			spans = append(spans, i == 0 || in.From < span.Until && span.From < in.Until())
-		}
-		return spans
+	places := [][2]int{{0, len(run.Intervals)}} // of each span's intervals
+	cuts := []int{0, len(run.Intervals)}
+	for _, phase := range v.Phases {
+		first, end := run.Places(phase.From, phase.Until)
+		places, cuts = append(places, [2]int{first, end}), append(cuts, first, end)
 	}
-	for first, i := 0, 1; i <= len(run.Intervals); i++ {
-		if i == len(run.Intervals) || !slices.Equal(holders(run.Intervals[i]), holders(run.Intervals[first])) {
-			pieces, first = append(pieces, run.Intervals[first:i]), i
-		}
-	}
+	slices.Sort(cuts)
+	cuts = slices.Compact(cuts)
+
 	streams := len(v.Streams)
-	cells := make([]*record.Window, len(pieces)*streams)
-	record.Spread(len(cells), func(i int) { cells[i] = record.NewWindow(pieces[i/streams], i%streams).Summed() })
+	pieces := make(windows, len(cuts)-1)
+	for i := range pieces {
+		pieces[i] = make([]*record.Window, streams+1)
+	}
+	record.Spread(len(pieces)*streams, func(cell int) {
+		i, stream := cell/streams, cell%streams
+		pieces[i][stream] = record.NewWindow(run.Intervals[cuts[i]:cuts[i+1]], stream).Summed()
+	})
+	for _, piece := range pieces {
+		piece[streams] = record.Beside(piece[:streams]...)
+	}
 	return v.tabulate(func(span, stream int) (parts []*record.Window) {
-		for i, piece := range pieces {
-			switch row := cells[i*streams:][:streams]; {
-			case !holders(piece[0])[span]:
-			case stream < streams:
-				parts = append(parts, row[stream])
-			default:
-				parts = append(parts, record.Beside(row...))
-			}
+		for i, _ := slices.BinarySearch(cuts, places[span][0]); cuts[i] < places[span][1]; i++ {
+			parts = append(parts, pieces[i][stream])
 		}
 		return parts
 	})

@@ -23,11 +23,12 @@ func compareCommand() *cobra.Command {
 		Example: "  cachedrill compare base new --tolerance p99=20% --markdown comment.md\n  cachedrill compare both:base both:new",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			base, err := readSide(args[0])
+			read := map[string]*record.Record{}
+			base, err := readSide(args[0], read)
 			if err != nil {
 				return err
 			}
-			next, err := readSide(args[1])
+			next, err := readSide(args[1], read)
 			if err != nil {
 				return err
 			}
@@ -58,14 +59,15 @@ func compareCommand() *cobra.Command {
 }
 
 // readSide reads DIR or DIR:VARIANT. Both may hold colons, so the folder is the longest that exists.
-func readSide(arg string) (side compare.Side, err error) {
+func readSide(arg string, read map[string]*record.Record) (side compare.Side, err error) {
 	dir := arg
 	for _, missing := os.Stat(dir); missing != nil && strings.Contains(dir, ":"); _, missing = os.Stat(dir) {
 		dir = dir[:strings.LastIndex(dir, ":")]
 	}
-	side = compare.Side{Label: arg, Variant: strings.TrimPrefix(arg[len(dir):], ":")}
-	side.Record, err = record.Read(dir)
-	return side, err
+	if read[dir] == nil {
+		read[dir], err = record.Read(dir)
+	}
+	return compare.Side{Label: arg, Variant: strings.TrimPrefix(arg[len(dir):], ":"), Record: read[dir]}, err
 }
 
 // writeFile does nothing if no file was asked for.

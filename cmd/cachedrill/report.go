@@ -30,8 +30,9 @@ func redraw(cmd *cobra.Command, dir string) error {
 // present writes a record's report, prints its table, and ends as its verdict says.
 func present(cmd *cobra.Command, dir string, rec *record.Record) error {
 	out := cmd.OutOrStdout()
-	result, err := report.Write(dir, rec)
-	report.Table(out, rec, result, colour(out))
+	result := report.New(rec)
+	err := result.Write(dir)
+	result.Table(out, colour(out))
 	if err != nil {
 		return breakdown{err}
 	}

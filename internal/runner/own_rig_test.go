@@ -64,8 +64,8 @@ func (d *ownDrill) run(want verdict.Verdict, yaml string, sets ...string) *recor
 	if err := d.try(d.Context(), yaml, sets...); err != nil {
 		d.Fatal(err)
 	}
-	result := verdict.Judge(d.rec)
-	if report.Table(&d.log, d.rec, result, false); result.Verdict != want {
+	result := report.New(d.rec)
+	if result.Table(&d.log, false); result.Verdict != want {
 		d.Fatalf("want %s:\n%s", want, &d.log)
 	}
 	return record.NewWindow(d.rec.Runs[0].Intervals)

@@ -201,7 +201,7 @@ faults: [{at: 0s, kind: exec, run: [sh, -c, 'echo "$OWN_TOKEN"; exit 1', --passw
 `, cache.Addr()), "target.headers.Cookie=hush-set")
 	d.said("dying: REDACTED REDACTED REDACTED")
 	out := filepath.Join(d.dir, "out")
-	if _, err := report.Write(out, d.rec); err != nil {
+	if err := report.New(d.rec).Write(out); err != nil {
 		t.Fatal(err)
 	}
 	texts := map[string]string{"the terminal": d.log.String()}

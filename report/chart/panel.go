@@ -70,11 +70,11 @@ func (panel Panel) drawSeries(p *pen, f frame, style Style) {
 			continue
 		}
 		for _, stretch := range s.stretches() {
-			line := &plotter.Line{XYs: stretch, LineStyle: s.stroke()}
+			line := plotter.Line{XYs: stretch, LineStyle: s.stroke()}
 			if style == Area {
 				line.FillColor, line.Width = s.Color, 0
 			}
-			p.plot(f, line)
+			p.trace(f, line)
 			if style == Dotted || len(stretch) == 1 {
 				dot := draw.GlyphStyle{Color: line.Color, Radius: 0.5 + s.stroke().Width/2, Shape: draw.CircleGlyph{}}
 				if style == Dotted {

@@ -2,12 +2,14 @@ package chart
 
 import (
 	"image/color"
+	"math"
 	"sync"
 
 	"github.com/go-text/typesetting/fontscan"
 	xfont "golang.org/x/image/font"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
@@ -106,6 +108,21 @@ type frame struct {
 func (f frame) across(v float64) vg.Length { return f.left + f.width*vg.Length(f.x.Normalize(0, 0, v)) }
 func (f frame) down(v float64) vg.Length {
 	return f.top + f.height*vg.Length(1-f.y.Normalize(0, 0, v))
+}
+
+// trace plots a solid zigzag in overlapping parts, since the rasterizer's time
+// grows with the square of a path's crossings of a row.
+func (p *pen) trace(f frame, line plotter.Line) {
+	const mostTravel = 1000 // up and down in one part; a calm line stays whole
+	points, first, travel := line.XYs, 0, 0.0
+	for i := 1; i < len(points)-1 && p.raster && line.FillColor == nil && line.Dashes == nil; i++ {
+		if travel += math.Abs(float64(f.down(points[i].Y) - f.down(points[i-1].Y))); travel > mostTravel {
+			line.XYs, first, travel = points[first:i+1], i-1, 0
+			p.plot(f, &line)
+		}
+	}
+	line.XYs = points[first:]
+	p.plot(f, &line)
 }
 
 // plot hands the frame to a gonum plotter.
