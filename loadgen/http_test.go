@@ -110,6 +110,7 @@ func TestFramingAndFailures(t *testing.T) {
 		{"503", "HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n", false, counts{record.Failed: 20, record.Reset: 0, record.Malformed: 0, record.Refused: 0}},
 		{"truncated", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nbo", true, malformed},
 		{"not HTTP", "-ERR unknown command\r\n", false, malformed},
+		{"bare line feeds", "HTTP/1.1 200 OK\nContent-Length: 2\n\nok", false, malformed},
 		{"too large", "HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\n", false, malformed},
 		{"closed", "", true, reset},
 		{"reset", "", true, reset},

@@ -3,6 +3,7 @@ package loadgen
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"iter"
 
@@ -61,6 +62,15 @@ func (p *parser) Read(b []byte) (int, error) {
 	return n, nil
 }
 
+var errBareLF = errors.New("the headers end in a bare line feed")
+
+// stuck reports headers that have ended in a bare line feed. The parser would
+// look on for a CRLF, and a reply that came would count as a timeout.
+func (p *parser) stuck() bool {
+	head, _ := p.buffer.Peek(p.buffer.Buffered()) // they are there
+	return bytes.HasPrefix(head, []byte("HTTP/")) && (bytes.Contains(head, []byte("\n\n")) || bytes.Contains(head, []byte("\n\r\n")))
+}
+
 // A knownHead is the headers of a recent reply, and what the parser made of
 // them. Under load most replies repeat one byte for byte.
 type knownHead struct {
@@ -90,15 +100,19 @@ func (rr *replyReader) read(held **parser, data []byte, bodiless bool) (r reply,
 		p.response.SkipBody = bodiless
 	}
 	p.input = data
-	if whole, _ := p.resume(); !whole {
+	whole, _ := p.resume()
+	if !whole && !p.stuck() {
 		*held = p
 		return reply{}, nil, nil
 	}
-	if *held = nil; p.err != nil {
-		p.stop()
-		return reply{}, nil, p.err
-	}
 	used := len(data) - len(p.input) - p.buffer.Buffered()
+	if err = p.err; !whole || err == nil && used < 0 {
+		err = errBareLF
+	}
+	if *held = nil; err != nil {
+		p.stop()
+		return reply{}, nil, err
+	}
 	r = reply{p.response.StatusCode(), p.response.Body(), p.response.ConnectionClose()}
 	if fresh && !r.last && p.response.Header.ContentLength() >= 0 {
 		known := &rr.known[rr.oldest]

@@ -48,6 +48,8 @@ func (d *driver) explain() {
 	switch {
 	case errors.Is(d.replyErr, fasthttp.ErrBodyTooLarge):
 		g.note("Answers with a body over %v count as malformed. Raise max_body to read them.", units.Size(d.replies.maxBody))
+	case errors.Is(d.replyErr, errBareLF):
+		g.note("Answers whose headers end in a bare line feed count as malformed. HTTP ends each line with CRLF.")
 	case errors.As(d.replyErr, &tooLong):
 		g.note("Answers with headers over %v count as malformed.", units.Size(maxHead))
 	}
