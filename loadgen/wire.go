@@ -3,6 +3,7 @@ package loadgen
 import (
 	"bytes"
 	"net"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -73,9 +74,11 @@ func (w *portableWire) attach(link net.Conn, c *conn) (socket, error) {
 }
 
 func (w *portableWire) poll(wait time.Duration) bool {
+	runtime.Gosched() // lets the sockets' goroutines work in a batch
 	if len(w.inputs) == 0 {
-		// Even with no time to wait, the sockets' goroutines need their turn.
-		wait = max(wait, time.Microsecond)
+		// The runtime polls sockets only when it has no timer due. Shorter waits
+		// would leave answers unread, and our own delay would count as the target's.
+		wait = max(wait, 100*time.Microsecond)
 		w.alarm.set(wait)
 		w.timer.Reset(wait)
 		select {
