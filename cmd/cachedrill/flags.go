@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/units"
@@ -41,6 +42,24 @@ func (f *scenarioFlags) add(cmd *cobra.Command) {
 	cmd.ValidArgsFunction = func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		return scenarios.Names(), cobra.ShellCompDirectiveDefault
 	}
+	complete(cmd, "variant", func(args []string) (names []string) {
+		if len(args) == 0 {
+			return nil
+		}
+		if s, err := new(scenarioFlags).resolve(args[0]); err == nil {
+			for _, v := range s.Variants {
+				names = append(names, v.Name)
+			}
+		}
+		return names
+	})
+}
+
+// complete tells shells the values of a flag, given the arguments so far.
+func complete(cmd *cobra.Command, flag string, values func(args []string) []string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		return values(args), cobra.ShellCompDirectiveNoFileComp
+	}) // it refuses only a flag that does not exist
 }
 
 // open reads a scenario and applies --set and --seed.
@@ -67,12 +86,16 @@ type labFlags struct{ runner.Options }
 func (f *labFlags) addServers(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.Redis, "redis", "auto", "where Redis comes from: auto, local, docker, embedded or a `URL`")
 	cmd.Flags().StringVar(&f.DB, "db", "auto", "where the database comes from: auto, local, docker, embedded or a `URL`")
+	for _, flag := range []string{"redis", "db"} {
+		complete(cmd, flag, func([]string) []string { return []string{"auto", stack.Local, stack.Docker, stack.Embedded} })
+	}
 }
 
 func (f *labFlags) add(cmd *cobra.Command) {
 	f.addServers(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.Link, "link", runner.Direct, "how requests reach the reference service: direct or http")
+	complete(cmd, "link", func([]string) []string { return []string{runner.Direct, runner.HTTP} })
 	flags.IntVar(&f.Pipeline, "pipeline", 0, "with --link http, `N` requests in flight on a connection (default 1, or 1024 above 20k/s)")
 	flags.BoolVar(&f.AllowExpire, "allow-expire", false, "let expire faults remove keys from your own Redis")
 }
