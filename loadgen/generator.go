@@ -16,6 +16,7 @@ type Generator struct {
 	plan    Plan
 	pickers []picker // by stream; nil for a trace
 	paths   []bool   // by stream: its keys are URL paths
+	lead    time.Duration
 	start   time.Time
 	inbox   inbox
 	retrier *retrier               // nil without retries
@@ -42,18 +43,23 @@ func New(p Plan) (*Generator, error) {
 			}
 			continue
 		}
+		began := time.Now()
 		r, err := openReplay(p, s)
 		if err != nil {
 			return nil, s.failed(err)
 		}
-		g.paths[i] = r.reader.Paths() && !p.IDsOnly
-		r.reader.Close()
+		g.paths[i] = r.paths && !p.IDsOnly
+		r.feed.close()
+		g.lead += 4 * time.Since(began) // time to fill the feed too
 	}
 	if p.Retries != nil && p.Retries.Attempts > 0 {
 		g.retrier = newRetrier(*p.Retries, p.Timeout)
 	}
 	return g, nil
 }
+
+// Lead is how long before its first request a run needs to open its traces.
+func (g *Generator) Lead() time.Duration { return g.lead }
 
 // Notes are what a reader of the finished run must know.
 func (g *Generator) Notes() []string { return g.notes }

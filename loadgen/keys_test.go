@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/loadgen/trace"
 	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/units"
 )
 
 func fileOf(t *testing.T, text string) string {
@@ -111,6 +113,26 @@ func TestTraceLoopsAtASetRateAndSplitsIntoShards(t *testing.T) {
 	for i, r := range requestsOf(t, p) {
 		if want := all[2*i+1]; r.ID != want.ID || r.At != want.At || r.Key != "" {
 			t.Errorf("shard's request %d = %+v, want %+v without its key", i, r, want)
+		}
+	}
+}
+
+func TestTracesOfAnyLengthLoopInOrder(t *testing.T) {
+	for _, lines := range []int{1, pageSize, pageSize + 1, pageSize*pagesAhead + 7} {
+		var text strings.Builder
+		for i := range lines {
+			fmt.Fprintln(&text, i+1)
+		}
+		p := evenPlan(units.Rate(3*lines-1), time.Second)
+		p.Streams[0].Keys.Trace = &trace.Source{File: fileOf(t, text.String())}
+		sent := drain(t, mustSchedule(t, p))
+		if len(sent) != 3*lines-1 {
+			t.Fatalf("%d lines gave %d requests", lines, len(sent))
+		}
+		for i, r := range sent {
+			if r.ID != int64(i%lines+1) {
+				t.Fatalf("of %d lines, request %d is for %d", lines, i, r.ID)
+			}
 		}
 	}
 }

@@ -2,9 +2,7 @@ package loadgen
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/cachedrill/cachedrill/loadgen/trace"
@@ -18,85 +16,82 @@ type replay struct {
 	shard       record.Shard
 	from, until time.Duration
 
-	reader  *trace.Reader
-	ahead   trace.Entry // read one early, so that an empty trace is refused on opening
-	ended   bool        // there is nothing ahead
-	read    int64
-	loops   int
-	origin  time.Duration // of the first entry
-	latest  time.Duration // a log is not quite in order; a schedule must be
-	ranOut  bool          // the recorded timing ended before the stream did
-	skipped string        // the note on unreadable lines, once a whole pass is known
-	err     error
+	feed   *feed
+	page   page // with the entries not yet taken
+	worst  page // the one that knew of most unreadable lines
+	paths  bool // the keys are URL paths
+	read   int64
+	loops  int
+	origin time.Duration // of the first entry
+	latest time.Duration // a log is not quite in order; a schedule must be
+	ranOut bool          // the recorded timing ended before the stream did
 }
 
 func openReplay(p Plan, s Stream) (*replay, error) {
-	r := &replay{stream: s, keyspace: p.Keyspace, shard: p.Shard}
-	r.from, r.until = p.span(s)
-	if err := r.open(); err != nil {
+	source := s.Keys.Trace
+	reader, err := trace.Open(*source)
+	if err != nil {
 		return nil, err
 	}
-	if s.Recorded() && !r.reader.Timed() {
-		r.reader.Close()
-		return nil, fmt.Errorf("%s holds no times to replay it by; give the stream a rate", s.Keys.Trace.File)
+	if s.Recorded() {
+		if !reader.Timed() {
+			reader.Close()
+			return nil, fmt.Errorf("%s holds no times to replay it by; give the stream a rate", source.File)
+		}
+		source = nil
 	}
-	r.origin, r.latest = r.ahead.At, r.from
+	r := &replay{stream: s, keyspace: p.Keyspace, shard: p.Shard, paths: reader.Paths()}
+	r.from, r.until = p.span(s)
+	r.feed, r.latest = newFeed(reader, source), r.from
+	if !r.turn() { // trace.Open refuses an empty trace, so this is an error
+		r.feed.close()
+		return nil, r.page.err
+	}
+	r.origin = r.page.entries[0].At
 	return r, nil
 }
 
-func (r *replay) open() error {
-	reader, err := trace.Open(*r.stream.Keys.Trace)
-	if err != nil {
-		return err
-	}
-	if r.ahead, err = reader.Next(); err != nil {
-		reader.Close()
-		if errors.Is(err, io.EOF) {
-			return fmt.Errorf("%s holds no requests to replay", r.stream.Keys.Trace.File)
+// turn finds a page that has entries left, if there is one.
+func (r *replay) turn() bool {
+	for len(r.page.entries) == 0 {
+		next, more := <-r.feed.pages
+		if !more {
+			return false
 		}
-		return err
+		if r.page.last {
+			r.loops++
+		}
+		if r.page = next; next.skipped > r.worst.skipped {
+			r.worst = next
+		}
 	}
-	if r.reader != nil {
-		r.skipped = r.skippedNote()
-		r.reader.Close()
-		r.loops++
+	return true
+}
+
+// err is why the trace could not be read as far as the replay went.
+func (r *replay) err() error {
+	if len(r.page.entries) > 0 {
+		return nil
 	}
-	r.reader, r.ended = reader, false
-	return nil
+	return r.page.err
 }
 
 // next fills in the key of this shard's next entry, and returns its time.
-func (r *replay) next(request *Request, loop bool) (at time.Duration, ok bool) {
-	for {
-		if r.ended && loop && r.err == nil {
-			r.err = r.open()
-		}
-		if r.ended {
-			return 0, false
-		}
-		entry, mine := r.ahead, r.read%int64(r.shard.Count) == int64(r.shard.Index)
-		r.read++
-		var err error
-		if r.ahead, err = r.reader.Next(); err != nil {
-			if r.ended = true; !errors.Is(err, io.EOF) {
-				r.err = err
-			}
-		}
-		if mine {
+func (r *replay) next(request *Request) (at time.Duration, ok bool) {
+	for r.turn() {
+		entry, mine := &r.page.entries[0], r.read%int64(r.shard.Count) == int64(r.shard.Index)
+		r.page.entries = r.page.entries[1:]
+		if r.read++; mine {
 			request.ID, request.Key, request.Write = idOf(entry.Key, r.keyspace), entry.Key, entry.Write
 			request.method = entry.Method
 			return entry.At, true
 		}
 	}
-}
-
-func (r *replay) looped(request *Request) bool {
-	_, ok := r.next(request, true)
-	return ok
+	return 0, false
 }
 
 func (r *replay) recorded(request *Request) bool {
-	at, ok := r.next(request, false)
+	at, ok := r.next(request)
 	offset := float64(at-r.origin) / cmp.Or(r.stream.Keys.Speed, 1)
 	if r.ranOut = !ok; r.ranOut || offset >= float64(r.until-r.from) {
 		return false
@@ -106,17 +101,9 @@ func (r *replay) recorded(request *Request) bool {
 	return true
 }
 
-func (r *replay) skippedNote() string {
-	n, first := r.reader.Skipped()
-	if n == 0 {
-		return ""
-	}
-	return fmt.Sprintf("Traffic %s: %d unreadable lines of its trace were skipped. The first: %s", r.stream.Name, n, first)
-}
-
 func (r *replay) notes() (notes []string) {
-	if note := cmp.Or(r.skipped, r.skippedNote()); note != "" {
-		notes = append(notes, note)
+	if p := r.worst; p.skipped > 0 {
+		notes = append(notes, fmt.Sprintf("Traffic %s: %d unreadable lines of its trace were skipped. The first: %s", r.stream.Name, p.skipped, p.firstSkipped))
 	}
 	if r.loops > 0 {
 		notes = append(notes, fmt.Sprintf("Traffic %s reached the end of its trace and started it again (%d times), so its keys repeat more than they did when recorded.", r.stream.Name, r.loops))
@@ -138,7 +125,7 @@ func (p Plan) busiestSecond(s Stream) float64 {
 	if err != nil {
 		return 0
 	}
-	defer r.reader.Close()
+	defer r.feed.close()
 	var peak, count float64
 	second := r.from
 	for request := (Request{}); r.recorded(&request); {

@@ -36,7 +36,7 @@ func (c *cursor) advance() {
 		more = c.replay.recorded(r)
 		d = d.child(uint64(c.replay.read))
 	default:
-		more = c.replay.looped(r)
+		_, more = c.replay.next(r)
 	}
 	if !more {
 		r.At = never
@@ -106,9 +106,9 @@ func (s schedule) earliest() *cursor {
 func (s schedule) close() (err error) {
 	for i := range s {
 		if r := s[i].replay; r != nil {
-			r.reader.Close()
-			if r.err != nil {
-				err = errors.Join(err, r.stream.failed(r.err))
+			r.feed.close()
+			if unread := r.err(); unread != nil {
+				err = errors.Join(err, r.stream.failed(unread))
 			}
 		}
 	}

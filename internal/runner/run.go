@@ -131,7 +131,7 @@ func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int) e
 // begin chooses t=0, which shards must each work out alike.
 func (s *session) begin(ctx context.Context, st *stage) (time.Time, error) {
 	sc := s.scenario
-	t0 := time.Now().Add(st.lead + 20*time.Millisecond + sc.Settle)
+	t0 := time.Now().Add(st.lead + st.generator.Lead() + 20*time.Millisecond + sc.Settle)
 	if !s.StartAt.IsZero() {
 		t0 = s.StartAt.Add(sc.Settle + time.Duration(s.runs)*sc.Slot())
 	}
