@@ -6,6 +6,8 @@ BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/cached
 SUDO    := $(if $(filter 0,$(shell id -u)),,sudo)
 # The race detector needs a C compiler; without one the tests run plain.
 RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# Property tests try the same cases each time; 0 draws new ones.
+export RAPID_SEED ?= 1
 
 .PHONY: scenario scenarios build test lint bench ceiling soak validate regress servers dist
 
