@@ -8,16 +8,16 @@
       <system-out>99%</system-out>
     </testcase>
     <testcase name="redis_hit_ratio below 65% during peak" classname="incident/before">
-      <system-out>16.3%</system-out>
+      <system-out>41.2%</system-out>
     </testcase>
     <testcase name="db_demand above 100k/s during peak" classname="incident/before">
-      <system-out>228k/s</system-out>
+      <system-out>160k/s</system-out>
     </testcase>
     <testcase name="p99 above 999ms for shoppers, best-seller during peak" classname="incident/before">
       <system-out>1 s</system-out>
     </testcase>
     <testcase name="ok below 60% for shoppers, best-seller during peak" classname="incident/before">
-      <system-out>16.6%</system-out>
+      <system-out>42.2%</system-out>
     </testcase>
     <testcase name="no wrong answers" classname="incident/before">
       <system-out>0</system-out>
@@ -40,13 +40,13 @@
       <system-out>0/s at worst, in 0–1 s</system-out>
     </testcase>
     <testcase name="db_wanted below 1000/s in each 1s during peak" classname="incident/after">
-      <system-out>22/s at worst, in 15–16 s</system-out>
+      <system-out>21/s at worst, in 14–15 s</system-out>
     </testcase>
     <testcase name="p50 below 1ms for shoppers, best-seller during peak" classname="incident/after">
-      <system-out>0.18 ms</system-out>
+      <system-out>0.17 ms</system-out>
     </testcase>
     <testcase name="p99 below 7.5ms for shoppers, best-seller during peak" classname="incident/after">
-      <system-out>1.26 ms</system-out>
+      <system-out>0.97 ms</system-out>
     </testcase>
     <testcase name="ok above 99.99% for shoppers, best-seller during peak" classname="incident/after">
       <system-out>100%</system-out>
@@ -58,7 +58,7 @@
       <system-out>0</system-out>
     </testcase>
     <testcase name="redis_recovery below 250ms for fault redis_down" classname="incident/after">
-      <system-out>within 99.7 ms</system-out>
+      <system-out>within 99.8 ms</system-out>
     </testcase>
     <testcase name="no wrong answers" classname="incident/after">
       <system-out>0</system-out>
