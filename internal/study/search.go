@@ -215,12 +215,16 @@ func (s *search) result(ended bool) finding.Search {
 func (s *search) disorder(r finding.Search) (notes []string) {
 	harder := func(a, b float64) bool { return a != b && a > b != s.least }
 	for _, p := range s.probes {
+		var note string
 		switch {
 		case p.Outcome == finding.Missed && r.Passes != nil && harder(r.Passes.Value, p.Value):
-			notes = append(notes, fmt.Sprintf("Not monotonic: a run at %s failed, though %s passes (%s).", p.Text, r.Passes.Text, strings.Join(p.Reasons, "; ")))
+			note = fmt.Sprintf("Not monotonic: a run at %s failed, though %s passes (%s).", p.Text, r.Passes.Text, strings.Join(p.Reasons, "; "))
 		case p.Outcome == finding.Met && r.Fails != nil && harder(p.Value, r.Fails.Value):
-			notes = append(notes, fmt.Sprintf("Not monotonic: a run at %s passed, though %s does not. The answer is the cautious one.", p.Text, r.Fails.Text))
+			note = fmt.Sprintf("Not monotonic: a run at %s passed, though %s does not. The answer is the cautious one.", p.Text, r.Fails.Text)
+		}
+		if note != "" && !slices.Contains(notes, note) {
+			notes = append(notes, note)
 		}
 	}
-	return slices.Compact(notes)
+	return notes
 }
