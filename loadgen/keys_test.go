@@ -165,6 +165,7 @@ func TestBadPlansAreRefused(t *testing.T) {
 		"no such file":     {Rate: steady, Keys: Keys{File: filepath.Join(t.TempDir(), "none")}},
 		"holds no keys":    {Rate: steady, Keys: Keys{File: fileOf(t, "\n \n")}},
 		"keys:2: a contr":  {Rate: steady, Keys: Keys{File: fileOf(t, "a\nb\x00")}},
+		"keys:1: a key of": {Rate: steady, Keys: Keys{File: fileOf(t, strings.Repeat("x", 70_000))}},
 		"holds no times":   {Keys: Keys{Trace: &trace.Source{File: fileOf(t, "a\nb\n")}}},
 		"either speed":     {Rate: steady, Keys: Keys{Speed: 2, Trace: &trace.Source{}}},
 	} {
