@@ -51,4 +51,7 @@ func TestAwkwardDataIsDrawn(t *testing.T) {
 	if err != nil || bytes.Contains(svg, []byte("NaN")) || !bytes.Contains(svg, []byte("&lt;b&gt;")) || !bytes.Contains(svg, []byte("sans-serif")) {
 		t.Errorf("%v in\n%s", err, svg)
 	}
+	if texts, fitted := bytes.Count(svg, []byte("<text")), bytes.Count(svg, []byte("textLength=")); fitted != texts {
+		t.Errorf("%d of %d texts are held to their width", fitted, texts)
+	}
 }

@@ -15,7 +15,6 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/recorder"
 	"gonum.org/v1/plot/vg/vgimg"
-	"gonum.org/v1/plot/vg/vgsvg"
 )
 
 // A Figure is one picture: some grids, one under the other.
@@ -106,16 +105,6 @@ func (f Figure) PNG() ([]byte, error) {
 	var file bytes.Buffer
 	err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&file, canvas.Image())
 	return file.Bytes(), err
-}
-
-// SVG encodes the figure. Its text is set by the viewer, in any script.
-func (f Figure) SVG() ([]byte, error) {
-	canvas := vgsvg.New(f.size())
-	f.draw(newPen(draw.New(canvas), false))
-	var svg bytes.Buffer
-	_, err := canvas.WriteTo(&svg)
-	// Arial and Helvetica have Liberation's widths, and one of them is everywhere.
-	return bytes.ReplaceAll(svg.Bytes(), []byte(`style="font-family:Liberation Sans`), []byte(`style="font-family:Liberation Sans,Arial,Helvetica,sans-serif`)), err
 }
 
 func (f Figure) size() (width, height vg.Length) {
