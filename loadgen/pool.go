@@ -48,8 +48,7 @@ func (p *pool) dispatch(ctx context.Context, now time.Duration) {
 	arrivals := p.arrivals
 	p.arrivals = 0
 	for p.hasWaiting(now) && len(p.idle) > 0 {
-		c := p.idle[len(p.idle)-1]
-		if p.idle = p.idle[:len(p.idle)-1]; !c.closed {
+		if c := pop(&p.idle); !c.closed {
 			c.send(now)
 		}
 	}
