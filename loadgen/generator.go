@@ -26,6 +26,7 @@ type Generator struct {
 	portable bool
 
 	notes, problems []string
+	notFoundURLs    map[string]string
 }
 
 // New checks a plan and reads its key files. It leaves nothing open.
@@ -66,6 +67,9 @@ func (g *Generator) Notes() []string { return g.notes }
 
 // Problems are reasons why the finished run proves nothing.
 func (g *Generator) Problems() []string { return g.problems }
+
+// NotFoundURLs gives, by stream, one URL that the finished run saw answered with a 404.
+func (g *Generator) NotFoundURLs() map[string]string { return g.notFoundURLs }
 
 func (g *Generator) note(format string, args ...any) {
 	g.notes = append(g.notes, fmt.Sprintf(format, args...))

@@ -156,6 +156,7 @@ func mergeInterval(shards []*shard) (Interval, error) {
 			}
 		}
 		sum.Streams[i] = Stream{Counts: counts, Latency: w.Latency(), Lag: w.Lag(), Staleness: w.Staleness()}
+		sum.Streams[i].Statuses, sum.Streams[i].Causes = w.Statuses(), w.Causes()
 	})
 	return sum, nil
 }

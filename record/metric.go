@@ -18,6 +18,7 @@ const (
 	Completed Metric = "completed"  // answers that arrived in the window, late ones too
 	Writes    Metric = "writes"     // of offered
 	Retries   Metric = "retries"    // further attempts; never part of offered
+	Resent    Metric = "resent"     // sent again because the server closed a kept connection; never part of offered
 	Refused   Metric = "refused"    // of failed: no connection, or a full queue
 	Reset     Metric = "reset"      // of failed: the connection broke
 	Malformed Metric = "malformed"  // of failed: a reply that is not whole HTTP
@@ -93,7 +94,7 @@ var (
 	Outcomes     = []Metric{OK, NotFound, Degraded, Wrong, Failed, TimedOut, Unsent}
 	StreamCounts = []Metric{
 		Offered, OK, NotFound, Degraded, Wrong, Failed, TimedOut, Unsent,
-		Stale, Completed, Writes, Retries, Refused, Reset, Malformed, PoolWaits,
+		Stale, Completed, Writes, Retries, Resent, Refused, Reset, Malformed, PoolWaits,
 	}
 	ServerCounts = []Metric{
 		LocalHits, LocalMisses, RedisHits, RedisMisses, RedisErrors, RedisSkipped, NullHits, ExpiredHits,

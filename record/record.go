@@ -27,6 +27,9 @@ type Header struct {
 	// results can be told apart by name.
 	Settings map[string]string `json:"settings"`
 	Sets     []string          `json:"sets,omitempty"` // each --set PATH=VALUE
+	// Inputs holds a digest of each key file and trace, by the name of the stream
+	// that reads it. Format 1 has none.
+	Inputs map[string]string `json:"inputs,omitempty"`
 
 	Seed        uint64      `json:"seed"`
 	Repeats     int         `json:"repeats"`
@@ -86,6 +89,9 @@ type Variant struct {
 	DBQueryTime   time.Duration `json:"db_query_time_ns,omitempty"`
 	// Marks are planned events that are not faults, such as a batch expiring.
 	Marks []Mark `json:"marks,omitempty"`
+	// MustExist names the streams that ask for keys which should exist, and for
+	// which no rule says that a 404 is right.
+	MustExist []string `json:"must_exist,omitempty"`
 }
 
 // A Mark labels an instant of the run.
@@ -116,6 +122,9 @@ type End struct {
 	Notes  []string `json:"notes,omitempty"`
 	// Problems are reasons why the run proves nothing; any makes it invalid.
 	Problems []string `json:"problems,omitempty"`
+	// NotFoundURLs holds, by stream, one URL that was answered with a 404. Its
+	// variables are not expanded.
+	NotFoundURLs map[string]string `json:"not_found_urls,omitempty"`
 }
 
 // An Ending says how a run stopped.
@@ -140,6 +149,9 @@ type Fault struct {
 	Until time.Duration `json:"until_ns"`
 	// Error says why it could not be applied or lifted, or hit nothing.
 	Error string `json:"error,omitempty"`
+	// InForce says that the record breaks off before the fault was lifted. Until
+	// is then where the record ends.
+	InForce bool `json:"in_force,omitempty"`
 }
 
 // An Interval is one step of the timeline.
@@ -151,6 +163,19 @@ type Interval struct {
 	// measured is absent.
 	Counts map[Metric]int64   `json:"counts,omitempty"`
 	Gauges map[Metric]float64 `json:"gauges,omitempty"`
+	// Gaps holds the growth of each counter that could not be read exactly until
+	// this interval's end. Counts lacks that counter in every interval of the gap.
+	Gaps map[Metric]Gap `json:"gaps,omitempty"`
+}
+
+// A Gap is a cumulative counter's growth over intervals whose own shares of it
+// are unknown, because readings were missed or the counter started again.
+type Gap struct {
+	From   time.Duration `json:"from_ns"` // the start of its first interval
+	Growth int64         `json:"growth"`
+	// AtLeast says that some growth may be missing, as when a process restarted
+	// and what it counted after its last reading went with it.
+	AtLeast bool `json:"at_least,omitempty"`
 }
 
 // A Stream is one traffic stream's share of an interval.
@@ -160,4 +185,9 @@ type Stream struct {
 	Latency   Histogram        `json:"latency,omitzero"`   // answers in time, and timeouts at the timeout
 	Lag       Histogram        `json:"lag,omitzero"`       // how late the generator was
 	Staleness Histogram        `json:"staleness,omitzero"` // how long each stale answer had been outdated
+	// Statuses counts the answers that came in time, by HTTP status: "200".
+	Statuses map[string]int64 `json:"statuses,omitempty"`
+	// Causes counts the failed requests by a few words on why: "status 503",
+	// "connection refused". The words are cachedrill's, never a server's.
+	Causes map[string]int64 `json:"causes,omitempty"`
 }

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/loadgen"
-	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -145,48 +143,6 @@ func (v Variant) checkOwn() error {
 	for _, key := range []string{"mitigations", "standby", "database", "service", "cache", "redis", "db_server"} {
 		if v.tree.At(key) != nil && !v.Target.Reference {
 			return v.Blame(errors.New("describes the reference service, and would do nothing to the one in target"), key)
-		}
-	}
-	return nil
-}
-
-func (s *Scenario) checkExpectation(e record.Expectation) error {
-	length := s.Duration
-	if e.During != "" {
-		i := slices.IndexFunc(s.phases(), func(p record.Phase) bool { return p.Name == e.During })
-		if i < 0 {
-			return units.Unknown("phase", e.During, slices.Sorted(maps.Keys(s.Phases)))
-		}
-		length = s.phases()[i].Until - s.phases()[i].From
-	}
-	if e.Each > length {
-		return fmt.Errorf("each (%v) is longer than the %v that it judges", e.Each, length)
-	}
-	var faults []string
-	for _, step := range s.Faults {
-		if faults = append(faults, step.Kind()); step.Name != "" {
-			faults = append(faults, step.Name)
-		}
-	}
-	if e.Fault != "" && !slices.Contains(faults, e.Fault) {
-		return units.Unknown("fault", e.Fault, faults)
-	}
-	return errors.Join(s.onInterval(e.Each), s.checkStreams(e.Traffic))
-}
-
-// Ready checks what lies outside the document: files, and environment variables.
-func (s *Scenario) Ready() error {
-	for _, v := range s.Variants {
-		g, err := loadgen.New(s.Plan(v, 0, record.Shard{}))
-		if err != nil {
-			return v.Blame(err, "traffic")
-		}
-		if t := v.Target; t != nil {
-			_, unset := new(Environment).Expand(slices.Concat(t.Command, t.Reset, slices.Collect(maps.Values(t.Env)),
-				[]string{t.Ready, t.Metrics.Redis, t.Metrics.Database, t.Metrics.Prometheus})...)
-			if err := errors.Join(g.CheckHTTP(t.HTTP), unset); err != nil {
-				return v.Blame(err, "target")
-			}
 		}
 	}
 	return nil

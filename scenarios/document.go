@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/units"
 )
@@ -109,13 +110,7 @@ func (d Document) At(dotted string) (string, bool) {
 func (d Document) YAML() string { return d.tree.YAML() }
 
 // Variables lists the environment variables that the document refers to.
-func (d Document) Variables() (names []string) {
-	for _, match := range variable.FindAllStringSubmatch(d.YAML(), -1) {
-		names = append(names, match[1])
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
+func (d Document) Variables() []string { return secret.Names(d.YAML()) }
 
 // With writes plain text at a path, as if the document had said so. Errors
 // about it name where.

@@ -44,23 +44,6 @@ func (s *Scenario) Header() record.Header {
 	return h
 }
 
-func (s *Scenario) describe(v Variant) record.Variant {
-	d := record.Variant{Name: v.Name, Expect: v.Expect}
-	if v.Target != nil {
-		return d
-	}
-	d.Mitigations, d.Topology = v.Mitigations.Names(), v.Redis.Topology
-	d.DBConnections, d.DBQueryTime = v.Database.Connections, v.Database.QueryTime
-	if b := v.Cache.Batch; b != nil && b.Expires < s.Duration {
-		label := "Hot key due"
-		if top := min(b.Top, v.Data.Products); top > 1 {
-			label = fmt.Sprintf("Batch of %v due", top)
-		}
-		d.Marks = []record.Mark{{At: b.Expires, Label: label}}
-	}
-	return d
-}
-
 func (s *Scenario) streams() (names []string) {
 	for _, stream := range s.Traffic {
 		names = append(names, stream.Name)

@@ -3,8 +3,6 @@ package scenarios
 
 import (
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -17,7 +15,6 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/verdict"
 	"github.com/cachedrill/cachedrill/target"
-	"github.com/cachedrill/cachedrill/units"
 )
 
 // Common is what all variants of a scenario share.
@@ -67,27 +64,6 @@ type Target struct {
 func (t Target) Check() error {
 	if t.URL == "" {
 		return errors.New("url is required")
-	}
-	return nil
-}
-
-// Sources says where to read the figures that a client cannot see.
-type Sources struct {
-	Redis      string            `yaml:"redis" doc:"host:port or a URL of the Redis whose INFO gives hits and misses; by default proxies.redis.upstream."`
-	Database   string            `yaml:"database" doc:"A mysql:// URL of the server whose status counters give the queries."`
-	Prometheus string            `yaml:"prometheus" doc:"The URL of the service's Prometheus endpoint."`
-	Series     map[string]string `yaml:"series" doc:"The counter behind each metric, such as db_queries: 'sql_total{op=\"select\"}'."`
-}
-
-// Check refuses series that nothing would read.
-func (s Sources) Check() error {
-	if (s.Prometheus == "") != (len(s.Series) == 0) {
-		return errors.New("prometheus and series go together")
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Series)) {
-		if m := record.Metric(name); !slices.Contains(record.ServerCounts, m) {
-			return fmt.Errorf("series: %w", units.Unknown("metric", m, record.ServerCounts))
-		}
 	}
 	return nil
 }

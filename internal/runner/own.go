@@ -19,7 +19,7 @@ import (
 
 // stageOwn prepares a user's service. Shards after the first only send load.
 func (s *session) stageOwn(ctx context.Context, st *stage, v scenarios.Variant) error {
-	own := &ownService{Target: v.Target, dir: s.scenario.Document.Dir, secrets: &st.secrets, traffic: s.scenario.Traffic}
+	own := &ownService{Target: v.Target, dir: s.scenario.Document.Dir, secrets: st.secrets, traffic: s.scenario.Traffic}
 	own.learnSecrets(s.scenario)
 	if err := own.expand(); err != nil {
 		return Refuse(err)

@@ -21,7 +21,6 @@ func (o *ownService) learnSecrets(s *scenarios.Scenario) {
 	}
 	kept := s.Header().Source
 	for _, name := range s.Document.Variables() {
-		_, _ = o.secrets.Expand("${" + name + "}") // one that is not set has nothing to hide
 		values = append(values, os.Getenv(name))
 	}
 	for _, value := range values {

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/stack"
-	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -18,7 +16,7 @@ import (
 // watch adds a probe for each source of figures. A named series comes before a
 // server's own counters, which hold all its clients.
 func (o *ownService) watch(ctx context.Context, st *stage, s *scenarios.Scenario) error {
-	addresses, err := o.secrets.Expand(o.Metrics.Redis, o.Metrics.Database, o.Metrics.Prometheus)
+	addresses, err := secret.ExpandAll(o.Metrics.Redis, o.Metrics.Database, o.Metrics.Prometheus)
 	if err != nil {
 		return Refuse(err)
 	}
@@ -75,36 +73,4 @@ func (o *ownService) unlessNamed(read func(context.Context) stack.Stats) func(co
 		}
 		return stats
 	}
-}
-
-// Expire implements chaos.Service, by name alone.
-func (o *ownService) Expire(ctx context.Context, keys []string, top int64) (err error) {
-	if len(keys) == 0 {
-		if keys, err = o.mostPopular(top); err != nil {
-			return err
-		}
-	}
-	names := make([]string, len(keys))
-	for i, key := range keys {
-		names[i] = strings.ReplaceAll(o.RedisKey, "{key}", key)
-	}
-	existed, err := o.redis.Expire(ctx, names)
-	if err == nil && existed == 0 {
-		return fmt.Errorf("none of the keys, such as %q, was in Redis; is target.redis_key right?", names[0])
-	}
-	return err
-}
-
-// mostPopular gives the first keys of the first key file, or else IDs from 1.
-func (o *ownService) mostPopular(top int64) (keys []string, err error) {
-	for _, stream := range o.traffic {
-		if stream.Keys.File != "" {
-			keys, err = loadgen.ReadKeys(stream.Keys.File)
-			return keys[:min(int64(len(keys)), top)], err
-		}
-	}
-	for id := range top {
-		keys = append(keys, strconv.FormatInt(id+1, 10))
-	}
-	return keys, nil
 }

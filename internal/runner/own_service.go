@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -21,7 +22,7 @@ import (
 type ownService struct {
 	*scenarios.Target
 	dir     string
-	secrets *scenarios.Environment
+	secrets *secret.Set
 	written []string // secrets that the scenario spells out
 	traffic []loadgen.Stream
 
@@ -42,10 +43,10 @@ func (o *ownService) expand() error {
 	for name, value := range o.Env {
 		env = append(env, name+"="+value)
 	}
-	o.command, errs[0] = o.secrets.Expand(o.Command...)
-	o.resetCommand, errs[1] = o.secrets.Expand(o.Reset...)
-	o.env, errs[2] = o.secrets.Expand(env...)
-	urls, errs[3] = o.secrets.Expand(o.Ready, o.URL)
+	o.command, errs[0] = secret.ExpandAll(o.Command...)
+	o.resetCommand, errs[1] = secret.ExpandAll(o.Reset...)
+	o.env, errs[2] = secret.ExpandAll(env...)
+	urls, errs[3] = secret.ExpandAll(o.Ready, o.URL)
 	u, err := url.Parse(strings.ReplaceAll(urls[1], "{key}", "1"))
 	if err != nil {
 		return errors.New("target.url is not a valid URL")

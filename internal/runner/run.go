@@ -15,6 +15,7 @@ import (
 	"github.com/shirou/gopsutil/v4/cpu"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
@@ -91,7 +92,7 @@ func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int) e
 	if err != nil {
 		return Refuse(err)
 	}
-	st := &stage{variant: v.Name, expect: v.Expect, generator: generator, versions: map[string]string{}, sources: map[string]string{}}
+	st := &stage{variant: v.Name, expect: v.Expect, generator: generator, secrets: secret.In(s.scenario.Document.YAML()), versions: map[string]string{}, sources: map[string]string{}}
 	defer st.close()
 	if v.Target == nil {
 		defer makeRoomForGarbage(v, plan)()
@@ -111,7 +112,7 @@ func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int) e
 	if err != nil {
 		if s.writer != nil && ctx.Err() == nil { // the record must say why it stops here
 			start.At = time.Now()
-			problem := scenarios.Redact(fmt.Sprintf("The run could not start: %v.", err))
+			problem := secret.Redact(fmt.Sprintf("The run could not start: %v.", err))
 			err = errors.Join(err, s.writer.Start(start), s.writer.End(record.End{Ending: record.Finished, Problems: []string{problem}}))
 		}
 		return err
@@ -190,6 +191,7 @@ func (s *session) measure(interrupt context.Context, st *stage, t0 time.Time) (r
 		end.Notes = append(end.Notes, notes()...)
 	}
 	end.Problems = slices.Concat(end.Problems, st.generator.Problems(), st.problems())
+	end.NotFoundURLs = st.generator.NotFoundURLs()
 	return end, nil
 }
 
@@ -210,7 +212,7 @@ func (s *session) open(st *stage) (err error) {
 		h.Environment.CPU = info[0].ModelName
 	}
 	if t := s.scenario.Variants[0].Target; t != nil {
-		h.Environment.Link, h.Environment.Service = HTTP, scenarios.Redact(t.URL)
+		h.Environment.Link, h.Environment.Service = HTTP, secret.Redact(t.URL)
 	}
 	if s.redisMode == stack.Embedded {
 		h.Notes = append(h.Notes, s.embeddedNote(s.scenario))

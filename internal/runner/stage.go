@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/scenarios"
 )
 
 // A stage is what one run acts on: a service, its servers and their proxies.
@@ -27,7 +27,7 @@ type stage struct {
 	versions, sources map[string]string
 	notes             []string
 	lateNotes         []func() []string // known only once the run is over
-	secrets           scenarios.Environment
+	secrets           *secret.Set
 
 	health   []func() error // each reports something that died unasked
 	cleanups []func()

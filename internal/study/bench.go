@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/figure"
@@ -118,7 +119,7 @@ func (b *bench) run(ctx context.Context, t trial) (_ finding.Run, rate float64, 
 	b.runs++
 	r := finding.Run{Seed: s.Seed, Outcome: finding.Invalid}
 	if err != nil {
-		r.Reasons = []string{scenarios.Redact(err.Error())}
+		r.Reasons = []string{secret.Redact(err.Error())}
 	} else {
 		r = judge(rec)
 		r.Figures, b.study.Environment = figures(rec, t.shown(s, &rec.Runs[0]), t.streams), rec.Environment
@@ -145,7 +146,7 @@ func (b *bench) close(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		b.study.Verdict, b.study.Stopped = verdict.Interrupted, "Interrupted. What was found until then is kept."
 	default:
-		b.study.Verdict, b.study.Stopped = verdict.Invalid, scenarios.Redact(err.Error())
+		b.study.Verdict, b.study.Stopped = verdict.Invalid, secret.Redact(err.Error())
 	}
 	if b.study.Environment.Redis == stack.Embedded {
 		b.note("Redis was an embedded imitation, which may be the limit itself. For the real servers: make servers")

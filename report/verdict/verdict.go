@@ -15,6 +15,7 @@ type Verdict string
 
 // The verdicts, from best to worst. The worst that applies is given.
 const (
+	NotJudged   Verdict = "not judged" // it ran soundly, and nothing was expected of it
 	Pass        Verdict = "pass"
 	Fail        Verdict = "fail"
 	Invalid     Verdict = "invalid" // the run proves nothing
@@ -23,7 +24,7 @@ const (
 
 // Worse reports whether v takes precedence over other.
 func (v Verdict) Worse(other Verdict) bool {
-	order := []Verdict{Pass, Fail, Invalid, Interrupted}
+	order := []Verdict{NotJudged, Pass, Fail, Invalid, Interrupted}
 	return slices.Index(order, v) > slices.Index(order, other)
 }
 
@@ -52,6 +53,9 @@ type Run struct {
 	// Overloaded says that the generator fell behind: the limit was this
 	// machine, not the service.
 	Overloaded bool
+	// Redo says that the run is invalid through the generator alone, so that
+	// making it again in its place hides nothing about the service.
+	Redo bool
 	// Checks are the variant's expectations in order, then those implied.
 	Checks  []Check
 	Impacts []Impact // of each fault, in the order they began
@@ -60,7 +64,7 @@ type Run struct {
 // Judge applies every rule to a record.
 func Judge(rec *record.Record) Result {
 	result := Result{Verdict: Pass, Runs: make([]Run, len(rec.Runs))}
-	record.Spread(len(rec.Runs), func(i int) { result.Runs[i] = judgeRun(&rec.Header, &rec.Runs[i]) })
+	record.Spread(len(rec.Runs), func(i int) { result.Runs[i] = JudgeRun(&rec.Header, &rec.Runs[i]) })
 	for _, run := range result.Runs {
 		result.lower(run.Verdict)
 	}
@@ -98,7 +102,8 @@ func (r *Run) lower(v Verdict, reason string) {
 	}
 }
 
-func judgeRun(h *record.Header, run *record.Run) Run {
+// JudgeRun judges one run of a record.
+func JudgeRun(h *record.Header, run *record.Run) Run {
 	r := Run{Variant: run.Variant, Repeat: run.Repeat, Verdict: Pass}
 	whole := record.NewWindow(run.Intervals)
 	r.judgeEnding(h, run)

@@ -1,0 +1,24 @@
+package scenarios
+
+import (
+	"fmt"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+func (s *Scenario) describe(v Variant) record.Variant {
+	d := record.Variant{Name: v.Name, Expect: v.Expect}
+	if v.Target != nil {
+		return d
+	}
+	d.Mitigations, d.Topology = v.Mitigations.Names(), v.Redis.Topology
+	d.DBConnections, d.DBQueryTime = v.Database.Connections, v.Database.QueryTime
+	if b := v.Cache.Batch; b != nil && b.Expires < s.Duration {
+		label := "Hot key due"
+		if top := min(b.Top, v.Data.Products); top > 1 {
+			label = fmt.Sprintf("Batch of %v due", top)
+		}
+		d.Marks = []record.Mark{{At: b.Expires, Label: label}}
+	}
+	return d
+}
