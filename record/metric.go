@@ -13,6 +13,8 @@ const (
 	Failed   Metric = "failed"    // an error or refusal
 	TimedOut Metric = "timed_out" // no answer in time
 	Unsent   Metric = "unsent"    // the generator's own failure
+	// Unfinished requests were still within their timeout when the run was stopped.
+	Unfinished Metric = "unfinished"
 
 	Stale     Metric = "stale"      // of ok: older than an acknowledged write
 	Completed Metric = "completed"  // answers that arrived in the window, late ones too
@@ -91,9 +93,9 @@ const (
 
 // The metrics of each kind, in the order that results show them.
 var (
-	Outcomes     = []Metric{OK, NotFound, Degraded, Wrong, Failed, TimedOut, Unsent}
+	Outcomes     = []Metric{OK, NotFound, Degraded, Wrong, Failed, TimedOut, Unsent, Unfinished}
 	StreamCounts = []Metric{
-		Offered, OK, NotFound, Degraded, Wrong, Failed, TimedOut, Unsent,
+		Offered, OK, NotFound, Degraded, Wrong, Failed, TimedOut, Unsent, Unfinished,
 		Stale, Completed, Writes, Retries, Resent, Refused, Reset, Malformed, PoolWaits,
 	}
 	ServerCounts = []Metric{

@@ -51,9 +51,11 @@ type Setup struct {
 type Target struct {
 	loadgen.HTTP `yaml:",inline"`
 	Command      []string          `yaml:"command" doc:"Starts the service for each run, once the proxies are up. No shell reads it."`
-	Env          map[string]string `yaml:"env" doc:"Added to the environment of command and reset."`
+	Env          map[string]string `yaml:"env" doc:"Added to the environment of command, stop and reset."`
 	Ready        string            `yaml:"ready" doc:"A URL that answers 2xx once the service is ready; by default its port is tried."`
 	StartTimeout time.Duration     `yaml:"start_timeout" default:"60s" min:"1ms" max:"1h" doc:"How long reset may take, and how long the service may take to be ready."`
+	Stop         []string          `yaml:"stop" doc:"Stops what command started, in place of SIGTERM; such as [docker, compose, down]."`
+	StopTimeout  time.Duration     `yaml:"stop_timeout" default:"30s" min:"1ms" max:"1h" doc:"How long the service may take to stop before it is killed."`
 	Reset        []string          `yaml:"reset" doc:"Runs before each run, so that one variant does not warm the next."`
 	RedisKey     string            `yaml:"redis_key" doc:"The Redis key that holds {key}, for expire faults. Needs --allow-expire."`
 	Reference    bool              `yaml:"reference" doc:"The service is cachedrill serve: check its answers against data, and read its counters."`
@@ -64,6 +66,9 @@ type Target struct {
 func (t Target) Check() error {
 	if t.URL == "" {
 		return errors.New("url is required")
+	}
+	if len(t.Stop) > 0 && len(t.Command) == 0 {
+		return errors.New("stop goes with command: cachedrill stops only a service that it started")
 	}
 	return nil
 }

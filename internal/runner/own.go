@@ -85,7 +85,7 @@ func (o *ownService) driveServed(st *stage, v scenarios.Variant) {
 		return result
 	})
 	// Asked only when there is something to explain, since it adds to the service's counts.
-	st.health = append(st.health, func() error {
+	st.finalChecks = append(st.finalChecks, func() error {
 		if last := int64(v.Data.Products); wrong.Load() && o.answersWrongly(c, last) {
 			return fmt.Errorf("the service's product %d is not the scenario's, so its answers cannot be checked; give cachedrill serve the same data and --scale", last)
 		}

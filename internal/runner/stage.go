@@ -29,8 +29,12 @@ type stage struct {
 	lateNotes         []func() []string // known only once the run is over
 	secrets           *secret.Set
 
-	health   []func() error // each reports something that died unasked
-	cleanups []func()
+	// health is polled while the load runs, and the first error stops it. Each
+	// check reports something that died unasked, and must be quick.
+	health []func() error
+	// finalChecks run once, after sampling has stopped. An error makes the run invalid.
+	finalChecks []func() error
+	cleanups    []func()
 }
 
 func (st *stage) onClose(cleanup func()) { st.cleanups = append(st.cleanups, cleanup) }
@@ -42,7 +46,7 @@ func (st *stage) close() {
 }
 
 func (st *stage) problems() (problems []string) {
-	for _, check := range st.health {
+	for _, check := range slices.Concat(st.health, st.finalChecks) {
 		if err := check(); err != nil {
 			problems = append(problems, st.secrets.Hide(fmt.Sprintf("The run was disturbed: %v.", err)))
 		}
