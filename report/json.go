@@ -11,6 +11,10 @@ import (
 	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
+// resultFormat is the version of result.json. It is not the raw record's, and
+// does not change when a field is added.
+const resultFormat = 1
+
 // The shapes of result.json. A pointer is null when there is no data.
 type (
 	resultJSON struct {
@@ -113,7 +117,7 @@ func list[T any](s ...[]T) []T { return append([]T{}, slices.Concat(s...)...) }
 
 func (v *view) json() ([]byte, error) {
 	r := resultJSON{
-		Format: record.Format, Scenario: v.Scenario, Hash: v.Hash, Verdict: v.result.Verdict, Reasons: list(v.result.Reasons),
+		Format: resultFormat, Scenario: v.Scenario, Hash: v.Hash, Verdict: v.result.Verdict, Reasons: list(v.result.Reasons),
 		Notes: list(v.result.Notes, v.Notes), Environment: v.Environment, Shard: v.Shard, Sets: list(v.Sets),
 		Duration: v.Duration.Seconds(), Interval: v.Interval.Seconds(), Timeout: v.Timeout.Seconds(),
 		Phases: map[string]spanJSON{}, Variants: []runJSON{},

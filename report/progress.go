@@ -24,18 +24,19 @@ const (
 // it prints one a second, or one in 10 s if the run is long. It goes by the
 // record's time, not the clock, and is safe for concurrent use.
 type Progress struct {
-	mu       sync.Mutex
-	w        io.Writer
-	header   record.Header
-	terminal bool
-	every    time.Duration
-	pending  []record.Interval // since the last line
-	status   string            // the line on the terminal
+	mu        sync.Mutex
+	w         io.Writer
+	header    record.Header
+	terminal  bool
+	every     time.Duration
+	pending   []record.Interval // since the last line
+	status    string            // the line on the terminal
+	announced map[faultID]bool  // the faults that have started and not ended
 }
 
 // NewProgress writes to w, which is usually standard error.
 func NewProgress(w io.Writer, h record.Header, terminal bool) *Progress {
-	p := &Progress{w: w, header: h, terminal: terminal, every: time.Second}
+	p := &Progress{w: w, header: h, terminal: terminal, every: time.Second, announced: map[faultID]bool{}}
 	if terminal {
 		p.every = 250 * time.Millisecond
 	} else if h.Duration > longRun {
@@ -68,16 +69,42 @@ func (p *Progress) Interval(in record.Interval) {
 	}
 }
 
-// Fault tells of a fault that is over.
+// FaultStarted announces a fault as it begins.
+func (p *Progress) FaultStarted(f record.Fault) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.announced[idOf(f)] = true
+	p.say("  " + figure.Plain(fmt.Sprintf("fault at %s: %s", figure.Instant(f.At), faultName(f))))
+}
+
+// Fault tells of a fault that is over. One that took no time and went well is
+// not announced twice.
 func (p *Progress) Fault(f record.Fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	text := fmt.Sprintf("fault at %s: %s", figure.Span(f.At, f.Until), cmp.Or(f.Label, f.Name, f.Kind))
-	if f.Error != "" {
+	announced := p.announced[idOf(f)]
+	delete(p.announced, idOf(f))
+	text := fmt.Sprintf("fault at %s: %s", figure.Span(f.At, f.Until), faultName(f))
+	switch {
+	case f.Error != "":
 		text += ": " + f.Error
+	case announced && f.Until <= f.At:
+		return
+	case announced:
+		text = fmt.Sprintf("fault over at %s: %s", figure.Instant(f.Until), faultName(f))
 	}
 	p.say("  " + figure.Plain(text))
 }
+
+// A faultID matches the end of a fault with its start.
+type faultID struct {
+	kind, name string
+	planned    time.Duration
+}
+
+func idOf(f record.Fault) faultID { return faultID{f.Kind, f.Name, f.Planned} }
+
+func faultName(f record.Fault) string { return cmp.Or(f.Label, f.Name, f.Kind) }
 
 // End finishes the run's last line.
 func (p *Progress) End() {
