@@ -21,6 +21,7 @@ type Scenario struct {
 	Variants []Variant
 	Options  Options
 	Document Document
+	index    index
 }
 
 // A Variant is the top-level setup with its own laid over it.
@@ -69,6 +70,7 @@ func (d Document) Resolve(o Options) (*Scenario, error) {
 	}
 	s.Name = cmp.Or(s.Name, d.name)
 	s.Interval = cmp.Or(s.Interval, s.fittingInterval())
+	s.index = newIndex(s)
 	if err := s.check(); err != nil {
 		return nil, err
 	}

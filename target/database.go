@@ -12,6 +12,7 @@ import (
 
 // database is a real server given a known capacity: each query holds one of a
 // fixed number of connections for queryTime on average, and the rest wait in line.
+// A fault on the network adds its delay to that.
 type database struct {
 	*tables
 	life      context.Context // queries run under this, never under a request's deadline
@@ -19,6 +20,7 @@ type database struct {
 	queryTime time.Duration
 	free      chan connection // a channel serves its waiters first come, first served
 	keys      *keyWatch
+	network   *network
 
 	demand, queries, notFound, failures, writes, busy *atomic.Int64
 }
@@ -42,7 +44,7 @@ const (
 func newDatabase(life context.Context, t *tables, d Database, catalog *Catalog, c *counters) *database {
 	db := &database{
 		tables: t, life: life, catalog: catalog, queryTime: d.QueryTime,
-		free: make(chan connection, d.Connections), keys: newKeyWatch(c),
+		free: make(chan connection, d.Connections), keys: newKeyWatch(c), network: newNetwork(),
 		demand: c.of(record.DBDemand), queries: c.of(record.DBQueries), notFound: c.of(record.DBNotFound),
 		failures: c.of(record.DBErrors), writes: c.of(record.DBWrites), busy: c.of(record.DBBusyTime),
 	}
@@ -70,13 +72,12 @@ func (db *database) Product(ctx context.Context, id ID) (Product, error) {
 	db.demand.Add(1)
 	db.keys.asked(id)
 	var version int64
-	err := db.hold(ctx, func(ctx context.Context, due time.Time) (err error) {
-		if version, err = db.version(ctx, id); !answered(err) {
+	err := db.read(ctx, func(ctx context.Context) (err error) {
+		version, err = db.version(ctx, id)
+		if !answered(err) {
 			db.failures.Add(1)
 			return fmt.Errorf("read product %d from the database: %w", id, err)
 		}
-		time.Sleep(time.Until(due))
-		db.queries.Add(1)
 		return err
 	})
 	if errors.Is(err, ErrNotFound) {
@@ -101,21 +102,39 @@ func (db *database) update(ctx context.Context, id ID) (Product, error) {
 	return db.catalog.Product(id, version), nil
 }
 
+func (db *database) read(ctx context.Context, statement func(context.Context) error) error {
+	return db.hold(ctx, func(ctx context.Context, due time.Time) (time.Duration, error) {
+		sent := time.Now()
+		err := statement(ctx)
+		delay := db.network.delay(sent, err)
+		if answered(err) {
+			time.Sleep(time.Until(due.Add(delay)))
+			db.queries.Add(1)
+		}
+		return delay, err
+	})
+}
+
 func (db *database) write(ctx context.Context, statement func(context.Context) error) error {
-	return db.hold(ctx, func(ctx context.Context, due time.Time) error {
+	return db.hold(ctx, func(ctx context.Context, due time.Time) (time.Duration, error) {
 		time.Sleep(time.Until(due))
+		sent := time.Now()
 		err := statement(ctx)
 		if err == nil {
 			db.writes.Add(1)
 		}
-		return err
+		return db.network.delay(sent, err), err
 	})
 }
 
-// hold waits for a connection until the request's deadline, and runs a query
-// that should last until due. The query is not cancelled with its request:
-// that would close the socket and leave the server working on it unseen.
-func (db *database) hold(request context.Context, query func(ctx context.Context, due time.Time) error) error {
+// A query should last until due, plus the delay that the network adds. It
+// returns that delay, which later queries do not give back.
+type query func(ctx context.Context, due time.Time) (delay time.Duration, err error)
+
+// hold waits for a connection until the request's deadline, and runs a query.
+// The query is not cancelled with its request: that would close the socket and
+// leave the server working on it unseen.
+func (db *database) hold(request context.Context, run query) error {
 	began := time.Now()
 	conn, err := db.acquire(request)
 	if err != nil {
@@ -126,11 +145,11 @@ func (db *database) hold(request context.Context, query func(ctx context.Context
 	}
 	ctx, cancel := context.WithTimeout(db.life, deadSocket)
 	defer cancel()
-	err = query(ctx, began.Add(db.queryTime-conn.overrun))
+	delay, err := run(ctx, began.Add(db.queryTime-conn.overrun))
 
 	conn.freed = time.Now()
 	held := conn.freed.Sub(began)
-	conn.overrun = min(max(conn.overrun+held-db.queryTime, 0), maxOverrun)
+	conn.overrun = min(max(conn.overrun+held-delay-db.queryTime, 0), maxOverrun)
 	db.busy.Add(held.Microseconds())
 	db.free <- conn
 	return err

@@ -19,10 +19,10 @@ func modelled(connections int, queryTime time.Duration) (*database, *counters) {
 }
 
 // oversleep is a query whose wake-up comes late.
-func oversleep(by time.Duration) func(context.Context, time.Time) error {
-	return func(ctx context.Context, due time.Time) error {
+func oversleep(by time.Duration) query {
+	return func(ctx context.Context, due time.Time) (time.Duration, error) {
 		time.Sleep(time.Until(due) + by)
-		return ctx.Err()
+		return 0, ctx.Err()
 	}
 }
 
@@ -44,6 +44,43 @@ func TestCapacityIsConnectionsOverQueryTime(t *testing.T) {
 	})
 }
 
+func TestNetworkDelayAddsToTheQueryTime(t *testing.T) {
+	const ms = time.Millisecond
+	for name, kind := range map[string]func(*database, context.Context, func(context.Context) error) error{
+		"read": (*database).read, "write": (*database).write,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			db, _ := modelled(1, 10*ms)
+			// each gives the mean time of queries whose statements take so long.
+			each := func(statement time.Duration) time.Duration {
+				began := time.Now()
+				for range 100 {
+					must(t, kind(db, t.Context(), func(context.Context) error {
+						time.Sleep(statement)
+						return nil
+					}))
+				}
+				return (time.Since(began) / 100).Round(ms)
+			}
+			for _, step := range []struct {
+				what                      string
+				impaired, statement, want time.Duration
+			}{
+				{"calm", 0, 1 * ms, 10 * ms},
+				{"on a busy machine", 0, 6 * ms, 10 * ms},
+				{"8 ms away", 1800 * ms, 9 * ms, 18 * ms},
+				{"30 ms away", 3900 * ms, 31 * ms, 40 * ms},
+				{"busy after the fault", 0, 6 * ms, 10 * ms},
+			} {
+				db.network.impair(step.impaired)
+				if got := each(step.statement); (got - step.want).Abs() > step.want/40 {
+					t.Errorf("a %s, %s, took %v, want %v", name, step.what, got, step.want)
+				}
+			}
+		})
+	}
+}
+
 func TestQueriesWaitInLineUntilTheirDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db, _ := modelled(1, 100*time.Millisecond)
@@ -52,7 +89,10 @@ func TestQueriesWaitInLineUntilTheirDeadline(t *testing.T) {
 		for n := range 6 {
 			ctx := &deadline{at: time.Now().Add(250 * time.Millisecond)}
 			queries.Go(func() {
-				err := db.hold(ctx, func(ctx context.Context, due time.Time) error { ran = append(ran, n); return oversleep(0)(ctx, due) })
+				err := db.hold(ctx, func(ctx context.Context, due time.Time) (time.Duration, error) {
+					ran = append(ran, n)
+					return oversleep(0)(ctx, due)
+				})
 				// The third starts in time and ends late, and is not cancelled.
 				if timedOut := errors.Is(err, context.DeadlineExceeded); timedOut != (n >= 3) {
 					t.Errorf("query %d: %v", n, err)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"sort"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cachedrill/cachedrill/loadgen"
@@ -14,16 +15,26 @@ import (
 // maxAcks bounds what is remembered of one product's writes.
 const maxAcks = 1024
 
-// A checker judges every answer of the reference service against the
-// catalogue and the writes acknowledged before the request was scheduled.
+// A checker judges every answer of the reference service against the catalogue
+// and the writes. Those acknowledged before a request was scheduled say how new
+// its answer must be. Those sent before the answer came say how new it can be.
 type checker struct {
 	catalog *target.Catalog
 	writes  bool // without them, only version 1 of the catalogue exists
 	now     func() time.Duration
-	stripes [64]struct {
-		sync.Mutex
-		acks map[target.ID][]ack // rising in both version and time
-	}
+	stripes [64]stripe
+
+	// seesWrites says that every write to the service is counted in a stripe.
+	seesWrites   bool
+	totalSent    atomic.Int64
+	sawUnwritten atomic.Bool // some answer had a version that no counted write made
+}
+
+// A stripe holds the writes to some of the products.
+type stripe struct {
+	sync.Mutex
+	acks map[target.ID][]ack // rising in both version and time
+	sent map[target.ID]int64 // attempts, since one that fails may still commit
 }
 
 type ack struct {
@@ -35,8 +46,57 @@ func newChecker(data target.Data, writes bool, now func() time.Duration) *checke
 	c := &checker{catalog: target.NewCatalog(data), writes: writes, now: now}
 	for i := range c.stripes {
 		c.stripes[i].acks = map[target.ID][]ack{}
+		c.stripes[i].sent = map[target.ID]int64{}
 	}
 	return c
+}
+
+// follow makes the checker count g's writes, and take them for the only ones
+// that the service has had. It must be called before g runs.
+func (c *checker) follow(*loadgen.Generator) {}
+
+// sending counts a write that is about to leave for the service.
+func (c *checker) sending(id int64) {
+	c.totalSent.Add(1)
+	stripe := c.stripeOf(target.ID(id))
+	stripe.Lock()
+	defer stripe.Unlock()
+	stripe.sent[target.ID(id)]++
+}
+
+func (c *checker) stripeOf(id target.ID) *stripe {
+	return &c.stripes[uint64(id)%uint64(len(c.stripes))]
+}
+
+// firstVersion is a product's version before any write, or 0 if it does not exist then.
+func (c *checker) firstVersion(id target.ID) int64 {
+	if c.catalog.Has(id) {
+		return 1
+	}
+	return 0
+}
+
+// mayExist reports whether the service can hold this version of a product. Each
+// write adds one to the version.
+func (c *checker) mayExist(id target.ID, version int64) bool {
+	switch {
+	case id < 1 || id > target.MaxID || version < 1:
+		return false
+	case version == c.firstVersion(id):
+		return true
+	case !c.writes:
+		return false
+	case !c.seesWrites:
+		return true
+	}
+	stripe := c.stripeOf(id)
+	stripe.Lock()
+	defer stripe.Unlock()
+	if version > c.firstVersion(id)+stripe.sent[id] {
+		c.sawUnwritten.Store(true)
+		return false
+	}
+	return true
 }
 
 func (c *checker) judge(r *loadgen.Request, p target.Product, err error) loadgen.Result {
@@ -46,8 +106,10 @@ func (c *checker) judge(r *loadgen.Request, p target.Product, err error) loadgen
 		return c.judgeError(r, err)
 	case p.Placeholder && !r.Write:
 		return loadgen.Result{Outcome: loadgen.Degraded}
-	case p.ID != id || !c.catalog.Matches(p), !c.writes && (p.Version != 1 || !c.catalog.Has(id)):
+	case p.ID != id || !c.catalog.Matches(p), !c.mayExist(id, p.Version):
 		return loadgen.Result{Outcome: loadgen.Wrong}
+	case r.Write && (p.Version == c.firstVersion(id) || c.outdated(id, p.Version-1, r.At) > 0):
+		return loadgen.Result{Outcome: loadgen.Wrong} // the write made no new version
 	case r.Write:
 		c.acknowledge(id, p.Version)
 		return loadgen.Result{Outcome: loadgen.OK}
@@ -83,7 +145,7 @@ func (c *checker) judgeHTTP(r loadgen.Request, status int, body []byte) loadgen.
 }
 
 func (c *checker) acknowledge(id target.ID, version int64) {
-	stripe := &c.stripes[uint64(id)%uint64(len(c.stripes))]
+	stripe := c.stripeOf(id)
 	stripe.Lock()
 	defer stripe.Unlock()
 	acks := stripe.acks[id]
@@ -105,7 +167,7 @@ func (c *checker) outdated(id target.ID, version int64, at time.Duration) time.D
 	if !c.writes {
 		return 0
 	}
-	stripe := &c.stripes[uint64(id)%uint64(len(c.stripes))]
+	stripe := c.stripeOf(id)
 	stripe.Lock()
 	defer stripe.Unlock()
 	acks := stripe.acks[id]

@@ -1,0 +1,119 @@
+package verdict
+
+import (
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// CapAdvice ends the reason of a miss that CapExplains.
+const CapAdvice = ", but requests were waiting at cachedrill's own cap on connections, which may be the whole cause; " +
+	"raise target.connections (with --link http, --pipeline)"
+
+// fullDatabase is the share of its connections in use at which the modelled database is full.
+const fullDatabase = 0.85
+
+// CapExplains reports whether a missed check may be the doing of the generator's
+// cap on connections, and so says nothing about the service.
+//
+// A request that waits at the cap is late through us. But a service that slows
+// down fills any cap, so waits alone excuse nothing. The check is judged again
+// as if every request that waited had been answered at once: if it would still
+// be missed, the miss is the service's.
+func CapExplains(h *record.Header, run *record.Run, c Check) bool {
+	if c.Status != Missed {
+		return false
+	}
+	e := c.Expectation
+	from, until := c.From, c.Until
+	if e.Metric.Kind() == record.OfFault {
+		until = h.Duration // a fault's harm may outlast it
+	}
+	streams, _ := h.StreamIndexes(e.Traffic)
+	intervals := run.Between(from, until)
+	w := record.NewWindow(intervals, streams...)
+	waits := w.Count(record.PoolWaits)
+	if waits == 0 || databaseWasFull(h, run.Variant, intervals) {
+		return false
+	}
+
+	// Waiting makes a request time out, or be refused when the line is full.
+	lost := min(waits, w.Count(record.TimedOut, record.Refused))
+	tooHigh := e.Below != nil && c.Value >= e.Below.Value
+	switch {
+	case e.Metric.IsLatency():
+		return tooHigh && fastEnoughWithout(w.Latency(), waits, e)
+	case e.Metric == record.Recovery, e.Metric == record.LostRequests:
+		return tooHigh
+	case e.Metric == record.TimedOut, e.Metric == record.Failed, e.Metric == record.Refused:
+		ours := min(waits, w.Count(record.Refused))
+		if e.Metric == record.TimedOut {
+			ours = min(waits, w.Count(record.TimedOut))
+		}
+		return tooHigh && c.Value-inUnitOf(c, w, ours) < e.Below.Value
+	case e.Metric == record.Availability, e.Metric == record.OK, e.Metric == record.NotFound:
+		return !tooHigh && e.Above != nil && lost > 0 && c.Value+inUnitOf(c, w, lost) > e.Above.Value
+	case e.Metric == record.Completed:
+		return !tooHigh && e.Above != nil && c.Value+inUnitOf(c, w, waits) > e.Above.Value
+	}
+	return false
+}
+
+// fastEnoughWithout reports whether a latency ceiling holds once the n slowest
+// requests are taken to have been answered at once.
+func fastEnoughWithout(latency record.Histogram, n int64, e record.Expectation) bool {
+	total := latency.Count()
+	if total == 0 {
+		return false
+	}
+	var (
+		left  = total - n // the requests that keep their latency
+		slow  int64
+		spent float64
+	)
+	for value, count := range latency.All() {
+		count = min(count, max(left, 0))
+		left -= count
+		spent += value.Seconds() * float64(count)
+		if value.Seconds() >= e.Below.Value {
+			slow += count
+		}
+	}
+	if e.Metric == record.Mean {
+		return spent/float64(total) < e.Below.Value
+	}
+	percentile, ok := e.Metric.Percentile()
+	if !ok {
+		percentile = 100
+	}
+	return float64(slow) <= float64(total)*(100-percentile)/100
+}
+
+// inUnitOf gives a number of a window's requests as a check measures them: as a
+// share, a total or a rate.
+func inUnitOf(c Check, w *record.Window, requests int64) float64 {
+	switch {
+	case c.Unit == record.Share:
+		return float64(requests) / float64(max(w.Count(record.Offered), 1))
+	case c.Expectation.Total:
+		return float64(requests)
+	}
+	return float64(requests) / w.Length.Seconds()
+}
+
+// databaseWasFull reports whether the reference service's database was full for
+// a second. Requests then pile up in the service, and more connections would
+// only move the line.
+func databaseWasFull(h *record.Header, variant string, intervals []record.Interval) bool {
+	v, _ := h.Variant(variant)
+	if v.DBConnections == 0 {
+		return false
+	}
+	for w := range Windows(intervals, time.Second) {
+		microseconds, measured := w.Value(record.DBBusyTime)
+		if measured && microseconds/1e6 >= fullDatabase*float64(v.DBConnections) {
+			return true
+		}
+	}
+	return false
+}
