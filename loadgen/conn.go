@@ -91,7 +91,7 @@ func (c *conn) settle(r reply, err error, now time.Duration) {
 	f := c.sent.At(0)
 	result := Result{Outcome: Failed, Cause: Malformed}
 	if err == nil {
-		result = p.judge(f.Request, r.status, r.body)
+		result = p.outcomeOf(&f.Request, r)
 	}
 	p.end(&f.Request, result, now)
 	p.answeredAt, p.newestAnswer = now, max(p.newestAnswer, f.sent)

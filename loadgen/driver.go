@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -34,8 +35,9 @@ func (g *Generator) RunHTTP(ctx context.Context, start time.Time, h HTTP, judge 
 // for the scheduler to run it.
 type driver struct {
 	g        *Generator
-	judge    Judge
-	env      environment
+	judge    Judge       // nil to follow rules
+	rules    []*ruleSet  // by stream
+	secrets  *secret.Set // of the URLs, which errors in connecting may quote
 	tls      *tls.Config
 	limit    int // connections to an origin
 	depth    int // requests in flight on a connection
@@ -60,16 +62,20 @@ func newDriver(g *Generator, h HTTP, judge Judge) (d *driver, err error) {
 	if d.tls, err = h.TLSConfig(); err != nil {
 		return nil, err
 	}
-	if judge == nil {
-		if d.judge, err = judgeBy(h.Outcomes); err != nil {
-			return nil, err
-		}
-	}
+	urls := []string{h.URL}
 	reserveDescriptors(2 * d.limit)
 	for i, s := range g.plan.Streams {
-		m, err := newMessage(h, s, g.paths[i], &d.env)
+		m, err := newMessage(h, s, g.paths[i])
 		if err != nil {
 			return nil, s.failed(err)
+		}
+		rules, err := newRuleSet(h.rulesFor(s))
+		if err != nil {
+			return nil, s.failed(err)
+		}
+		d.rules = append(d.rules, rules)
+		if s.Request != nil {
+			urls = append(urls, s.Request.URL)
 		}
 		known := slices.IndexFunc(d.pools, func(p *pool) bool { return p.origin == m.origin })
 		if known < 0 {
@@ -77,6 +83,7 @@ func newDriver(g *Generator, h HTTP, judge Judge) (d *driver, err error) {
 		}
 		d.messages, d.poolOf = append(d.messages, m), append(d.poolOf, d.pools[known])
 	}
+	d.secrets = secret.In(urls...)
 	return d, nil
 }
 
@@ -158,6 +165,14 @@ func (d *driver) outrun(now time.Duration) bool {
 	plan := &d.g.plan
 	cost := leastWrite/time.Duration(d.depth) + leastWork
 	return plan.RateAt(min(max(now, 0), plan.Duration-1))/float64(plan.Shard.Count)*cost.Seconds() > 1
+}
+
+// outcomeOf decides what an answer means.
+func (d *driver) outcomeOf(r *Request, answer reply) Result {
+	if d.judge != nil {
+		return d.judge(*r, answer.status, answer.body)
+	}
+	return Result{Outcome: d.rules[r.Stream].judge(r, answer.status, answer.body)}
 }
 
 // end gives an attempt its result. The pacer posts it on the next turn.

@@ -234,7 +234,7 @@ func TestPipelining(t *testing.T) {
 		}
 		p := burst(1)
 		p.Streams[0].Keys.IDs = []string{strings.Repeat("x", 6<<20)} // more than a socket takes at once
-		p.Streams[0].Request = &HTTPRequest{URL: "/echo", Body: "<{key}>"}
+		p.Streams[0].Request = ownRequest(`{url: /echo, body: "<{key}>"}`)
 		r := run(p, h)
 		r.expect(t, counts{record.OK: 1})
 		r.expectNote(t, "orders replies")

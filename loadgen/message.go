@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/cachedrill/cachedrill/internal/secret"
 )
 
 var (
@@ -43,11 +45,11 @@ type message struct {
 	scratch     []byte
 }
 
-func newMessage(h HTTP, s Stream, paths bool, env *environment) (*message, error) {
+func newMessage(h HTTP, s Stream, paths bool) (*message, error) {
 	r := h.HTTPRequest
 	var own HTTPRequest
 	if s.Request != nil {
-		own = *s.Request
+		own = s.Request.HTTPRequest
 	}
 	r.Method, r.Body = strings.ToUpper(cmp.Or(own.Method, r.Method)), cmp.Or(own.Body, r.Body)
 	m := &message{write: strings.ToUpper(cmp.Or(h.WriteMethod, http.MethodPut)), asLogged: r.Method == ""}
@@ -61,22 +63,29 @@ func newMessage(h HTTP, s Stream, paths bool, env *environment) (*message, error
 		return nil, errors.New("a method is one word, such as GET or POST")
 	}
 
-	server, target, err := locate(r.URL, own.URL, env)
+	server, target, err := locate(r.URL, own.URL)
 	if err != nil {
 		return nil, err
 	}
 	m.secure = server.Scheme == "https"
 	m.address = net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), map[bool]string{false: "80", true: "443"}[m.secure]))
-	headers, err := mergeHeaders(server, env, r.Headers, own.Headers)
+	headers, err := mergeHeaders(server, r.Headers, own.Headers)
 	if err != nil {
 		return nil, err
 	}
-	if headers["Accept-Encoding"] != "" && slices.ContainsFunc(h.Outcomes, func(r Rule) bool { return r.BodyContains+r.BodyLacks != "" }) {
+	if headers["Accept-Encoding"] != "" && slices.ContainsFunc(h.rulesFor(s), func(r Rule) bool { return r.BodyContains+r.BodyLacks != "" }) {
 		return nil, errors.New("outcomes cannot look into a compressed body; remove the Accept-Encoding header")
 	}
 	if r.Body != "" {
-		headers["Content-Type"] = cmp.Or(headers["Content-Type"], contentTypeOf(env.expand(r.Body, nil)))
-		m.body = bodyTemplate(r.Body, headers["Content-Type"], env)
+		body, err := secret.Expand(r.Body)
+		if err != nil {
+			return nil, err
+		}
+		headers["Content-Type"] = cmp.Or(headers["Content-Type"], contentTypeOf(body))
+		m.body, err = bodyTemplate(r.Body, headers["Content-Type"])
+		if err != nil {
+			return nil, err
+		}
 	}
 
 	lines := " HTTP/1.1\r\nHost: " + headers["Host"] + "\r\n"
@@ -92,15 +101,16 @@ func newMessage(h HTTP, s Stream, paths bool, env *environment) (*message, error
 		return nil, err
 	}
 	m.head = m.head.with(lines, escapeHeader)
-	return m, env.err
+	return m, nil
 }
 
 // locate finds the server, and the text that follows it in the URL. A stream's
 // own URL may be a path on the target's server.
-func locate(base, own string, env *environment) (server *url.URL, target string, err error) {
-	base, own = env.expand(base, escapeInURL), env.expand(own, escapeInURL)
-	if env.err != nil {
-		return nil, "", env.err
+func locate(base, own string) (server *url.URL, target string, err error) {
+	base, baseErr := secret.ExpandEscaped(base, escapeInURL)
+	own, ownErr := secret.ExpandEscaped(own, escapeInURL)
+	if err := cmp.Or(baseErr, ownErr); err != nil {
+		return nil, "", err
 	}
 	isPath := strings.HasPrefix(own, "/")
 	if own != "" && !isPath {
@@ -151,7 +161,7 @@ func targetTemplate(target string, paths bool) (template, error) {
 }
 
 // mergeHeaders lays each set of headers over the defaults.
-func mergeHeaders(server *url.URL, env *environment, sets ...map[string]string) (map[string]string, error) {
+func mergeHeaders(server *url.URL, sets ...map[string]string) (map[string]string, error) {
 	headers := map[string]string{"Host": server.Host, "User-Agent": "cachedrill"}
 	if user := server.User; user != nil {
 		password, _ := user.Password()
@@ -159,8 +169,11 @@ func mergeHeaders(server *url.URL, env *environment, sets ...map[string]string) 
 	}
 	for _, set := range sets {
 		for name, value := range set {
-			name, value = http.CanonicalHeaderKey(name), strings.TrimSpace(env.expand(value, nil))
+			value, err := secret.Expand(value)
+			name, value = http.CanonicalHeaderKey(name), strings.TrimSpace(value)
 			switch {
+			case err != nil:
+				return nil, err
 			case !token.MatchString(name):
 				return nil, errors.New("a header's name is one word with no colon, such as Accept")
 			case name == "Content-Length" || name == "Transfer-Encoding":
@@ -186,7 +199,7 @@ func contentTypeOf(body string) string {
 }
 
 // bodyTemplate escapes each variable and {key} of a body as its type needs.
-func bodyTemplate(body, contentType string, env *environment) template {
+func bodyTemplate(body, contentType string) (template, error) {
 	contentType = strings.ToLower(contentType)
 	escape, isJSON := verbatim, strings.Contains(contentType, "json")
 	switch {
@@ -197,11 +210,11 @@ func bodyTemplate(body, contentType string, env *environment) template {
 	case strings.Contains(contentType, "xml"):
 		escape = html.EscapeString
 	}
-	body = env.expand(body, func(_, value, _ string) string { return escape(value) })
+	body, err := secret.ExpandEscaped(body, func(_, value, _ string) string { return escape(value) })
 	if isJSON {
-		return jsonTemplate(body)
+		return jsonTemplate(body), err
 	}
-	return template(nil).with(body, escape)
+	return template(nil).with(body, escape), err
 }
 
 func (m *message) method(r *Request) string {

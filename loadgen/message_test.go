@@ -11,12 +11,14 @@ import (
 
 func render(t *testing.T, h HTTP, s Stream, paths bool, r Request) string {
 	t.Helper()
-	m, err := newMessage(h, s, paths, &environment{})
+	m, err := newMessage(h, s, paths)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return string(m.append(nil, &r, m.method(&r)))
 }
+
+func ownRequest(yaml string) *StreamRequest { return new(settings.Must[StreamRequest](yaml)) }
 
 func TestKeysAndVariablesAreEscapedWhereTheyStand(t *testing.T) {
 	t.Setenv("TOKEN", `s"e+c&r/t`)
@@ -48,7 +50,7 @@ func TestKeysAndVariablesAreEscapedWhereTheyStand(t *testing.T) {
 
 func TestAStreamsOwnRequest(t *testing.T) {
 	h := settings.Must[HTTP](`{url: "http://h/a", headers: {A: "1", B: "1"}}`)
-	s := Stream{Writes: 0.5, Request: &HTTPRequest{URL: "/b/{key}", Headers: map[string]string{"b": "2"}, Body: "new"}}
+	s := Stream{Writes: 0.5, Request: ownRequest(`{url: "/b/{key}", headers: {b: "2"}, body: new}`)}
 	const head = " /b/7 HTTP/1.1\r\nHost: h\r\nA: 1\r\nB: 2\r\n"
 	if got := render(t, h, s, false, Request{ID: 7}); !strings.HasPrefix(got, "GET"+head) || strings.Contains(got, "new") {
 		t.Errorf("read = %q", got)
@@ -99,7 +101,7 @@ func TestBadRequestsAreRefusedWithoutTheirSecrets(t *testing.T) {
 }
 
 func TestOutcomeRules(t *testing.T) {
-	judge, err := judgeBy(settings.Must[HTTP](`
+	rules, err := newRuleSet(settings.Must[HTTP](`
 url: http://h
 outcomes:
   - {status: 200, body_contains: loading, is: degraded}
@@ -116,7 +118,7 @@ outcomes:
 		{200, "still loading", Degraded}, {200, "id=77;", Wrong}, {200, "id=7;", OK},
 		{201, "", OK}, {302, "", OK}, {404, "loading", NotFound}, {429, "", Failed}, {500, "", Failed},
 	} {
-		if got := judge(Request{ID: 7}, c.status, []byte(c.body)).Outcome; got != c.want {
+		if got := rules.judge(&Request{ID: 7}, c.status, []byte(c.body)); got != c.want {
 			t.Errorf("%d %q is outcome %d, want %d", c.status, c.body, got, c.want)
 		}
 	}

@@ -29,14 +29,14 @@ type Plan struct {
 
 // A Stream is one kind of traffic.
 type Stream struct {
-	Name     string        `yaml:",key"`
-	From     time.Duration `yaml:"from" doc:"When the stream starts."`
-	Until    time.Duration `yaml:"until" doc:"When the stream stops; by default, at the end of the run."`
-	Rate     Profile       `yaml:"rate" doc:"Requests a second, or a list of {at, rate} to ramp between. Leave it out to replay a trace at its recorded timing."`
-	Keys     Keys          `yaml:"keys" doc:"Which keys are asked for; by default {zipf: 1.2}."`
-	Arrivals string        `yaml:"arrivals" default:"poisson" enum:"poisson,uniform" doc:"Whether requests arrive at random, as independent users do, or evenly spaced."`
-	Writes   units.Ratio   `yaml:"writes" doc:"The share of requests that are writes."`
-	Request  *HTTPRequest  `yaml:"request" doc:"What this stream's HTTP requests change from the target's."`
+	Name     string         `yaml:",key"`
+	From     time.Duration  `yaml:"from" doc:"When the stream starts."`
+	Until    time.Duration  `yaml:"until" doc:"When the stream stops; by default, at the end of the run."`
+	Rate     Profile        `yaml:"rate" doc:"Requests a second, or a list of {at, rate} to ramp between. Leave it out to replay a trace at its recorded timing."`
+	Keys     Keys           `yaml:"keys" doc:"Which keys are asked for; by default {zipf: 1.2}."`
+	Arrivals string         `yaml:"arrivals" default:"poisson" enum:"poisson,uniform" doc:"Whether requests arrive at random, as independent users do, or evenly spaced."`
+	Writes   units.Ratio    `yaml:"writes" doc:"The share of requests that are writes."`
+	Request  *StreamRequest `yaml:"request" doc:"What this stream's HTTP requests change from the target's."`
 }
 
 // Check reports what is contradictory in the stream's settings.

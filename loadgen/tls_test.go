@@ -81,7 +81,7 @@ func TestSecuredRepliesKeepTheirOrderAndLength(t *testing.T) {
 
 			p := burst(1)
 			p.Streams[0].Keys.IDs = []string{strings.Repeat("x", 6<<20)} // more than a socket takes at once
-			p.Streams[0].Request = &HTTPRequest{URL: "/echo", Body: "<{key}>"}
+			p.Streams[0].Request = ownRequest(`{url: /echo, body: "<{key}>"}`)
 			run(p, h).expect(t, counts{record.OK: 1})
 		}
 	})

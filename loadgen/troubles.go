@@ -41,7 +41,7 @@ func (d *driver) explain() {
 		g.note("Requests went unsent because this machine could open no more connections (%v). Raise ulimit -n, or lower connections.", cause(d.exhausted))
 	}
 	if d.dialErr != nil {
-		g.note("Connecting to the target failed; the first time: %s.", d.env.hide(cause(d.dialErr).Error()))
+		g.note("Connecting to the target failed; the first time: %s.", d.secrets.Hide(cause(d.dialErr).Error()))
 	}
 	// The parser's own errors quote the reply, which may echo a secret.
 	var tooLong *fasthttp.ErrSmallBuffer
