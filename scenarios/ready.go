@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"errors"
 	"maps"
 	"slices"
 
@@ -17,12 +16,29 @@ func (s *Scenario) Ready() error {
 		if err != nil {
 			return v.Blame(err, "traffic")
 		}
-		if t := v.Target; t != nil {
-			_, unset := secret.ExpandAll(slices.Concat(t.Command, t.Reset, slices.Collect(maps.Values(t.Env)),
-				[]string{t.Ready, t.Metrics.Redis, t.Metrics.Database, t.Metrics.Prometheus})...)
-			if err := errors.Join(g.CheckHTTP(t.HTTP), unset); err != nil {
-				return v.Blame(err, "target")
-			}
+		if v.Target == nil {
+			continue
+		}
+		if err := g.CheckHTTP(v.Target.HTTP); err != nil {
+			return v.Blame(err, "target")
+		}
+		if err := v.checkVariables(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkVariables finds a variable that is not set, in the settings of the target
+// that are expanded and are not part of a request.
+func (v Variant) checkVariables() error {
+	for _, key := range []string{"command", "reset", "stop", "env", "ready", "metrics"} {
+		setting := v.tree.At("target", key).Only(func(name string) bool { return key != "metrics" || name != "series" })
+		if setting == nil {
+			continue
+		}
+		if _, err := secret.ExpandAll(slices.Sorted(maps.Values(setting.Flatten()))...); err != nil {
+			return v.Blame(err, "target", key)
 		}
 	}
 	return nil

@@ -28,7 +28,8 @@ type Scenario struct {
 type Variant struct {
 	Name string
 	Setup
-	tree *settings.Tree // to place errors
+	tree   *settings.Tree // to place errors
+	scaled []settings.Scaled
 }
 
 // Options say which part of a document to run, and at what size.
@@ -42,8 +43,16 @@ type Options struct {
 
 // Resolve checks the document and gives the scenario to run.
 func (d Document) Resolve(o Options) (*Scenario, error) {
+	s, err := d.resolve(o)
+	if errors.As(err, new(*scaleError)) {
+		return nil, d.adviseScale(o, err)
+	}
+	return s, err
+}
+
+func (d Document) resolve(o Options) (*Scenario, error) {
 	o.Scale, o.Load = cmp.Or(o.Scale, 1), cmp.Or(o.Load, 1)
-	if !(o.Scale >= 1e-4 && o.Scale <= 1e4) {
+	if !(o.Scale >= leastScale && o.Scale <= mostScale) {
 		return nil, fmt.Errorf("a scale is between 0.0001 and 10000, not %v", o.Scale)
 	}
 	if err := d.checkSize(); err != nil {
@@ -63,6 +72,10 @@ func (d Document) Resolve(o Options) (*Scenario, error) {
 	s := &Scenario{Options: o, Document: d}
 	for _, name := range names {
 		common, v, err := d.variant(name, o)
+		skipped := len(o.Variants) > 0 && !slices.Contains(o.Variants, name)
+		if skipped && errors.As(err, new(*scaleError)) {
+			err = nil // it will not run
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -102,10 +115,14 @@ func (d Document) variant(name string, o Options) (Common, Variant, error) {
 	if err == nil {
 		err = w.prepareStandby(tree)
 	}
-	if err == nil {
-		err = w.scale(o)
+	if err != nil {
+		return Common{}, Variant{}, err
 	}
-	return w.Common, Variant{name, w.Setup, tree}, err
+	scaled, err := w.scale(o)
+	if refusal, refused := errors.AsType[*scaleError](err); refused {
+		err = tree.Blame(err, refusal.path...)
+	}
+	return w.Common, Variant{Name: name, Setup: w.Setup, tree: tree, scaled: scaled}, err
 }
 
 // prepareStandby gives defaults to the enabled mitigations that standby leaves out.
@@ -118,38 +135,6 @@ func (w *whole) prepareStandby(tree *settings.Tree) (err error) {
 	}
 	w.Standby, err = settings.Decode[target.Mitigations](standby, "", "standby")
 	return err
-}
-
-func (w *whole) scale(o Options) error {
-	if err := settings.Scale(w, o.Scale); err != nil {
-		return err
-	}
-	scaleRates := func(b record.Bound) {
-		kind := b.Metric.Kind()
-		for _, l := range b.Limits() {
-			if l.Unit == record.Number && (kind == record.StreamCount || kind == record.ServerCount || b.Metric == record.LostRequests) {
-				l.Value *= o.Scale
-			}
-		}
-	}
-	for _, e := range w.Expect {
-		if !e.Total {
-			scaleRates(e.Bound)
-		}
-	}
-	for _, a := range w.Abort {
-		scaleRates(a.Bound)
-	}
-	for i := range w.Traffic {
-		stream := &w.Traffic[i]
-		for j := range stream.Rate {
-			stream.Rate[j].Rate *= units.Rate(o.Load)
-		}
-		if factor := o.Load * o.Scale; stream.Recorded() && factor != 1 {
-			stream.Keys.Speed = cmp.Or(stream.Keys.Speed, 1) * factor
-		}
-	}
-	return nil
 }
 
 // Plan is the load that one run of a variant offers.

@@ -39,24 +39,44 @@ func walk(v reflect.Value, f field, path []string, visit func(reflect.Value, fie
 	return nil
 }
 
+// A Scaled is a setting that Scale multiplied.
+type Scaled struct {
+	Path    []string
+	Written float64
+	Exact   float64 // Written times the factor
+	Value   float64 // what it was set to, once rounded and held to its least
+	Whole   bool    // it takes only whole numbers
+}
+
 // Scale multiplies the settings tagged scale. Whole numbers stay at 1 or more.
 func Scale[T any](settings *T, factor float64) error {
-	return walk(reflect.ValueOf(settings), field{}, nil, func(v reflect.Value, f field, path []string) error {
-		n, _ := number(v)
-		if !f.is("scale") || n <= 0 {
+	_, err := ScaleAndList(settings, factor)
+	return err
+}
+
+// ScaleAndList is Scale that also says what became of each setting.
+func ScaleAndList[T any](settings *T, factor float64) ([]Scaled, error) {
+	var all []Scaled
+	err := walk(reflect.ValueOf(settings), field{}, nil, func(v reflect.Value, f field, path []string) error {
+		written, _ := number(v)
+		if !f.is("scale") || written <= 0 {
 			return nil
 		}
 		least, _ := f.limit("min", v)
-		if n = max(n*factor, least); v.CanInt() {
-			v.SetInt(int64(max(math.Round(n), 1)))
+		value := max(written*factor, least)
+		if v.CanInt() {
+			value = max(math.Round(value), 1)
+			v.SetInt(int64(value))
 		} else {
-			v.SetFloat(n)
+			v.SetFloat(value)
 		}
 		if err := f.checkRange(v); err != nil {
 			return fmt.Errorf("%s, multiplied by %.4g: %w", strings.Join(path, "."), factor, err)
 		}
+		all = append(all, Scaled{Path: path, Written: written, Exact: written * factor, Value: value, Whole: v.CanInt()})
 		return nil
 	})
+	return all, err
 }
 
 // Files lists the settings tagged path that name a file.

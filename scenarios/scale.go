@@ -1,0 +1,252 @@
+package scenarios
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/settings"
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/target"
+	"github.com/cachedrill/cachedrill/units"
+)
+
+// A scaled run stands for the full one only while load and capacity keep their
+// ratio. Rates scale exactly, but pools and counts of keys are whole numbers: a
+// tenth of 5 connections is 1, which doubles the database. So a scale is refused
+// when rounding moves such a setting by more than mostRounding. Within that, the
+// database's query time takes up the rest, so its capacity is always exact.
+const mostRounding = 0.05
+
+const (
+	leastScale = 1e-4
+	mostScale  = 1e4
+	// emptyRedis is about what Redis takes with no keys. That part of a memory limit does not scale.
+	emptyRedis units.Size = 1 << 20
+)
+
+// A scaleError says that a scale would change the ratio of load to capacity.
+type scaleError struct {
+	path []string
+	why  string
+}
+
+func (e *scaleError) Error() string { return e.why }
+
+// ResolveWithin is Resolve at the largest round scale, up to most, that keeps the
+// ratio of load to capacity.
+func (d Document) ResolveWithin(o Options, most float64) (*Scenario, error) {
+	var first error
+	for _, scale := range slices.Backward(roundScales()) {
+		if scale > most*(1+1e-9) {
+			continue
+		}
+		if first != nil && scale < most/10 {
+			break
+		}
+		o.Scale = scale
+		s, err := d.resolve(o)
+		if !errors.As(err, new(*scaleError)) {
+			return s, err
+		}
+		first = cmp.Or(first, err)
+	}
+	return nil, cmp.Or(first, fmt.Errorf("that needs a scale under %v", leastScale))
+}
+
+// roundScales lists the scales up to 1 that have one significant digit, and 0.25 and its like, in rising order.
+func roundScales() []float64 {
+	var scales []float64
+	for exponent := -4; exponent < 0; exponent++ {
+		for _, digits := range []string{"1", "2", "2.5", "3", "4", "5", "6", "7", "8", "9"} {
+			scale, _ := strconv.ParseFloat(fmt.Sprintf("%se%d", digits, exponent), 64) // these are numbers
+			scales = append(scales, scale)
+		}
+	}
+	return append(scales, 1)
+}
+
+// adviseScale adds to a scale's refusal the next larger scale that would do.
+func (d Document) adviseScale(o Options, refusal error) error {
+	asked := o.Scale
+	for _, scale := range roundScales() {
+		if scale <= asked || scale == 1 {
+			continue
+		}
+		o.Scale = scale
+		if _, err := d.resolve(o); err == nil {
+			return fmt.Errorf("%w; --scale %v keeps it", refusal, scale)
+		}
+	}
+	return fmt.Errorf("%w; change that setting, or use --scale 1", refusal)
+}
+
+// ScalesWhole reports whether the setting at a path is a whole number that a scale multiplies.
+func (v Variant) ScalesWhole(path []string) bool {
+	return slices.ContainsFunc(v.scaled, func(s settings.Scaled) bool {
+		// A shorthand, as in preload: 10k, stops short of the field that it fills.
+		return s.Whole && len(path) <= len(s.Path) && slices.Equal(s.Path[:len(path)], path)
+	})
+}
+
+// scale applies the options' scale and load, and lists the settings that it multiplied.
+func (w *whole) scale(o Options) ([]settings.Scaled, error) {
+	due := w.keysThatFallDue()
+	connections := float64(w.Database.Connections)
+	scaled, err := settings.ScaleAndList(w, o.Scale)
+	if err != nil {
+		return nil, err
+	}
+	w.scaleLimits(o.Scale)
+	w.scaleTraffic(o)
+	if o.Scale == 1 {
+		return scaled, nil
+	}
+	w.scaleMemory(o.Scale)
+	scaled = append(scaled, w.scaleRefreshers(o.Scale, due)...)
+	if err := w.checkRatios(scaled, o.Scale); err != nil {
+		return nil, err
+	}
+	rounding := float64(w.Database.Connections) / (connections * o.Scale)
+	w.Database.QueryTime = time.Duration(math.Round(float64(w.Database.QueryTime) * rounding))
+	return scaled, nil
+}
+
+// scaleLimits multiplies the limits that grow with the traffic.
+func (w *whole) scaleLimits(factor float64) {
+	scale := func(b record.Bound, total bool) {
+		for _, l := range b.Limits() {
+			if l.Unit == record.Number && growsWithTraffic(b.Metric, l.Value, total) {
+				l.Value *= factor
+			}
+		}
+	}
+	for _, e := range w.Expect {
+		scale(e.Bound, e.Total)
+	}
+	for _, a := range w.Abort {
+		scale(a.Bound, false)
+	}
+}
+
+// growsWithTraffic reports whether a plain number, as a limit on m, is in
+// proportion to the load. A total of a server's count need not be, as with one
+// query for each instance, and a total below 1 means none at any scale.
+func growsWithTraffic(m record.Metric, limit float64, total bool) bool {
+	if total {
+		return m.Kind() == record.StreamCount && limit > 1
+	}
+	kind := m.Kind()
+	return kind == record.StreamCount || kind == record.ServerCount || m == record.LostRequests || m == record.QueueLength
+}
+
+func (w *whole) scaleTraffic(o Options) {
+	factor := o.Load * o.Scale
+	for i := range w.Traffic {
+		stream := &w.Traffic[i]
+		for j := range stream.Rate {
+			stream.Rate[j].Rate *= units.Rate(o.Load)
+		}
+		if stream.Recorded() && factor != 1 {
+			stream.Keys.Speed = cmp.Or(stream.Keys.Speed, 1) * factor
+		}
+	}
+}
+
+// scaleMemory keeps Redis's memory limits in ratio to the catalogue.
+func (w *whole) scaleMemory(factor float64) {
+	scale := func(limit *units.Size) {
+		if *limit > emptyRedis {
+			*limit = emptyRedis + units.Size(float64(*limit-emptyRedis)*factor)
+		}
+	}
+	scale(&w.Redis.MaxMemory)
+	for _, step := range w.Faults {
+		if step.RedisMemory != nil {
+			scale(&step.RedisMemory.MaxMemory)
+		}
+	}
+}
+
+// keysThatFallDue is the most keys that can need refreshing at once.
+func (w *whole) keysThatFallDue() units.Count {
+	switch batch := w.Cache.Batch; {
+	case w.Cache.TTL <= w.Settle+w.Duration:
+		return w.Data.Products
+	case batch != nil:
+		return batch.Top
+	}
+	return 0
+}
+
+// scaleRefreshers multiplies the pools that refresh keys in the background. One
+// with room for every key that falls due limits nothing, and is left alone.
+func (w *whole) scaleRefreshers(factor float64, due units.Count) []settings.Scaled {
+	var scaled []settings.Scaled
+	scale := func(size *int, path ...string) {
+		written := float64(*size)
+		if due <= 1 || float64(due)*max(factor, 1) <= written {
+			return
+		}
+		value := max(math.Round(written*factor), 1)
+		*size = int(value)
+		scaled = append(scaled, settings.Scaled{Path: path, Written: written, Exact: written * factor, Value: value, Whole: true})
+	}
+	scalePool := func(r *target.Refreshing, section, name string) {
+		scale(&r.Workers, section, name, "workers")
+		scale(&r.Queue, section, name, "queue")
+	}
+	scaleBoth := func(m target.Mitigations, section string) {
+		if m.LogicalExpiry != nil {
+			scalePool(&m.LogicalExpiry.Refreshing, section, "logical_expiry")
+		}
+		if m.EarlyRefresh != nil {
+			scalePool(&m.EarlyRefresh.Refreshing, section, "early_refresh")
+		}
+	}
+	scaleBoth(w.Mitigations, "mitigations")
+	scaleBoth(w.Standby, "standby")
+	return scaled
+}
+
+// checkRatios refuses a scale that some capacity cannot follow.
+func (w *whole) checkRatios(scaled []settings.Scaled, factor float64) error {
+	const changes = "which changes the ratio of load to capacity"
+	for _, s := range scaled {
+		if math.Abs(s.Value/s.Exact-1) > mostRounding+1e-9 && w.dependsOn(s) {
+			why := fmt.Sprintf("%.10g at scale %v is %.4g, and would run as %.10g, %s", s.Written, factor, s.Exact, s.Value, changes)
+			return &scaleError{s.Path, why}
+		}
+	}
+	throttled := slices.IndexFunc(w.Faults, func(step chaos.Step) bool { return step.RedisBandwidth != nil })
+	if throttled >= 0 && w.Target == nil && w.Service.Redis.Pipelining {
+		why := "throttles each connection, and with service.redis.pipelining their number does not follow a scale, " + changes
+		return &scaleError{[]string{"faults", strconv.Itoa(throttled)}, why}
+	}
+	return nil
+}
+
+// dependsOn reports whether a run's outcome can depend on a setting's being scaled exactly.
+func (w *whole) dependsOn(s settings.Scaled) bool {
+	switch section := s.Path[0]; {
+	case s.Written == 1 && slices.Contains([]string{"top", "uniform", "count", "products"}, s.Path[len(s.Path)-1]):
+		return false // one key, such as the hottest, is the same key at any scale
+	case section == "traffic" || section == "faults" || section == "data":
+		return true
+	case w.Target != nil && !w.Target.Reference:
+		return false // the rest describe the reference service
+	}
+	switch strings.Join(s.Path, ".") {
+	case "database.connections":
+		return w.Database.QueryTime > 0
+	case "service.redis.pool_size":
+		return !w.Service.Redis.Pipelining
+	}
+	return true
+}
