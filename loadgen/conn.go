@@ -35,6 +35,7 @@ func (c *conn) send(now time.Duration) {
 	for c.sent.Len() < p.depth && p.hasWaiting(now) {
 		c.sent.Push(flight{Request: p.waiting.Pop(), sent: now})
 		f := c.sent.At(c.sent.Len() - 1)
+		p.g.announce(&f.Request)
 		m := p.messages[f.Stream]
 		method := m.method(&f.Request)
 		out, f.bodiless = m.append(out, &f.Request, method), method == http.MethodHead

@@ -73,6 +73,9 @@ func (d *direct) turn() bool {
 		wake = max(wake, now+batchGap)
 	}
 	d.wake.Store(int64(wake))
+	for i := range batch {
+		d.pacer.g.announce(&batch[i])
+	}
 	if len(batch) > 0 {
 		d.link.Send(batch)
 	}

@@ -13,6 +13,10 @@ import (
 
 // A Generator runs one plan, once.
 type Generator struct {
+	// BeforeWrite, if set before the run, is told the ID of each write just before
+	// it is sent, retries and resends included. Calls never overlap.
+	BeforeWrite func(id int64)
+
 	plan    Plan
 	pickers []picker // by stream; nil for a trace
 	paths   []bool   // by stream: its keys are URL paths
@@ -77,6 +81,12 @@ func (g *Generator) note(format string, args ...any) {
 
 // Now is the time since t=0, while the generator runs.
 func (g *Generator) Now() time.Duration { return time.Since(g.start) }
+
+func (g *Generator) announce(r *Request) {
+	if r.Write && g.BeforeWrite != nil {
+		g.BeforeWrite(r.ID)
+	}
+}
 
 // conclude decides whether the end of an attempt is the end of its request.
 func (g *Generator) conclude(r *Request, result Result, now time.Duration) event {
