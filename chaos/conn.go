@@ -9,8 +9,8 @@ import (
 type conn struct {
 	proxy  *Proxy
 	number uint64 // in the order of arrival
-	client *net.TCPConn
-	server net.Conn
+	client *socket
+	server *socket
 	links  sync.WaitGroup
 	once   sync.Once
 	closed chan struct{}
@@ -25,7 +25,7 @@ func (c *conn) close() {
 }
 
 func (c *conn) reset() {
-	_ = c.client.SetLinger(0) // fails only if it is closed already
+	c.client.reset()
 	c.close()
 }
 

@@ -56,7 +56,7 @@ func (p Proxies) Start() (rig *Rig, stop func(), err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	database, err := p.Database.start("database")
+	database, err := p.Database.start(DatabaseProxy)
 	stop = func() {
 		for _, n := range []*Node{cache, database} {
 			if n != nil {
@@ -79,14 +79,13 @@ func (r *Route) start(name string) (*Node, error) {
 	if r == nil {
 		return nil, nil
 	}
-	probe, err := net.DialTimeout("tcp", r.Upstream, dialTimeout)
-	if err != nil {
-		return nil, fmt.Errorf("reaching proxies.%s.upstream: %w", name, err)
-	}
-	probe.Close()
 	proxy, err := NewProxy(name, r.Listen, r.Upstream)
 	if err != nil {
 		return nil, err
+	}
+	if err := proxy.checkUpstream(); err != nil {
+		proxy.Close()
+		return nil, fmt.Errorf("reaching proxies.%s.upstream: %w", name, err)
 	}
 	return &Node{Name: name, Proxy: proxy}, nil
 }

@@ -16,7 +16,15 @@ import (
 	"github.com/rs/zerolog"
 )
 
-const dialTimeout = 5 * time.Second
+const (
+	dialTimeout = 5 * time.Second
+	// probeTimeout is how long checkUpstream waits for a greeting.
+	probeTimeout = 2 * time.Second
+)
+
+// DatabaseProxy is the name of a database's proxy. Such a proxy takes care that
+// no fault breaks off a MySQL login.
+const DatabaseProxy = "database"
 
 // A Proxy stands between a service and one server. Each connection is a pair
 // of toxiproxy links with one toxic, which faults steer without ever changing
@@ -26,10 +34,14 @@ const dialTimeout = 5 * time.Second
 // upstream, ends for good at any error, and cannot reset an open connection.
 type Proxy struct {
 	addr, upstream string
+	database       bool
 	server         *toxiproxy.ApiServer
 	links          *toxiproxy.ToxicCollection
 	carried        atomic.Bool
 	weather        atomic.Pointer[weather]
+	resets         atomic.Uint64 // how often resetAll has run
+	greetings      atomic.Uint64 // how many delays admit has drawn
+	brokenLogins   atomic.Int64  // since the last that was finished
 	running        sync.WaitGroup
 
 	mu       sync.Mutex
@@ -50,6 +62,7 @@ func NewProxy(name, listen, upstream string) (*Proxy, error) {
 		return nil, fmt.Errorf("starting the %s proxy: %w", name, err)
 	}
 	p := &Proxy{addr: listener.Addr().String(), upstream: upstream, conns: map[*conn]struct{}{}}
+	p.database = name == DatabaseProxy
 	p.weather.Store(combine(nil))
 	p.server = toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 	p.links = toxiproxy.NewProxy(p.server, name, p.addr, upstream).Toxics
@@ -71,7 +84,7 @@ func (p *Proxy) Addr() string { return p.addr }
 // Carried reports whether any client has sent anything.
 func (p *Proxy) Carried() bool { return p.carried.Load() }
 
-// Close stops the proxy and closes its connections.
+// Close stops the proxy and closes its connections, once logins under way have ended.
 func (p *Proxy) Close() error {
 	p.mu.Lock()
 	p.closed = true
@@ -111,6 +124,7 @@ func (p *Proxy) cut() (undo func() error) {
 func (p *Proxy) resetAll() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.resets.Add(1)
 	for c := range p.conns {
 		c.reset()
 	}
@@ -130,23 +144,45 @@ func (p *Proxy) serve(listener net.Listener) {
 				time.Sleep(5 * time.Millisecond)
 				continue
 			}
-			p.running.Go(func() { p.connect(dialing, listener, client.(*net.TCPConn)) })
+			p.running.Go(func() { p.connect(dialing, listener, newSocket(client)) })
 		}
 	})
 }
 
-func (p *Proxy) connect(ctx context.Context, from net.Listener, client *net.TCPConn) {
-	server, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", p.upstream)
-	if err != nil {
-		client.Close()
+// connect serves one client. Its context ends when the proxy is cut off.
+func (p *Proxy) connect(ctx context.Context, from net.Listener, client *socket) {
+	defer client.Close()
+	if p.database && !p.admit(ctx, client) {
 		return
+	}
+	resets := p.resets.Load()
+	if p.database {
+		// A dial that is given up may already have started a login.
+		ctx = context.WithoutCancel(ctx)
+	}
+	dialed, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", p.upstream)
+	if err != nil {
+		return
+	}
+	server := newSocket(dialed)
+	defer server.Close()
+	if p.database {
+		if err := relayLogin(client, server); err != nil {
+			p.brokenLogins.Add(1)
+			return
+		}
+		p.brokenLogins.Store(0)
+		p.carried.Store(true)
 	}
 	c := &conn{proxy: p, client: client, server: server, closed: make(chan struct{})}
 
 	p.mu.Lock()
-	if p.listener != from { // cut off meanwhile
+	wasCut, wasReset := p.listener != from, p.database && p.resets.Load() != resets
+	if wasReset {
+		client.reset()
+	}
+	if wasCut || wasReset {
 		p.mu.Unlock()
-		c.close()
 		return
 	}
 	p.accepted++
@@ -161,4 +197,51 @@ func (p *Proxy) connect(ctx context.Context, from net.Listener, client *net.TCPC
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.conns, c)
+}
+
+// admit does to a new client what the faults in force would do to the server's
+// greeting, and reports whether the client is still there afterwards. The
+// server is dialled only then, so it never hears of a client that gave up.
+func (p *Proxy) admit(ctx context.Context, client *socket) bool {
+	arrived := time.Now()
+	spoke, stop := client.watch()
+	defer stop()
+	for ctx.Err() == nil {
+		w := p.weather.Load()
+		if w.reset {
+			client.reset()
+			return false
+		}
+		var due <-chan time.Time // never, in a black hole
+		if !w.hold {
+			if p.brokenLogins.Load() >= maxBrokenLogins {
+				return true
+			}
+			due = time.After(time.Until(arrived.Add(w.greetingDelay(p.greetings.Add(1)))))
+		}
+		select {
+		case <-due:
+			return true
+		case err := <-spoke: // it left, or it speaks first and so waits for no greeting
+			return err == nil
+		case <-w.over:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+// checkUpstream reports whether the server accepts connections.
+func (p *Proxy) checkUpstream() error {
+	probe, err := net.DialTimeout("tcp", p.upstream, dialTimeout)
+	if err != nil {
+		return err
+	}
+	p.running.Go(func() {
+		defer probe.Close()
+		if p.database {
+			declineGreeting(newSocket(probe), probeTimeout)
+		}
+	})
+	return nil
 }

@@ -3,7 +3,8 @@ package chaos
 import "context"
 
 // Reset ends every open connection with a TCP reset. With a `for`, it also
-// resets each new one as soon as its client sends anything.
+// resets each new one as soon as its client sends anything, or at once if it
+// is to the database, whose clients may wait to be greeted.
 type Reset struct{}
 
 var _ fault = (*Reset)(nil)

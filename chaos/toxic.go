@@ -45,6 +45,19 @@ func combine(effects []*effect) *weather {
 	return w
 }
 
+// greetingDelay is how long the nth greeting takes to reach its client.
+func (e effect) greetingDelay(n uint64) time.Duration {
+	delay := e.drawDelay(rand.New(rand.NewPCG(e.seed, n)))
+	if e.rate > 0 {
+		delay += greetingSize * time.Second / time.Duration(e.rate)
+	}
+	return delay
+}
+
+func (e effect) drawDelay(random *rand.Rand) time.Duration {
+	return e.delay - e.jitter + time.Duration(random.Int64N(int64(2*e.jitter)+1))
+}
+
 // impose puts the effect in force on a proxy until it is undone.
 func (e effect) impose(p *Proxy) (undo func() error) {
 	p.mu.Lock()
@@ -107,7 +120,7 @@ func (f *flow) trickle(w *weather, chunk *stream.StreamChunk, out chan<- *stream
 		f.under, f.random, f.free = w, rand.New(rand.NewPCG(w.seed, f.number)), time.Now()
 	}
 	// Timed from arrival, so that the delays of pipelined replies overlap.
-	due := chunk.Timestamp.Add(w.delay - w.jitter + time.Duration(f.random.Int64N(int64(2*w.jitter)+1)))
+	due := chunk.Timestamp.Add(w.drawDelay(f.random))
 	for len(chunk.Data) > 0 {
 		n := len(chunk.Data)
 		if w.rate > 0 {
