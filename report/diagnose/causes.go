@@ -28,7 +28,7 @@ func (t timeline) penetrations() (episodes []Episode) {
 		// Keys are watched only among the queries that were not shed.
 		distinct := s.ratio(count(record.DBDistinct), count(record.DBDemand))
 		switch {
-		case !measured(s.window(), record.DBDistinct, record.DBDemand):
+		case !s.measured(record.DBDistinct, record.DBDemand):
 			fits = append(fits, "null_cache")
 		case distinct < s.ratio(absent, missed)/2:
 			fits = append([]string{"null_cache"}, fits...)
@@ -58,7 +58,10 @@ func (t timeline) outages() (episodes []Episode) {
 		if !s.matters(errors) && s.sum(errors) < max(s.rate(lookups)/10, fewest) {
 			continue
 		}
-		evidence := []string{fmt.Sprintf("%s of Redis lookups (%s) got an error or no answer.", s.percent(errors, lookups), s.perSecond(errors))}
+		evidence := []string{fmt.Sprintf("Redis lookups got an error or no answer at %s.", s.perSecond(errors))}
+		if s.measured(record.RedisHits, record.RedisMisses) {
+			evidence[0] = fmt.Sprintf("%s of Redis lookups (%s) got an error or no answer.", s.percent(errors, lookups), s.perSecond(errors))
+		}
 		if skipped := count(record.RedisSkipped); s.sum(skipped) > 0 {
 			evidence = append(evidence, "An open breaker kept "+s.percent(skipped, errors)+" of those from trying.")
 		}
@@ -69,13 +72,15 @@ func (t timeline) outages() (episodes []Episode) {
 
 // databaseLoad says what was measured of it, if anything.
 func (s stretch) databaseLoad() []string {
-	w, ran := s.window(), s.perSecond(count(record.DBQueries))
+	ran := s.perSecond(count(record.DBQueries))
 	switch {
-	case !measured(w, record.DBQueries):
+	case !s.measured(record.DBQueries) && s.measured(record.DBDemand):
+		return []string{"The database was asked for " + s.perSecond(count(record.DBDemand)) + "."}
+	case !s.measured(record.DBQueries):
 		return nil
 	case s.sum(count(record.DBWanted, record.DBQueries)) == 0:
 		return []string{"The database ran no read."}
-	case !measured(w, record.DBDemand):
+	case !s.measured(record.DBDemand):
 		return []string{"The database ran " + ran + "."}
 	}
 	text := fmt.Sprintf("The database was asked for %s and ran %s", s.perSecond(count(record.DBDemand)), ran)

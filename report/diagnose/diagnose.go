@@ -33,6 +33,7 @@ func Kinds() []Kind {
 type Diagnosis struct {
 	Episodes []Episode       // by their start; they may overlap
 	Missing  []record.Metric // signals that the rules use, and that were never measured
+	Partial  []record.Metric // those that were measured in only part of the run
 	SlowOver time.Duration   // an answer that took longer counts as slow
 }
 
@@ -57,24 +58,14 @@ func (e Episode) Mitigations(on []string) []string {
 
 // Diagnose finds the episodes in a run's consecutive intervals.
 func Diagnose(intervals []record.Interval) Diagnosis {
+	intervals = closeShortGaps(intervals)
 	t := newTimeline(intervals)
 	episodes := slices.Concat(t.penetrations(), t.breakdowns(), t.outages())
 	episodes = append(episodes, t.reloads(episodes)...)
 	episodes = append(episodes, t.remainder(episodes)...)
 	slices.SortStableFunc(episodes, func(a, b Episode) int { return cmp.Compare(a.From, b.From) })
-	return Diagnosis{Episodes: episodes, Missing: missing(record.NewWindow(intervals)), SlowOver: t.slowOver}
-}
-
-func missing(w *record.Window) []record.Metric {
-	needed := []record.Metric{
-		record.RedisHits, record.RedisMisses, record.RedisErrors, record.RedisExpired,
-		record.DBDemand, record.DBQueries, record.DBNotFound, record.DBDistinct, record.DBHottest,
-	}
-	return slices.DeleteFunc(needed, func(m record.Metric) bool { return measured(w, m) })
-}
-
-func measured(w *record.Window, metrics ...record.Metric) bool {
-	return !slices.ContainsFunc(metrics, func(m record.Metric) bool { _, ok := w.Total(m); return !ok })
+	missing, partial := coverage(intervals)
+	return Diagnosis{Episodes: episodes, Missing: missing, Partial: partial, SlowOver: t.slowOver}
 }
 
 // episode spans a stretch's steps, and whatever lies between them.

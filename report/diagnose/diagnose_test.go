@@ -126,7 +126,7 @@ func TestServerCountersAloneNameNothing(t *testing.T) {
 
 func TestOutcomesAloneNameNothing(t *testing.T) {
 	intervals := keep(simulate(5_000, time.Second, redisDown))
-	e := check(t, intervals, want{Undetermined, 15, 17, "nothing else was measured"})[0]
+	e := check(t, intervals, want{Undetermined, 15, 17, "does not say why"})[0]
 	if missing := Diagnose(intervals).Missing; e.Suspects != nil || len(e.Mitigations(nil)) > 0 || !slices.Contains(missing, record.RedisErrors) {
 		t.Errorf("got %+v, missing %v", e, missing)
 	}

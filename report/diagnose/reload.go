@@ -22,17 +22,22 @@ func (t timeline) reloads(known []Episode) (episodes []Episode) {
 		existing := func(s *step) float64 { return s.missed - s.absent }
 		misses := fmt.Sprintf("%s of requests (%s) missed for keys that exist.", s.percent(existing, handled), s.perSecond(existing))
 		spread := fmt.Sprintf("The hottest key drew %s of the queries.", s.percent(count(record.DBHottest), count(record.DBDemand)))
-		before := t.expiriesAround(onset)
+		before, usualKnown := t.expiriesAround(onset)
+		// After a gap in the signals, the misses may be the rest of something that began unseen.
+		sawOnset := t.between(s.from()-pause, onset.until()).measured(record.RedisExpired, record.DBDemand, record.DBNotFound, record.DBDistinct)
+		undetermined := func(why string) Episode {
+			e := t.episode(Undetermined, s, nil, misses, why)
+			e.Suspects = []Kind{Avalanche, ColdCache}
+			return e
+		}
 
 		switch {
 		case onset.sum(count(record.DBDistinct))-onset.sum(count(record.DBNotFound)) < fewest && onset.sum(existing) > rise*onset.sum(count(record.DBDistinct)):
 			if !overlaps(known, Breakdown, s.from(), s.until()) {
 				episodes = append(episodes, t.episode(Breakdown, s, remedies(Breakdown), misses, fmt.Sprintf("They were for fewer than %d keys.", fewest)))
 			}
-		case !measured(onset.window(), record.RedisExpired):
-			e := t.episode(Undetermined, s, nil, misses, "Without redis_expired, keys that expired look like keys that were never cached.")
-			e.Suspects = []Kind{Avalanche, ColdCache}
-			episodes = append(episodes, e)
+		case len(onset.having(record.RedisExpired)) == 0 || !usualKnown && explains(expired):
+			episodes = append(episodes, undetermined("Without redis_expired, keys that expired look like keys that were never cached."))
 		case explains(expired) && onset.rate(expired) >= rise*before:
 			spike := fmt.Sprintf("Redis expired %s keys as it began (%s), against %s/s otherwise.",
 				figure.Number(onset.sum(expired)), onset.perSecond(expired), figure.Number(before))
@@ -42,6 +47,10 @@ func (t timeline) reloads(known []Episode) (episodes []Episode) {
 		case s.sum(seconds) < pause.Seconds() && overlaps(known, Breakdown, s.from()-pause, s.until()):
 		// After an avalanche, keys that are seldom asked for go on missing for a long time.
 		case onset.ratio(crowd, handled) >= 0.25 || s.sum(hurt) >= s.sum(offered)/100 && !overlaps(episodes, Avalanche, 0, s.from()):
+			if !sawOnset {
+				episodes = append(episodes, undetermined("Readings are missing where it began, so keys may have expired unseen."))
+				continue
+			}
 			evidence := []string{misses, fmt.Sprintf("Only %s keys expired as it began, so this is no avalanche.", figure.Number(onset.sum(expired)))}
 			if onset.sum(expired) == 0 {
 				evidence[1] = "No key expired as it began, so this is no avalanche."
@@ -52,18 +61,20 @@ func (t timeline) reloads(known []Episode) (episodes []Episode) {
 	return episodes
 }
 
-// expiriesAround is the median rate of the half minute before or, at the very start of a run, after.
-func (t timeline) expiriesAround(onset stretch) float64 {
-	around := t.between(onset.from()-30*time.Second, onset.from())
+// expiriesAround is the median rate of the half minute before or, if nothing was
+// measured then, after. It reports false if neither was measured.
+func (t timeline) expiriesAround(onset stretch) (float64, bool) {
+	around := t.between(onset.from()-30*time.Second, onset.from()).having(record.RedisExpired)
 	if len(around) == 0 {
-		around = t.between(onset.until(), onset.until()+30*time.Second)
+		around = t.between(onset.until(), onset.until()+30*time.Second).having(record.RedisExpired)
 	}
-	return around.quantile(0.5, around.bySecond(count(record.RedisExpired), seconds))
+	return around.quantile(0.5, around.bySecond(count(record.RedisExpired), seconds)), len(around) > 0
 }
 
 func (t timeline) whyCold(onset stretch, known []Episode) (evidence []string) {
-	if t.between(0, onset.from()).sum(count(record.RedisHits)) == 0 {
-		return []string{"Redis had served no hit before."}
+	earlier := t.between(0, onset.from())
+	if earlier.measured(record.RedisHits) && earlier.sum(count(record.RedisHits)) == 0 {
+		return []string{"Redis had served no hit before in this run."}
 	}
 	if overlaps(known, Outage, onset.from()-pause, onset.from()+time.Nanosecond) {
 		evidence = []string{"It follows an outage."}

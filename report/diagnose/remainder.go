@@ -23,7 +23,12 @@ func (t timeline) remainder(known []Episode) (episodes []Episode) {
 		if !slices.ContainsFunc(s, func(s *step) bool { return !explained[s] }) && s.sum(seconds) < pause.Seconds() {
 			continue
 		}
-		if lacking := missing(s.window()); len(lacking) > 0 && (harm || usual.unreadable(s)) {
+		lacking := s.lacking()
+		// Expiry only tells one cause of misses from another, so a reading of it may be missed.
+		if len(s.having(record.RedisExpired)) > 0 {
+			lacking = slices.DeleteFunc(lacking, func(m record.Metric) bool { return m == record.RedisExpired })
+		}
+		if len(lacking) > 0 && (harm || usual.unreadable(s)) {
 			episodes = append(episodes, t.undetermined(s, usual, lacking))
 		} else if harm {
 			episodes = append(episodes, t.other(s, usual))
@@ -58,17 +63,24 @@ type baseline struct {
 
 func (t timeline) baseline() baseline {
 	calm := t.only(func(s stretch) bool { return !s[0].strained })
+	calm = calm.having(record.DBBusyTime, record.DBQueries)
+	looked := t.having(record.RedisHits, record.RedisMisses)
+	missShare := looked.usual(looked.bySecond(missed, lookups))
+	if len(looked) == 0 { // the database's reads stand in for the misses
+		asked := t.having(record.DBDemand)
+		missShare = asked.usual(asked.bySecond(missed, handled))
+	}
 	return baseline{
 		load:          t.usual(func(s *step) (float64, bool) { return s.offered / seconds(s), s.offered > 0 }),
 		queryMicros:   calm.quantile(0.5, per(count(record.DBBusyTime), count(record.DBQueries, record.DBWrites))),
-		missShare:     t.usual(t.bySecond(missed, lookups)),
+		missShare:     missShare,
 		notFoundShare: t.usual(t.bySecond(count(record.NotFound), offered)),
-		lookupShare:   t.quantile(0.8, per(lookups, func(s *step) float64 { return max(s.offered, s.handled) })),
+		lookupShare:   looked.quantile(0.8, per(lookups, func(s *step) float64 { return max(s.offered, s.handled) })),
 	}
 }
 
 func (s stretch) queryMicros() float64 {
-	return s.ratio(count(record.DBBusyTime), count(record.DBQueries, record.DBWrites))
+	return s.having(record.DBBusyTime, record.DBQueries).ratio(count(record.DBBusyTime), count(record.DBQueries, record.DBWrites))
 }
 
 func (b baseline) databaseSlow(s stretch) bool {
@@ -76,7 +88,7 @@ func (b baseline) databaseSlow(s stretch) bool {
 }
 
 func (baseline) databaseFails(s stretch) bool {
-	return s.ratio(count(record.DBErrors), count(record.DBDemand)) >= large
+	return s.having(record.DBErrors, record.DBDemand).ratio(count(record.DBErrors), count(record.DBDemand)) >= large
 }
 
 func (b baseline) missesRose(s stretch) bool {
@@ -85,14 +97,13 @@ func (b baseline) missesRose(s stretch) bool {
 
 func (b baseline) redisQuiet(s stretch) bool {
 	expected := b.lookupShare * s.sum(offered)
-	return expected >= 2*fewest && s.sum(lookups) < expected/10
+	return s.measured(record.RedisHits, record.RedisMisses) && expected >= 2*fewest && s.sum(lookups) < expected/10
 }
 
 // unreadable reports a change that it takes missing signals to name.
 func (b baseline) unreadable(s stretch) bool {
-	w := s.window()
-	return !measured(w, record.DBNotFound, record.DBHottest, record.DBDistinct, record.DBDemand) && b.missesRose(s) && s.matters(missed) ||
-		!measured(w, record.RedisErrors) && measured(w, record.RedisHits) && b.redisQuiet(s)
+	return !s.measured(record.DBNotFound, record.DBHottest, record.DBDistinct, record.DBDemand) && b.missesRose(s) && s.matters(missed) ||
+		!s.measured(record.RedisErrors) && b.redisQuiet(s)
 }
 
 func (t timeline) other(s stretch, usual baseline) Episode {
@@ -109,6 +120,8 @@ func (t timeline) other(s stretch, usual baseline) Episode {
 	case asked >= fewest && (ran < 0.9*asked || t.poolFull(s, usual)):
 		cause = fmt.Sprintf("The database did not keep up with the %s of requests that missed.", s.percent(missed, handled))
 		fits = []string{"db_limit", "fallback"}
+	case !s.measured(record.DBBusyTime, record.DBErrors):
+		cause = "Misses do not explain it. Without db_busy_us and db_errors, a slow or failing database cannot be ruled out."
 	default:
 		cause = "Neither misses nor the database explain it. A slow Redis, a small pool and a service that is stopped or short of CPU " +
 			"all look like this; these signals do not say which."
@@ -124,9 +137,13 @@ func (t timeline) other(s stretch, usual baseline) Episode {
 // got, and busier than usual, with queries no longer than usual. Workers that wait
 // for one ask for no more than it runs, so demand alone does not show it.
 func (t timeline) poolFull(s stretch, usual baseline) bool {
-	busy := t.bySecond(count(record.DBBusyTime), seconds)
+	if !s.measured(record.DBBusyTime) {
+		return false
+	}
+	seen := t.having(record.DBBusyTime)
+	busy := seen.bySecond(count(record.DBBusyTime), seconds)
 	level := s.quantile(0.25, busy)
-	return level >= 0.9*t.quantile(0.9, busy) && level > 1.2*t.usual(busy) && s.queryMicros() < 1.25*usual.queryMicros
+	return level >= 0.9*seen.quantile(0.9, busy) && level > 1.2*seen.usual(busy) && s.queryMicros() < 1.25*usual.queryMicros
 }
 
 func (b baseline) loadRose(s stretch) []string {
@@ -138,17 +155,21 @@ func (b baseline) loadRose(s stretch) []string {
 
 // cache says what was measured of Redis, if anything.
 func (s stretch) cache() (evidence []string) {
-	if s.sum(lookups) > 0 {
+	if s.measured(record.RedisHits, record.RedisMisses) && s.sum(lookups) > 0 {
 		evidence = append(evidence, s.percent(count(record.RedisHits), lookups)+" of Redis lookups hit.")
 	}
 	for _, m := range []struct {
 		record.Metric
 		verb string
 	}{{record.RedisExpired, "expired"}, {record.RedisEvicted, "evicted"}} {
+		text := "Redis " + m.verb
+		if !s.measured(m.Metric) {
+			text += " at least"
+		}
 		if n := s.sum(count(m.Metric)); n == 1 {
-			evidence = append(evidence, "Redis "+m.verb+" 1 key.")
+			evidence = append(evidence, text+" 1 key.")
 		} else if n > 0 {
-			evidence = append(evidence, fmt.Sprintf("Redis %s %s keys.", m.verb, figure.Number(n)))
+			evidence = append(evidence, text+" "+figure.Number(n)+" keys.")
 		}
 	}
 	return evidence

@@ -64,9 +64,9 @@ func cut(intervals []record.Interval) (steps stretch) {
 		s.handled = max(s.count(record.Completed), lookups(s))
 		// Warm-ups and refreshes ask the database too, but no request waits for them.
 		s.missed = s.count(record.RedisMisses, record.RedisErrors)
-		if wanted := s.count(record.DBWanted); !measured(s.Window, record.RedisMisses) {
+		if wanted := s.count(record.DBWanted); !s.measured(record.RedisMisses) {
 			s.missed = min(wanted, s.handled)
-		} else if measured(s.Window, record.DBDemand) {
+		} else if s.measured(record.DBDemand) {
 			s.missed = min(wanted, s.missed)
 		}
 		steps, first = append(steps, s), end
@@ -101,7 +101,7 @@ func (s *step) split(ahead stretch) {
 	const enough = 20
 	var ran, nothing float64
 	for _, next := range ahead {
-		if s.missed == 0 || ran >= enough || !measured(next.Window, record.DBNotFound) {
+		if s.missed == 0 || ran >= enough || !next.measured(record.DBNotFound, record.DBQueries) {
 			break
 		}
 		ran, nothing = ran+next.count(record.DBQueries), nothing+next.count(record.DBNotFound)
@@ -114,7 +114,7 @@ func (s *step) split(ahead stretch) {
 
 	// While Redis does not answer, every key misses, and which ones says nothing.
 	asked := s.count(record.DBDemand)
-	if asked == 0 || !measured(s.Window, record.DBHottest, record.DBDistinct) || s.cutOff() {
+	if asked == 0 || !s.measured(record.DBDemand, record.DBHottest, record.DBDistinct) || s.cutOff() {
 		return
 	}
 	hottest, distinct := s.count(record.DBHottest)/asked, s.count(record.DBDistinct)/asked
@@ -135,7 +135,14 @@ func (s *step) split(ahead stretch) {
 }
 
 // cutOff reports whether over 1% of lookups got no answer from Redis.
-func (s *step) cutOff() bool { return surely(s.count(record.RedisErrors)) > lookups(s)/100 }
+// Where the answered ones were not counted, the requests stand in for them.
+func (s *step) cutOff() bool {
+	tried := lookups(s)
+	if !s.measured(record.RedisHits, record.RedisMisses) {
+		tried = s.handled
+	}
+	return surely(s.count(record.RedisErrors)) > tried/100
+}
 
 // surely is a count less two standard deviations of chance.
 func surely(n float64) float64 { return n - 2*math.Sqrt(n) }

@@ -85,14 +85,6 @@ func (s stretch) percent(part, whole signal) string {
 	return figure.Percent(min(s.ratio(part, whole), 1))
 }
 
-func (s stretch) window() *record.Window {
-	var intervals []record.Interval
-	for _, one := range s {
-		intervals = append(intervals, one.intervals...)
-	}
-	return record.NewWindow(intervals)
-}
-
 func (s stretch) quantile(q float64, of func(*step) (float64, bool)) float64 {
 	var values []float64
 	for _, one := range s {
@@ -144,7 +136,9 @@ func (t timeline) where(shows, masked func(*step) bool) (groups []stretch) {
 // surges finds where one part of the misses is a large share of requests or,
 // while requests suffer, has risen and stands out.
 func (t timeline) surges(part signal, standsOut, masked func(*step) bool) []stretch {
-	floor := rise * t.usual(t.bySecond(part, handled))
+	// A step in which the misses could not be split has none of any part, which is no usual level.
+	seen := t.having(record.DBQueries, record.DBNotFound)
+	floor := rise * seen.usual(seen.bySecond(part, handled))
 	groups := t.where(func(s *step) bool {
 		n := surely(part(s))
 		return n > large*s.handled || s.strained && n > floor*s.handled && standsOut(s)

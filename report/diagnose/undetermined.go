@@ -21,12 +21,16 @@ func (t timeline) undetermined(s stretch, usual baseline, lacking []record.Metri
 	}
 	if missing := s.only(usual.missesRose); len(missing) > 0 && slices.ContainsFunc(lacking, func(m record.Metric) bool { return m != record.RedisErrors }) {
 		suspects = append(suspects, t.behindMisses(missing, usual)...)
-		evidence = append(evidence, fmt.Sprintf("Misses rose to %s, and %s of requests got a 404.",
-			missing.perSecond(missed), missing.percent(count(record.NotFound), offered)))
+		what := "Misses"
+		if !missing.measured(record.RedisMisses) {
+			what = "Database reads"
+		}
+		evidence = append(evidence, fmt.Sprintf("%s rose to %s, and %s of requests were answered as not found.",
+			what, missing.perSecond(missed), missing.percent(count(record.NotFound), offered)))
 	}
 	evidence = slices.Concat(evidence, usual.loadRose(s), cache, s.databaseLoad())
 	if len(evidence) == 0 {
-		evidence = []string{"Requests were lost or slow, and nothing else was measured."}
+		evidence = []string{"Requests were lost or slow, and what was measured at the time does not say why."}
 	}
 	e := t.episode(Undetermined, s, nil, evidence...)
 	if e.Suspects = suspects; len(suspects) == 1 {
@@ -47,7 +51,9 @@ func (t timeline) behindMisses(s stretch, usual baseline) (suspects []Kind) {
 	}
 	onset := t.between(s.from()-1, s.from()+pause)
 	expired := count(record.RedisExpired)
-	if !measured(onset.window(), record.RedisExpired) || onset.sum(expired) >= fewest && onset.rate(expired) >= rise*t.expiriesAround(onset) {
+	before, _ := t.expiriesAround(onset)
+	ruledOut := onset.sum(expired) < fewest || onset.rate(expired) < rise*before
+	if !ruledOut || !t.between(s.from()-pause, onset.until()).measured(record.RedisExpired) {
 		suspects = append(suspects, Avalanche)
 	}
 	// A key that is deleted, not expired, leaves no count, so these two are never ruled out.

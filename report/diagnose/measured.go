@@ -1,0 +1,86 @@
+package diagnose
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// closeShortGaps shares a counter's growth evenly over each gap that is no longer
+// than a pause. The growth is exact, and no rule dates anything more finely. A
+// longer gap, or one whose growth is only a lower bound, stays unmeasured.
+func closeShortGaps(intervals []record.Interval) []record.Interval {
+	closed := slices.Clone(intervals)
+	for last, in := range intervals {
+		closed[last].Gaps = nil
+		for m, g := range in.Gaps {
+			if g.AtLeast || in.Until()-g.From > pause {
+				continue
+			}
+			first := last
+			for first > 0 && intervals[first-1].From >= g.From {
+				first--
+			}
+			left := g.Growth
+			for i := first; i <= last; i++ {
+				share := left / int64(last-i+1)
+				left -= share
+				counts := map[record.Metric]int64{m: share}
+				maps.Copy(counts, closed[i].Counts)
+				closed[i].Counts = counts
+			}
+		}
+	}
+	return closed
+}
+
+// signals are the counts that the rules need in order to name every cause.
+func signals() []record.Metric {
+	return []record.Metric{
+		record.RedisHits, record.RedisMisses, record.RedisErrors, record.RedisExpired,
+		record.DBDemand, record.DBQueries, record.DBNotFound, record.DBDistinct, record.DBHottest,
+	}
+}
+
+// measured reports whether every one of these counts is known for the whole step.
+func (s *step) measured(metrics ...record.Metric) bool {
+	for _, m := range metrics {
+		for i := range s.intervals {
+			if _, ok := s.intervals[i].Counts[m]; !ok {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// measured reports whether every one of these counts is known for every step.
+func (s stretch) measured(metrics ...record.Metric) bool {
+	return !slices.ContainsFunc(s, func(one *step) bool { return !one.measured(metrics...) })
+}
+
+// having keeps the steps in which these counts are known, so that the others
+// do not pass for zeros in a rate or a usual level.
+func (s stretch) having(metrics ...record.Metric) stretch {
+	return slices.DeleteFunc(slices.Clone(s), func(one *step) bool { return !one.measured(metrics...) })
+}
+
+// lacking lists the signals that are not known throughout the stretch.
+func (s stretch) lacking() []record.Metric {
+	return slices.DeleteFunc(signals(), func(m record.Metric) bool { return s.measured(m) })
+}
+
+// coverage lists the signals that were never measured, and those measured only at times.
+func coverage(intervals []record.Interval) (missing, partial []record.Metric) {
+	w := record.NewWindow(intervals)
+	for _, m := range signals() {
+		switch share := w.Coverage(m); {
+		case share == 0:
+			missing = append(missing, m)
+		case share < 1:
+			partial = append(partial, m)
+		}
+	}
+	return missing, partial
+}
