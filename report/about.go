@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/figure"
 	"github.com/cachedrill/cachedrill/report/verdict"
 )
@@ -26,6 +27,7 @@ type variantVerdict struct {
 	Name     string
 	Headline cell
 	Found    string // the diagnosis
+	Failures string // their leading cause
 	Reasons  []string
 }
 
@@ -33,18 +35,11 @@ func (v *view) opening() opening {
 	o := opening{
 		Scenario: v.Scenario, Description: v.Description, Reasons: v.result.Reasons,
 		Verdict: cell{strings.ToUpper(string(v.result.Verdict)), toneOf(v.result.Verdict)},
-		Meaning: map[verdict.Verdict]string{
-			verdict.Pass: "every expectation was met", verdict.Fail: "the service did not do what was expected",
-			verdict.Invalid: "this run proves nothing", verdict.Interrupted: "these figures are partial",
-		}[v.result.Verdict],
-	}
-	if pass := v.result.Verdict == verdict.Pass; pass && v.Shard.Count > 1 {
-		o.Meaning = "this shard is valid; expectations are judged after merge"
-	} else if pass && !slices.ContainsFunc(v.variants, func(v *variantView) bool { return len(v.Expect) > 0 }) {
-		o.Meaning = "the run is valid; no expectations were set"
+		Meaning: v.meaning(),
 	}
 	for _, variant := range v.variants {
 		said := variantVerdict{Name: variant.Name, Headline: cell{variant.headline(), variant.tone()}, Found: variant.found()}
+		said.Failures = v.failureLine(variant.windows.all(0), variant.runs...)
 		for _, run := range variant.runs {
 			for _, reason := range run.judged.Reasons {
 				if v.Repeats > 1 {
@@ -61,16 +56,44 @@ func (v *view) opening() opening {
 	return o
 }
 
+// meaning says what the verdict of the whole result comes to.
+func (v *view) meaning() string {
+	switch v.result.Verdict {
+	case verdict.Fail:
+		return "the service did not do what was expected"
+	case verdict.Invalid:
+		return "this run proves nothing"
+	case verdict.Interrupted:
+		return "these figures are partial"
+	}
+	var unjudged []*record.Window
+	for _, run := range v.runs {
+		if run.judged.Verdict == verdict.NotJudged {
+			unjudged = append(unjudged, run.windows.all(0))
+		}
+	}
+	switch {
+	case v.Shard.Count > 1:
+		return "this shard is valid; expectations are judged after merge"
+	case v.result.Verdict == verdict.NotJudged:
+		return "no expectations were set; availability was " + figure.Of(record.Join(unjudged...), record.Availability)
+	case len(unjudged) > 0:
+		return "every expectation was met; variants that have none were not judged"
+	}
+	return "every expectation was met"
+}
+
 // setting is the conditions of the run, in one line.
 func (v *view) setting() string {
 	e := v.Environment
-	parts := []string{e.Link + " link"}
-	for _, server := range [][2]string{{"Redis", e.Redis}, {"database", e.DB}} {
-		if server[1] != "" && server[1] != "none" {
-			parts = append(parts, server[0]+" "+server[1])
-		}
+	parts := []string{"over HTTP"}
+	if !v.OwnService() {
+		parts = []string{e.Link + " link", "Redis " + e.Redis, "database " + e.DB}
 	}
-	parts = append(parts, fmt.Sprintf("scale %g", e.Scale), fmt.Sprint("seed ", v.Seed))
+	if !v.OwnService() || e.Scale != 1 {
+		parts = append(parts, fmt.Sprintf("scale %g", e.Scale))
+	}
+	parts = append(parts, fmt.Sprint("seed ", v.Seed))
 	if v.Shard.Count > 1 {
 		parts = append(parts, fmt.Sprintf("shard %d of %d", v.Shard.Index, v.Shard.Count))
 	}
@@ -105,14 +128,28 @@ func (v *view) background() []section {
 	return filled(v.byStreamAndPhase(), v.variantSettings(), v.conditions())
 }
 
+func lagCell(variant *variantView) cell {
+	lag := variant.windows.all(0).Lag()
+	if lag.IsZero() {
+		return figureCell(figure.NoData)
+	}
+	return figureCell(figure.Duration(lag.Percentile(99)))
+}
+
+// variantSettings describes the reference service. Of a user's, the record
+// knows neither the mitigations nor the servers.
 func (v *view) variantSettings() section {
+	if v.OwnService() {
+		t := &table{Columns: []column{{Title: "variant"}, {Title: "generator lag p99"}}}
+		for _, variant := range v.variants {
+			t.add(true, variant.Name, lagCell(variant))
+		}
+		return section{Title: "Variants", Table: t}
+	}
 	t := &table{Columns: []column{{Title: "variant"}, {Title: "mitigations"}, {Title: "Redis"}, {Title: "database"}, {Title: "generator lag p99", Numeric: true}}}
 	s := section{Title: "Variants", Table: t}
 	for _, variant := range v.variants {
-		mitigations, database, lag := cmp.Or(strings.Join(variant.Mitigations, ", "), "none"), "not modelled", figure.NoData
-		if v.OwnService() {
-			mitigations = "the service's own"
-		}
+		mitigations, database := cmp.Or(strings.Join(variant.Mitigations, ", "), "none"), "not modelled"
 		if capacity := variant.DBCapacity(); capacity > 0 {
 			database = fmt.Sprintf("%d connections ÷ %s = %s/s", variant.DBConnections, figure.Duration(variant.DBQueryTime), figure.Number(capacity))
 			s.Caption = "The database is modelled: each query is real, and holds a connection for the query time, so it saturates by queueing. " +
@@ -120,10 +157,7 @@ func (v *view) variantSettings() section {
 		} else if variant.DBConnections > 0 {
 			database = fmt.Sprintf("%d connections to the bare server", variant.DBConnections)
 		}
-		if h := variant.windows.all(0).Lag(); !h.IsZero() {
-			lag = figure.Duration(h.Percentile(99))
-		}
-		t.add(true, variant.Name, cell{Text: mitigations}, cell{Text: cmp.Or(variant.Topology, v.Environment.Redis)}, cell{Text: database}, figureCell(lag))
+		t.add(true, variant.Name, cell{Text: mitigations}, cell{Text: cmp.Or(variant.Topology, v.Environment.Redis)}, cell{Text: database}, lagCell(variant))
 	}
 	return s
 }
@@ -139,17 +173,30 @@ func (v *view) conditions() section {
 		"direct": "direct: the generator calls the service in its own process; Redis and the database are behind sockets",
 		"http":   "http: the service is another process",
 	}
-	add("service", e.Service)
-	add("link", cmp.Or(link[e.Link], e.Link))
-	add("Redis", e.Redis)
-	add("database", e.DB)
-	if e.Scale == 1 {
-		add("scale", "1")
-	} else {
-		add("scale", fmt.Sprintf("%g: rates, key counts, pool sizes and rate limits are the scenario's times this", e.Scale))
+	// The header describes the first variant's target.
+	whose := func(settings ...string) string {
+		if v.variantsSet(settings...) {
+			return " (first variant)"
+		}
+		return ""
 	}
-	for _, name := range slices.Sorted(maps.Keys(e.Sources)) {
-		add("source of "+name, e.Sources[name])
+	add("service"+whose("target.url"), e.Service)
+	if v.OwnService() {
+		if e.Scale != 1 {
+			add("scale", fmt.Sprintf("%g: the load is the scenario's times this", e.Scale))
+		}
+		for _, name := range slices.Sorted(maps.Keys(e.Sources)) {
+			add("source of "+name+whose("target.metrics", "target.reference"), e.Sources[name])
+		}
+	} else {
+		add("link", cmp.Or(link[e.Link], e.Link))
+		add("Redis", e.Redis)
+		add("database", e.DB)
+		scale := "1"
+		if e.Scale != 1 {
+			scale = fmt.Sprintf("%g: rates, key counts, pool sizes and rate limits are the scenario's times this", e.Scale)
+		}
+		add("scale", scale)
 	}
 	add("timing", fmt.Sprintf("%v a run, in intervals of %v; timeout %v", v.Duration, v.Interval, v.Timeout))
 	add("seed", fmt.Sprint(v.Seed))
@@ -157,7 +204,7 @@ func (v *view) conditions() section {
 	if len(v.Runs) > 0 {
 		add("started", v.Runs[0].At.UTC().Format("2006-01-02 15:04:05 UTC"))
 	}
-	add("machine", fmt.Sprintf("%s, %d cores, %s", e.CPU, e.Cores, e.OS))
+	add("generator's machine", fmt.Sprintf("%s, %d cores, %s", e.CPU, e.Cores, e.OS))
 	var versions []string
 	for _, name := range slices.Sorted(maps.Keys(e.Versions)) {
 		versions = append(versions, name+" "+e.Versions[name])

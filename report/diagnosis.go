@@ -23,9 +23,12 @@ func (v *view) diagnosis() section {
 		{Title: "variant"}, {Title: "diagnosis"}, {Title: "when", Numeric: true}, {Title: "lost", Numeric: true}, {Title: "slow", Numeric: true},
 		{Title: "evidence", Below: true}, {Title: "mitigations that fit"},
 	}}
+	if v.OwnService() {
+		t.Columns[len(t.Columns)-1].Title = "usual remedies"
+	}
 	s := section{Title: "Diagnosis", Table: t}
 	var limits []string
-	var missing []record.Metric
+	var missing, partial []record.Metric
 	for _, variant := range v.variants {
 		if variant.shown == nil || variant.shown.windows.all(0).Count(record.Offered) == 0 {
 			continue
@@ -39,28 +42,62 @@ func (v *view) diagnosis() section {
 			})[:mostEpisodes]
 		}
 		for i, e := range episodes {
-			t.add(i == 0, name, episodeCells(e, variant.Mitigations)...)
+			t.add(i == 0, name, v.episodeCells(e, variant.Mitigations)...)
 		}
 		if len(episodes) == 0 {
-			t.add(true, name, cell{nothingFound, muted}, cell{}, cell{}, cell{}, cell{}, cell{})
+			t.add(true, name, cell{nothingFound(d), muted}, cell{}, cell{}, cell{}, cell{}, cell{})
 		} else if limit := figure.Duration(d.SlowOver); !slices.Contains(limits, limit) {
 			limits = append(limits, limit)
 		}
 		missing = append(missing, d.Missing...)
+		partial = append(partial, d.Partial...)
 	}
-	if slices.Sort(missing); len(missing) > 0 {
-		s.Items = append(s.Items, "Not measured, so not every cause can be told: "+join(slices.Compact(missing), ", ")+
-			". A service of your own can supply them through target.metrics.series.")
+	slices.Sort(missing)
+	if len(missing) > 0 {
+		note := "Not measured, so not every cause can be told: " + join(slices.Compact(missing), ", ") + "."
+		if v.OwnService() {
+			note += " target.metrics.series can supply them."
+		}
+		s.Items = append(s.Items, note)
+	}
+	slices.Sort(partial)
+	if len(partial) > 0 {
+		s.Items = append(s.Items, "Measured in only part of the run, so a cause may be missed: "+join(slices.Compact(partial), ", ")+".")
 	}
 	s.Caption = "Found from the measured signals alone, not from the scenario or its faults. Stale answers and uneven shards are not diagnosed."
 	if len(limits) > 0 {
-		s.Caption += " Lost (no true answer) and slow (over " + strings.Join(limits, " or ") + ") are shares of the requests scheduled meanwhile, " +
-			"so episodes that overlap count the same ones. Mitigations that are on are left out."
+		s.Caption += " Lost (failed, timed out, degraded or wrong) and slow (over " + strings.Join(limits, " or ") + ") " +
+			"are shares of the requests scheduled meanwhile, so episodes that overlap count the same ones."
+		if v.OwnService() {
+			s.Caption += " The service may have some of the remedies already."
+		} else {
+			s.Caption += " Mitigations that are on are left out."
+		}
 	}
 	return s
 }
 
-const nothingFound = "nothing found"
+func nothingFound(d diagnose.Diagnosis) string {
+	if len(d.Missing) > 0 || len(d.Partial) > 0 {
+		return "nothing found in what was measured"
+	}
+	return "nothing found"
+}
+
+// remedies describes mitigations for a service that lacks the reference service's settings.
+func remedies(mitigations []string) string {
+	words := map[string]string{
+		"bloom": "Bloom filter", "id_check": "ID validation", "null_cache": "negative caching",
+		"singleflight": "request coalescing", "mutex": "rebuild lock", "logical_expiry": "stale-while-revalidate",
+		"early_refresh": "early refresh", "ttl_jitter": "TTL jitter", "db_limit": "database rate limit",
+		"local_cache": "in-process cache", "breaker": "circuit breaker", "warmup": "warm-up",
+	}
+	var names []string
+	for _, name := range mitigations {
+		names = append(names, cmp.Or(words[name], name))
+	}
+	return strings.Join(names, ", ")
+}
 
 func join[T ~string](names []T, separator string) string {
 	var texts []string
@@ -74,7 +111,7 @@ func kindName(k diagnose.Kind) string {
 	return cmp.Or(map[diagnose.Kind]string{diagnose.Outage: "Redis outage", diagnose.Other: "other harm", diagnose.Undetermined: "cannot tell"}[k], string(k))
 }
 
-func episodeCells(e diagnose.Episode, on []string) []cell {
+func (v *view) episodeCells(e diagnose.Episode, on []string) []cell {
 	name, evidence := cell{kindName(e.Kind), warning}, e.Evidence
 	if e.Lost*10 > e.Offered {
 		name.Tone = bad
@@ -83,6 +120,9 @@ func episodeCells(e diagnose.Episode, on []string) []cell {
 		evidence = append(slices.Clone(evidence), "That would fit: "+join(e.Suspects, ", ")+".")
 	}
 	fits := cell{Text: strings.Join(e.Mitigations(on), ", ")}
+	if v.OwnService() {
+		fits.Text = remedies(e.Mitigations(nil))
+	}
 	if fits.Text == "" && len(e.Mitigations(nil)) > 0 {
 		fits = cell{"all are on", muted}
 	}

@@ -3,7 +3,6 @@ package report
 import (
 	"encoding/json"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/cachedrill/cachedrill/record"
@@ -24,7 +23,7 @@ type (
 		Verdict     verdict.Verdict     `json:"verdict"`
 		Reasons     []string            `json:"reasons"`
 		Notes       []string            `json:"notes"`
-		Environment record.Environment  `json:"environment"`
+		Environment environmentJSON     `json:"environment"`
 		Shard       record.Shard        `json:"shard"`
 		Sets        []string            `json:"sets"`
 		Duration    float64             `json:"duration_s"`
@@ -32,6 +31,19 @@ type (
 		Timeout     float64             `json:"timeout_s"`
 		Phases      map[string]spanJSON `json:"phases"`
 		Variants    []runJSON           `json:"variants"`
+	}
+	// environmentJSON has nulls for the servers of a user's service, which the
+	// record calls "none" because cachedrill started none.
+	environmentJSON struct {
+		record.Environment
+		Redis *string `json:"redis"`
+		DB    *string `json:"db"`
+	}
+	gapJSON struct {
+		Metric record.Metric `json:"metric"`
+		spanJSON
+		Growth  int64 `json:"growth"`
+		AtLeast bool  `json:"at_least"`
 	}
 	spanJSON struct {
 		From  float64 `json:"from_s"`
@@ -54,6 +66,7 @@ type (
 		trafficJSON
 		Traffic  map[string]trafficJSON `json:"traffic"`
 		Timeline []json.RawMessage      `json:"timeline"`
+		Gaps     []gapJSON              `json:"gaps"`
 	}
 	trafficJSON struct {
 		Summary json.RawMessage            `json:"summary"`
@@ -72,6 +85,7 @@ type (
 	diagnosisJSON struct {
 		Episodes []episodeJSON   `json:"episodes"`
 		Missing  []record.Metric `json:"missing_signals"`
+		Partial  []record.Metric `json:"partial_signals"`
 		SlowOver float64         `json:"slow_over_s"`
 	}
 	episodeJSON struct {
@@ -92,6 +106,7 @@ type (
 		At             float64       `json:"at_s"`
 		Until          float64       `json:"until_s"`
 		Error          string        `json:"error,omitempty"`
+		InForce        bool          `json:"in_force"`
 		Normal         *float64      `json:"normal_availability"`
 		Below          *float64      `json:"harmed_s"`
 		Lost           *int64        `json:"lost"`
@@ -116,9 +131,11 @@ func optional[T any](value T, ok bool) *T {
 func list[T any](s ...[]T) []T { return append([]T{}, slices.Concat(s...)...) }
 
 func (v *view) json() ([]byte, error) {
+	known := !v.OwnService()
+	environment := environmentJSON{v.Environment, optional(v.Environment.Redis, known), optional(v.Environment.DB, known)}
 	r := resultJSON{
 		Format: resultFormat, Scenario: v.Scenario, Hash: v.Hash, Verdict: v.result.Verdict, Reasons: list(v.result.Reasons),
-		Notes: list(v.result.Notes, v.Notes), Environment: v.Environment, Shard: v.Shard, Sets: list(v.Sets),
+		Notes: list(v.result.Notes, v.Notes), Environment: environment, Shard: v.Shard, Sets: list(v.Sets),
 		Duration: v.Duration.Seconds(), Interval: v.Interval.Seconds(), Timeout: v.Timeout.Seconds(),
 		Phases: map[string]spanJSON{}, Variants: []runJSON{},
 	}
@@ -138,8 +155,16 @@ func (v *view) runJSON(run *runView) runJSON {
 		Name: run.Variant, Repeat: run.Repeat, Verdict: run.judged.Verdict, Headline: run.judged.Headline,
 		Reasons: list(run.judged.Reasons), Notes: list(run.Notes), Seed: run.Seed, Started: run.At,
 		Mitigations: list(variant.Mitigations), DBCapacity: optional(variant.DBCapacity(), variant.DBCapacity() > 0),
-		Checks: []checkJSON{}, Faults: []faultJSON{}, Timeline: []json.RawMessage{},
+		Checks: []checkJSON{}, Faults: []faultJSON{}, Timeline: []json.RawMessage{}, Gaps: []gapJSON{},
 		trafficJSON: v.trafficJSON(run, len(v.Streams)), Traffic: map[string]trafficJSON{},
+	}
+	if v.OwnService() {
+		r.Mitigations = nil // unknown, which is not none
+	}
+	for _, m := range record.ServerCounts {
+		for _, g := range gapsOf(run.Intervals, m) {
+			r.Gaps = append(r.Gaps, gapJSON{m, spanJSON{g.From.Seconds(), g.until.Seconds()}, g.Growth, g.AtLeast})
+		}
 	}
 	for _, c := range run.judged.Checks {
 		r.Checks = append(r.Checks, checkJSON{
@@ -147,7 +172,7 @@ func (v *view) runJSON(run *runView) runJSON {
 			spanJSON{c.From.Seconds(), c.Until.Seconds()},
 		})
 	}
-	r.Diagnosis = diagnosisJSON{[]episodeJSON{}, list(run.diagnosis.Missing), run.diagnosis.SlowOver.Seconds()}
+	r.Diagnosis = diagnosisJSON{[]episodeJSON{}, list(run.diagnosis.Missing), list(run.diagnosis.Partial), run.diagnosis.SlowOver.Seconds()}
 	for _, e := range run.diagnosis.Episodes {
 		r.Diagnosis.Episodes = append(r.Diagnosis.Episodes, episodeJSON{
 			e.Kind, spanJSON{e.From.Seconds(), e.Until.Seconds()}, e.Evidence, list(e.Suspects), list(e.Mitigations(variant.Mitigations)), e.Offered, e.Lost, e.Slow,
@@ -157,7 +182,7 @@ func (v *view) runJSON(run *runView) runJSON {
 		f, service, redis := impact.Fault, impact.Service, impact.Redis
 		seen := service.State != verdict.NotMeasured
 		r.Faults = append(r.Faults, faultJSON{
-			f.Kind, f.Name, f.Label, f.Planned.Seconds(), f.At.Seconds(), f.Until.Seconds(), f.Error,
+			f.Kind, f.Name, f.Label, f.Planned.Seconds(), f.At.Seconds(), f.Until.Seconds(), f.Error, f.InForce,
 			optional(service.Normal, seen), optional(service.Below.Seconds(), seen), optional(impact.Lost, seen), impact.Final,
 			service.State, optional(service.Most.Seconds(), service.State == verdict.Recovered),
 			redis.State, optional(redis.Most.Seconds(), redis.State == verdict.Recovered), service.AlreadyFailing, impact.Overlaps,
@@ -167,60 +192,16 @@ func (v *view) runJSON(run *runView) runJSON {
 		r.Traffic[name] = v.trafficJSON(run, i)
 	}
 	for _, w := range run.timeline {
-		r.Timeline = append(r.Timeline, v.windowJSON(w, w.From, true))
+		r.Timeline = append(r.Timeline, v.windowJSON(run, w, w.From, true))
 	}
 	return r
 }
 
 func (v *view) trafficJSON(run *runView, stream int) trafficJSON {
 	all := stream == len(v.Streams)
-	t := trafficJSON{Summary: v.windowJSON(run.windows[0][stream], 0, all), Phases: map[string]json.RawMessage{}}
+	t := trafficJSON{Summary: v.windowJSON(run, run.windows[0][stream], 0, all), Phases: map[string]json.RawMessage{}}
 	for i, p := range v.Phases {
-		t.Phases[p.Name] = v.windowJSON(run.windows[i+1][stream], p.From, all)
+		t.Phases[p.Name] = v.windowJSON(run, run.windows[i+1][stream], p.From, all)
 	}
 	return t
-}
-
-// windowJSON writes the same fields in the same order for every window. The
-// service's figures belong to no one stream, so a stream's window has nulls.
-func (v *view) windowJSON(w *record.Window, from time.Duration, withServer bool) json.RawMessage {
-	text := make([]byte, 0, 2048)
-	field := func(name record.Metric, value float64, ok bool) {
-		text = append(append(append(text, `,"`...), name...), `":`...)
-		if ok {
-			text = strconv.AppendFloat(text, value, 'f', -1, 64)
-		} else {
-			text = append(text, "null"...)
-		}
-	}
-	milliseconds := func(name record.Metric, d time.Duration, ok bool) { field(name+"_ms", float64(d)/1e6, ok) }
-	derived := func(wanted bool, metrics ...record.Metric) {
-		for _, m := range metrics {
-			value, ok := w.Value(m)
-			field(m, value, ok && wanted)
-		}
-	}
-	counts := func(wanted bool, metrics []record.Metric) {
-		for _, m := range metrics {
-			n, ok := w.Total(m)
-			field(m, float64(n), ok && wanted && v.Measures(m))
-		}
-	}
-	field("t_s", from.Seconds(), true)
-	field("length_s", w.Length.Seconds(), true)
-	counts(true, record.StreamCounts)
-	derived(true, record.Availability)
-	latency := w.Latency()
-	names := []record.Metric{"p50", "p90", "p99", "p999", "max"}
-	for i, d := range latency.Percentiles(50, 90, 99, 99.9, 100) {
-		milliseconds(names[i], d, !latency.IsZero())
-	}
-	milliseconds("mean", latency.Mean(), !latency.IsZero())
-	milliseconds("lag_p99", w.Lag().Percentile(99), !w.Lag().IsZero())
-	milliseconds("stale_max", w.Staleness().Max(), w.Count(record.OK) > 0 && v.Measures(record.StaleMax))
-	counts(withServer, record.ServerCounts)
-	derived(withServer, record.LocalHitRatio, record.RedisHitRatio)
-	derived(withServer, record.Gauges...)
-	text[0] = '{'
-	return append(text, '}')
 }

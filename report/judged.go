@@ -17,7 +17,7 @@ func (v *view) faults() section {
 		{Title: "variant"}, {Title: "fault"}, {Title: "when", Numeric: true}, {Title: "normal level", Numeric: true, Spare: 2},
 		{Title: "harmed for", Numeric: true, Spare: 1}, {Title: "requests lost", Numeric: true}, {Title: "recovery"}, {Title: "Redis back"},
 	}}
-	s := section{Title: "Faults", Table: t, Caption: "Lost requests got no true answer between the fault's start and recovery. " +
+	s := section{Title: "Faults", Table: t, Caption: "Lost requests are those not counted as available between the fault's start and recovery. " +
 		"Recovery runs from the fault's end until availability is back to normal, its level before the fault, and stays there; " +
 		"it is rounded up to an interval of " + figure.Duration(v.Interval) + ". A service that was already down must return to 100%."}
 	var overlaps, alreadyFailing bool
@@ -29,6 +29,9 @@ func (v *view) faults() section {
 		if len(impacts) > mostFaults {
 			s.Items = append(s.Items, fmt.Sprintf("%s: the %d costliest of %d faults are shown; result.json has all.", variant.Name, mostFaults, len(impacts)))
 			impacts = slices.SortedStableFunc(slices.Values(impacts), func(a, b verdict.Impact) int { return cmp.Compare(b.Lost, a.Lost) })[:mostFaults]
+		}
+		for _, run := range variant.runs {
+			s.Items = append(s.Items, v.inForceNotes(run)...)
 		}
 		for i, impact := range impacts {
 			t.add(i == 0, v.label(variant.shown), impactCells(impact)...)
@@ -45,9 +48,20 @@ func (v *view) faults() section {
 	return s
 }
 
+// inForceNotes warns of the faults that nothing is known to have lifted.
+func (v *view) inForceNotes(run *runView) (notes []string) {
+	for _, f := range run.Faults {
+		if f.InForce {
+			notes = append(notes, fmt.Sprintf("%s: the record breaks off during the fault “%s”. Check that it is no longer in force.",
+				v.label(run), faultName(f)))
+		}
+	}
+	return notes
+}
+
 func impactCells(impact verdict.Impact) []cell {
 	f, r := impact.Fault, impact.Service
-	name, normal, below := cell{Text: cmp.Or(f.Label, f.Name, f.Kind)}, figure.NoData, figure.NoData
+	name, normal, below := cell{Text: faultName(f)}, figure.NoData, figure.NoData
 	if r.State != verdict.NotMeasured {
 		normal, below = figure.Percent(r.Normal), figure.Duration(r.Below)
 	}
@@ -60,10 +74,11 @@ func impactCells(impact verdict.Impact) []cell {
 	if f.Error != "" {
 		name = cell{name.Text + " (failed)", bad}
 	}
-	return []cell{
-		name, {Text: figure.Span(f.At, f.Until)}, {Text: normal}, {Text: below},
-		figureCell(impact.LostText()), recoveryCell(r), recoveryCell(impact.Redis),
+	when, recovery, redis := figure.Span(f.At, f.Until), recoveryCell(r), recoveryCell(impact.Redis)
+	if f.InForce {
+		when, recovery, redis = "from "+figure.Instant(f.At), cell{"not lifted", bad}, cell{figure.NoData, muted}
 	}
+	return []cell{name, {Text: when}, {Text: normal}, {Text: below}, figureCell(impact.LostText()), recovery, redis}
 }
 
 func recoveryCell(r verdict.Recovery) cell {

@@ -12,8 +12,16 @@ import (
 func (v *view) junit() ([]byte, error) {
 	all := junit.New(v.Scenario)
 	for _, run := range v.runs {
-		cases := []junit.Case{verdictCase(run.judged.Verdict, run.judged.Headline, run.judged.Reasons)}
+		first := verdictCase(run.judged.Verdict, run.judged.Headline, run.judged.Reasons)
+		if line := v.failureLine(run.windows.all(0), run); line != "" {
+			first.Output += "\n" + line
+		}
+		cases := []junit.Case{first}
 		for _, check := range run.judged.Checks {
+			// An implied check alone must not show as a passed test.
+			if run.judged.Verdict == verdict.NotJudged {
+				break
+			}
 			c, found := junit.Case{Name: check.Wanted(), Output: check.Found}, &junit.Message{Message: check.Found, Text: check.String()}
 			switch {
 			case check.Status == verdict.Missed:
@@ -36,6 +44,8 @@ func (v *view) junit() ([]byte, error) {
 func verdictCase(v verdict.Verdict, headline string, reasons []string) junit.Case {
 	c := junit.Case{Name: "verdict", Output: headline}
 	switch v {
+	case verdict.NotJudged:
+		c.Skipped = &junit.Message{Message: headline, Text: "No expectation was judged."}
 	case verdict.Fail:
 		c.Failure = &junit.Message{Message: reasons[0], Text: strings.Join(reasons, "\n")}
 	case verdict.Invalid, verdict.Interrupted:

@@ -21,6 +21,9 @@ func (v *view) markdown() ([]byte, error) {
 	}
 	for _, variant := range o.Variants {
 		fmt.Fprintf(&md, "- %s: **%s**\n", figure.Markdown(variant.Name), variant.Headline.Text)
+		if variant.Failures != "" {
+			fmt.Fprintf(&md, "  - %s\n", figure.Markdown(variant.Failures))
+		}
 		for _, reason := range variant.Reasons {
 			fmt.Fprintf(&md, "  - %s\n", figure.Markdown(reason))
 		}

@@ -1,10 +1,10 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"image/color"
 	"math"
+	"slices"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -51,10 +51,17 @@ func (v *view) latencyPicture() picture {
 }
 
 func (v *view) databasePicture() picture {
-	rows, footer := []chart.Row{v.databaseRow(240)}, v.source("db_queries")
+	rows := []chart.Row{v.databaseRow(240)}
 	if v.anyMeasured(record.DBBusyTime) {
 		rows = append(rows, v.connectionRow(70))
-		footer = "Asked for counts a query before it waits for a connection; shed ones were refused. Capacity is modelled: connections ÷ query time."
+	}
+	footer := "Asked for counts a query before it waits for a connection; shed ones were refused."
+	if slices.ContainsFunc(v.Variants, func(variant record.Variant) bool { return variant.DBCapacity() > 0 }) {
+		footer += " Capacity is modelled: connections ÷ query time."
+	}
+	if v.OwnService() {
+		footer = v.sourceLines("db_queries", plotted{"asked for", record.DBDemand}, plotted{"run", record.DBQueries},
+			plotted{"shed", record.DBShed}, plotted{"busy", record.DBBusyTime})
 	}
 	return v.picture("db-qps", "database load", footer, rows...)
 }
@@ -62,13 +69,9 @@ func (v *view) databasePicture() picture {
 func (v *view) hitRatioPicture() picture {
 	footer := "A request's first lookup in each layer. A Redis error is not a hit."
 	if v.OwnService() {
-		footer = v.source("hit_ratio")
+		footer = v.sourceLines("hit_ratio", plotted{"Redis", record.RedisHits}, plotted{"local cache", record.LocalHits})
 	}
 	return v.picture("hit-ratio", "cache hit ratio", footer, v.hitRatioRow(180), v.missRow(110))
-}
-
-func (v *view) source(of string) string {
-	return "Source: " + cmp.Or(v.Environment.Sources[of], "none") + "."
 }
 
 // picture puts the variants side by side on the run's time axis.
@@ -105,12 +108,15 @@ func (v *view) column(variant *variantView) chart.Column {
 		}
 	}
 	for _, f := range variant.shown.Faults {
-		event := chart.Span{From: f.At.Seconds(), Until: f.Until.Seconds(), Label: cmp.Or(f.Label, f.Name, f.Kind), Color: chart.Red}
+		event := chart.Span{From: f.At.Seconds(), Until: f.Until.Seconds(), Label: faultName(f), Color: chart.Red}
 		if f.Kind == "enable" {
 			event.Color = chart.Green
 		}
 		if f.Error != "" {
 			event.Label += " (failed)"
+		}
+		if f.InForce {
+			event.Label += " (not lifted)"
 		}
 		c.Events = append(c.Events, event)
 	}

@@ -18,11 +18,13 @@ const (
 	redrawn   = 79
 	longRun   = 2 * time.Minute
 	clearLine = "\r\x1b[K"
+	// overdue is how late a final line may be before a provisional one stands in.
+	overdue = 200 * time.Millisecond
 )
 
 // Progress shows a run as it goes. On a terminal it redraws one line; elsewhere
-// it prints one a second, or one in 10 s if the run is long. It goes by the
-// record's time, not the clock, and is safe for concurrent use.
+// it prints one a second, or one in 10 s if the run is long. It is safe for
+// concurrent use.
 type Progress struct {
 	mu        sync.Mutex
 	w         io.Writer
@@ -32,6 +34,9 @@ type Progress struct {
 	pending   []record.Interval // since the last line
 	status    string            // the line on the terminal
 	announced map[faultID]bool  // the faults that have started and not ended
+
+	finalAt          time.Time     // when the last final line was shown, or the run started
+	provisionalUntil time.Duration // the time of the run that the last provisional line reached
 }
 
 // NewProgress writes to w, which is usually standard error.
@@ -57,6 +62,7 @@ func (p *Progress) Start(s record.Start) {
 		text += ": " + strings.Join(variant.Mitigations, ", ")
 	}
 	p.pending, p.status = nil, ""
+	p.finalAt, p.provisionalUntil = time.Now(), 0
 	p.say(strings.Join(wrap(text, terminalWidth-2), "\n  "))
 }
 
@@ -67,6 +73,26 @@ func (p *Progress) Interval(in record.Interval) {
 	if p.pending = append(p.pending, in); in.Until()-p.pending[0].From >= p.every {
 		p.show()
 	}
+}
+
+// Provisional takes the intervals that are past but not closed, oldest first. One
+// request can hold its interval open for a whole timeout, so while no final line
+// comes, a line a second shows the requests that have ended and counts the rest.
+func (p *Progress) Provisional(open []record.Interval) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(open) == 0 {
+		return
+	}
+	every, until := max(p.every, time.Second), open[len(open)-1].Until()
+	if time.Since(p.finalAt) < every+overdue || until-p.provisionalUntil < every {
+		return
+	}
+	p.provisionalUntil = until
+	run := record.Run{Intervals: open}
+	waiting := record.NewWindow(open).Count(record.Unfinished)
+	latest := record.NewWindow(run.Between(until-every, until))
+	p.draw(p.streamFigures(latest) + "  so far; " + figure.Count(waiting) + " in flight")
 }
 
 // FaultStarted announces a fault as it begins.
@@ -129,16 +155,14 @@ func (p *Progress) say(text string) {
 
 func (p *Progress) show() {
 	w, phase := record.NewWindow(p.pending), ""
-	p.pending = nil
+	p.pending, p.finalAt = nil, time.Now()
 	until := w.From + w.Length
 	for _, candidate := range p.header.Phases {
 		if candidate.From < until && until <= candidate.Until {
 			phase = figure.Shorten(figure.Plain(candidate.Name), 10)
 		}
 	}
-	total := fmt.Sprintf("%.0f", p.header.Duration.Seconds())
-	text := fmt.Sprintf("  %*.0f/%ss %5s/s  avail %-6s  p99 %-7s", len(total), until.Seconds(), total,
-		figure.Of(w, record.Offered), figure.Of(w, record.Availability), figure.Of(w, "p99"))
+	text := p.streamFigures(w)
 	if ratio, ok := w.Value(record.RedisHitRatio); ok {
 		text += fmt.Sprintf("  hits %-6s", figure.Percent(ratio))
 	}
@@ -148,7 +172,19 @@ func (p *Progress) show() {
 			break
 		}
 	}
-	if text = strings.TrimRight(text+" "+phase, " "); !p.terminal {
+	p.draw(strings.TrimRight(text+" "+phase, " "))
+}
+
+// streamFigures begins a line with what the generator saw.
+func (p *Progress) streamFigures(w *record.Window) string {
+	total := fmt.Sprintf("%.0f", p.header.Duration.Seconds())
+	return fmt.Sprintf("  %*.0f/%ss %5s/s  avail %-6s  p99 %-7s", len(total), (w.From + w.Length).Seconds(), total,
+		figure.Of(w, record.Offered), figure.Of(w, record.Availability), figure.Latency(w, "p99", p.header.Timeout))
+}
+
+// draw prints a line of figures, over the last one on a terminal.
+func (p *Progress) draw(text string) {
+	if !p.terminal {
 		p.say(text)
 		return
 	}

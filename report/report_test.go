@@ -28,6 +28,24 @@ func must(t testing.TB, err error) {
 	}
 }
 
+// numbers are the fields of a JSON object that are a number or null.
+type numbers map[string]*float64
+
+func (n *numbers) UnmarshalJSON(text []byte) error {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(text, &fields); err != nil {
+		return err
+	}
+	*n = numbers{}
+	for name, field := range fields {
+		var value *float64
+		if json.Unmarshal(field, &value) == nil {
+			(*n)[name] = value
+		}
+	}
+	return nil
+}
+
 func short() *record.Record { return incident(25*time.Second, time.Second, 200) }
 
 func viewOf(rec *record.Record) *view {
@@ -123,7 +141,7 @@ func TestEveryOutputTakesEveryShape(t *testing.T) {
 			}
 			var suites junit.Suites
 			must(t, xml.Unmarshal([]byte(text(t, v.junit)), &suites))
-			if green := suites.Failures+suites.Errors == 0; green != (v.result.Verdict == verdict.Pass) || suites.Tests == 0 {
+			if green := suites.Failures+suites.Errors == 0; green != (v.result.Verdict.ExitCode() == 0) || suites.Tests == 0 {
 				t.Errorf("the verdict is %s, but JUnit has %+v", v.result.Verdict, suites)
 			}
 			for line := range strings.Lines(table) {
@@ -151,7 +169,7 @@ func TestNamesStayText(t *testing.T) {
 }
 
 func TestResultJSON(t *testing.T) {
-	type window map[string]*float64
+	type window = numbers
 	type traffic struct {
 		Summary window
 		Phases  map[string]window
@@ -209,7 +227,7 @@ func TestResultJSON(t *testing.T) {
 
 func TestTable(t *testing.T) {
 	table := tableOf(short(), false)
-	for _, want := range []string{`peak +before +300k +\S+% +1 s +1 s +off +\S+% +120k`, `before: collapsed, as expected\nafter: passed\nPASS`} {
+	for _, want := range []string{`peak +before +300k +\S+% +timeout +timeout +off +\S+% +120k`, `before: collapsed, as expected\nafter: passed\nPASS`} {
 		if !regexp.MustCompile(want).MatchString(table) {
 			t.Errorf("%s is not in\n%s", want, table)
 		}
@@ -307,7 +325,7 @@ func TestProgress(t *testing.T) {
 		return out.String()
 	}
 	rec := incident(25*time.Second, 50*time.Millisecond, 1)
-	if out := play(rec, false); strings.Count(out, "\n") != 27 || strings.ContainsAny(out, "\r\x1b") || !strings.Contains(out, "/s  avail 10%     p99 1 s      hits 0%") {
+	if out := play(rec, false); strings.Count(out, "\n") != 27 || strings.ContainsAny(out, "\r\x1b") || !strings.Contains(out, "/s  avail 10%     p99 timeout  hits 0%") {
 		t.Errorf("want a line a second, got\n%s", out)
 	}
 	if out := play(incident(5*time.Minute, time.Second, 1), false); strings.Count(out, "\n") != 32 {

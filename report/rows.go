@@ -38,7 +38,7 @@ func (v *view) loadRow(height float64) chart.Row {
 		layers = append(layers, layer{name: name, color: chart.Tint(chart.Nth(i), 0.45), of: ofStream(i, record.Offered)})
 	}
 	return v.row("Load, requests/s", height, numberAxis(), func(variant *variantView) []chart.Series {
-		return append(stack(variant, metric(record.Offered), layers...), lines(variant, layer{"finished, late ones too", chart.Ink, chart.Thin, metric(record.Completed)})...)
+		return append(stack(variant, metric(record.Offered), layers...), lines(variant, layer{"answers arriving", chart.Ink, chart.Thin, metric(record.Completed)})...)
 	})
 }
 
@@ -65,12 +65,13 @@ func (v *view) outcomeRow(height float64) chart.Row {
 	return v.row("Outcomes, at each request's scheduled instant", height, percentAxis(), func(variant *variantView) []chart.Series {
 		return stack(variant, metric(record.Availability).times(-1),
 			layer{name: "ok", color: chart.Tint(chart.Green, 0.55), of: shareOf(record.OK)},
-			layer{name: "true 404", color: chart.Tint(chart.Green, 0.25), of: shareOf(record.NotFound)},
+			layer{name: v.notFoundName(), color: chart.Tint(chart.Green, 0.25), of: shareOf(record.NotFound)},
 			layer{name: "degraded", color: chart.Orange, of: shareOf(record.Degraded)},
 			layer{name: "wrong", color: chart.Purple, of: shareOf(record.Wrong)},
 			layer{name: "failed", color: chart.Red, of: shareOf(record.Failed)},
 			layer{name: "timed out", color: chart.Tint(chart.Red, 0.6), of: shareOf(record.TimedOut)},
-			layer{name: "unsent", color: chart.Grey, of: shareOf(record.Unsent)})
+			layer{name: "unsent", color: chart.Grey, of: shareOf(record.Unsent)},
+			layer{name: "unfinished", color: chart.Silver, of: shareOf(record.Unfinished)})
 	})
 }
 
@@ -98,18 +99,22 @@ func (v *view) availabilityRow(height float64) chart.Row {
 }
 
 func (v *view) redisRow(height float64) chart.Row {
-	return v.lineRow("Redis, per second (log)", height, rateAxis(),
-		layer{"commands", chart.Grey, chart.Broad, metric(record.RedisCommands)},
-		layer{"hits", chart.Blue, chart.Line, metric(record.RedisHits).positive()},
-		layer{"misses", chart.Orange, chart.Line, sparse(record.RedisMisses).positive()},
-		layer{"errors", chart.Red, chart.Line, metric(record.RedisErrors).positive()})
+	return v.row("Redis, per second (log)", height, rateAxis(), func(variant *variantView) []chart.Series {
+		return slices.Concat(
+			countLines(variant, record.RedisCommands, layer{"commands", chart.Grey, chart.Broad, metric(record.RedisCommands)}),
+			countLines(variant, record.RedisHits, layer{"hits", chart.Blue, chart.Line, metric(record.RedisHits).positive()}),
+			countLines(variant, record.RedisMisses, layer{"misses", chart.Orange, chart.Line, sparse(record.RedisMisses).positive()}),
+			lines(variant, layer{"errors", chart.Red, chart.Line, metric(record.RedisErrors).positive()}))
+	})
 }
 
 func (v *view) databaseRow(height float64) chart.Row {
 	return v.row("Database, queries/s (log)", height, rateAxis(), func(variant *variantView) []chart.Series {
-		run := layer{"run", chart.Blue, chart.Broad, sparse(record.DBQueries)}
-		return append(lines(variant, layer{"asked for", chart.Red, chart.Line, sparse(record.DBDemand)}, run,
-			layer{"shed", chart.Purple, chart.Line, metric(record.DBShed).positive()}), v.level("capacity", variant.DBCapacity())...)
+		return slices.Concat(
+			countLines(variant, record.DBDemand, layer{"asked for", chart.Red, chart.Line, sparse(record.DBDemand)}),
+			countLines(variant, record.DBQueries, layer{"run", chart.Blue, chart.Broad, sparse(record.DBQueries)}),
+			lines(variant, layer{"shed", chart.Purple, chart.Line, metric(record.DBShed).positive()}),
+			v.level("capacity", variant.DBCapacity()))
 	})
 }
 
@@ -130,19 +135,34 @@ func (v *view) connectionRow(height float64) chart.Row {
 }
 
 func (v *view) cpuRow(height float64) chart.Row {
-	harness := "generator"
+	harness, service := "generator", "service"
 	if v.Environment.Link == "direct" {
 		harness = "generator and service"
 	}
+	if v.OwnService() {
+		// The command may only be a launcher, as docker compose up is.
+		harness, service = "cachedrill", "target.command and its children"
+	}
 	return v.row("CPU, cores", height, numberAxis(), func(variant *variantView) []chart.Series {
 		used := lines(variant, layer{harness, chart.Blue, chart.Line, metric(record.HarnessCPU)},
-			layer{"service", chart.Green, chart.Line, metric(record.ServiceCPU)}, layer{"Redis", chart.Orange, chart.Line, metric(record.RedisCPU)})
+			layer{service, chart.Green, chart.Line, metric(record.ServiceCPU)},
+			layer{"Redis", chart.Orange, chart.Line, metric(record.RedisCPU)})
 		// On a large machine the line would flatten the others.
-		if peak, _ := variant.peak(v.spans[0], record.HarnessCPU); peak*4 < float64(v.Environment.Cores) {
+		if variant.mostCPU()*4 < float64(v.Environment.Cores) {
 			return used
 		}
 		return append(used, v.level("this machine", float64(v.Environment.Cores))...)
 	})
+}
+
+// mostCPU is the most cores that the generator used in any interval.
+func (v *variantView) mostCPU() (cores float64) {
+	for _, run := range v.runs {
+		for _, in := range run.Intervals {
+			cores = max(cores, in.Gauges[record.HarnessCPU])
+		}
+	}
+	return cores
 }
 
 func (v *view) hitRatioRow(height float64) chart.Row {

@@ -52,7 +52,9 @@ const (
 )
 
 func toneOf(v verdict.Verdict) tone {
-	return map[verdict.Verdict]tone{verdict.Pass: good, verdict.Fail: bad, verdict.Invalid: bad, verdict.Interrupted: warning}[v]
+	return map[verdict.Verdict]tone{
+		verdict.NotJudged: muted, verdict.Pass: good, verdict.Fail: bad, verdict.Invalid: bad, verdict.Interrupted: warning,
+	}[v]
 }
 
 // add appends a row to the group named by its first cell, which is shown once.
@@ -68,7 +70,7 @@ func (v *view) results() []section { return filled(v.overview()) }
 
 // findings follow them in every output. A new kind of finding is listed here.
 func (v *view) findings() []section {
-	return filled(v.diagnosis(), v.byStream(), v.faults(), v.expectations(), section{Title: "Notes", Items: v.notes()})
+	return filled(v.diagnosis(), v.byStream(), v.statuses(), v.faults(), v.expectations(), section{Title: "Notes", Items: v.notes()})
 }
 
 func filled(sections ...section) []section {

@@ -37,7 +37,9 @@ func sparse(m record.Metric, events ...record.Metric) reading {
 	if len(events) == 0 {
 		events = []record.Metric{m}
 	}
-	enough := func(in record.Interval) bool { return record.NewWindow([]record.Interval{in}).Count(events...) >= 10 }
+	enough := func(in record.Interval) bool {
+		return record.NewWindow([]record.Interval{withoutGaps(in)}).Count(events...) >= 10
+	}
 	return func(run *runView, i int) (float64, bool) {
 		if value, ok := run.timeline[i].Value(m); !ok || enough(run.Intervals[i]) {
 			return value, ok
@@ -51,6 +53,9 @@ func sparse(m record.Metric, events ...record.Metric) reading {
 		alike := slices.DeleteFunc(slices.Clone(run.Between(second, second+time.Second)), func(in record.Interval) bool {
 			return enough(in) || in.From < second
 		})
+		for i := range alike {
+			alike[i] = withoutGaps(alike[i])
+		}
 		return record.NewWindow(alike).Value(m)
 	}
 }
@@ -109,6 +114,9 @@ func extremes(values []float64, first, end int) (low, high int) {
 	return low, high
 }
 
+// noPoint breaks a line.
+func noPoint() plotter.XY { return plotter.XY{Y: math.NaN()} }
+
 func step(run *runView, first, end int, value float64) plotter.XYs {
 	return plotter.XYs{{X: run.Intervals[first].From.Seconds(), Y: value}, {X: run.Intervals[end-1].Until().Seconds(), Y: value}}
 }
@@ -120,7 +128,13 @@ func line(run *runView, values []float64) (points plotter.XYs) {
 			continue
 		}
 		low, high := extremes(values, first, end)
-		for _, i := range slices.Compact([]int{min(low, high), max(low, high)}) {
+		drawn := []int{low, high}
+		// The line must not bridge an interval that was not measured.
+		if missing := slices.IndexFunc(values[first:end], math.IsNaN); missing >= 0 {
+			drawn = append(drawn, first+missing)
+		}
+		slices.Sort(drawn)
+		for _, i := range slices.Compact(drawn) {
 			points = append(points, plotter.XY{X: (run.Intervals[i].From + run.Intervals[i].Length/2).Seconds(), Y: values[i]})
 		}
 	}
@@ -151,6 +165,11 @@ func lines(v *variantView, layers ...layer) (series []chart.Series) {
 	return series
 }
 
+// countLines is lines for one counter, with its mean across each gap.
+func countLines(v *variantView, m record.Metric, l layer) []chart.Series {
+	return append(lines(v, l), gapMeans(v, l, m)...)
+}
+
 // stack piles layers up from the first. Each bin shows the one interval in
 // which notable is highest, so that its parts still add up.
 func stack(v *variantView, notable reading, layers ...layer) (series []chart.Series) {
@@ -172,7 +191,7 @@ func stack(v *variantView, notable reading, layers ...layer) (series []chart.Ser
 				s.Points = append(s.Points, step(run, first, end, top[i])...)
 			} else {
 				// Hidden behind the layer below, it would still tint that one's edge.
-				s.Points = append(s.Points, plotter.XY{Y: math.NaN()})
+				s.Points = append(s.Points, noPoint())
 			}
 		}
 		series = append(series, s)

@@ -16,7 +16,24 @@ type measure struct {
 }
 
 func value(m record.Metric) func(*record.Window) cell {
-	return func(w *record.Window) cell { return figureCell(figure.Of(w, m)) }
+	return func(w *record.Window) cell { return covered(w, m, figureCell(figure.Of(w, m))) }
+}
+
+// covered marks the cell of a metric that was measured in only part of the window.
+func covered(w *record.Window, m record.Metric, c cell) cell {
+	if c.Text != figure.NoData && !whollyMeasured(w, m) {
+		return markPartial(c)
+	}
+	return c
+}
+
+func (v *view) latency(m record.Metric) func(*record.Window) cell {
+	return func(w *record.Window) cell {
+		if figure.AtTimeout(w, m, v.Timeout) {
+			return cell{figure.Timeout, warning}
+		}
+		return figureCell(figure.Of(w, m))
+	}
 }
 
 func figureCell(text string) cell {
@@ -77,7 +94,7 @@ func (v *view) bigValues() bool {
 
 func bytesSent(w *record.Window) cell {
 	if perSecond, ok := w.Value(record.RedisBytes); ok {
-		return cell{Text: figure.Bytes(perSecond)}
+		return covered(w, record.RedisBytes, cell{Text: figure.Bytes(perSecond)})
 	}
 	return figureCell(figure.NoData)
 }
@@ -111,12 +128,9 @@ func (v *view) overview() section {
 	db, dbTitle := v.database()
 	measures := []measure{
 		{"offered/s", 0, value(record.Offered)}, {"available", 0, availability},
-		{"p50", 0, value("p50")}, {"p99", 0, value("p99")}, {"max", 5, value(record.Max)},
+		{"p50", 0, v.latency("p50")}, {"p99", 0, v.latency("p99")}, {"max", 5, v.latency(record.Max)},
 	}
 	caption := ""
-	if v.Interval < time.Second {
-		caption = " The plots show shorter intervals, so their peaks can be higher."
-	}
 	if v.anyMeasured(record.RedisHitRatio) && !v.anyMeasured(record.RedisErrors) {
 		caption += " Lookups that never reached Redis were not measured, so an outage does not lower its hits."
 	}
@@ -144,22 +158,75 @@ func (v *view) overview() section {
 	}
 	t := measured("phase", measures)
 	if v.anyMeasured(db) {
-		t.Columns = append(t.Columns, column{Title: "DB peak/s", Numeric: true, Spare: 1})
+		t.Columns = append(t.Columns, column{Title: v.peakTitle(), Numeric: true, Spare: 1})
 	}
 	for s, span := range v.spans {
 		for i, variant := range v.ran(s, len(v.Streams)) {
 			row := cells(variant, variant.windows.all(s), measures)
-			if peak, ok := variant.peak(span, db); ok {
-				row = append(row, figureCell(figure.Number(peak)))
-			} else if v.anyMeasured(db) {
-				row = append(row, figureCell(figure.NoData))
+			if v.anyMeasured(db) {
+				row = append(row, v.peakCell(variant, s, db))
 			}
 			t.add(i == 0, span.Name, row...)
 		}
 	}
-	return section{Title: "Results", Table: t, Caption: "Available is the share of requests given a real product or a true 404 in time. " +
-		"Latency runs from each request's scheduled instant; timeouts are in it and errors are not. " +
-		"DB peak is the busiest second of " + dbTitle + "." + caption + v.pooled()}
+	notes := v.footnotes(t)
+	if v.anyMeasured(db) {
+		caption = v.peakCaption(dbTitle) + caption
+		if v.peakLength() > time.Second {
+			notes = append(notes, "With intervals of "+figure.Duration(v.Interval)+" the busiest second is unknown, and may be higher. "+
+				"Set interval to 1s to measure it.")
+		}
+	}
+	if v.anyCounted(record.Unfinished) {
+		notes = append(notes, v.unfinishedNote())
+	}
+	return section{Title: "Results", Table: t, Items: notes, Caption: v.availableMeaning() +
+		" Latency runs from each request's scheduled instant; timeouts are in it and errors are not." + caption + v.pooled()}
+}
+
+func (v *view) availableMeaning() string {
+	if v.OwnService() {
+		return "Available is the share of requests answered in time with an outcome of ok or not found."
+	}
+	return "Available is the share of requests given a real product or a true 404 in time."
+}
+
+// notFoundName says "true 404" only where the answers are checked against the data.
+func (v *view) notFoundName() string {
+	if v.OwnService() {
+		return "not found"
+	}
+	return "true 404"
+}
+
+func (v *view) unfinishedNote() string {
+	var unfinished int64
+	for _, run := range v.runs {
+		unfinished += run.windows.all(0).Count(record.Unfinished)
+	}
+	return "Requests still in flight when the run was stopped: " + figure.Count(unfinished) +
+		". Their outcome is unknown, and latency leaves them out, so it may be worse than shown."
+}
+
+func (v *view) peakCell(variant *variantView, span int, m record.Metric) cell {
+	p := variant.peak(v.spans[span], v.peakLength(), m)
+	switch {
+	case !p.measured:
+		return figureCell(figure.NoData)
+	case p.partial:
+		return markPartial(cell{Text: figure.Number(p.rate)})
+	}
+	return figureCell(figure.Number(p.rate))
+}
+
+func (v *view) peakCaption(of string) string {
+	switch length := v.peakLength(); {
+	case length > time.Second:
+		return " The last column is the mean of " + of + " over its busiest " + figure.Duration(length) + "."
+	case v.Interval < time.Second:
+		return " DB peak is the busiest whole second of " + of + ". The plots show shorter intervals, so their peaks can be higher."
+	}
+	return " DB peak is the busiest second of " + of + "."
 }
 
 func (v *view) pooled() string {
@@ -180,15 +247,16 @@ func (v *view) ran(span, stream int) []*variantView {
 func (v *view) streamMeasures() []measure {
 	measures := []measure{
 		{"offered/s", 0, value(record.Offered)}, {"available", 0, availability},
-		{"p50", 0, value("p50")}, {"p99", 0, value("p99")}, {"p99.9", 4, value("p99.9")},
+		{"p50", 0, v.latency("p50")}, {"p99", 0, v.latency("p99")}, {"p99.9", 4, v.latency("p99.9")},
 	}
 	for _, o := range []struct {
 		record.Metric
 		title string
 		spare int
 	}{
-		{record.NotFound, "true 404", 3}, {record.Degraded, "degraded", 0}, {record.Stale, "stale", 0}, {record.Wrong, "wrong", 0},
-		{record.Failed, "failed", 0}, {record.TimedOut, "timed out", 0}, {record.Unsent, "unsent", 0},
+		{record.NotFound, v.notFoundName(), 3}, {record.Degraded, "degraded", 0}, {record.Stale, "stale", 0},
+		{record.Wrong, "wrong", 0}, {record.Failed, "failed", 0}, {record.TimedOut, "timed out", 0},
+		{record.Unsent, "unsent", 0}, {record.Unfinished, "unfinished", 0},
 	} {
 		if v.anyCounted(o.Metric) {
 			measures = append(measures, measure{o.title, o.spare, share(o.Metric)})
@@ -205,7 +273,10 @@ func (v *view) byStream() section {
 			t.add(i == 0, name, cells(variant, variant.windows[0][stream], measures)...)
 		}
 	}
-	return section{Title: "By stream", Table: t, Caption: "Outcomes are shares of the stream's requests; one that never occurred has no column."}
+	return section{
+		Title: "By stream", Table: t,
+		Caption: "Outcomes are shares of the stream's requests; one that never occurred has no column.",
+	}
 }
 
 func (v *view) byStreamAndPhase() section {

@@ -53,6 +53,9 @@ func (t *terminal) paint(c cell) string {
 func (t *terminal) verdict(o opening) {
 	for _, variant := range o.Variants {
 		fmt.Fprintf(t, "%s: %s\n", figure.Shorten(figure.Plain(variant.Name), 40), t.paint(variant.Headline))
+		if variant.Failures != "" {
+			t.paragraph("  - ", "    ", variant.Failures)
+		}
 		for _, reason := range variant.Reasons {
 			t.paragraph("  - ", "    ", reason)
 		}

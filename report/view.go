@@ -3,10 +3,10 @@ package report
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/diagnose"
+	"github.com/cachedrill/cachedrill/report/figure"
 	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
@@ -26,6 +26,8 @@ type runView struct {
 	diagnosis diagnose.Diagnosis
 	windows   windows
 	timeline  []*record.Window // of all streams, one for each interval
+	// hasStatuses says that statuses and resent requests were counted.
+	hasStatuses bool
 }
 
 // A variantView pools the repeats of a variant.
@@ -46,6 +48,7 @@ func newView(rec *record.Record, result verdict.Result) *view {
 	for i := range rec.Runs {
 		run := &runView{Run: &rec.Runs[i], judged: result.Runs[i], diagnosis: diagnose.Diagnose(rec.Runs[i].Intervals)}
 		run.windows = v.sum(run.Run)
+		run.hasStatuses = v.countsStatuses(run)
 		v.runs = append(v.runs, run)
 	}
 	for _, declared := range rec.Variants {
@@ -115,7 +118,9 @@ func (v *view) sum(run *record.Run) windows {
 func (v *view) addTimelines() {
 	for _, run := range v.runs {
 		run.timeline = make([]*record.Window, len(run.Intervals))
-		record.Spread(len(run.timeline), func(i int) { run.timeline[i] = record.NewWindow(run.Intervals[i : i+1]).Summed() })
+		record.Spread(len(run.timeline), func(i int) {
+			run.timeline[i] = record.NewWindow([]record.Interval{withoutGaps(run.Intervals[i])}).Summed()
+		})
 	}
 }
 
@@ -126,6 +131,10 @@ func (v *variantView) headline() string {
 	}
 	if len(v.runs) == 1 {
 		return v.shown.judged.Headline
+	}
+	if v.shown.judged.Verdict == verdict.NotJudged {
+		available := figure.Of(v.windows.all(0), record.Availability)
+		return fmt.Sprintf("not judged: availability %s over %d repeats", available, len(v.runs))
 	}
 	alike := 0
 	for _, run := range v.runs {
@@ -143,6 +152,8 @@ func (v *variantView) tone() tone {
 		return muted
 	case v.shown.judged.Harmed:
 		return warning
+	case v.shown.judged.Verdict == verdict.NotJudged && availability(v.windows.all(0)).Tone != plain:
+		return availability(v.windows.all(0)).Tone
 	}
 	return toneOf(v.shown.judged.Verdict)
 }
@@ -153,16 +164,4 @@ func (v *view) label(run *runView) string {
 		return fmt.Sprintf("%s, repeat %d", run.Variant, run.Repeat)
 	}
 	return run.Variant
-}
-
-// peak is the highest value of any second of a span, over all repeats.
-func (v *variantView) peak(span record.Phase, m record.Metric) (peak float64, measured bool) {
-	for _, run := range v.runs {
-		for w := range verdict.Windows(run.Between(span.From, span.Until), time.Second) {
-			if value, ok := w.Value(m); ok {
-				peak, measured = max(peak, value), true
-			}
-		}
-	}
-	return peak, measured
 }

@@ -21,7 +21,7 @@ import (
 type Figure struct {
 	Title, Subtitle string
 	Grids           []Grid
-	Footer          string
+	Footer          string // may have several lines
 }
 
 // A Grid has a panel for each row and column. All share the X axis, and those
@@ -77,13 +77,14 @@ type Style int
 
 // The styles.
 const (
-	Line   Style = iota
-	Thin         // for detail beside the main line
-	Broad        // pale and wide, so that it shows under a line of the same values
-	Faint        // for repeats behind it
-	Dashed       // for a limit; it is not data
-	Dotted       // a line with a dot at each point
-	Area         // filled down to the axis, behind the areas before it
+	Line     Style = iota
+	Thin           // for detail beside the main line
+	Broad          // pale and wide, so that it shows under a line of the same values
+	Faint          // for repeats behind it
+	Dashed         // for a limit; it is not data
+	Dotted         // a line with a dot at each point
+	Estimate       // dashed, for data whose true shape is unknown
+	Area           // filled down to the axis, behind the areas before it
 )
 
 // dots is the pixels to a point: sharp on a dense screen, and quick to draw.

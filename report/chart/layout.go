@@ -3,6 +3,7 @@ package chart
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
@@ -39,7 +40,9 @@ func (f Figure) draw(p *pen) vg.Length {
 			y = g.band(p, y+8, first)
 		}
 	}
-	say(lettering{size: 10, color: Grey}, f.Footer)
+	for line := range strings.SplitSeq(f.Footer, "\n") {
+		say(lettering{size: 10, color: Grey}, line)
+	}
 	return y + margin/2
 }
 

@@ -52,7 +52,7 @@ func (panel Panel) draw(p *pen, f frame, c Column) {
 			}
 		}
 	}
-	for _, style := range []Style{Faint, Broad, Dashed, Thin, Line, Dotted} {
+	for _, style := range []Style{Faint, Broad, Dashed, Estimate, Thin, Line, Dotted} {
 		panel.drawSeries(p, f, style)
 	}
 	for _, extra := range panel.Extra {
@@ -94,6 +94,8 @@ func (s Series) stroke() draw.LineStyle {
 		return draw.LineStyle{Color: Tint(s.Color, 0.45), Width: 4.5}
 	case Faint:
 		return draw.LineStyle{Color: Tint(s.Color, 0.35), Width: 0.8}
+	case Estimate:
+		return draw.LineStyle{Color: s.Color, Width: 1.3, Dashes: []vg.Length{2, 2}}
 	case Dashed:
 		return draw.LineStyle{Color: s.Color, Width: 1, Dashes: []vg.Length{5, 3}}
 	}

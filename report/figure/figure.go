@@ -13,6 +13,9 @@ import (
 // NoData stands for what was not measured.
 const NoData = "no data"
 
+// Timeout stands for a latency that is known only to be over the timeout.
+const Timeout = "timeout"
+
 // significant keeps so many digits, but never rounds a whole number.
 func significant(v float64, digits int) string {
 	if v == 0 {
@@ -129,4 +132,19 @@ func Of(w *record.Window, m record.Metric) string {
 		return NoData
 	}
 	return In(m.Unit(), v)
+}
+
+// Latency is Of for a percentile. One that lands on requests which timed out is
+// no measured time, so it reads as Timeout.
+func Latency(w *record.Window, m record.Metric, timeout time.Duration) string {
+	if AtTimeout(w, m, timeout) {
+		return Timeout
+	}
+	return Of(w, m)
+}
+
+// AtTimeout reports whether a percentile lands on requests that timed out.
+func AtTimeout(w *record.Window, m record.Metric, timeout time.Duration) bool {
+	p, ok := m.Percentile()
+	return ok && w.Count(record.TimedOut) > 0 && w.Latency().Percentile(p) >= timeout
 }
