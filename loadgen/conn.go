@@ -1,7 +1,6 @@
 package loadgen
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -90,18 +89,17 @@ func (c *conn) received(data []byte) {
 func (c *conn) settle(r reply, err error, now time.Duration) {
 	p := c.pool
 	f := c.sent.At(0)
-	result := Result{Outcome: Failed, Cause: Malformed}
-	if err == nil {
-		result = p.outcomeOf(&f.Request, r)
+	if err != nil {
+		p.end(&f.Request, p.malformed(err), now)
+	} else {
+		p.end(&f.Request, p.resultOf(&f.Request, &r), now)
 	}
-	p.end(&f.Request, result, now)
 	p.answeredAt, p.newestAnswer = now, max(p.newestAnswer, f.sent)
 	c.sent.Pop()
 	p.inFlight--
 	switch {
 	case err != nil:
-		p.replyErr = cmp.Or(p.replyErr, err)
-		c.fail(now)
+		c.fail(connectionClosed, now)
 	case r.last:
 		// By RFC 9112, section 9.6, the server processes nothing after this.
 		for i := range c.sent.Len() {
@@ -119,14 +117,14 @@ func (c *conn) broke(err error) {
 		c.settle(r, err, now)
 	}
 	if !c.closed {
-		c.fail(now)
+		c.fail(readFailure(err), now)
 	}
 }
 
 // fail closes the connection, and fails the requests on it.
-func (c *conn) fail(now time.Duration) {
+func (c *conn) fail(why failure, now time.Duration) {
 	for i := range c.sent.Len() {
-		c.pool.end(&c.sent.At(i).Request, Result{Outcome: Failed, Cause: Reset}, now)
+		c.pool.end(&c.sent.At(i).Request, failed(Reset, why), now)
 	}
 	c.close()
 }

@@ -15,6 +15,8 @@ const directBatch = 512
 // Run offers the load to link. Start is t=0, and settling runs before it. Each
 // interval is passed to closed, in order, on the caller's goroutine. Run
 // returns once the last has been or, with ctx's error, as soon as ctx ends.
+// The open intervals are then closed with what is known: the last is cut short,
+// and requests still within their timeout are unfinished.
 func (g *Generator) Run(ctx context.Context, start time.Time, link Link, closed func(record.Interval)) error {
 	return g.run(ctx, start, closed, func(ctx context.Context, p *pacer) error {
 		alarm, err := newAlarm()

@@ -1,8 +1,6 @@
 package loadgen
 
 import (
-	"context"
-	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -159,21 +157,6 @@ func TestOverloadEndsOnTimeAtTheCeiling(t *testing.T) {
 	}
 }
 
-func TestCancelKeepsWholeIntervalsOnly(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g, start := mustNew(t, evenPlan(100, time.Minute)), time.Now()
-		ctx, cancel := context.WithTimeout(t.Context(), 2200*ms)
-		defer cancel()
-		var tl timeline
-		link := linkFunc(func(r Request) { time.AfterFunc(500*ms, func() { g.Done(r, Result{}) }) })
-		if err := g.Run(ctx, start, link, tl.add); !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("err = %v", err)
-		}
-		expectNear(t, "return", time.Since(start), 2200*ms, longestPause)
-		tl.expect(t, counts{record.Offered: 100, record.OK: 100})
-	})
-}
-
 func TestRetries(t *testing.T) {
 	failure := Result{Outcome: Failed}
 	for name, c := range map[string]struct {
@@ -228,8 +211,13 @@ func BenchmarkGenerator(b *testing.B) {
 			g.Done(r, Result{})
 			sent++
 		}
-		if now%bookkeeping == 0 && recorder.ripe(now, g.inbox.deliver(recorder)) {
-			recorder.close()
+		if now%bookkeeping != 0 {
+			continue
+		}
+		paced := g.inbox.collect()
+		g.inbox.deliver(recorder)
+		if recorder.ripe(now, paced) {
+			recorder.close(now)
 		}
 	}
 }

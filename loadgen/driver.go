@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -35,6 +36,7 @@ func (g *Generator) RunHTTP(ctx context.Context, start time.Time, h HTTP, judge 
 // for the scheduler to run it.
 type driver struct {
 	g        *Generator
+	config   HTTP
 	judge    Judge       // nil to follow rules
 	rules    []*ruleSet  // by stream
 	secrets  *secret.Set // of the URLs, which errors in connecting may quote
@@ -45,6 +47,8 @@ type driver struct {
 	poolOf   []*pool // by stream
 	pools    []*pool
 	replies  replyReader
+	decoder  bodyDecoder
+	notFound []*Request // by stream
 
 	pacer  *pacer
 	wire   wire
@@ -57,8 +61,10 @@ type driver struct {
 }
 
 func newDriver(g *Generator, h HTTP, judge Judge) (d *driver, err error) {
-	d = &driver{g: g, judge: judge, limit: cmp.Or(h.Connections, 1024), depth: max(h.Pipeline, 1)}
+	d = &driver{g: g, config: h, judge: judge, limit: cmp.Or(h.Connections, 1024), depth: max(h.Pipeline, 1)}
 	d.replies.maxBody = cmp.Or(int(h.MaxBody), 8<<20)
+	d.decoder.maxBody = d.replies.maxBody
+	d.notFound = make([]*Request, len(g.plan.Streams))
 	if d.tls, err = h.TLSConfig(); err != nil {
 		return nil, err
 	}
@@ -167,12 +173,40 @@ func (d *driver) outrun(now time.Duration) bool {
 	return plan.RateAt(min(max(now, 0), plan.Duration-1))/float64(plan.Shard.Count)*cost.Seconds() > 1
 }
 
-// outcomeOf decides what an answer means.
-func (d *driver) outcomeOf(r *Request, answer reply) Result {
-	if d.judge != nil {
-		return d.judge(*r, answer.status, answer.body)
+// resultOf decides what an answer means.
+func (d *driver) resultOf(r *Request, answer *reply) Result {
+	if answer.status == http.StatusNotFound {
+		d.noteNotFound(r)
 	}
-	return Result{Outcome: d.rules[r.Stream].judge(r, answer.status, answer.body)}
+	result := d.judgeAnswer(r, answer)
+	result.status = uint16(answer.status)
+	return result
+}
+
+func (d *driver) judgeAnswer(r *Request, answer *reply) Result {
+	rules, body := d.rules[r.Stream], answer.body
+	if len(answer.encoding) > 0 && (d.judge != nil || rules.readsBody(answer.status)) {
+		var err error
+		if body, err = d.decoder.decode(body, answer.encoding); err != nil {
+			return d.malformed(err)
+		}
+	}
+	if d.judge != nil {
+		return d.judge(*r, answer.status, body)
+	}
+	return Result{Outcome: rules.judge(r, answer.status, body)}
+}
+
+func (d *driver) malformed(err error) Result {
+	d.replyErr = cmp.Or(d.replyErr, err)
+	return failed(Malformed, replyFailure(err))
+}
+
+// noteNotFound keeps each stream's first request that got a 404.
+func (d *driver) noteNotFound(r *Request) {
+	if d.notFound[r.Stream] == nil {
+		d.notFound[r.Stream] = new(*r)
+	}
 }
 
 // end gives an attempt its result. The pacer posts it on the next turn.

@@ -17,15 +17,16 @@ type Generator struct {
 	// it is sent, retries and resends included. Calls never overlap.
 	BeforeWrite func(id int64)
 
-	plan    Plan
-	pickers []picker // by stream; nil for a trace
-	paths   []bool   // by stream: its keys are URL paths
-	lead    time.Duration
-	start   time.Time
-	inbox   inbox
-	retrier *retrier               // nil without retries
-	direct  atomic.Pointer[direct] // set while Run runs
-	used    atomic.Bool
+	plan     Plan
+	pickers  []picker // by stream; nil for a trace
+	paths    []bool   // by stream: its keys are URL paths
+	lead     time.Duration
+	start    time.Time
+	inbox    inbox
+	retrier  *retrier               // nil without retries
+	direct   atomic.Pointer[direct] // set while Run runs
+	used     atomic.Bool
+	progress func(open []record.Interval)
 	// portable sends HTTP as other systems do, so that tests cover that too.
 	portable bool
 
@@ -62,6 +63,13 @@ func New(p Plan) (*Generator, error) {
 	}
 	return g, nil
 }
+
+// OnProgress asks, before the run, for provisional figures. One slow request keeps
+// its interval open for up to the timeout. Meanwhile show is given every interval
+// that is past but not closed, oldest first, about four times a second. Requests
+// in flight count as unfinished. It is called on the goroutine that gets the closed
+// intervals and in order with them, and must not change what it is given.
+func (g *Generator) OnProgress(show func(open []record.Interval)) { g.progress = show }
 
 // Lead is how long before its first request a run needs to open its traces.
 func (g *Generator) Lead() time.Duration { return g.lead }
@@ -114,23 +122,29 @@ func (g *Generator) run(ctx context.Context, start time.Time, closed func(record
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	var (
-		group     sync.WaitGroup
-		driveErr  error
-		whole     bool
-		intervals = make(chan record.Interval, 1024) // lets closed be slow
+		group    sync.WaitGroup
+		driveErr error
+		whole    bool
+		updates  = make(chan update, 1024) // lets closed be slow
 	)
 	group.Go(func() {
 		defer stop()
 		driveErr = drive(running, newPacer(g, schedule))
 	})
 	group.Go(func() {
-		defer close(intervals)
+		defer close(updates)
 		defer stop()
 		defer g.inbox.close()
-		whole = newRecorder(g.plan).run(running, &g.inbox, g.Now, intervals)
+		recorder := newRecorder(g.plan)
+		recorder.previews = g.progress != nil
+		whole = recorder.run(running, &g.inbox, g.Now, updates)
 	})
-	for interval := range intervals {
-		closed(interval)
+	for u := range updates {
+		if u.open != nil {
+			g.progress(u.open)
+		} else {
+			closed(u.closed)
+		}
 	}
 	group.Wait()
 

@@ -102,8 +102,15 @@ func (tl timeline) expect(t *testing.T, want counts) {
 			for _, outcome := range record.Outcomes {
 				sum += max(s.Counts[outcome], 0)
 			}
-			if sum != s.Counts[record.Offered] || s.Latency.Count() != sum-s.Counts[record.Failed]-s.Counts[record.Unsent] {
+			if sum != s.Counts[record.Offered] || s.Latency.Count() != sum-s.Counts[record.Failed]-s.Counts[record.Unsent]-s.Counts[record.Unfinished] {
 				t.Errorf("at %v, %v and %d latencies do not add up", interval.From, s.Counts, s.Latency.Count())
+			}
+			var explained int64
+			for _, n := range s.Causes {
+				explained += n
+			}
+			if explained != s.Counts[record.Failed] {
+				t.Errorf("at %v, the causes %v do not add up to %d", interval.From, s.Causes, s.Counts[record.Failed])
 			}
 		}
 	}

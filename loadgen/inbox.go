@@ -22,6 +22,7 @@ const (
 	ended                // the request has its result
 	superseded           // an attempt ended, but a retry decides the request
 	retried
+	resent // on another connection, as the same attempt
 	waited // for a connection
 )
 
@@ -36,18 +37,19 @@ type gap struct {
 // takes any that is free: with one lock, the thread that holds it being
 // descheduled would park thousands of a service's goroutines behind it.
 type inbox struct {
-	answers [8]tray
-	pacer   tray
-	gaps    []gap         // guarded by pacer's lock
-	paced   time.Duration // likewise; every request before it has been posted
-	closed  atomic.Bool
+	answers       [8]tray
+	pacer         tray
+	gaps          []gap         // guarded by pacer's lock
+	paced         time.Duration // likewise; every request before it has been posted
+	collectedGaps []gap         // the recorder's
+	closed        atomic.Bool
 }
 
 type tray struct {
 	sync.Mutex
-	events []event
-	spare  []event  // the recorder's
-	_      [72]byte // keeps trays on cache lines of their own
+	events    []event
+	collected []event  // the recorder's
+	_         [72]byte // keeps trays on cache lines of their own
 }
 
 func (in *inbox) post(e event) {
@@ -78,32 +80,42 @@ func (in *inbox) postGap(g gap) {
 	in.gaps = append(in.gaps, g)
 }
 
-// deliver empties the inbox into r, and returns the instant before which r now
-// knows of every request.
-func (in *inbox) deliver(r *recorder) time.Duration {
+// collect empties the inbox, and returns the instant before which every request
+// has now been collected. The answers are taken first, so that none is collected
+// without its request.
+func (in *inbox) collect() time.Duration {
+	for i := range in.answers {
+		in.answers[i].collect()
+	}
 	in.pacer.Lock()
-	gaps, paced := in.gaps, in.paced
-	in.gaps = nil
+	paced := in.paced
+	in.collectedGaps, in.gaps = in.gaps, nil
 	in.pacer.Unlock()
-	for _, g := range gaps {
+	in.pacer.collect()
+	return paced
+}
+
+func (t *tray) collect() {
+	t.Lock()
+	defer t.Unlock()
+	t.collected, t.events = t.events, t.collected[:0]
+}
+
+// deliver gives r what was last collected.
+func (in *inbox) deliver(r *recorder) {
+	for _, g := range in.collectedGaps {
 		r.addGap(g)
 	}
 	in.pacer.deliver(r)
 	for i := range in.answers {
 		in.answers[i].deliver(r)
 	}
-	return paced
 }
 
 func (t *tray) deliver(r *recorder) {
-	t.Lock()
-	events := t.events
-	t.events = t.spare[:0]
-	t.Unlock()
-	for i := range events {
-		r.add(&events[i])
+	for i := range t.collected {
+		r.add(&t.collected[i])
 	}
-	t.spare = events
 }
 
 func (in *inbox) close() { in.closed.Store(true) }

@@ -39,6 +39,9 @@ type message struct {
 	head, body template // head runs from after the method to the end of the headers
 	keyed      bool     // the key appears somewhere
 
+	keysArePaths  bool
+	keyFollowsURL bool // it is a path, and has no {key} to stand for it
+
 	read, write string // the methods
 	asLogged    bool   // an access log's own method replaces read
 	readBody    bool
@@ -73,9 +76,6 @@ func newMessage(h HTTP, s Stream, paths bool) (*message, error) {
 	if err != nil {
 		return nil, err
 	}
-	if headers["Accept-Encoding"] != "" && slices.ContainsFunc(h.rulesFor(s), func(r Rule) bool { return r.BodyContains+r.BodyLacks != "" }) {
-		return nil, errors.New("outcomes cannot look into a compressed body; remove the Accept-Encoding header")
-	}
 	if r.Body != "" {
 		body, err := secret.Expand(r.Body)
 		if err != nil {
@@ -95,8 +95,9 @@ func newMessage(h HTTP, s Stream, paths bool) (*message, error) {
 	}
 	if m.keyed = strings.Contains(target+lines+r.Body, keyMark); paths && !m.keyed {
 		path, _, _ := strings.Cut(target, "?")
-		target, m.keyed = path+keyMark, true
+		target, m.keyed, m.keyFollowsURL = path+keyMark, true, true
 	}
+	m.keysArePaths = paths
 	if m.head, err = targetTemplate(target, paths); err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ type pool struct {
 func (p *pool) enqueue(r *Request, now time.Duration) {
 	if p.waiting.Len() == maxWaiting {
 		p.overflows++
-		p.end(r, Result{Outcome: Failed, Cause: Refused}, now)
+		p.end(r, failed(Refused, backlogFull), now)
 		return
 	}
 	p.waiting.Push(*r)
@@ -166,7 +166,7 @@ func (d *driver) adopt() {
 
 // refuse fails the requests that a failed dial was for.
 func (p *pool) refuse(err error) {
-	n, result := min(p.depth, p.unprovided()), Result{Outcome: Failed, Cause: Refused}
+	n, result := min(p.depth, p.unprovided()), failed(Refused, dialFailure(err))
 	if errors.Is(err, context.Canceled) {
 		return
 	}

@@ -19,9 +19,10 @@ const (
 
 // A reply is a whole answer. Its body is valid until the next is read.
 type reply struct {
-	status int
-	body   []byte
-	last   bool // the server closes the connection after it
+	status   int
+	body     []byte
+	encoding []byte // the Content-Encoding
+	last     bool   // the server closes the connection after it
 }
 
 // A parser runs fasthttp's parser, which pulls its input, as a coroutine, so
@@ -62,7 +63,10 @@ func (p *parser) Read(b []byte) (int, error) {
 	return n, nil
 }
 
-var errBareLF = errors.New("the headers end in a bare line feed")
+var (
+	errBareLF   = errors.New("the headers end in a bare line feed")
+	errCutShort = errors.New("the connection closed in the middle of a reply")
+)
 
 // stuck reports headers that have ended in a bare line feed. The parser would
 // look on for a CRLF, and a reply that came would count as a timeout.
@@ -74,7 +78,7 @@ func (p *parser) stuck() bool {
 // A knownHead is the headers of a recent reply, and what the parser made of
 // them. Under load most replies repeat one byte for byte.
 type knownHead struct {
-	text           []byte
+	text, encoding []byte
 	status, length int
 	bodiless       bool // it answered a HEAD
 }
@@ -113,10 +117,12 @@ func (rr *replyReader) read(held **parser, data []byte, bodiless bool) (r reply,
 		p.stop()
 		return reply{}, nil, err
 	}
-	r = reply{p.response.StatusCode(), p.response.Body(), p.response.ConnectionClose()}
+	r = reply{p.response.StatusCode(), p.response.Body(), p.response.Header.ContentEncoding(), p.response.ConnectionClose()}
 	if fresh && !r.last && p.response.Header.ContentLength() >= 0 {
 		known := &rr.known[rr.oldest]
-		*known = knownHead{append(known.text[:0], data[:used-len(r.body)]...), r.status, len(r.body), bodiless}
+		known.text = append(known.text[:0], data[:used-len(r.body)]...)
+		known.encoding = append(known.encoding[:0], r.encoding...)
+		known.status, known.length, known.bodiless = r.status, len(r.body), bodiless
 		rr.oldest = (rr.oldest + 1) % len(rr.known)
 	}
 	rr.release(p)
@@ -128,14 +134,17 @@ func (rr *replyReader) read(held **parser, data []byte, bodiless bool) (r reply,
 func (rr *replyReader) end(held **parser) (reply, error) {
 	(*held).ended = true
 	r, _, err := rr.read(held, nil, false)
-	return r, err
+	if err != nil {
+		return reply{}, errCutShort
+	}
+	return r, nil
 }
 
 func (rr *replyReader) recall(data []byte, bodiless bool) (r reply, rest []byte, ok bool) {
 	for age := range len(rr.known) {
 		k := &rr.known[(rr.oldest+len(rr.known)-1-age)%len(rr.known)]
 		if end := len(k.text) + k.length; k.status != 0 && k.bodiless == bodiless && end <= len(data) && bytes.HasPrefix(data, k.text) {
-			return reply{status: k.status, body: data[len(k.text):end]}, data[end:], true
+			return reply{status: k.status, body: data[len(k.text):end], encoding: k.encoding}, data[end:], true
 		}
 	}
 	return reply{}, nil, false

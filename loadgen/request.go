@@ -27,8 +27,12 @@ type Request struct {
 // A Result is what became of an attempt.
 type Result struct {
 	Outcome Outcome
-	Cause   Cause         // of a failure that is not the target's answer
-	Stale   time.Duration // more than 0: the answer had been outdated for so long
+	Cause   Cause // of a failure that is not the target's answer
+
+	failure failure // over HTTP: the Cause, more closely
+	status  uint16  // over HTTP: that of the answer, if one came
+
+	Stale time.Duration // more than 0: the answer had been outdated for so long
 }
 
 // An Outcome is how a request ended. A timeout is none of them: that is for the

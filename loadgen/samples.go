@@ -67,6 +67,18 @@ func (s *samples) grow(spare *spares) {
 	}
 }
 
+// clone gives a copy that may be frozen while s goes on.
+func (s *samples) clone(spare *spares) (twin samples) {
+	if s.live != nil {
+		twin.grow(spare)
+		twin.live.Merge(s.live)
+	}
+	for _, d := range s.list {
+		twin.addMany(spare, d, 1)
+	}
+	return twin
+}
+
 func (s *samples) freeze(spare *spares) record.Histogram {
 	if s.live == nil && len(s.list) == 0 {
 		return record.Histogram{}

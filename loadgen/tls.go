@@ -25,8 +25,16 @@ func shakeHands(ctx context.Context, link net.Conn, config *tls.Config, address 
 	config.ServerName, _, _ = net.SplitHostPort(address) // it was just dialled
 	t := &tunnel{Conn: link}
 	t.session = tls.Client(t, config)
-	return t, t.session.HandshakeContext(ctx)
+	if err := t.session.HandshakeContext(ctx); err != nil {
+		return nil, handshakeError{err}
+	}
+	return t, nil
 }
+
+// A handshakeError is a failure to secure a connection that was made.
+type handshakeError struct{ error }
+
+func (e handshakeError) Unwrap() error { return e.error }
 
 func (t *tunnel) Read(b []byte) (int, error) {
 	switch {

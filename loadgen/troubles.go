@@ -25,6 +25,7 @@ func (d *driver) explain() {
 			g.note("Traffic %s chooses keys, but its request holds no {key}, so every request was the same.", s.Name)
 		}
 	}
+	g.notFoundURLs = d.notFoundURLs()
 	if d.depth > 1 {
 		g.note("Up to %d requests were pipelined on a connection. Pipelining orders replies, so the latency of one includes waiting for those ahead of it.", d.depth)
 	}
@@ -48,11 +49,24 @@ func (d *driver) explain() {
 	switch {
 	case errors.Is(d.replyErr, fasthttp.ErrBodyTooLarge):
 		g.note("Answers with a body over %v count as malformed. Raise max_body to read them.", units.Size(d.replies.maxBody))
+	case errors.Is(d.replyErr, errUndecodable):
+		g.note("Answers count as malformed if a rule needs their body and it cannot be decoded. " +
+			"The known encodings are gzip, deflate, br and zstd.")
 	case errors.Is(d.replyErr, errBareLF):
 		g.note("Answers whose headers end in a bare line feed count as malformed. HTTP ends each line with CRLF.")
 	case errors.As(d.replyErr, &tooLong):
 		g.note("Answers with headers over %v count as malformed.", units.Size(maxHead))
 	}
+}
+
+func (d *driver) notFoundURLs() map[string]string {
+	urls := map[string]string{}
+	for i, s := range d.g.plan.Streams {
+		if r := d.notFound[i]; r != nil {
+			urls[s.Name] = shownURL(d.config, s, d.messages[i], *r)
+		}
+	}
+	return urls
 }
 
 // cause strips an error of the addresses that it names.
