@@ -55,7 +55,7 @@ func (v *view) diagnosis() section {
 	slices.Sort(missing)
 	if len(missing) > 0 {
 		note := "Not measured, so not every cause can be told: " + join(slices.Compact(missing), ", ") + "."
-		if v.OwnService() {
+		if v.OwnService() && !v.served() {
 			note += " target.metrics.series can supply them."
 		}
 		s.Items = append(s.Items, note)

@@ -35,8 +35,9 @@ func (v *view) timelinePicture() picture {
 	if v.anyMeasured(record.DBBusyTime) {
 		rows = append(rows, v.connectionRow(55))
 	}
-	return v.picture("timeline", "what happened", "Outcomes and latency are drawn where a request was scheduled, the rest where it happened. Behind a queue of 1 s, harm shows 1 s before its fault.",
-		append(rows, v.cpuRow(55))...)
+	const footer = "Outcomes and latency are drawn where a request was scheduled, so harm can show before its fault. " +
+		"The rest is drawn where it happened."
+	return v.picture("timeline", "what happened", footer, append(rows, v.cpuRow(55))...)
 }
 
 func (v *view) latencyPicture() picture {

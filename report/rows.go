@@ -141,7 +141,7 @@ func (v *view) cpuRow(height float64) chart.Row {
 	}
 	if v.OwnService() {
 		// The command may only be a launcher, as docker compose up is.
-		harness, service = "cachedrill", "target.command and its children"
+		harness, service = "cachedrill", "target.command"
 	}
 	return v.row("CPU, cores", height, numberAxis(), func(variant *variantView) []chart.Series {
 		used := lines(variant, layer{harness, chart.Blue, chart.Line, metric(record.HarnessCPU)},

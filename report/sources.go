@@ -36,6 +36,11 @@ func (v *view) sourceLines(sharedKey string, figures ...plotted) string {
 	return strings.Join(lines, "\n")
 }
 
+// served reports whether the target is a `cachedrill serve`, which takes no target.metrics.
+func (v *view) served() bool {
+	return v.Settings["target.reference"] == "true" || slices.Contains(v.Sets, "target.reference=true")
+}
+
 // variantsSet reports whether variants have their own values of these settings.
 // The header's environment then describes only the first.
 func (v *view) variantsSet(paths ...string) bool {

@@ -131,9 +131,6 @@ func (v *view) overview() section {
 		{"p50", 0, v.latency("p50")}, {"p99", 0, v.latency("p99")}, {"max", 5, v.latency(record.Max)},
 	}
 	caption := ""
-	if v.anyMeasured(record.RedisHitRatio) && !v.anyMeasured(record.RedisErrors) {
-		caption += " Lookups that never reached Redis were not measured, so an outage does not lower its hits."
-	}
 	if v.anyCounted(record.Stale) {
 		measures = append(measures, measure{"stale", 0, share(record.Stale)}, measure{"stale up to", 0, value(record.StaleMax)})
 		caption += " Stale answers were older than an acknowledged write, and count as available."
@@ -177,6 +174,9 @@ func (v *view) overview() section {
 				"Set interval to 1s to measure it.")
 		}
 	}
+	if v.anyMeasured(record.RedisHitRatio) && !v.anyMeasured(record.RedisErrors) {
+		notes = append(notes, "Redis hits leaves out lookups that never reached Redis, so an outage does not lower it.")
+	}
 	if v.anyCounted(record.Unfinished) {
 		notes = append(notes, v.unfinishedNote())
 	}
@@ -205,7 +205,7 @@ func (v *view) unfinishedNote() string {
 		unfinished += run.windows.all(0).Count(record.Unfinished)
 	}
 	return "Requests still in flight when the run was stopped: " + figure.Count(unfinished) +
-		". Their outcome is unknown, and latency leaves them out, so it may be worse than shown."
+		". Their outcome is unknown, so availability and latency leave them out, and may be worse than shown."
 }
 
 func (v *view) peakCell(variant *variantView, span int, m record.Metric) cell {
