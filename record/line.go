@@ -16,15 +16,18 @@ const (
 // The first line of the raw record is its header.
 type firstLine struct {
 	Header *Header `json:"header"`
+	Sum    string  `json:"sum,omitempty"`
 }
 
 // Every other line holds one event of the run that it names.
 type line struct {
 	origin
-	Start    *Start    `json:"start,omitempty"`
-	Interval *Interval `json:"interval,omitempty"`
-	Fault    *Fault    `json:"fault,omitempty"`
-	End      *End      `json:"end,omitempty"`
+	Start      *Start    `json:"start,omitempty"`
+	Interval   *Interval `json:"interval,omitempty"`
+	FaultStart *Fault    `json:"fault_start,omitempty"`
+	Fault      *Fault    `json:"fault,omitempty"`
+	End        *End      `json:"end,omitempty"`
+	Sum        string    `json:"sum,omitempty"` // see checksum, which writes and checks it
 }
 
 // origin lets a line be traced to its run when it is seen alone, as in a log.
@@ -59,7 +62,10 @@ func (s *sequence) accept(l line) error {
 			return fmt.Errorf("%q is no way for a run to end", l.End.Ending)
 		}
 		s.open = false
-	case l.Fault == nil:
+		if l.End.Redone {
+			s.runs = s.runs[:len(s.runs)-1]
+		}
+	case l.Fault == nil && l.FaultStart == nil:
 		return errors.New("the line holds no start, interval, fault or end")
 	}
 	return nil
@@ -89,6 +95,11 @@ func (s *sequence) interval(i *Interval) error {
 		return fmt.Errorf("the interval at %v has %d streams, not %d", i.From, len(i.Streams), len(s.header.Streams))
 	case negative(i.Counts) || slices.ContainsFunc(i.Streams, func(s Stream) bool { return negative(s.Counts) }):
 		return fmt.Errorf("the interval at %v has a negative count", i.From)
+	}
+	for metric, gap := range i.Gaps {
+		if gap.Growth < 0 || gap.From < 0 || gap.From > i.From {
+			return fmt.Errorf("the interval at %v has an impossible gap in %s", i.From, metric)
+		}
 	}
 	s.next = i.Until()
 	return nil

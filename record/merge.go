@@ -87,6 +87,7 @@ func mergeRun(w *Writer, shards []*shard) error {
 		}
 	}
 	if begun[0].index() == 0 {
+		begun[0].run.endFaultsInForce(begun[0].length)
 		for _, f := range begun[0].run.Faults {
 			if err := w.Fault(f); err != nil {
 				return err
@@ -139,7 +140,7 @@ func mergeInterval(shards []*shard) (Interval, error) {
 	first := shards[0].current
 	sum := Interval{From: first.From, Streams: make([]Stream, len(first.Streams))}
 	if shards[0].index() == 0 {
-		sum.Counts, sum.Gauges = first.Counts, first.Gauges
+		sum.Counts, sum.Gauges, sum.Gaps = first.Counts, first.Gauges, first.Gaps
 	}
 	parts := make([]Interval, len(shards))
 	for i, s := range shards {

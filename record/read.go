@@ -3,6 +3,7 @@ package record
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,8 +12,10 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // longestLine is far above any real line: a header holds a scenario, and an
@@ -31,6 +34,9 @@ func Read(dir string) (*Record, error) {
 	for {
 		l, err := r.next()
 		if errors.Is(err, io.EOF) {
+			for i := range rec.Runs {
+				rec.Runs[i].endFaultsInForce(rec.Runs[i].Length())
+			}
 			return rec, nil
 		} else if err != nil {
 			return nil, err
@@ -39,6 +45,9 @@ func Read(dir string) (*Record, error) {
 			rec.Runs = append(rec.Runs, Run{Start: *l.Start})
 		}
 		rec.Runs[len(rec.Runs)-1].add(l)
+		if l.End != nil && l.End.Redone {
+			rec.Runs = rec.Runs[:len(rec.Runs)-1]
+		}
 	}
 }
 
@@ -46,10 +55,45 @@ func (r *Run) add(l line) {
 	switch {
 	case l.Interval != nil:
 		r.Intervals = append(r.Intervals, *l.Interval)
+	case l.FaultStart != nil:
+		started := *l.FaultStart
+		started.InForce = true
+		r.Faults = append(r.Faults, started)
 	case l.Fault != nil:
+		r.removeStartOf(*l.Fault)
 		r.Faults = append(r.Faults, *l.Fault)
 	case l.End != nil:
 		r.End = *l.End
+		r.RemoveUnknown()
+	}
+}
+
+// RemoveUnknown takes the figures that End lists as unknown out of every interval.
+func (r *Run) RemoveUnknown() {
+	for _, m := range r.Unknown {
+		for _, in := range r.Intervals {
+			delete(in.Counts, m)
+			delete(in.Gauges, m)
+			delete(in.Gaps, m)
+		}
+	}
+}
+
+func (r *Run) removeStartOf(ended Fault) {
+	for i, f := range slices.Backward(r.Faults) {
+		if f.InForce && f.At == ended.At && f.Kind == ended.Kind && f.Name == ended.Name {
+			r.Faults = slices.Delete(r.Faults, i, i+1)
+			return
+		}
+	}
+}
+
+// endFaultsInForce makes the faults that were never lifted last as long as the record.
+func (r *Run) endFaultsInForce(length time.Duration) {
+	for i, f := range r.Faults {
+		if f.InForce {
+			r.Faults[i].Until = max(length, f.At)
+		}
 	}
 }
 
@@ -62,6 +106,8 @@ type reader struct {
 	torn    bool      // the last line scanned has no line ending
 	ahead   int       // how many lines to decode at once
 	queue   []rawLine // decoded, not yet checked
+	sum     checksum
+	summed  bool // the lines end in checksums
 }
 
 type rawLine struct {
@@ -110,8 +156,17 @@ func (r *reader) readHeader() error {
 	case format < 1:
 		return errors.New("the record does not begin with a header")
 	}
-	if err := json.Unmarshal(text, &firstLine{&r.header}); err != nil {
+	first := firstLine{Header: &r.header}
+	err = decode(text, &first)
+	r.summed = r.header.Format > 1 || first.Sum != ""
+	if err == nil && r.summed {
+		err = r.sum.verify(text)
+	}
+	if err != nil {
 		return fmt.Errorf("the header is damaged: %w", err)
+	}
+	if r.header.Format == 1 {
+		r.header.omitFromFormat1()
 	}
 	if r.header.Interval <= 0 || r.header.Duration <= 0 {
 		return errors.New("the header is damaged: it has no interval or no duration")
@@ -147,12 +202,37 @@ func (r *reader) next() (line, error) {
 		return line{}, io.EOF
 	}
 	if raw.err == nil {
-		raw.err = r.accept(raw.line)
+		raw.err = cmp.Or(r.accept(raw.line), r.verify(raw))
 	}
 	if raw.err != nil {
 		return line{}, fmt.Errorf("%s:%d: the record is damaged: %w", r.file.Name(), raw.number, raw.err)
 	}
 	return raw.line, nil
+}
+
+// verify looks for damage that leaves a line readable and in its place.
+func (r *reader) verify(raw rawLine) error {
+	switch {
+	case r.summed:
+		return r.sum.verify(raw.text)
+	case raw.Interval != nil:
+		return checkFormat1(raw.Interval)
+	}
+	return nil
+}
+
+// decode refuses a field that it does not know. With one letter of a name
+// changed, what the field held would otherwise be lost without a word.
+func decode[T line | firstLine](text []byte, into *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return err
+	}
+	if decoder.InputOffset() != int64(len(text)) {
+		return errors.New("the line goes on after its end")
+	}
+	return nil
 }
 
 func (r *reader) fill() {
@@ -165,7 +245,7 @@ func (r *reader) fill() {
 	}
 	Spread(len(r.queue), func(i int) {
 		raw := &r.queue[i]
-		raw.err = json.Unmarshal(raw.text, &raw.line)
+		raw.err = decode(raw.text, &raw.line)
 	})
 }
 

@@ -5,8 +5,8 @@ package record
 
 import "time"
 
-// Format is the version of the raw record and of result.json.
-const Format = 1
+// Format is the version of the raw record. Every earlier one can still be read.
+const Format = 2
 
 // A Record is everything that one command measured.
 type Record struct {
@@ -19,8 +19,11 @@ type Header struct {
 	Format      int    `json:"format"`
 	Scenario    string `json:"scenario"`
 	Description string `json:"description,omitempty"`
-	// Source is the scenario as it was run, as YAML.
+	// Source is the scenario as YAML, less its arguments, environment values and bodies.
 	Source string `json:"source"`
+	// Runnable is the scenario with those, for the folder's scenario.yaml. The
+	// record does not hold it.
+	Runnable string `json:"-"`
 	// Hash identifies the scenario as run. The shards of one run share it.
 	Hash string `json:"hash"`
 	// Settings is the scenario before any --set, by dotted path, so that two
@@ -125,6 +128,13 @@ type End struct {
 	// NotFoundURLs holds, by stream, one URL that was answered with a 404. Its
 	// variables are not expanded.
 	NotFoundURLs map[string]string `json:"not_found_urls,omitempty"`
+	// Unknown lists the server figures that proved not to be measured, after
+	// intervals had been written with them. Read takes them out of every
+	// interval, and Notes say why.
+	Unknown []Metric `json:"unknown,omitempty"`
+	// Redone says that the generator spoiled the run, and that it is made again.
+	// Read leaves such a run out.
+	Redone bool `json:"redone,omitempty"`
 }
 
 // An Ending says how a run stopped.

@@ -181,7 +181,7 @@ func TestDamageIsRefusedWithItsPlace(t *testing.T) {
 		"empty":            {"", ":1: the record has no header"},
 		"half a header":    {text[:30], ":1: the header is damaged"},
 		"no header":        {strings.Join(lines[1:], ""), ":1: the record does not begin"},
-		"newer":            {change(`"format":1,"scenario":"sale"`, `"format":2,"scenario":{}`), ":1: the record is in format 2"},
+		"newer":            {change(`"format":2,"scenario":"sale"`, `"format":3,"scenario":{}`), ":1: the record is in format 3"},
 		"torn, then more":  {lines[0] + lines[1] + lines[2][:40] + "\n" + lines[3], ":3: the record is damaged"},
 		"interval missing": {change(lines[3], ""), ":4: the record is damaged: an interval begins at 2s"},
 		"foreign line":     {change(`"hash":"abc","interval"`, `"hash":"xyz","interval"`), ":3: the record is damaged: the line is of another"},

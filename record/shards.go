@@ -2,6 +2,9 @@ package record
 
 import (
 	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,7 +43,8 @@ func identity(h *Header) []string {
 		fmt.Sprintf("scenario %q", h.Scenario), fmt.Sprint(h.Shard.Count, " shards"), fmt.Sprint("seed ", h.Seed),
 		fmt.Sprint("scale ", h.Environment.Scale), fmt.Sprint("duration ", h.Duration), fmt.Sprint("interval ", h.Interval),
 		fmt.Sprint("timeout ", h.Timeout), fmt.Sprint(h.Repeats, " repeats"), fmt.Sprintf("streams %q", h.Streams),
-		fmt.Sprintf("variants %q", variants), fmt.Sprintf("scenario hash %q", h.Hash),
+		fmt.Sprintf("variants %q", variants), fmt.Sprint("format ", h.Format), fmt.Sprint("key files and traces ", h.Inputs),
+		fmt.Sprintf("scenario hash %q", h.Hash),
 	}
 }
 
@@ -49,6 +53,9 @@ func mergedHeader(shards []*shard) Header {
 	h.Notes = append(gather(shards, func(s *shard) []string { return s.header.Notes }),
 		fmt.Sprintf("Merged from %d of %d shards. Server figures, CPU and faults are shard 0's.", len(shards), max(h.Shard.Count, 1)))
 	h.Shard = Shard{Count: 1}
+	// A shard that came from a log has no such file, and Source must do.
+	runnable, _ := os.ReadFile(filepath.Join(shards[0].dir, ScenarioFile))
+	h.Runnable = string(runnable)
 	return h
 }
 
@@ -58,6 +65,14 @@ func mergedEnd(shards, begun []*shard) End {
 		Ending:   Finished,
 		Notes:    gather(begun, func(s *shard) []string { return s.run.Notes }),
 		Problems: slices.Concat(missing(shards), skew(begun), gather(begun, func(s *shard) []string { return s.run.Problems })),
+	}
+	end.Redone, end.Unknown = begun[0].run.Redone, begun[0].run.Unknown
+	for _, s := range begun {
+		if end.NotFoundURLs == nil {
+			end.NotFoundURLs = s.run.NotFoundURLs
+		} else {
+			maps.Copy(end.NotFoundURLs, s.run.NotFoundURLs)
+		}
 	}
 	interrupted := 0
 	for _, s := range shards {

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ type Writer struct {
 	file     *os.File
 	sequence sequence
 	run      origin
+	sum      checksum
 	failed   error // after a failed write nothing follows, so only the last line can be torn
 }
 
@@ -41,8 +43,8 @@ func Create(dir string, h Header) (*Writer, error) {
 	if err := Vacant(dir); err != nil {
 		return nil, err
 	}
-	h.Format = Format
-	first, err := json.Marshal(firstLine{&h})
+	h.Format = cmp.Or(h.Format, Format) // merged shards keep their own, which says what they measured
+	first, err := json.Marshal(firstLine{Header: &h})
 	if err != nil {
 		return nil, fmt.Errorf("encode the record's header: %w", err)
 	}
@@ -56,7 +58,7 @@ func Create(dir string, h Header) (*Writer, error) {
 	}
 	w := &Writer{file: file, sequence: sequence{header: h}}
 	if err = w.write(first); err == nil {
-		err = os.WriteFile(filepath.Join(dir, ScenarioFile), []byte(h.Source), 0o644)
+		err = os.WriteFile(filepath.Join(dir, ScenarioFile), []byte(cmp.Or(h.Runnable, h.Source)), 0o644)
 	}
 	if err != nil {
 		w.discard()
@@ -70,6 +72,10 @@ func (w *Writer) Start(s Start) error { return w.add(line{Start: &s}) }
 
 // Interval appends the run's next interval.
 func (w *Writer) Interval(i Interval) error { return w.add(line{Interval: &i}) }
+
+// FaultStart appends a fault that is about to be applied. If the record breaks
+// off before Fault is called for it, it is read as still in force.
+func (w *Writer) FaultStart(f Fault) error { return w.add(line{FaultStart: &f}) }
 
 // Fault appends a fault that has been lifted, or could not be.
 func (w *Writer) Fault(f Fault) error { return w.add(line{Fault: &f}) }
@@ -112,7 +118,7 @@ func (w *Writer) add(l line) error {
 }
 
 func (w *Writer) write(text []byte) error {
-	_, w.failed = w.file.Write(append(text, '\n'))
+	_, w.failed = w.file.Write(append(w.sum.seal(text), '\n'))
 	return w.failed
 }
 

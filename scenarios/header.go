@@ -7,16 +7,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/record"
 )
 
 // Header describes the scenario for a record, with its secrets hidden. The
 // runner adds what it ran on.
 func (s *Scenario) Header() record.Header {
-	kept := redact(s.Document.tree)
+	kept := secret.OmitFromScenario(s.Document.tree)
 	h := record.Header{
 		Format: record.Format, Scenario: s.Name, Description: s.Description,
-		Source: kept.YAML(), Settings: redact(s.Document.original).Flatten(), Seed: s.Seed,
+		Settings: secret.OmitFromScenario(s.Document.original).Flatten(), Seed: s.Seed,
 		Duration: s.Duration, Timeout: s.Timeout, Interval: s.Interval, MaxLag: s.MaxLag,
 		Phases: s.phases(), Streams: s.streams(),
 	}
@@ -26,14 +27,17 @@ func (s *Scenario) Header() record.Header {
 			h.Sets = append(h.Sets, path+"="+value.Line())
 		}
 	}
+	var comments string
 	if s.Options.Scale != 1 {
-		h.Source = fmt.Sprintf("# Run with --scale %v\n%s", s.Options.Scale, h.Source)
+		comments = fmt.Sprintf("# Run with --scale %v\n", s.Options.Scale)
 	}
 	if s.Options.Load != 1 {
 		h.Settings["load"] = fmt.Sprint(s.Options.Load)
-		h.Source = fmt.Sprintf("# Run with every rate multiplied by %v\n%s", s.Options.Load, h.Source)
+		comments = fmt.Sprintf("# Run with every rate multiplied by %v\n%s", s.Options.Load, comments)
 		h.Notes = append(h.Notes, fmt.Sprintf("Every rate of the scenario was multiplied by %.4g.", s.Options.Load))
 	}
+	h.Source = comments + kept.YAML()
+	h.Runnable = comments + secret.RedactScenario(s.Document.tree).YAML()
 	hash := sha256.New()
 	hash.Write([]byte(h.Source))
 	for _, v := range s.Variants {

@@ -190,10 +190,11 @@ target:
   metrics: {database: "mysql://root:hun@ter2@localhost/"}
 faults: [{at: 1s, kind: exec, run: [curl, -H, "Authorization: Basic hunter2"]}]`, Options{}, "target.headers.Cookie=hunter2")
 	kept, err := json.Marshal(s.Header())
+	kept = append(kept, s.Header().Runnable...)
 	if err != nil || strings.Contains(string(kept), "ter2") {
 		t.Errorf("a secret is kept (%v): %s", err, kept)
 	}
-	for _, harmless := range []string{"${TOKEN}", "text/html", "page=3", `POOL_SIZE":"20`, "{key}"} {
+	for _, harmless := range []string{"${TOKEN}", "text/html", "page=3", "POOL_SIZE: 20", "{key}"} {
 		if !strings.Contains(string(kept), harmless) {
 			t.Errorf("%s is hidden", harmless)
 		}
@@ -217,7 +218,7 @@ func TestBuiltInsAreKeptAsRunAndFitTheSchema(t *testing.T) {
 		if s.Name != name || slices.ContainsFunc(s.Variants, func(v Variant) bool { return len(v.Expect) == 0 }) {
 			t.Errorf("%s is called %s, or has a variant that expects nothing", name, s.Name)
 		}
-		again := must(t, s.Header().Source, Options{})
+		again := must(t, s.Header().Runnable, Options{})
 		if !reflect.DeepEqual(s.Common, again.Common) || !reflect.DeepEqual(s.Variants[1].Setup, again.Variants[1].Setup) {
 			t.Errorf("%s is not kept as it was run", name)
 		}

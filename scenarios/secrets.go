@@ -2,40 +2,30 @@ package scenarios
 
 import (
 	"maps"
-	"regexp"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/settings"
 )
 
-var plainHeader = regexp.MustCompile(`(?i)^(accept(-\w+)?|content-(type|encoding|language)|host|user-agent|cache-control)$`)
+// Secrets returns the values of the document's variables, and the secrets that
+// it spells out.
+func (d Document) Secrets() *secret.Set { return secret.InScenario(d.tree) }
 
-// redact hides what may be a secret, for the copy that results keep. Headers
-// are hidden unless known to be harmless; elsewhere a secret goes by its name.
-func redact(t *settings.Tree) *settings.Tree {
-	previous := ""
-	return t.Rewrite(func(path []string, text string) string {
-		var parent, key string
-		if n := len(path); n >= 2 {
-			parent, key = path[n-2], path[n-1]
-		}
-		argument := slices.Contains([]string{"command", "reset", "run", "undo"}, parent)
-		afterFlag := argument && secret.IsFlag(previous)
-		previous = text
-		switch {
-		case secret.IsReference(text) || len(path) > 0 && path[0] == "description":
-			return text
-		case afterFlag, parent == "headers" && !plainHeader.MatchString(key), parent == "env" && secret.IsName(key):
-			return secret.Redacted
-		}
-		return secret.Redact(text)
-	})
+// OutputFilter returns the filter for what the document's programs print.
+func (d Document) OutputFilter() secret.OutputFilter {
+	// The name of a script is no secret, and a stack trace is of no use without it.
+	isFile := func(value string) bool {
+		_, err := os.Stat(filepath.Join(d.Dir, value))
+		return err == nil
+	}
+	return secret.NewOutputFilter(d.Secrets(), slices.DeleteFunc(secret.Unrecorded(d.tree), isFile))
 }
 
 // WrittenSecret names a setting that seems to hold a secret, not a ${NAME}.
 func (d Document) WrittenSecret() (path string, found bool) {
-	written, kept := d.tree.Flatten(), redact(d.tree).Flatten()
+	written, kept := d.tree.Flatten(), secret.RedactScenario(d.tree).Flatten()
 	for _, path := range slices.Sorted(maps.Keys(written)) {
 		if written[path] != kept[path] {
 			return path, true

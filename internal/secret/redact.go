@@ -19,9 +19,10 @@ var (
 
 	// forms are the usual ways of writing a secret within a text. The first group of each is the secret.
 	forms = []*regexp.Regexp{
-		regexp.MustCompile(`://[^:/@\s]*:(\S+)@`),                                    // redis://user:X@host
-		regexp.MustCompile(`://([^:/@\s]+)@`),                                        // https://X@host
-		regexp.MustCompile(`(?:^|[\s="'])[\w.%-]*:([^/\s]\S*|/[^/\s]\S*)@[\w\[(/$]`), // user:X@tcp(host)/db
+		regexp.MustCompile(`://[^:/@\s]*:(\S+)@`), // redis://user:X@host
+		regexp.MustCompile(`://([^:/@\s]+)@`),     // https://X@host
+		// user:X@host:port, and user:X@tcp(host)/db as Go's MySQL driver has it
+		regexp.MustCompile(`(?:^|[\s="'])[\w.%-]*:([^/\s"']\S*)@(?:tcp\(|unix\(|[(/\[]|\$\{|[\w.-]+:\d{2,5}\b)`),
 		regexp.MustCompile(`(?i)(?:` + secretWord + `[\w.-]*|[?&](?:key|sig|pass)|\b\w*_(?:pass|pw))=("[^"]*"|'[^']*'|[^&\s]+)`),
 		regexp.MustCompile(`(?i)` + secretWord + `[\w.-]*\\?"\s*:\s*"((?:[^"\\]|\\.)*)"`), // JSON
 		regexp.MustCompile(`(?i)` + secretWord + `[\w.-]*"?\s*:\s*'([^']*)'`),
@@ -68,5 +69,5 @@ func IsReference(value string) bool { return reference.MatchString(value) }
 // IsName reports whether a variable's name suggests a secret, as DB_PASSWORD does.
 func IsName(name string) bool { return secretName.MatchString(name) }
 
-// IsFlag reports whether the argument after this one is likely a secret.
-func IsFlag(argument string) bool { return secretFlag.MatchString(argument) }
+// isFlag reports whether the argument after this one is likely a secret.
+func isFlag(argument string) bool { return secretFlag.MatchString(argument) }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Redacted stands in place of a secret that has no name.
@@ -19,12 +21,17 @@ const Redacted = "REDACTED"
 // program may cut or wrap what it prints, so looking for whole values is not enough.
 const fragmentLength = 8
 
+// shortValue is the length under which a value is hidden only where it stands as
+// a word. Within other words, it would be found by chance all the time.
+const shortValue = 4
+
 // A Set holds secret values, in order to hide them. The zero value is empty.
 // Once it is filled, it is safe for concurrent use.
 type Set struct {
 	// fragments maps each piece of text to hide to what is shown in its place.
 	// A long secret is here as every run of fragmentLength bytes in it.
 	fragments map[string]string
+	marks     []string // all that is shown in place of a secret
 }
 
 // In returns the values of the variables that the texts refer to. Each is hidden
@@ -47,6 +54,9 @@ func (s *Set) Add(values ...string) {
 func (s *Set) add(value, shown string) {
 	if s.fragments == nil {
 		s.fragments = map[string]string{}
+	}
+	if !slices.Contains(s.marks, shown) {
+		s.marks = append(s.marks, shown)
 	}
 	for _, part := range parts(value) {
 		for _, spelling := range spellings(part) {
@@ -101,7 +111,13 @@ func (s *Set) Hide(text string) string {
 	var out strings.Builder
 	hiddenUntil := -1 // fragments that touch or overlap are shown as one
 	for i := 0; i < len(text); i++ {
-		if size, shown := s.fragmentAt(text[i:]); size > 0 {
+		// Text may be hidden twice on its way out, and the marks must survive that.
+		if mark := s.markAt(text[i:]); mark != "" && i >= hiddenUntil {
+			out.WriteString(mark)
+			i += len(mark) - 1
+			continue
+		}
+		if size, shown := s.fragmentAt(text, i); size > 0 {
 			if i > hiddenUntil {
 				out.WriteString(shown)
 			}
@@ -114,14 +130,28 @@ func (s *Set) Hide(text string) string {
 	return Redact(strings.ToValidUTF8(out.String(), ""))
 }
 
-// fragmentAt finds the longest fragment that text begins with.
-func (s *Set) fragmentAt(text string) (size int, shown string) {
-	for size := min(len(text), fragmentLength); size > 0; size-- {
-		if shown, found := s.fragments[text[:size]]; found {
+func (s *Set) markAt(text string) string {
+	for _, mark := range s.marks {
+		if strings.HasPrefix(text, mark) {
+			return mark
+		}
+	}
+	return ""
+}
+
+// fragmentAt finds the longest fragment that begins at text[i].
+func (s *Set) fragmentAt(text string, i int) (size int, shown string) {
+	for size := min(len(text)-i, fragmentLength); size > 0; size-- {
+		shown, found := s.fragments[text[i:i+size]]
+		if found && (size >= shortValue || !isAlphanumeric(text, i-1) && !isAlphanumeric(text, i+size)) {
 			return size, shown
 		}
 	}
 	return 0, ""
+}
+
+func isAlphanumeric(text string, i int) bool {
+	return i >= 0 && i < len(text) && text[i] < utf8.RuneSelf && (unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i])))
 }
 
 // HideError is Hide for an error. What err wraps is still there for errors.Is.

@@ -1,0 +1,77 @@
+package record
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cachedrill/cachedrill/internal/secret"
+	"github.com/cachedrill/cachedrill/internal/settings"
+)
+
+// checkFormat1 stands in for the checksum that format 1 lacks. It finds the
+// damage that leaves an interval readable but at odds with itself.
+func checkFormat1(in *Interval) error {
+	if err := checkNames(in.Counts, ServerCounts); err != nil {
+		return err
+	}
+	if err := checkNames(in.Gauges, Gauges); err != nil {
+		return err
+	}
+	for _, s := range in.Streams {
+		if err := checkNames(s.Counts, StreamCounts); err != nil {
+			return err
+		}
+		timed := s.Counts[OK] + s.Counts[NotFound] + s.Counts[Degraded] + s.Counts[Wrong] + s.Counts[TimedOut]
+		if s.Latency.Count() != timed {
+			return fmt.Errorf("the interval at %v has %d latencies for %d answers and timeouts", in.From, s.Latency.Count(), timed)
+		}
+		if s.Staleness.Count() != s.Counts[Stale] {
+			return fmt.Errorf("the interval at %v has %d ages for %d stale answers", in.From, s.Staleness.Count(), s.Counts[Stale])
+		}
+	}
+	return nil
+}
+
+func checkNames[V int64 | float64](values map[Metric]V, known []Metric) error {
+	for name := range maps.Keys(values) {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("%q is not a metric", name)
+		}
+	}
+	return nil
+}
+
+// omitFromFormat1 takes out of a header the arguments, environment values and
+// bodies that format 1 kept, so that a report drawn from it does not show them.
+func (h *Header) omitFromFormat1() {
+	for path, text := range h.Settings {
+		h.Settings[path] = secret.ForRecord(path, text)
+	}
+	for i, set := range h.Sets {
+		path, value, _ := strings.Cut(set, "=")
+		if tree, changed := omitFromYAML(value, strings.Split(path, ".")...); changed {
+			h.Sets[i] = path + "=" + tree.Line()
+		}
+	}
+	if tree, changed := omitFromYAML(h.Source); changed {
+		var comments string // they say at what scale it was run
+		for line := range strings.Lines(h.Source) {
+			if strings.HasPrefix(line, "# Run with") {
+				comments += line
+			}
+		}
+		h.Source = comments + tree.YAML()
+	}
+}
+
+// omitFromYAML takes the part of a scenario that stands at path.
+func omitFromYAML(text string, path ...string) (_ *settings.Tree, changed bool) {
+	tree, err := settings.Parse("", []byte(text))
+	if err != nil {
+		return settings.Text("", secret.Omitted), true
+	}
+	kept := secret.OmitFromScenario(tree, path...)
+	return kept, kept.Line() != tree.Line()
+}
