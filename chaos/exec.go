@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +8,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
+
+	"github.com/cachedrill/cachedrill/internal/secret"
 )
 
 // Exec runs a command of the user's, for a fault that only they can cause.
@@ -19,6 +19,8 @@ type Exec struct {
 	Run     []string      `yaml:"run" required:"true" doc:"The program and its arguments. No shell reads them."`
 	Undo    []string      `yaml:"undo" doc:"What lifts the fault. It runs even if run failed or the drill was interrupted."`
 	Timeout time.Duration `yaml:"timeout" default:"30s" min:"1ms" max:"1h" doc:"How long run may take, and how long undo may."`
+
+	output secret.OutputFilter // set by the Timeline that plays it
 }
 
 var _ fault = (*Exec)(nil)
@@ -44,7 +46,7 @@ func (e *Exec) apply(ctx context.Context, s scene) (lift, error) {
 	if err := e.Find(s.rig.Dir); err != nil {
 		return nil, err
 	}
-	err := runCommand(ctx, e.Run, s.rig.Dir, e.Timeout)
+	err := e.runCommand(ctx, e.Run, s.rig.Dir)
 	if len(e.Undo) == 0 && s.For == 0 {
 		return nil, err
 	}
@@ -52,9 +54,9 @@ func (e *Exec) apply(ctx context.Context, s scene) (lift, error) {
 		if len(e.Undo) == 0 {
 			return nil
 		}
-		err := runCommand(ctx, e.Undo, s.rig.Dir, e.Timeout)
+		err := e.runCommand(ctx, e.Undo, s.rig.Dir)
 		if interrupted(err) { // by a second Ctrl-C, in the instant before it had a group of its own
-			err = runCommand(ctx, e.Undo, s.rig.Dir, e.Timeout)
+			err = e.runCommand(ctx, e.Undo, s.rig.Dir)
 		}
 		return err
 	}, err
@@ -66,7 +68,7 @@ func interrupted(err error) bool {
 		return false
 	}
 	status, _ := exit.Sys().(syscall.WaitStatus)
-	return slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}, status.Signal())
+	return slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}, status.Signal())
 }
 
 // Find reports a program that is missing or cannot be run from dir.
@@ -86,10 +88,10 @@ func (e *Exec) Find(dir string) error {
 	return nil
 }
 
-// runCommand runs a program in dir, and kills it and its children if it takes
-// longer than timeout. What it leaves running after success is left alone: an
+// runCommand runs a program, and kills it and its children if it takes longer
+// than the timeout. What it leaves running after success is left alone: an
 // undo may well start a server.
-func runCommand(ctx context.Context, argv []string, dir string, timeout time.Duration) error {
+func (e *Exec) runCommand(ctx context.Context, argv []string, dir string) error {
 	// A file, because such a server would hold a pipe open, or die writing to it.
 	output, err := os.CreateTemp("", "cachedrill-")
 	if err != nil {
@@ -100,7 +102,7 @@ func runCommand(ctx context.Context, argv []string, dir string, timeout time.Dur
 		return err
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("still running after %s", timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, e.Timeout, fmt.Errorf("still running after %s", e.Timeout))
 	defer cancel()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, output, output
@@ -115,29 +117,19 @@ func runCommand(ctx context.Context, argv []string, dir string, timeout time.Dur
 	} else if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return fmt.Errorf("%s: %w%s", argv[0], err, withoutArguments(lastLine(output), argv[1:]))
-}
-
-// withoutArguments hides arguments that a program echoed, as any may be a secret.
-func withoutArguments(line string, args []string) string {
-	const harmless = 3 // hiding shorter ones would only garble the line
-	for _, arg := range args {
-		if len(arg) > harmless {
-			line = strings.ReplaceAll(line, arg, "***")
-		}
+	if line := e.output.LastLines(tail(output), 1); line != "" {
+		return fmt.Errorf("%s: %w: %s", argv[0], err, line)
 	}
-	return line
+	return fmt.Errorf("%s: %w", argv[0], err)
 }
 
-func lastLine(output *os.File) string {
+// tail returns as much of the end of a program's output as can be read.
+func tail(output *os.File) string {
 	info, err := output.Stat()
 	if err != nil {
 		return ""
 	}
-	tail := make([]byte, min(info.Size(), 300))
-	n, _ := output.ReadAt(tail, info.Size()-int64(len(tail))) // whatever can be read will do
-	if tail = bytes.TrimSpace(tail[:n]); len(tail) == 0 {
-		return ""
-	}
-	return ": " + string(tail[bytes.LastIndexByte(tail, '\n')+1:])
+	end := make([]byte, min(info.Size(), secret.TailSize))
+	n, _ := output.ReadAt(end, info.Size()-int64(len(end)))
+	return string(end[:n])
 }

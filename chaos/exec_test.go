@@ -7,19 +7,29 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/cachedrill/cachedrill/internal/secret"
+	"github.com/cachedrill/cachedrill/internal/settings"
+	"github.com/cachedrill/cachedrill/record"
 )
 
 func TestExec(t *testing.T) {
 	for _, c := range []struct{ step, files, problem string }{
 		{`run: [touch, "a b; $HOME"], undo: [touch, undone]`, "a b; $HOME,undone", ""},
-		{`run: [sh, -c, "echo first; echo bad password $0 >&2; exit 3", hunter2], undo: [touch, undone]`, "undone", "could not be applied: sh: exit status 3: bad password ***"},
+		{`run: [sh, -c, "echo first; echo bad password $0 >&2; exit 3", hunter2], undo: [touch, undone]`, "undone", "could not be applied: sh: exit status 3: bad password REDACTED"},
 		{`run: [sleep, "60"], undo: [touch, undone], timeout: 1s`, "undone", "could not be applied: sleep: still running after 1s"},
 		{`run: [touch, ran], undo: ["false"]`, "ran", "could not be lifted: false: exit status 1"},
 		{`run: ["true"], undo: [sh, -c, "test -e once || { touch once; kill -TERM $$; }; touch undone"]`, "once,undone", ""},
 		{`run: [touch, ran], undo: [./missing.sh]`, "", "could not be applied"},
 	} {
 		dir := t.TempDir()
-		f := play(t.Context(), &Rig{Dir: dir}, "[{at: 0s, for: 1ms, kind: exec, "+c.step+"}]")[0]
+		var f record.Fault
+		Timeline{
+			Steps:  settings.Must[[]Step]("[{at: 0s, for: 1ms, kind: exec, " + c.step + "}]"),
+			Rig:    &Rig{Dir: dir},
+			Output: secret.NewOutputFilter(nil, []string{"hunter2"}),
+			Ended:  func(ended record.Fault) { f = ended },
+		}.Play(t.Context(), time.Now())
 		var files []string
 		for _, entry := range must(os.ReadDir(dir)) {
 			files = append(files, entry.Name())

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -16,37 +17,79 @@ const (
 	patience = time.Minute
 	// grace is how long a call may outlive its context before it is abandoned.
 	grace = 5 * time.Second
+	// longestRun is the most that a scenario's duration can be.
+	longestRun = 24 * time.Hour
 )
 
-// Play runs the steps, timed from start, and calls done, one call at a time,
-// as each ends. It returns when all are lifted. Ending ctx is the end of the
-// run: faults in force are lifted, and those still to come are dropped.
+// A Timeline is the faults of one run, and who is told of them.
+type Timeline struct {
+	Steps  []Step
+	Rig    *Rig
+	Output secret.OutputFilter // for what a failed exec printed
+	// Started is called as each fault begins and Ended once it is over, one call
+	// at a time. Either may be nil. A slow call delays no fault.
+	Started, Ended func(record.Fault)
+}
+
+// Play is Timeline.Play for a caller that only needs to hear of each fault's end.
 func Play(ctx context.Context, start time.Time, steps []Step, rig *Rig, done func(record.Fault)) {
-	var (
-		playing   sync.WaitGroup
-		reporting sync.Mutex
-	)
-	for i, step := range steps {
-		s := scene{Step: step, rig: rig, seed: rig.Seed + uint64(i)<<32, end: start.Add(step.At + step.For)}
+	Timeline{Steps: steps, Rig: rig, Ended: done}.Play(ctx, start)
+}
+
+// Play runs the steps, timed from start, and returns when all are lifted. Ending
+// ctx is the end of the run: faults in force are lifted, and those still to come
+// are dropped.
+func (t Timeline) Play(ctx context.Context, start time.Time) {
+	type event struct {
+		listener func(record.Fault)
+		fault    record.Fault
+	}
+	events := make(chan event, 2*len(t.Steps))
+	restarts := newRestarts(t.Steps)
+	var playing sync.WaitGroup
+	for i, step := range t.Steps {
+		s := scene{Step: t.bind(step, restarts), rig: t.Rig, seed: t.Rig.Seed + uint64(i)<<32, end: start.Add(step.At + step.For)}
 		playing.Go(func() {
 			if !sleepUntil(ctx, start.Add(step.At)) {
 				return
 			}
-			f := s.play(ctx, start)
-			reporting.Lock()
-			defer reporting.Unlock()
-			done(f)
+			begun := record.Fault{Kind: s.Kind(), Name: s.Name, Label: s.Label(), Planned: s.At, At: time.Since(start)}
+			events <- event{t.Started, begun}
+			events <- event{t.Ended, s.play(ctx, start, begun)}
 		})
 	}
-	playing.Wait()
+	go func() {
+		playing.Wait()
+		close(events)
+	}()
+	for e := range events {
+		if e.listener != nil {
+			e.listener(e.fault)
+		}
+	}
 }
 
-func (s scene) play(ctx context.Context, start time.Time) record.Fault {
-	f, kind := s.chosen()
-	ran := record.Fault{Kind: kind, Name: s.Name, Label: s.Label(), Planned: s.At, At: time.Since(start)}
+// bind returns a copy of the step that has what its kind needs of this timeline.
+func (t Timeline) bind(step Step, restarts *restarts) Step {
+	if step.Exec != nil {
+		step.Exec = new(*step.Exec)
+		step.Exec.output = t.Output
+	}
+	if step.ServiceRestart != nil {
+		step.ServiceRestart = &Restart{all: restarts}
+	}
+	return step
+}
+
+// play applies the fault, waits, lifts it, and completes its record.
+func (s scene) play(ctx context.Context, start time.Time, ran record.Fault) record.Fault {
+	f, _ := s.chosen()
 	limit := patience
 	if s.Exec != nil {
-		limit += s.Exec.Timeout
+		limit += 2 * s.Exec.Timeout // an undo that a signal cut short is run again
+	}
+	if s.ServiceRestart != nil {
+		limit = longestRun // the service has its own limits on stopping and starting
 	}
 
 	undo, err := bounded(ctx, limit+s.For, func(ctx context.Context) (lift, error) { return f.apply(ctx, s) })
