@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/internal/secret"
 )
 
 // The exit codes that errors have. A verdict has its own.
@@ -52,7 +51,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "cachedrill: interrupted")
 		os.Exit(exitInterrupted)
 	}
-	fmt.Fprintln(os.Stderr, "cachedrill:", err)
+	fmt.Fprintln(os.Stderr, "cachedrill:", secret.Redact(err.Error()))
 	if errors.As(err, new(breakdown)) {
 		os.Exit(exitInvalid)
 	}
@@ -79,15 +78,10 @@ usage or input; 3 the run proves nothing; 130 interrupted.`,
 	return root
 }
 
-// catchSignals turns Ctrl-C into the end of the command's context, for those
-// that must lift faults and write a result. A second one changes nothing, or it
-// could cut an undo short; each step of stopping has its own time limit.
-func catchSignals(cmd *cobra.Command) {
-	ctx, _ := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	cmd.SetContext(ctx)
-}
-
 func isTerminal(w io.Writer) bool {
+	if watched, ok := w.(watchedOutput); ok {
+		w = watched.Writer
+	}
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
