@@ -16,9 +16,10 @@ type Result struct {
 	Record *record.Record
 }
 
-// Err is nil if the drill passed, and otherwise gives every reason why not.
+// Err gives every reason why the drill did not pass. It is nil if it passed, or
+// if it ran soundly and the scenario expects nothing.
 func (r *Result) Err() error {
-	if r.Verdict == verdict.Pass {
+	if r.Verdict.ExitCode() == 0 {
 		return nil
 	}
 	errs := []error{fmt.Errorf("scenario %s: %s", r.Record.Scenario, r.Verdict)}

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -19,13 +18,15 @@ import (
 
 // stageOwn prepares a user's service. Shards after the first only send load.
 func (s *session) stageOwn(ctx context.Context, st *stage, v scenarios.Variant) error {
-	own := &ownService{Target: v.Target, dir: s.scenario.Document.Dir, secrets: st.secrets, traffic: s.scenario.Traffic}
-	own.learnSecrets(s.scenario)
+	own := &ownService{
+		Target: v.Target, dir: s.scenario.Document.Dir, traffic: s.scenario.Traffic,
+		secrets: st.secrets, output: st.output, warn: func(err error) { s.warn(st.secrets.HideError(err)) },
+	}
 	if err := own.expand(); err != nil {
 		return Refuse(err)
 	}
 	if v.Target.Reference {
-		own.driveServed(st, v)
+		own.driveServed(st, v, servedChecker(st, s.scenario, v, s.Shard, own.base.String()))
 	} else {
 		st.driveHTTP(v.Target.HTTP, nil)
 	}
@@ -36,14 +37,7 @@ func (s *session) stageOwn(ctx context.Context, st *stage, v scenarios.Variant) 
 	if s.runs == 0 && unmanaged && s.scenario.Proxies != (chaos.Proxies{}) {
 		s.say("warning: the proxies stop when each run ends, and a service pointed at them then loses its Redis or database")
 	}
-	if err := s.manage(ctx, st, own); err != nil {
-		hidden := errors.New(own.hide(err.Error()))
-		if errors.As(err, new(InputError)) {
-			return Refuse(hidden)
-		}
-		return hidden
-	}
-	return nil
+	return s.manage(ctx, st, own)
 }
 
 func (s *session) manage(ctx context.Context, st *stage, own *ownService) error {
@@ -72,10 +66,8 @@ func (s *session) manage(ctx context.Context, st *stage, own *ownService) error 
 	return own.watch(ctx, st, s.scenario)
 }
 
-// driveServed checks the answers of a `cachedrill serve`. Earlier runs and other
-// shards may have written to it, so any version of any product may be right.
-func (o *ownService) driveServed(st *stage, v scenarios.Variant) {
-	c := newChecker(v.Data, true, st.generator.Now)
+// driveServed checks the answers of a `cachedrill serve`.
+func (o *ownService) driveServed(st *stage, v scenarios.Variant, c *checker) {
 	var wrong atomic.Bool
 	st.driveHTTP(o.HTTP, func(r loadgen.Request, status int, body []byte) loadgen.Result {
 		result := c.judgeHTTP(r, status, body)

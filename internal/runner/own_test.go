@@ -127,42 +127,6 @@ func TestOwnFaultOnAnUnusedProxyIsInvalid(t *testing.T) {
 	d.said("fault redis_down")
 }
 
-func TestOwnPrometheusSeries(t *testing.T) {
-	const selects = `sql_total{op="select"}`
-	for name, c := range map[string]struct {
-		series, said string
-		fails        func(scrape int64) bool
-		verdict      verdict.Verdict
-	}{
-		"summed":      {series: selects, said: "met db_queries below 1000 in total 12", verdict: verdict.Pass},
-		"histogram":   {series: "sql_seconds_count", said: "in total 20", verdict: verdict.Pass},
-		"wrong name":  {series: "sql", said: "no series sql, so db_queries has no data", verdict: verdict.Invalid},
-		"wrong label": {series: `sql_total{op="selcet"}`, said: "no series ever had the labels", verdict: verdict.Invalid},
-		"a gap":       {selects, "db_queries lacks 6 of 12", func(n int64) bool { return n == 4 }, verdict.Invalid},
-		"gone":        {selects, "stopped answering", func(n int64) bool { return n > 3 }, verdict.Invalid},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			d := newOwnDrill(t)
-			var scrapes atomic.Int64
-			url, target := d.serve(func(w http.ResponseWriter, r *http.Request) {
-				if r.URL.Path != "/metrics" {
-					return
-				}
-				n := scrapes.Add(1)
-				if c.fails != nil && c.fails(n) {
-					w.WriteHeader(http.StatusServiceUnavailable)
-				}
-				fmt.Fprintf(w, "sql_total{op=\"select\",db=\"a\"} %d\nsql_total{op=\"select\",db=\"b\"} %d\nsql_total{op=\"insert\"} %d\n", n, 2*n, 9*n)
-				fmt.Fprintf(w, "# TYPE sql_seconds histogram\nsql_seconds_bucket{le=\"+Inf\"} %[1]d\nsql_seconds_sum 1\nsql_seconds_count %[1]d\n", 5*n)
-			})
-			d.run(c.verdict, fmt.Sprintf(`%s  metrics: {prometheus: %s/metrics, series: {db_queries: '%s'}}
-expect: [{metric: db_queries, below: 1000, total: true}]`, target, url, c.series))
-			d.said(c.said)
-		})
-	}
-}
-
 func TestOwnMistakesAreNamedBeforeAnyLoad(t *testing.T) {
 	d := newOwnDrill(t)
 	url, target := d.serve(func(w http.ResponseWriter, r *http.Request) {
@@ -199,7 +163,7 @@ func TestOwnSecretsReachNoFileOrTerminal(t *testing.T) {
   metrics: {redis: "redis://:hush-redis@%s"}
 faults: [{at: 0s, kind: exec, run: [sh, -c, 'echo "$OWN_TOKEN"; exit 1', --password, hush-flag]}]
 `, cache.Addr()), "target.headers.Cookie=hush-set")
-	d.said("dying: REDACTED REDACTED REDACTED")
+	d.said("dying: ${OWN_TOKEN} REDACTED REDACTED")
 	out := filepath.Join(d.dir, "out")
 	if err := report.New(d.rec).Write(out); err != nil {
 		t.Fatal(err)

@@ -9,12 +9,10 @@ import (
 	"maps"
 	"runtime"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/cpu"
 
-	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/loadgen"
@@ -31,7 +29,7 @@ func (l *Lab) Run(ctx context.Context, s *scenarios.Scenario, dir string) (*reco
 	if err := record.Vacant(dir); err != nil {
 		return nil, Refuse(err)
 	}
-	session := &session{Lab: l, scenario: s, dir: dir}
+	session := &session{Lab: l, scenario: s, dir: dir, secrets: s.Document.Secrets(), output: s.Document.OutputFilter()}
 	if l.Metrics != "" {
 		var err error
 		if session.exporter, err = export(l.Metrics); err != nil {
@@ -39,10 +37,10 @@ func (l *Lab) Run(ctx context.Context, s *scenarios.Scenario, dir string) (*reco
 		}
 		defer session.exporter.close()
 	}
-	err := session.runAll(ctx)
+	err := session.secrets.HideError(session.runAll(ctx))
 	if ctx.Err() != nil && err != nil {
 		err = ctx.Err()
-	} else if errors.Is(err, errAborted) {
+	} else if errors.Is(err, errAborted) || errors.Is(err, errDisturbed) {
 		err = nil // the record says so
 	}
 	if session.writer == nil {
@@ -58,7 +56,10 @@ type session struct {
 	*Lab
 	scenario *scenarios.Scenario
 	dir      string
-	writer   *record.Writer // made once the first servers have said what they are
+	secrets  *secret.Set
+	output   secret.OutputFilter
+	header   record.Header // made, with writer, once the first servers have said what they are
+	writer   *record.Writer
 	progress *report.Progress
 	exporter *exporter
 	runs     int
@@ -74,7 +75,7 @@ func (s *session) runAll(ctx context.Context) error {
 			slices.Reverse(variants)
 		}
 		for _, v := range variants {
-			if err := s.runOne(ctx, v, repeat); err != nil {
+			if err := s.runUntilValid(ctx, v, repeat); err != nil {
 				return err
 			}
 			s.runs++
@@ -83,19 +84,71 @@ func (s *session) runAll(ctx context.Context) error {
 	return nil
 }
 
-// errAborted stops the runs still to come, as the scenario asked.
-var errAborted = errors.New("aborted")
+// maxRedos is how often a run is made again when the generator spoiled it.
+const maxRedos = 2
 
-func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int) error {
+// mayRedo reports whether a spoiled run is made again. Shards go by the clock,
+// and so have no time for it.
+func (s *session) mayRedo() bool { return s.Repeat > 1 && s.StartAt.IsZero() }
+
+// runUntilValid makes a run, and makes it again if the generator alone made it
+// invalid. Any other run stands, since a service that fails now and then must
+// not get another try.
+func (s *session) runUntilValid(ctx context.Context, v scenarios.Variant, repeat int) error {
+	var discarded []string
+	for {
+		redoReason, err := s.runOne(ctx, v, repeat, discarded)
+		if redoReason == "" || err != nil {
+			return err
+		}
+		s.say("  running it again, because " + redoReason)
+		discarded = append(discarded, redoReason)
+	}
+}
+
+// runOne makes and records one run, given why each earlier try at it was
+// discarded. If this one is discarded too, it says why.
+func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int, discarded []string) (redoReason string, err error) {
 	plan := s.scenario.Plan(v, repeat, s.Shard)
 	generator, err := loadgen.New(plan)
 	if err != nil {
-		return Refuse(err)
+		return "", Refuse(err)
 	}
-	st := &stage{variant: v.Name, expect: v.Expect, generator: generator, secrets: secret.In(s.scenario.Document.YAML()), versions: map[string]string{}, sources: map[string]string{}}
+	st := &stage{
+		variant: v.Name, expect: v.Expect, generator: generator, secrets: s.secrets, output: s.output,
+		versions: map[string]string{}, sources: map[string]string{},
+	}
 	defer st.close()
+	start := record.Start{Variant: v.Name, Repeat: repeat, Seed: plan.Seed}
+	if start.At, err = s.prepare(ctx, st, v, plan); err != nil {
+		if s.writer != nil && ctx.Err() == nil {
+			err = errors.Join(err, s.recordFailedStart(start, err))
+		}
+		return "", err
+	}
+	if err := s.writer.Start(start); err != nil {
+		return "", err
+	}
+	s.progress.Start(start)
+	run, err := s.measure(ctx, st, start)
+	s.progress.End()
+
+	for _, reason := range discarded {
+		run.Notes = append(run.Notes, fmt.Sprintf("This run replaces one that was invalid: %s.", reason))
+	}
+	if err == nil && ctx.Err() == nil && s.mayRedo() && len(discarded) < maxRedos {
+		run.RemoveUnknown()
+		if judged := verdict.JudgeRun(&s.header, &run); judged.Redo {
+			run.Redone, redoReason = true, judged.Reasons[0]
+		}
+	}
+	return redoReason, cmp.Or(s.writer.End(run.End), err, ctx.Err())
+}
+
+// prepare starts all that a run needs, and chooses its t=0.
+func (s *session) prepare(ctx context.Context, st *stage, v scenarios.Variant, plan loadgen.Plan) (t0 time.Time, err error) {
 	if v.Target == nil {
-		defer makeRoomForGarbage(v, plan)()
+		st.onClose(makeRoomForGarbage(v, plan))
 		err = s.stageReference(ctx, st, v, plan)
 	} else {
 		err = s.stageOwn(ctx, st, v)
@@ -103,30 +156,18 @@ func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int) e
 	if err == nil {
 		err = s.open(st)
 	}
-	var t0 time.Time
-	if err == nil {
-		runtime.GC() // so that one run's garbage is not the next one's pause
-		t0, err = s.begin(ctx, st)
-	}
-	start := record.Start{Variant: v.Name, Repeat: repeat, Seed: plan.Seed, At: t0}
 	if err != nil {
-		if s.writer != nil && ctx.Err() == nil { // the record must say why it stops here
-			start.At = time.Now()
-			problem := secret.Redact(fmt.Sprintf("The run could not start: %v.", err))
-			err = errors.Join(err, s.writer.Start(start), s.writer.End(record.End{Ending: record.Finished, Problems: []string{problem}}))
-		}
-		return err
+		return t0, err
 	}
-	if err := s.writer.Start(start); err != nil {
-		return err
-	}
-	s.progress.Start(start)
-	end, err := s.measure(ctx, st, t0)
-	s.progress.End()
-	if err = cmp.Or(err, s.writer.End(end)); err == nil && end.Ending == record.Aborted {
-		return errAborted
-	}
-	return cmp.Or(err, ctx.Err())
+	runtime.GC() // so that one run's garbage is not the next one's pause
+	return s.begin(ctx, st)
+}
+
+// recordFailedStart says in the record why it stops here.
+func (s *session) recordFailedStart(start record.Start, cause error) error {
+	start.At = time.Now()
+	problem := s.secrets.Hide(fmt.Sprintf("The run could not start: %v.", cause))
+	return errors.Join(s.writer.Start(start), s.writer.End(record.End{Ending: record.Finished, Problems: []string{problem}}))
 }
 
 // begin chooses t=0, which shards must each work out alike.
@@ -142,59 +183,6 @@ func (s *session) begin(ctx context.Context, st *stage) (time.Time, error) {
 	return t0, st.arm(ctx, t0)
 }
 
-// measure offers the load, plays the faults and records each interval.
-func (s *session) measure(interrupt context.Context, st *stage, t0 time.Time) (record.End, error) {
-	ctx, stop := context.WithCancelCause(interrupt)
-	defer stop(nil)
-	var playing sync.WaitGroup
-	if s.Shard.Index == 0 {
-		playing.Go(func() {
-			chaos.Play(ctx, t0, s.scenario.Faults, st.rig, func(f record.Fault) {
-				f.Error = st.secrets.Hide(f.Error)
-				s.progress.Fault(f)
-				if err := s.writer.Fault(f); err != nil {
-					stop(err)
-				}
-			})
-		})
-	}
-	samples := startSampling(ctx, append(st.probes, harnessProbe()), t0, s.scenario)
-	watch := verdict.NewWatch(s.scenario.Abort, s.scenario.Header().Streams)
-	end := record.End{Ending: record.Finished}
-	err := st.drive(ctx, t0, func(in record.Interval) {
-		samples.fill(&in)
-		s.progress.Interval(in)
-		s.exporter.add(st.variant, s.scenario.Traffic, in)
-		if err := s.writer.Interval(in); err != nil {
-			stop(err)
-		}
-		if reason, abort := watch.Add(in); abort && ctx.Err() == nil {
-			end = record.End{Ending: record.Aborted, Notes: []string{reason}}
-			stop(errAborted)
-		}
-	})
-	cause := context.Cause(ctx)
-	stop(nil)
-	playing.Wait()
-	samples.wait()
-
-	switch {
-	case interrupt.Err() != nil && err != nil:
-		end.Ending = record.Interrupted
-	case cause != nil && interrupt.Err() == nil && !errors.Is(cause, errAborted):
-		return end, cause // the record cannot be written
-	case cause == nil && err != nil:
-		end.Problems = []string{fmt.Sprintf("The generator failed: %v.", err)}
-	}
-	end.Notes = slices.Concat(end.Notes, st.notes, st.generator.Notes())
-	for _, notes := range st.lateNotes {
-		end.Notes = append(end.Notes, notes()...)
-	}
-	end.Problems = slices.Concat(end.Problems, st.generator.Problems(), st.problems())
-	end.NotFoundURLs = st.generator.NotFoundURLs()
-	return end, nil
-}
-
 // open creates the record when the first stage is ready.
 func (s *session) open(st *stage) (err error) {
 	if s.writer != nil {
@@ -202,6 +190,9 @@ func (s *session) open(st *stage) (err error) {
 	}
 	h := s.scenario.Header()
 	h.Repeats, h.Shard = s.Repeat, s.Shard
+	if h.Inputs, err = s.scenario.Inputs(); err != nil {
+		return Refuse(err)
+	}
 	h.Environment = record.Environment{
 		Redis: s.redisMode, DB: s.dbMode, Link: s.Link, Scale: h.Environment.Scale, Service: "reference",
 		Sources: st.sources, Versions: map[string]string{"cachedrill": Version(), "go": runtime.Version()},
@@ -222,6 +213,7 @@ func (s *session) open(st *stage) (err error) {
 		log = s.Log
 	}
 	s.progress = report.NewProgress(log, h, s.Terminal)
+	s.header = h
 	s.writer, err = record.Create(s.dir, h)
 	return Refuse(err)
 }

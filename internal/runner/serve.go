@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/loadgen"
@@ -95,7 +96,7 @@ func (s *session) stageServed(ctx context.Context, st *stage, h handoff, c *chec
 		return err
 	}
 	st.onClose(child.Kill)
-	alive := func() error { return exited("the service", child) }
+	alive := func() error { return exited("the service", child, st.output) }
 	st.health = append(st.health, alive)
 	for !announcement.MatchString(child.Output()) {
 		if sleep(ctx, 10*time.Millisecond); ctx.Err() != nil || alive() != nil {
@@ -108,6 +109,7 @@ func (s *session) stageServed(ctx context.Context, st *stage, h handoff, c *chec
 
 	link := settings.Default[loadgen.HTTP]()
 	link.URL, link.Pipeline = base+"/products/{key}", max(s.Pipeline, 1)
+	link.OnTimeout = loadgen.Wait // as on the direct link, which cannot hang up
 	link.MaxBody = max(link.MaxBody, 2*h.Config.Data.ValueSize)
 	if s.Pipeline == 0 && s.scenario.PeakRate() > unpipelinedRate {
 		link.Pipeline = linkPipeline
@@ -131,10 +133,11 @@ func (st *stage) administer(base string) {
 }
 
 // exited reports a child that is no longer running.
-func exited(name string, child *stack.Process) error {
+func exited(name string, child *stack.Process, output secret.OutputFilter) error {
 	select {
 	case <-child.Exited():
-		return fmt.Errorf("%s ended by itself (%v); its last output: %q", name, child.Err(), child.Output()) //nolint:errorlint // it may be nil
+		said := output.LastLines(child.Tail(), shownLines)
+		return fmt.Errorf("%s ended by itself (%v); its last output: %q", name, child.Err(), said) //nolint:errorlint // it may be nil
 	default:
 		return nil
 	}

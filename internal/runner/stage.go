@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -28,6 +27,8 @@ type stage struct {
 	notes             []string
 	lateNotes         []func() []string // known only once the run is over
 	secrets           *secret.Set
+	output            secret.OutputFilter
+	unknown           []record.Metric // figures that finalChecks found not to be measured
 
 	// health is polled while the load runs, and the first error stops it. Each
 	// check reports something that died unasked, and must be quick.
@@ -43,15 +44,6 @@ func (st *stage) close() {
 	for _, cleanup := range slices.Backward(st.cleanups) {
 		cleanup()
 	}
-}
-
-func (st *stage) problems() (problems []string) {
-	for _, check := range slices.Concat(st.health, st.finalChecks) {
-		if err := check(); err != nil {
-			problems = append(problems, st.secrets.Hide(fmt.Sprintf("The run was disturbed: %v.", err)))
-		}
-	}
-	return problems
 }
 
 // driveHTTP makes the stage send its load over HTTP. A nil judge follows h.Outcomes.

@@ -5,10 +5,15 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+
+	secrets "github.com/cachedrill/cachedrill/internal/secret"
 )
 
 // stopGrace is how long Stop waits between SIGTERM and SIGKILL.
@@ -46,12 +51,13 @@ func startWatchdog(script string, args ...string) (*watchdog, error) {
 
 // A Process is a child that, with its own children, dies with us.
 type Process struct {
-	cmd    *exec.Cmd
-	guard  *watchdog // leads the child's process group
-	output tail
-	exited chan struct{}
-	err    error // set before exited is closed
-	kill   sync.Once
+	cmd         *exec.Cmd
+	guard       *watchdog // leads the child's process group
+	output      tail
+	exited      chan struct{}
+	err         error // set before exited is closed
+	kill        sync.Once
+	endedInTime bool // set under kill
 }
 
 // Spawn starts a program in dir, with env added to our environment. The
@@ -118,23 +124,25 @@ func (p *Process) Err() error {
 // Output returns the last lines that the child wrote.
 func (p *Process) Output() string { return p.output.String() }
 
-// Stop asks the child to end, and kills it if it has not within five seconds.
-func (p *Process) Stop() { p.end(stopGrace) }
+// Tail returns the last secret.TailSize bytes that the child wrote.
+func (p *Process) Tail() string { return p.output.all() }
+
+// Stop is StopWithin five seconds.
+func (p *Process) Stop() { p.StopWithin(stopGrace) }
 
 // Kill ends the child and its children at once, and waits for it.
-func (p *Process) Kill() { p.end(0) }
+func (p *Process) Kill() { p.StopWithin(0) }
 
-func (p *Process) end(grace time.Duration) {
+// StopWithin asks the child and its children to end, and kills those that have
+// not when the time is up. It reports whether all had ended.
+func (p *Process) StopWithin(grace time.Duration) bool {
 	p.kill.Do(func() {
 		// The group's ID cannot be reused until the watchdog is waited for.
 		// The signals fail only if nobody is left to receive them.
 		group := -p.guard.Process.Pid
 		if grace > 0 {
 			_ = syscall.Kill(group, syscall.SIGTERM)
-			select {
-			case <-p.exited:
-			case <-time.After(grace):
-			}
+			p.endedInTime = p.awaitGroup(grace)
 		}
 		_ = syscall.Kill(group, syscall.SIGKILL)
 		if p.cmd.Process != nil {
@@ -142,6 +150,40 @@ func (p *Process) end(grace time.Duration) {
 		}
 		<-p.exited
 		_ = p.guard.Wait()
+	})
+	return p.endedInTime
+}
+
+// awaitGroup waits for the child's children too. A launcher script ends at once
+// on SIGTERM, while the program that it started is still shutting down.
+func (p *Process) awaitGroup(limit time.Duration) bool {
+	deadline := time.After(limit)
+	select {
+	case <-p.exited:
+	case <-deadline:
+		return false
+	}
+	for p.groupRuns() {
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-deadline:
+			return false
+		}
+	}
+	return true
+}
+
+// groupRuns reports whether anything but the watchdog runs in the child's group.
+func (p *Process) groupRuns() bool {
+	pids, _ := process.Pids() // with no list, the child's own end must do
+	leader := p.guard.Process.Pid
+	return slices.ContainsFunc(pids, func(pid int32) bool {
+		group, err := syscall.Getpgid(int(pid))
+		if err != nil || group != leader || int(pid) == leader {
+			return false
+		}
+		status, err := (&process.Process{Pid: pid}).Status()
+		return err == nil && !slices.Contains(status, process.Zombie)
 	})
 }
 
@@ -152,19 +194,20 @@ type tail struct {
 }
 
 func (t *tail) Write(b []byte) (int, error) {
-	const keep = 4096
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.text = append(t.text, b...)
-	t.text = t.text[max(0, len(t.text)-keep):]
+	t.text = t.text[max(0, len(t.text)-secrets.TailSize):]
 	return len(b), nil
 }
 
-func (t *tail) String() string {
+func (t *tail) all() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return lastLines(string(t.text), 10)
+	return string(t.text)
 }
+
+func (t *tail) String() string { return lastLines(t.all(), 10) }
 
 func lastLines(text string, n int) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
