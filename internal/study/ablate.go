@@ -39,6 +39,13 @@ func Ablate(ctx context.Context, setup Setup) (_ *finding.Ablation, dir string, 
 	} else {
 		found.Verdict = verdict.Fail
 	}
+	if unsteady := a.unsteady(); len(unsteady) > 0 {
+		b.note("Each of these missed in one run only, so it is neither recommended nor ruled out: " +
+			strings.Join(unsteady, "; ") + ".")
+		if found.Smallest == nil {
+			found.Verdict = verdict.Invalid
+		}
+	}
 	if len(a.unproved) > 0 {
 		found.Verdict = verdict.Invalid
 		b.note("Two runs running proved nothing with each of these, so a smaller set may have been missed: " + strings.Join(a.unproved, "; ") + ".")

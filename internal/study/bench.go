@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
@@ -33,13 +34,18 @@ type Setup struct {
 // A bench makes the runs of one study, all at one scale, and keeps their records.
 type bench struct {
 	Setup
-	subject subject
-	scaled  *scenarios.Scenario // the subject at the scale of every run
-	study   *finding.Study
-	dir     string
-	began   time.Time
-	runs    int
+	subject  subject
+	scaled   *scenarios.Scenario // the subject at the scale of every run
+	study    *finding.Study
+	dir      string
+	began    time.Time
+	runs     int
+	secrets  *secret.Set
+	uncapped bool // the default cap on connections has been lifted
 }
+
+// mostConnections is the highest cap that a scenario may set.
+const mostConnections = "60000"
 
 // A trial is one run to make.
 type trial struct {
@@ -69,7 +75,8 @@ func newBench(ctx context.Context, setup Setup, study *finding.Study) (*bench, e
 		return nil, err
 	}
 	*study = finding.Study{Format: record.Format, Scenario: scaled.Name, Variant: s.variant().Name, Verdict: verdict.Pass, Notes: notes}
-	return &bench{Setup: setup, subject: s, scaled: scaled, study: study, began: time.Now()}, nil
+	secrets := secret.In(setup.Document.YAML())
+	return &bench{Setup: setup, subject: s, scaled: scaled, study: study, began: time.Now(), secrets: secrets}, nil
 }
 
 func (b *bench) note(text string) { b.study.Notes = append(b.study.Notes, text) }
@@ -85,6 +92,9 @@ func (b *bench) open() error {
 }
 
 func (b *bench) prepare(ctx context.Context, t trial) (*scenarios.Scenario, error) {
+	if b.uncapped {
+		t.subject = t.with(parse(mostConnections), "target", "connections")
+	}
 	d, err := t.document(t.repeat)
 	if err != nil {
 		return nil, runner.Refuse(err)
@@ -119,13 +129,18 @@ func (b *bench) run(ctx context.Context, t trial) (_ finding.Run, rate float64, 
 	b.runs++
 	r := finding.Run{Seed: s.Seed, Outcome: finding.Invalid}
 	if err != nil {
-		r.Reasons = []string{secret.Redact(err.Error())}
+		r.Reasons = []string{b.secrets.Hide(err.Error())}
 	} else {
 		r = judge(rec)
 		r.Figures, b.study.Environment = figures(rec, t.shown(s, &rec.Runs[0]), t.streams), rec.Environment
 	}
 	if rec != nil {
 		r.Folder = folder
+	}
+	if r.Outcome == finding.Capped && t.variesCap() {
+		r.Outcome = finding.Missed // the cap is what the user asked about
+	} else if r.Outcome == finding.Capped {
+		b.liftDefaultCap()
 	}
 	line := string(r.Outcome)
 	if len(r.Reasons) > 0 {
@@ -135,6 +150,23 @@ func (b *bench) run(ctx context.Context, t trial) (_ finding.Run, rate float64, 
 	return r, s.PeakRate(), nil
 }
 
+func (t trial) variesCap() bool {
+	path := strings.Join(t.path, ".")
+	return path == "target.connections" || path == "target.pipeline"
+}
+
+// liftDefaultCap takes the default cap on connections out of the way of later
+// runs. A cap that the scenario sets is the user's wish, and stays.
+func (b *bench) liftDefaultCap() {
+	target := b.subject.variant().Target
+	if b.uncapped || target == nil || b.subject.tree.At("target", "connections") != nil {
+		return
+	}
+	b.uncapped = true
+	b.note(fmt.Sprintf("The default cap of %d connections held back run %d, so later runs could open up to %s. "+
+		"Set target.connections to keep a cap.", target.Connections, b.runs, mostConnections))
+}
+
 // close records how the study ended. It returns the error only if nothing was
 // found, and so there is nothing to write.
 func (b *bench) close(ctx context.Context, err error) error {
@@ -142,11 +174,11 @@ func (b *bench) close(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
 	case b.runs == 0:
-		return err
+		return b.secrets.HideError(err)
 	case ctx.Err() != nil:
 		b.study.Verdict, b.study.Stopped = verdict.Interrupted, "Interrupted. What was found until then is kept."
 	default:
-		b.study.Verdict, b.study.Stopped = verdict.Invalid, secret.Redact(err.Error())
+		b.study.Verdict, b.study.Stopped = verdict.Invalid, b.secrets.Hide(err.Error())
 	}
 	if b.study.Environment.Redis == stack.Embedded {
 		b.note("Redis was an embedded imitation, which may be the limit itself. For the real servers: make servers")

@@ -55,7 +55,7 @@ func Capacity(ctx context.Context, setup Setup, q Questions) (_ *finding.Capacit
 	}
 	if err == nil && found.Searches[0].Passes == nil {
 		found.Verdict = verdict.Fail
-		if found.Searches[0].Limit == finding.Machine {
+		if found.Searches[0].Limit != finding.Service {
 			found.Verdict = verdict.Invalid
 		}
 	}
@@ -129,7 +129,7 @@ func (c *capacity) recoveryDrill(ctx context.Context, within time.Duration) (*tr
 	if len(c.Only) > 0 || c.Loss != "" || c.RecoverWithin != 0 {
 		return nil, fmt.Errorf("recovery cannot be drilled: %w", err)
 	}
-	c.note(fmt.Sprintf("Recovery was not drilled: %v.", err))
+	c.note(fmt.Sprintf("Recovery was not drilled: %v.", c.secrets.HideError(err)))
 	return nil, nil
 }
 
@@ -166,7 +166,7 @@ func (c *capacity) keep(s *search, about finding.Search, err error) {
 
 // dangerZone needs the service itself to have failed to recover.
 func dangerZone(warm, recovery *finding.Search) *finding.Zone {
-	if warm == nil || recovery.Limit != finding.Service {
+	if warm == nil || recovery == nil || recovery.Limit != finding.Service {
 		return nil
 	}
 	zone := &finding.Zone{Until: warm.Passes.Rate}

@@ -16,44 +16,54 @@ const saturated = 0.85
 
 // judge says what the one run of a record shows.
 func judge(rec *record.Record) finding.Run {
-	bare := *rec
-	bare.Variants = []record.Variant{{Name: rec.Variants[0].Name}}
-	sound := verdict.Judge(&bare).Runs[0] // without expectations, so only its validity
-	r := finding.Run{Seed: rec.Runs[0].Seed, Outcome: finding.Invalid, Reasons: sound.Reasons}
-	if sound.Overloaded {
+	run := &rec.Runs[0]
+	judged, sound := verdict.JudgeRun(&rec.Header, run), soundness(rec)
+	r := finding.Run{Seed: run.Seed, Outcome: finding.Invalid, Reasons: judged.Reasons}
+	if judged.Overloaded || sound.Overloaded {
 		r.Outcome, r.Limit = finding.Overloaded, finding.Machine
+		return r
 	}
 	if sound.Verdict.Worse(verdict.Fail) {
+		r.Reasons = sound.Reasons
 		return r
 	}
 
 	var missed []verdict.Check
-	var unknown []string
-	judged := verdict.Judge(rec).Runs[0]
+	var reasons, capped []string
 	for _, c := range judged.Checks {
 		switch {
+		case verdict.CapExplains(&rec.Header, run, c):
+			capped = append(capped, c.String()+verdict.CapAdvice)
 		case c.Status == verdict.Missed, c.Status == verdict.NoData && unmet(rec.Variants[0], c):
 			missed = append(missed, c)
-		case c.Status == verdict.NoData && !c.Implied:
-			unknown = append(unknown, c.String())
+			reasons = append(reasons, c.String())
 		}
-	}
-	var reasons []string
-	for _, c := range missed {
-		reasons = append(reasons, c.String())
 	}
 	switch {
 	case len(missed) > 0:
 		r.Outcome, r.Reasons = finding.Missed, reasons
 		r.Limit, r.Cause = blame(rec, missed)
+	case len(capped) > 0:
+		r.Outcome, r.Limit, r.Reasons = finding.Capped, finding.Cap, capped
+	case run.Ending == record.Aborted && record.NewWindow(run.Intervals).Count(record.PoolWaits) > 0:
+		r.Outcome, r.Limit, r.Reasons = finding.Capped, finding.Cap, []string{"an abort rule stopped the run" + verdict.CapAdvice}
 	case sound.Verdict == verdict.Fail: // aborted, or nothing was answered
+		r.Outcome, r.Limit, r.Reasons = finding.Missed, finding.Service, sound.Reasons
+	case judged.Verdict == verdict.Fail:
 		r.Outcome, r.Limit = finding.Missed, finding.Service
-	case len(unknown) > 0:
-		r.Reasons = unknown
-	default:
+	case judged.Verdict == verdict.Pass: // a run that was not judged has met nothing
 		r.Outcome = finding.Met
 	}
 	return r
+}
+
+// soundness judges a record's run without its expectations, so only on whether
+// it is valid. One that lacks data must not hide another that was missed.
+func soundness(rec *record.Record) verdict.Run {
+	bare, variant := rec.Header, rec.Variants[0]
+	variant.Expect = nil
+	bare.Variants = []record.Variant{variant}
+	return verdict.JudgeRun(&bare, &rec.Runs[0])
 }
 
 // unmet reports whether an expectation lacks data through the service's own

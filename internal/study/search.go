@@ -23,8 +23,8 @@ type search struct {
 	least     bool
 	precision float64
 	repeats   int
-	// toMachine makes a value that overloads the generator a bound to search
-	// under, as with load. Otherwise it ends the search.
+	// toMachine makes a value that overloads the generator, or fills its cap on
+	// connections, a bound to search under, as with load. Otherwise it ends the search.
 	toMachine bool
 	probe     prober
 
@@ -35,7 +35,7 @@ type search struct {
 // A level is what the runs at one value came to.
 type level struct {
 	finding.Point
-	overloaded bool // twice running
+	overloaded bool // the generator or its cap gave way, twice running
 }
 
 // blocks reports whether the search must stay on the easy side of a level. One
@@ -44,7 +44,7 @@ func (s *search) blocks(l *level) bool {
 	return l.overloaded || s.settled(l) || l.Missed > 0 && l.Met < s.repeats
 }
 
-func (s *search) settled(l *level) bool { return l.Missed >= min(2, s.repeats) }
+func (s *search) settled(l *level) bool { return l.Missed >= finding.Confirming }
 
 // try probes a value, and reports whether it passed.
 func (s *search) try(value float64) (bool, error) {
@@ -67,7 +67,7 @@ func (s *search) try(value float64) (bool, error) {
 		l.Met++
 	case outcome == finding.Missed:
 		l.Missed++
-	case outcome == finding.Overloaded && s.toMachine:
+	case (outcome == finding.Overloaded || outcome == finding.Capped) && s.toMachine:
 		l.overloaded = true
 	default:
 		return false, fmt.Errorf("two runs at %s proved nothing: %s", last.Text, strings.Join(last.Reasons, "; "))
@@ -76,6 +76,17 @@ func (s *search) try(value float64) (bool, error) {
 		s.levels = append(s.levels, l)
 	}
 	return outcome == finding.Met, nil
+}
+
+// passes is try that takes a miss for the answer only once it is confirmed.
+func (s *search) passes(value float64) (bool, error) {
+	for range finding.Confirming {
+		passed, err := s.try(value)
+		if passed || err != nil {
+			return passed, err
+		}
+	}
+	return false, nil
 }
 
 // edge sorts the levels from easy to hard. It gives the place of the first that
@@ -142,11 +153,11 @@ func (s *search) from(start float64) error {
 // fromEnds searches between the ends of the span. Unless told, it learns from
 // them which way is harder. If both fail, the middle may still pass.
 func (s *search) fromEnds(told bool) error {
-	high, err := s.try(s.High)
+	high, err := s.passes(s.High)
 	if err != nil {
 		return err
 	}
-	low, err := s.try(s.Low)
+	low, err := s.passes(s.Low)
 	if err != nil {
 		return err
 	}
@@ -154,7 +165,7 @@ func (s *search) fromEnds(told bool) error {
 		s.least = high || !low
 	}
 	if middle, ok := s.between(s.Low, s.High, s.precision); ok && !high && !low {
-		if _, err := s.try(middle); err != nil {
+		if _, err := s.passes(middle); err != nil {
 			return err
 		}
 	}
@@ -187,27 +198,52 @@ func (s *search) settle() error {
 // result says what is known, whether or not the search ended.
 func (s *search) result(ended bool) finding.Search {
 	r := finding.Search{Probes: s.probes}
-	good, _ := s.edge()
+	good, wall := s.edge()
 	if good >= 0 {
 		r.Passes, r.Confirmed = &s.levels[good].Point, ended
 	}
-	if good+1 == len(s.levels) {
+	// A level between the two missed only once, and is neither the answer nor the limit.
+	if wall == len(s.levels) {
 		if ended {
 			r.Limit = finding.Range
 		}
 		return r
 	}
-	r.Fails = &s.levels[good+1].Point
+	r.Fails = &s.levels[wall].Point
+	r.Limit, r.Cause, r.Broke = s.limitAt(s.levels[wall])
+	return r
+}
+
+// limitAt says what holds the search back at a level, and what broke there. It
+// names the service only when enough runs were missed through the service itself.
+func (s *search) limitAt(l *level) (limit finding.Limit, cause string, broke []string) {
+	var byService, byOther, unproved []finding.Probe
 	for _, p := range s.probes {
 		switch {
-		case p.Value != r.Fails.Value:
-		case p.Outcome == finding.Missed && (r.Broke == nil || r.Limit == finding.Machine && p.Limit == finding.Service):
-			r.Broke, r.Limit, r.Cause = p.Reasons, p.Limit, p.Cause
-		case p.Outcome == finding.Overloaded && r.Fails.Missed == 0:
-			r.Limit, r.Cause = finding.Machine, fmt.Sprintf("At %s %s. That says nothing about the service.", p.Text, strings.Join(p.Reasons, "; "))
+		case p.Value != l.Value:
+		case p.Outcome == finding.Missed && p.Limit == finding.Service:
+			byService = append(byService, p)
+		case p.Outcome == finding.Missed:
+			byOther = append(byOther, p)
+		case p.Outcome == finding.Overloaded, p.Outcome == finding.Capped:
+			unproved = append(unproved, p)
 		}
 	}
-	return r
+	switch {
+	case len(byService) >= finding.Confirming:
+		return finding.Service, byService[0].Cause, byService[0].Reasons
+	case s.settled(l):
+		return byOther[0].Limit, byOther[0].Cause, byOther[0].Reasons
+	case l.overloaded:
+		last := unproved[len(unproved)-1]
+		limit = finding.Machine
+		if last.Outcome == finding.Capped {
+			limit = finding.Cap
+		}
+		reasons := strings.Join(last.Reasons, "; ")
+		return limit, fmt.Sprintf("At %s %s. That says nothing about the service.", last.Text, reasons), nil
+	}
+	return "", fmt.Sprintf("One run at %s failed, and the study ended before another could confirm it.", l.Text), nil
 }
 
 // disorder lists the runs that went against the answer: misses on its easy
@@ -219,6 +255,9 @@ func (s *search) disorder(r finding.Search) (notes []string) {
 		switch {
 		case p.Outcome == finding.Missed && r.Passes != nil && harder(r.Passes.Value, p.Value):
 			note = fmt.Sprintf("Not monotonic: a run at %s failed, though %s passes (%s).", p.Text, r.Passes.Text, strings.Join(p.Reasons, "; "))
+		case p.Outcome == finding.Missed && (r.Fails == nil || harder(r.Fails.Value, p.Value)):
+			note = fmt.Sprintf("One run at %s failed and the others there passed, so it is neither the answer nor the limit (%s).",
+				p.Text, strings.Join(p.Reasons, "; "))
 		case p.Outcome == finding.Met && r.Fails != nil && harder(p.Value, r.Fails.Value):
 			note = fmt.Sprintf("Not monotonic: a run at %s passed, though %s does not. The answer is the cautious one.", p.Text, r.Fails.Text)
 		}

@@ -3,6 +3,7 @@ package study
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/cachedrill/cachedrill/report/finding"
 )
@@ -15,14 +16,27 @@ type ablation struct {
 	unproved []string // the sets that were invalid twice running
 }
 
-// try runs a set once more, on a seed that it has not had.
+// try runs a set once more, and again if that is its first miss.
 func (a *ablation) try(set []string) error {
+	outcome, err := a.once(set)
+	if err == nil && outcome == finding.Missed && a.Trial(set).Count(finding.Missed) < finding.Confirming {
+		_, err = a.once(set)
+	}
+	return err
+}
+
+// once runs a set on a seed that it has not had.
+func (a *ablation) once(set []string) (finding.Outcome, error) {
 	outcome, err := twice(func() (finding.Outcome, error) {
 		t := a.Trial(set)
 		if t == nil {
 			t = &finding.Trial{}
 		}
 		run, err := a.run(set, t.Count(finding.Met)+t.Count(finding.Missed))
+		if run.Outcome == finding.Missed && run.Limit == finding.Machine {
+			// Such a miss does not show that a mitigation is needed.
+			run.Outcome, run.Reasons = finding.Overloaded, slices.Concat([]string{run.Cause}, run.Reasons)
+		}
 		if err == nil && t.Runs == nil {
 			a.Trials = append(a.Trials, finding.Trial{Mitigations: append([]string{}, set...), Runs: []finding.Run{run}})
 		} else if err == nil {
@@ -33,7 +47,7 @@ func (a *ablation) try(set []string) error {
 	if err == nil && !outcome.Evidence() {
 		a.unproved = append(a.unproved, setName(a.Mitigations, set))
 	}
-	return err
+	return outcome, err
 }
 
 // explore runs all, none, each alone and each left out, and then shrinks the best.
@@ -53,7 +67,7 @@ func (a *ablation) explore() error {
 			return err
 		}
 		if a.Trials[0].Outcome() == finding.Invalid {
-			return errors.New("the variant itself proved nothing: " + a.Trials[0].Runs[1].Reasons[0])
+			return errors.New("the variant itself proved nothing: " + strings.Join(a.Trials[0].Runs[1].Reasons, "; "))
 		}
 	}
 	for set, more := a.next(); more; set, more = a.next() {
@@ -62,6 +76,17 @@ func (a *ablation) explore() error {
 		}
 	}
 	return nil
+}
+
+// unsteady names the sets that missed once and met otherwise.
+func (a *ablation) unsteady() []string {
+	var names []string
+	for _, t := range a.Trials {
+		if t.Outcome() == finding.Unsteady {
+			names = append(names, setName(a.Mitigations, t.Mitigations))
+		}
+	}
+	return names
 }
 
 // best is the smallest set that has never missed; of equals, the one that asks

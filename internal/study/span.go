@@ -16,6 +16,8 @@ type Span struct {
 	Low, High float64
 	Unit      record.Unit
 	Whole     bool
+	// step, if set, keeps whole values to its multiples.
+	step float64
 }
 
 // ParseSpan reads LOW..HIGH in any unit. Two whole numbers span whole numbers.
@@ -36,7 +38,8 @@ func ParseSpan(text string) (Span, error) {
 	case low.Value >= high.Value:
 		return Span{}, fmt.Errorf("%s is not less than %s", lowText, highText)
 	}
-	return Span{low.Value, high.Value, high.Unit, high.Unit == record.Bytes || high.Unit == record.Number && isWhole(lowText) && isWhole(highText)}, nil
+	whole := high.Unit == record.Bytes || high.Unit == record.Number && isWhole(lowText) && isWhole(highText)
+	return Span{Low: low.Value, High: high.Value, Unit: high.Unit, Whole: whole}, nil
 }
 
 // isWhole takes 1.5k as whole, and 1.0 as a wish for fractions.
@@ -44,6 +47,24 @@ func isWhole(text string) bool {
 	n, err := units.ParseRate(text)
 	_, notPlain := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	return err == nil && math.Abs(float64(n)-math.Round(float64(n))) < 1e-9 && (notPlain != nil || !strings.Contains(text, "."))
+}
+
+// exactAt narrows the span to the whole numbers that are still whole at a scale:
+// at 0.1, the multiples of 10. Any other would run as one of its neighbours.
+func (s Span) exactAt(scale float64) (Span, error) {
+	for step := 1.0; step <= min(s.High, 1e6); step++ {
+		if scaled := step * scale; math.Abs(scaled-math.Round(scaled)) > 1e-9 {
+			continue
+		}
+		narrow := s
+		narrow.Whole, narrow.step = true, step
+		narrow.Low, narrow.High = math.Ceil(s.Low/step)*step, math.Floor(s.High/step)*step
+		if narrow.Low < narrow.High {
+			return narrow, nil
+		}
+		break
+	}
+	return s, fmt.Errorf("at scale %v, fewer than two values of the range are whole numbers; widen it, or use --scale 1", scale)
 }
 
 // text writes a value as a scenario reads it. A number has no suffix, since it
@@ -59,7 +80,8 @@ func (s Span) text(v float64) string {
 func (s Span) snap(v float64) float64 {
 	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', 3, 64), 64)
 	if s.Whole {
-		v = math.Round(v)
+		step := max(s.step, 1)
+		v = math.Round(v/step) * step
 	}
 	return min(max(v, s.Low), s.High)
 }

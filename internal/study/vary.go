@@ -9,6 +9,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/report/finding"
+	"github.com/cachedrill/cachedrill/scenarios"
 )
 
 // A Setting is a setting of the scenario, and the values to try.
@@ -46,11 +47,42 @@ func (c *capacity) settingPath() ([]string, error) {
 	return path, nil
 }
 
+// followScale keeps the search to values that the study's scale does not round.
+func (c *capacity) followScale(path []string) error {
+	scale := c.scaled.Options.Scale
+	if scale == 1 {
+		return nil
+	}
+	d, err := c.subject.document(0)
+	if err != nil {
+		return err
+	}
+	s, err := d.With("--vary", c.Vary.text(c.Vary.High), path...).Resolve(scenarios.Options{})
+	if err != nil {
+		return err
+	}
+	if !s.Variants[0].ScalesWhole(path) {
+		return nil
+	}
+	narrowed := *c.Vary
+	if narrowed.Span, err = c.Vary.exactAt(scale); err != nil {
+		return err
+	}
+	c.Vary = &narrowed
+	if narrowed.step > 1 {
+		c.note(fmt.Sprintf("Only multiples of %v were tried, since scale %v would round any other value.", narrowed.step, scale))
+	}
+	return nil
+}
+
 // vary searches a setting, at the scenario's own load and with its faults on.
 func (c *capacity) vary(ctx context.Context) error {
 	path, err := c.settingPath()
 	if err != nil {
 		return runner.Refuse(err)
+	}
+	if err := c.followScale(path); err != nil {
+		return runner.Refuse(fmt.Errorf("--vary: %w", err))
 	}
 	at := func(value float64, repeat int) trial {
 		text := c.Vary.text(value)

@@ -42,24 +42,33 @@ func (t Trial) Count(o Outcome) (n int) {
 	return n
 }
 
-// Outcome is Met only if no valid run missed.
+// Outcome is Met only if no valid run missed, and Missed only if another run confirmed it.
 func (t Trial) Outcome() Outcome {
-	switch {
-	case t.Count(Missed) > 0:
+	switch met, missed := t.Count(Met), t.Count(Missed); {
+	case missed >= Confirming:
 		return Missed
-	case t.Count(Met) > 0:
+	case met > 0 && missed > 0:
+		return Unsteady
+	case met > 0:
 		return Met
 	}
 	return Invalid
 }
 
-// shown is the first run with the trial's outcome. An invalid one has no figures.
+// shown is the first run with the trial's outcome; for an unsteady trial, the one
+// that missed. An invalid one has no figures.
 func (t Trial) shown() Run {
-	if i := slices.IndexFunc(t.Runs, func(r Run) bool { return r.Outcome.Evidence() && r.Outcome == t.Outcome() }); i >= 0 {
-		return t.Runs[i]
+	outcome, wanted := t.Outcome(), Missed
+	if outcome == Invalid {
+		last := t.Runs[len(t.Runs)-1]
+		return Run{Folder: last.Folder, Outcome: Invalid, Reasons: last.Reasons}
 	}
-	last := t.Runs[len(t.Runs)-1]
-	return Run{Folder: last.Folder, Outcome: Invalid, Reasons: last.Reasons}
+	if outcome == Met {
+		wanted = Met
+	}
+	run := t.Runs[slices.IndexFunc(t.Runs, func(r Run) bool { return r.Outcome == wanted })]
+	run.Outcome = outcome
+	return run
 }
 
 // Trial finds the trial of a set, given in the order of Mitigations, or gives nil.

@@ -134,19 +134,26 @@ func (s Search) answer() string {
 		return s.level(s.Passes.Level) + ", unconfirmed"
 	case s.Limit != Service && s.Path == "":
 		return "at least " + s.level(s.Passes.Level)
+	case s.Limit != Service && s.Fails != nil && s.Fails.Value < s.Passes.Value:
+		return "at most " + s.level(s.Passes.Level)
+	case s.Limit != Service && s.Fails != nil:
+		return "at least " + s.level(s.Passes.Level)
 	}
 	return s.level(s.Passes.Level)
 }
 
 func (s Search) failure() string {
-	if s.Fails == nil || s.Fails.Missed == 0 {
+	if s.Fails == nil || s.Fails.Missed < Confirming {
 		return "–"
 	}
 	return s.level(s.Fails.Level)
 }
 
 func (s Search) limit() string {
-	return cmp.Or(map[Limit]string{Service: "the service", Machine: "this machine", Range: "the range searched"}[s.Limit], "not known")
+	names := map[Limit]string{
+		Service: "the service", Machine: "this machine", Cap: "cachedrill's cap on connections", Range: "the range searched",
+	}
+	return cmp.Or(names[s.Limit], "not known")
 }
 
 func (s Search) explain() (items []string) {

@@ -25,13 +25,20 @@ func (s Study) ExitCode() int { return s.Verdict.ExitCode() }
 // An Outcome is what one run shows.
 type Outcome string
 
-// The outcomes. The last two say nothing about the service.
+// The outcomes. Only the first two say anything about the service.
 const (
 	Met        Outcome = "met"
 	Missed     Outcome = "missed"
 	Overloaded Outcome = "overloaded" // the generator fell behind
+	Capped     Outcome = "capped"     // it missed, but perhaps through our own cap on connections
 	Invalid    Outcome = "invalid"
+	// Unsteady is of a set of mitigations, never of a run: it missed once, and met in its other runs.
+	Unsteady Outcome = "unsteady"
 )
+
+// Confirming is how many runs must miss before the miss is put down to the
+// service. One may be a hiccup of the machine or the network.
+const Confirming = 2
 
 // Evidence reports whether the outcome says anything about the service.
 func (o Outcome) Evidence() bool { return o == Met || o == Missed }
@@ -43,7 +50,8 @@ type Limit string
 const (
 	Service Limit = "service"
 	Machine Limit = "machine"
-	Range   Limit = "range" // the search came to the end of what it was allowed
+	Cap     Limit = "connections" // the generator's own cap on them
+	Range   Limit = "range"       // the search came to the end of what it was allowed
 )
 
 // A Run is one run of a study.
@@ -53,7 +61,7 @@ type Run struct {
 	Outcome Outcome `json:"outcome"`
 	// Reasons are the expectations that it missed, or why it proves nothing.
 	Reasons []string `json:"reasons,omitempty"`
-	// Limit and Cause say what held back a run that was Missed or Overloaded.
+	// Limit and Cause say what held back a run that was Missed, Overloaded or Capped.
 	Limit Limit  `json:"limit,omitempty"`
 	Cause string `json:"cause,omitempty"`
 	Figures
