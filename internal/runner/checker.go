@@ -53,7 +53,10 @@ func newChecker(data target.Data, writes bool, now func() time.Duration) *checke
 
 // follow makes the checker count g's writes, and take them for the only ones
 // that the service has had. It must be called before g runs.
-func (c *checker) follow(*loadgen.Generator) {}
+func (c *checker) follow(g *loadgen.Generator) {
+	c.seesWrites = true
+	g.BeforeWrite = c.sending
+}
 
 // sending counts a write that is about to leave for the service.
 func (c *checker) sending(id int64) {

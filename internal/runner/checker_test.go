@@ -38,6 +38,42 @@ func TestCheckerLetsNoWrongAnswerThrough(t *testing.T) {
 	}
 }
 
+func TestCheckerKnowsWhatTheWritesCanHaveMade(t *testing.T) {
+	var g loadgen.Generator
+	now := func() time.Duration { return time.Second }
+	own, shared := newChecker(tenProducts, true, now), newChecker(tenProducts, true, now)
+	own.follow(&g)
+	for _, id := range []int64{1, 1, 11} { // none is acknowledged, but each may have committed
+		g.BeforeWrite(id)
+	}
+	for name, tc := range map[string]struct {
+		id, version     int64
+		write           bool
+		wrong, anywhere bool // on our own service; and on one that others write to
+	}{
+		"before the writes":            {id: 1, version: 1},
+		"after both":                   {id: 1, version: 3},
+		"an insert":                    {id: 11, version: 1},
+		"one more than was written":    {id: 1, version: 4, wrong: true},
+		"a product never written":      {id: 2, version: 2, wrong: true},
+		"a product never inserted":     {id: 12, version: 1, wrong: true},
+		"version 0":                    {id: 12, version: 0, wrong: true, anywhere: true},
+		"an ID that cannot be":         {id: -5, version: 1, wrong: true, anywhere: true},
+		"a write that made no version": {id: 1, version: 1, write: true, wrong: true, anywhere: true},
+	} {
+		r, p := loadgen.Request{ID: tc.id, Write: tc.write}, own.catalog.Product(target.ID(tc.id), tc.version)
+		if got := own.judge(&r, p, nil).Outcome; (got == loadgen.Wrong) != tc.wrong {
+			t.Errorf("%s, on the direct link: outcome %d", name, got)
+		}
+		if got := own.judgeHTTP(r, 200, p.Body).Outcome; (got == loadgen.Wrong) != tc.wrong {
+			t.Errorf("%s, over HTTP: outcome %d", name, got)
+		}
+		if got := shared.judgeHTTP(r, 200, p.Body).Outcome; (got == loadgen.Wrong) != tc.anywhere {
+			t.Errorf("%s, on a shared service: outcome %d", name, got)
+		}
+	}
+}
+
 func TestCheckerGoesByWritesAcknowledgedBeforeTheRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		t0 := time.Now()

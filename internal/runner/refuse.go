@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -53,6 +55,10 @@ func refuseSize(s *scenarios.Scenario) error {
 			return v.Blame(tooMany(v.Data.Products, maxProducts), "data", "products")
 		case instances > maxInstances:
 			return v.Blame(tooMany(instances, maxInstances), "service", "instances")
+		default:
+			if err := target.CheckSize(v.Settings, v.Standby); err != nil {
+				return v.Blame(err, "data")
+			}
 		}
 	}
 	return nil
@@ -61,8 +67,9 @@ func refuseSize(s *scenarios.Scenario) error {
 // refuseFaults finds a fault that the chosen servers or the service cannot do.
 func (l *Lab) refuseFaults(s *scenarios.Scenario) error {
 	for _, v := range s.Variants {
+		can := l.abilities(s, v)
 		for i, step := range s.Faults {
-			if err := step.Refuse(l.abilities(s, v)); err != nil {
+			if err := step.Refuse(can); err != nil {
 				return v.Blame(err, "faults", strconv.Itoa(i))
 			}
 		}
@@ -97,14 +104,33 @@ func (l *Lab) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilit
 	return can
 }
 
-// Check finds what no choice of servers could run on this shard. It starts nothing.
+// Check finds what no choice of servers could run on this shard. It starts nothing
+// and connects to nothing. It is the one list of refusals: the check command is
+// this, and every run begins with it.
 func Check(s *scenarios.Scenario, shard record.Shard) error {
 	best := Lab{Options: Options{AllowExpire: true}, redisMode: stack.Local, dbMode: stack.Local}
-	err := errors.Join(s.Ready(), refuseSize(s), best.refuseFaults(s))
-	if shard.Index == 0 { // the others play no faults
-		err = errors.Join(err, findPrograms(s))
+	unready := s.Ready()
+	err := errors.Join(unready, refuseSize(s), best.refuseFaults(s))
+	if shard.Index == 0 && unready == nil { // the others play no faults and start no service
+		err = errors.Join(err, findPrograms(s), checkOwnServices(s))
 	}
-	return Refuse(err)
+	if err == nil {
+		return nil
+	}
+	return Refuse(secret.In(s.Document.YAML()).HideError(err))
+}
+
+// CheckHere is Check, and the check of the lab's own options. If they name a
+// server, it is all of Prepare, and so depends on what this machine has.
+func (l *Lab) CheckHere(ctx context.Context, d scenarios.Document, o scenarios.Options) (*scenarios.Scenario, error) {
+	if l.Redis != "auto" || l.DB != "auto" {
+		return l.Prepare(ctx, d, o)
+	}
+	s, err := d.Resolve(o)
+	if err != nil {
+		return nil, Refuse(err)
+	}
+	return s, Refuse(errors.Join(l.checkOptions(s), Check(s, l.Shard)))
 }
 
 // CheckFaults is Check for a scenario that is to run on other machines, whose

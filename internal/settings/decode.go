@@ -86,12 +86,12 @@ func (d decoder) scalar(text string, v reflect.Value, f field) error {
 		valid := strings.Split(enum, ",")
 		i := slices.IndexFunc(valid, func(s string) bool { return strings.EqualFold(s, text) })
 		if i < 0 {
-			return units.Unknown("value", text, valid)
+			return withoutSecret(units.Unknown("value", text, valid), text)
 		}
 		text = valid[i]
 	}
 	if err := parseScalar(text, v); err != nil {
-		return err
+		return withoutSecret(err, text)
 	}
 	// A shorthand fills fields that the decoder never visits.
 	return walk(v, f, nil, func(v reflect.Value, f field, below []string) error {
@@ -139,7 +139,7 @@ func (d decoder) structure(t *Tree, v reflect.Value, path []string) error {
 	for i, key := range t.keys {
 		at := slices.Index(valid, key)
 		if at < 0 {
-			return &Error{t.items[i].where, path, units.Unknown("key", key, valid)}
+			return &Error{t.items[i].where, path, unknownKey(key, t.items[i], valid, path)}
 		}
 		if f := list[at]; !f.oneof {
 			if err := d.value(t.items[i], f.value, f, append(path, key)); err != nil {
@@ -210,6 +210,9 @@ func (d decoder) mapping(t *Tree, v reflect.Value, path []string) error {
 	}
 	v.Set(reflect.MakeMap(v.Type()))
 	for i, key := range t.keys {
+		if err := checkEntry(key, t.items[i], path); err != nil {
+			return &Error{t.items[i].where, path, err}
+		}
 		item := reflect.New(v.Type().Elem()).Elem()
 		setDefaults(item)
 		if err := d.value(t.items[i], item, field{}, append(path, key)); err != nil {

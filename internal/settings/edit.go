@@ -84,7 +84,7 @@ func (t *Tree) Only(keep func(key string) bool) *Tree {
 // which may be a secret.
 func (t *Tree) Set(assignment string) (*Tree, error) {
 	dotted, text, found := strings.Cut(assignment, "=")
-	where := "--set " + dotted
+	where := "--set " + shownKey(dotted)
 	path := strings.Split(dotted, ".")
 	if !found || slices.Contains(path, "") {
 		return nil, errors.New(where + ": write PATH=VALUE, such as database.connections=20")

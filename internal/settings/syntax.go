@@ -10,6 +10,9 @@ import (
 
 var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
+// unknownAlias is the library's message that quotes a value, which may be a password.
+var unknownAlias = regexp.MustCompile(`unknown anchor '.*' referenced`)
+
 // slips are what typing or pasting leaves, for which the library's words name no cause.
 var slips = []struct {
 	pattern *regexp.Regexp
@@ -22,7 +25,8 @@ var slips = []struct {
 
 // explain rewords the library's syntax error.
 func explain(err error, name string, data []byte) error {
-	text := name + strings.Replace(syntaxError.ReplaceAllString(err.Error(), ":$1: not valid YAML: "), "::", ":", 1)
+	message := unknownAlias.ReplaceAllString(err.Error(), "a value starts with *, but names no anchor; quote it if it is text")
+	text := name + strings.Replace(syntaxError.ReplaceAllString(message, ":$1: not valid YAML: "), "::", ":", 1)
 	for _, slip := range slips {
 		if at := slip.pattern.FindIndex(data); at != nil {
 			text += fmt.Sprintf("; line %d %s", bytes.Count(data[:at[0]], []byte("\n"))+1, slip.cause)

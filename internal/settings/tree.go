@@ -123,7 +123,7 @@ func (p *parser) mapping(t *Tree, pairs []*yaml.Node, depth int) (*Tree, error) 
 		case key.Tag == "!!merge":
 			bases = []*Tree{value}
 		case seen[key.Value]:
-			return nil, fmt.Errorf("%s: %q is given twice", p.where(key), key.Value)
+			return nil, fmt.Errorf("%s: %q is given twice", p.where(key), shownKey(key.Value))
 		default:
 			value.where = p.where(key)
 			add(key.Value, value)

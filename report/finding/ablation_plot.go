@@ -75,7 +75,8 @@ func (b bars) Plot(c draw.Canvas, p *plot.Plot) {
 			box(chart.Tint(fill, 0.45), left, middle-9, left+(right-left)*vg.Length(share), middle+9)
 			c.FillText(style, vg.Point{X: left + 4, Y: middle + 1}, label)
 		}
-		cell(0, map[Outcome]color.Color{Met: chart.Green, Missed: chart.Red, Invalid: chart.Silver}[r.Outcome], 1, string(r.Outcome))
+		colors := map[Outcome]color.Color{Met: chart.Green, Missed: chart.Red, Unsteady: chart.Amber, Invalid: chart.Silver}
+		cell(0, colors[r.Outcome], 1, string(r.Outcome))
 		for j, m := range measures() {
 			fill, share, v := chart.Blue, 0.0, m.of(r.Figures)
 			if m.cost {

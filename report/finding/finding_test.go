@@ -58,7 +58,7 @@ func TestAblationShowsNoFiguresOfAnInvalidRun(t *testing.T) {
 		return []Run{{Outcome: o, Reasons: []string{"too many queries"}, Figures: Figures{DBPeak: &peak}}}
 	}
 	a := &Ablation{Mitigations: []string{"bloom", "mutex"}, Trials: []Trial{
-		{[]string{"bloom", "mutex"}, run(Met, 0)}, {nil, run(Missed, 900)}, {[]string{"bloom"}, run(Met, 0)}, {[]string{"mutex"}, run(Overloaded, 777)},
+		{[]string{"bloom", "mutex"}, run(Met, 0)}, {nil, append(run(Missed, 900), run(Missed, 910)...)}, {[]string{"bloom"}, run(Met, 0)}, {[]string{"mutex"}, run(Overloaded, 777)},
 	}, Smallest: &Smallest{Mitigations: []string{"bloom"}, Confirmed: true, YAML: "mitigations: {bloom: true}\n"}}
 	contains(t, saved(t, "ablation", a.Save), "| none | missed | 900 |", "| only mutex | invalid | no data |",
 		"Without bloom: too many queries.", "```yaml\nmitigations: {bloom: true}\n```")

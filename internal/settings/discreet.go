@@ -1,0 +1,70 @@
+package settings
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/cachedrill/cachedrill/internal/secret"
+	"github.com/cachedrill/cachedrill/units"
+)
+
+// An error never quotes free text such as a header, an argument or a URL, since
+// any may be a secret. It does quote keys, but a slip of syntax can turn such
+// text into a key: a missing colon, or a comma inside braces. The functions here
+// keep those keys out too.
+
+var (
+	errBareText = errors.New("has text with no value; write NAME: VALUE, and quote a value that holds a comma")
+	errNotAName = errors.New("has a name with a space, colon or = in it; write NAME: VALUE")
+
+	plainName = regexp.MustCompile(`^[\pL\pN_.-]*`)
+)
+
+// shownKey is a key up to the first character that no setting's name has.
+func shownKey(key string) string {
+	name := plainName.FindString(key)
+	if name != key {
+		return name + "…"
+	}
+	return key
+}
+
+// holdsFreeText reports whether text that may be a secret is written at or below a path.
+func holdsFreeText(path []string) bool {
+	return slices.ContainsFunc(path, func(step string) bool {
+		return slices.Contains([]string{"target", "request", "faults", "proxies"}, step)
+	})
+}
+
+// unknownKey refuses a key of the mapping at path.
+func unknownKey(key string, value *Tree, valid, path []string) error {
+	if value.kind == 0 && holdsFreeText(path) {
+		return errBareText
+	}
+	return units.Unknown("key", shownKey(key), valid)
+}
+
+// checkEntry refuses an entry of the mapping at path that is a piece of a value.
+// It leaves all else to the decoder, whose errors name the key.
+func checkEntry(key string, value *Tree, path []string) error {
+	switch {
+	case !holdsFreeText(path):
+		return nil
+	case value.kind == 0:
+		return errBareText
+	case strings.ContainsAny(key, " :="):
+		return errNotAName
+	}
+	return nil
+}
+
+// withoutSecret replaces an error that would quote text, if that holds a secret
+// in one of the usual forms.
+func withoutSecret(err error, text string) error {
+	if secret.Redact(text) != text {
+		return errors.New("is not a value that this setting takes; it is not shown, since it seems to hold a secret")
+	}
+	return err
+}
