@@ -39,7 +39,7 @@ func servedChecker(st *stage, s *scenarios.Scenario, v scenarios.Variant, shard 
 		}
 		return nil
 	}
-	st.health = append(st.health, func() error {
+	st.finalChecks = append(st.finalChecks, func() error {
 		if !c.sawUnwritten.Load() {
 			return nil
 		}
