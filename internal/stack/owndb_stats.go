@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,9 +25,10 @@ type OwnDB struct {
 	version string
 	wait    time.Duration
 
-	mu           sync.Mutex
-	last, totals map[record.Metric]int64
-	uptime       int64
+	mu       sync.Mutex
+	previous snapshot
+	totals   map[record.Metric]int64
+	breaks   int
 }
 
 // DialDB connects to the server at a mysql:// URL.
@@ -61,48 +65,110 @@ func (d *OwnDB) Stats(ctx context.Context) Stats {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return Stats{Counts: maps.Clone(d.totals)}
+	return Stats{Counts: maps.Clone(d.totals), Breaks: breaksOfAll(d.totals, d.breaks)}
 }
 
+// statusCounters says which status variables add up to each metric.
+var statusCounters = map[record.Metric][]string{
+	record.DBQueries: {"Com_select"},
+	record.DBWrites: {
+		"Com_insert", "Com_insert_select", "Com_update", "Com_update_multi",
+		"Com_delete", "Com_delete_multi", "Com_replace", "Com_replace_select",
+	},
+}
+
+// statusReadings counts our own readings, among others. It must rise from each
+// to the next, so it shows a reset that busier counters have already outgrown.
+const statusReadings = "Com_show_status"
+
 func (d *OwnDB) read(ctx context.Context) error {
-	rows, err := d.db.QueryContext(ctx,
-		"SHOW GLOBAL STATUS WHERE Variable_name IN ('Uptime', 'Com_select', 'Com_insert', 'Com_update', 'Com_delete', 'Com_replace')")
+	// One connection, so that both answers come from the same server.
+	conn, err := d.db.Conn(ctx)
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
-	now, uptime := map[record.Metric]int64{}, int64(0)
-	for rows.Next() {
-		var (
-			name  string
-			value int64
-		)
-		if err := rows.Scan(&name, &value); err != nil {
-			return err
-		}
-		switch name {
-		case "Uptime":
-			uptime = value
-		case "Com_select":
-			now[record.DBQueries] = value
-		default:
-			now[record.DBWrites] += value
-		}
-	}
-	if err := rows.Err(); err != nil {
+	defer conn.Close()
+
+	now := snapshot{uptime: -1, asked: time.Now(), values: map[string]float64{}}
+	names := slices.Concat(statusCounters[record.DBQueries], statusCounters[record.DBWrites])
+	status, err := showGlobal(ctx, conn, "STATUS", append(names, statusReadings, "Uptime")...)
+	if err != nil {
 		return err
 	}
+	now.answered = time.Now()
+	identity, err := showGlobal(ctx, conn, "VARIABLES", "hostname", "port", "server_id", "server_uuid")
+	if err != nil {
+		return err
+	}
+	now.id = fmt.Sprint(identity) // in the order of its keys
+	for name, text := range status {
+		value, err := strconv.ParseFloat(text, 64)
+		switch {
+		case err != nil:
+			return fmt.Errorf("the status variable %s is not a number", name)
+		case name == "Uptime":
+			now.uptime = time.Duration(value) * time.Second
+		default:
+			now.values[name] = value
+		}
+	}
+	d.add(now)
+	return nil
+}
 
+// showGlobal reads status or system variables. It uses SHOW, which the server
+// does not count as a SELECT.
+func showGlobal(ctx context.Context, conn *sql.Conn, kind string, names ...string) (map[string]string, error) {
+	query := fmt.Sprintf("SHOW GLOBAL %s WHERE Variable_name IN ('%s')", kind, strings.Join(names, "', '"))
+	rows, err := conn.QueryContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	values := map[string]string{}
+	for rows.Next() {
+		var name, value string
+		if err := rows.Scan(&name, &value); err != nil {
+			return nil, err
+		}
+		values[name] = value
+	}
+	return values, rows.Err()
+}
+
+// add takes the server's next snapshot.
+func (d *OwnDB) add(now snapshot) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for metric, n := range now {
-		if uptime >= d.uptime && n >= d.last[metric] { // or else it restarted
-			n -= d.last[metric]
+	how := fromZero
+	if d.previous.values != nil {
+		how = statusContinuity(d.previous, now)
+		if how != continued {
+			d.breaks++
 		}
-		d.totals[metric] += n
 	}
-	d.last, d.uptime = now, uptime
-	return nil
+	for metric, names := range statusCounters {
+		for _, name := range names {
+			if _, ok := now.values[name]; ok {
+				d.totals[metric] += int64(now.growth(name, d.previous, how))
+			}
+		}
+	}
+	d.previous = now
+}
+
+func statusContinuity(before, now snapshot) continuity {
+	how := now.follows(before)
+	readings := before.values[statusReadings]
+	switch {
+	case how != continued:
+		return how
+	case readings > 0 && now.values[statusReadings] <= readings: // FLUSH STATUS
+		return fromZero
+	case now.fellSince(before):
+		return unrelated
+	}
+	return continued
 }
 
 // Close closes the connection.

@@ -24,6 +24,10 @@ const statsWait = 80 * time.Millisecond
 type Stats struct {
 	// Counts never go down, even across a restart.
 	Counts map[record.Metric]int64
+	// Breaks says how often each count, or the processor time under its gauge's
+	// name, may have missed some growth: at a restart, a reset or a failover.
+	// Between two readings with equal Breaks, the growth is exact.
+	Breaks map[record.Metric]int
 	Gauges map[record.Metric]float64
 	// CPU is the processor time used so far, or 0 if it is not known.
 	CPU time.Duration
@@ -90,18 +94,30 @@ type probe struct {
 
 	mu       sync.Mutex
 	last     info
-	lastSize int // of the reply that last came in, which the next one counts
+	previous snapshot // the counters of last
+	lastSize int      // of the reply that last came in, which the next one counts
 	totals   map[record.Metric]int64
 	cpu      float64
-	reported int64 // commands, at the last whole reading
+	breaks   int
+	killed   time.Time // when we last killed or froze the node
+	reported int64     // commands, at the last whole reading
 }
 
 func (m *meter) add(client *redis.Client, s *server) {
 	p := &probe{client: client, server: s, totals: map[record.Metric]int64{}}
 	if s != nil {
-		s.lastLook = func() { p.try(context.Background(), statsWait/4, p.read) }
+		s.lastLook = p.lastLook
 	}
 	m.probes = append(m.probes, p)
+}
+
+// lastLook reads a node that we are about to kill or freeze, so that what it
+// counted since the last interval does not go with it.
+func (p *probe) lastLook() {
+	p.try(context.Background(), statsWait/4, p.read)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.killed = time.Now()
 }
 
 // begin takes a first reading, however slow, and returns the version.
@@ -127,35 +143,83 @@ func infoFields() map[record.Metric]string {
 }
 
 func (p *probe) read(ctx context.Context) error {
+	asked := time.Now()
 	text, err := p.client.Info(ctx).Result()
 	if err != nil {
 		return err
 	}
-	now := parseInfo(text)
-	if len(now) == 0 {
+	return p.add(text, asked, time.Now())
+}
+
+// add takes the node's next reply to INFO.
+func (p *probe) add(text string, asked, answered time.Time) error {
+	fields := parseInfo(text)
+	if len(fields) == 0 {
 		return errors.New("the reply is empty")
 	}
+	now := fields.snapshot(asked, answered)
+
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	before := p.last
-	ours := map[record.Metric]int64{record.RedisCommands: 1, record.RedisBytes: int64(p.lastSize)}
-	if now["run_id"] != before["run_id"] {
-		before, ours = nil, nil
+	how, exact := p.continuity(now)
+	if !exact {
+		p.breaks++
 	}
-	growth := func(field string) float64 {
-		if now.number(field) < before.number(field) { // CONFIG RESETSTAT
-			return now.number(field)
-		}
-		return now.number(field) - before.number(field)
+	var ours map[record.Metric]int64 // what the reading before this one added
+	if how == continued {
+		ours = map[record.Metric]int64{record.RedisCommands: 1, record.RedisBytes: int64(p.lastSize)}
 	}
 	for metric, field := range infoFields() {
-		if _, ok := now[field]; ok {
-			p.totals[metric] += max(0, int64(growth(field))-ours[metric])
+		if _, ok := fields[field]; ok {
+			p.totals[metric] += max(0, int64(now.growth(field, p.previous, how))-ours[metric])
 		}
 	}
-	p.cpu += growth("used_cpu_sys") + growth("used_cpu_user")
-	p.last, p.lastSize = now, len(text)+len(fmt.Sprintf("$%d\r\n\r\n", len(text)))
+	switch {
+	case now.id == p.previous.id && p.last != nil: // a reset leaves the processor time alone
+		p.cpu += max(0, fields.cpu()-p.last.cpu())
+	case how == fromZero:
+		p.cpu += fields.cpu()
+	}
+	p.last, p.previous = fields, now
+	p.lastSize = len(text) + len(fmt.Sprintf("$%d\r\n\r\n", len(text)))
 	return nil
+}
+
+// continuity says how a snapshot follows the previous one, and whether the
+// growth between them is known exactly.
+func (p *probe) continuity(now snapshot) (how continuity, exact bool) {
+	sameProcess := now.id != "" && now.id == p.previous.id
+	switch {
+	case p.last == nil:
+		return fromZero, true
+	case sameProcess && now.fellSince(p.previous): // CONFIG RESETSTAT
+		return fromZero, false
+	case sameProcess:
+		return continued, true
+	case p.server != nil: // only we start anything at this address
+		readAtItsEnd := !p.killed.IsZero() && p.killed.Sub(p.previous.answered) < statsWait
+		return fromZero, readAtItsEnd
+	}
+	how = now.follows(p.previous)
+	if how == continued && now.fellSince(p.previous) {
+		how = unrelated // with no run_id, a reset cannot be told from a failover
+	}
+	return how, how == continued
+}
+
+func (i info) cpu() float64 { return i.number("used_cpu_sys") + i.number("used_cpu_user") }
+
+func (i info) snapshot(asked, answered time.Time) snapshot {
+	s := snapshot{id: i["run_id"], uptime: -1, asked: asked, answered: answered, values: map[string]float64{}}
+	if _, ok := i["uptime_in_seconds"]; ok {
+		s.uptime = time.Duration(i.number("uptime_in_seconds")) * time.Second
+	}
+	for _, field := range infoFields() {
+		s.values[field] = i.number(field)
+	}
+	// This one grows slowly, so it shows a reset that the others have already outgrown.
+	s.values["total_connections_received"] = i.number("total_connections_received")
+	return s
 }
 
 func (m *meter) stats(ctx context.Context) Stats {
@@ -191,6 +255,7 @@ func (m *meter) sum() Stats {
 	defer m.mu.Unlock()
 	s := Stats{Counts: map[record.Metric]int64{}, Gauges: map[record.Metric]float64{}}
 	var busiest int64
+	breaks := 0
 	for _, p := range m.probes {
 		p.mu.Lock()
 		for metric, n := range p.totals {
@@ -199,6 +264,7 @@ func (m *meter) sum() Stats {
 		if _, ok := p.last["used_memory"]; ok {
 			s.Gauges[record.RedisMemory] += p.last.number("used_memory")
 		}
+		breaks += p.breaks
 		s.CPU += time.Duration(p.cpu * float64(time.Second))
 		commands := p.totals[record.RedisCommands]
 		busiest, p.reported = max(busiest, commands-p.reported), commands
@@ -211,5 +277,16 @@ func (m *meter) sum() Stats {
 			return metric == record.RedisHits || metric == record.RedisMisses
 		})
 	}
+	s.Breaks = breaksOfAll(s.Counts, breaks)
+	s.Breaks[record.RedisCPU] = breaks
 	return s
+}
+
+// breaksOfAll is Stats.Breaks for a server whose counters all break together.
+func breaksOfAll(counts map[record.Metric]int64, breaks int) map[record.Metric]int {
+	all := map[record.Metric]int{}
+	for metric := range counts {
+		all[metric] = breaks
+	}
+	return all
 }
