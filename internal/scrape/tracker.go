@@ -1,0 +1,175 @@
+package scrape
+
+import (
+	"maps"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A tracker adds up the growth on one endpoint's pages. It follows each series
+// apart, so that one which starts again is not hidden by the others' growth.
+//
+// Growth is never overstated. Where some may have been lost, the metric gets a
+// break, and its growth across that break is a lower bound.
+type tracker struct {
+	metrics  map[record.Metric]*progress
+	last     page
+	lastRead time.Time // zero before the first page
+
+	// Since the last page, a connection was refused, or a kept one was dropped.
+	// They are the only signs of a restart that leaves the counters no lower, if
+	// the page gives no start time.
+	refused, dropped bool
+	// ourRestart says that we are restarting the service, and read this endpoint
+	// up to the stop, so that nothing is lost if it starts from zero.
+	ourRestart bool
+	// switches counts the signs that the pages come from more than one process.
+	switches int
+}
+
+// progress is what has been seen of one metric.
+type progress struct {
+	values  map[string]float64 // the last of each series, also of those that have gone
+	growth  float64
+	breaks  int
+	read    bool // values has been filled
+	current bool // the last page gave it
+	matched bool // some series has had its name and labels
+	named   bool
+}
+
+// An origin says how a page follows the one before it.
+type origin int
+
+const (
+	sameProcess    origin = iota
+	newProcess            // it began since the last page, so all that it counted is new
+	unknownProcess        // it may have a past of its own
+)
+
+// clockSkew is how far a service's clock may be behind ours.
+const clockSkew = time.Second
+
+func (t *tracker) add(now page, at time.Time) {
+	from := t.origin(now)
+	exact := from == sameProcess || from == newProcess && t.ourRestart
+	if from == unknownProcess && !t.refused && !t.dropped {
+		t.switches++
+	}
+	if from != sameProcess {
+		t.ourRestart = false
+	}
+	for metric, f := range now.families {
+		p := t.metrics[metric]
+		if !exact {
+			p.breaks++
+		}
+		switch from {
+		case newProcess:
+			p.restart(f, now.otherProcess(t.last))
+		case unknownProcess:
+			p.read, p.values = false, nil
+		}
+		if from == sameProcess && !t.lastRead.IsZero() && f.lostSeries(t.last.families[metric]) {
+			p.breaks++
+		}
+		p.add(f)
+	}
+	t.last, t.lastRead = now, at
+	t.refused, t.dropped = false, false
+}
+
+func (t *tracker) origin(now page) origin {
+	switch {
+	case t.lastRead.IsZero():
+		return sameProcess
+	case now.otherProcess(t.last):
+		started := time.UnixMilli(int64(now.started * 1000))
+		if t.ourRestart || started.After(t.lastRead.Add(-clockSkew)) && now.started > t.last.started {
+			return newProcess
+		}
+		return unknownProcess
+	case now.sameProcess(t.last):
+		return sameProcess
+	case t.ourRestart && (t.refused || t.dropped || now.wentBack(t.last)):
+		return newProcess
+	case t.refused && now.wentBack(t.last):
+		return newProcess
+	case t.refused, t.dropped, t.allFell(now):
+		return unknownProcess
+	}
+	return sameProcess
+}
+
+// allFell reports whether some series fell, and none that had counted anything
+// held its own. If one did, the process is the same and a series was reset.
+func (t *tracker) allFell(now page) bool {
+	fell := false
+	for metric, f := range now.families {
+		for labels, was := range t.last.families[metric].series {
+			value, present := f.series[labels]
+			if present && was > 0 && value >= was {
+				return false
+			}
+			fell = fell || present && value < was
+		}
+	}
+	return fell
+}
+
+// restart forgets the old process's values. Some services keep their counters
+// across a restart, so unless something proves that these began again, only the
+// growth beyond the old values is certain.
+func (p *progress) restart(f *family, proven bool) {
+	counted := false
+	for labels, was := range p.values {
+		counted = counted || was > 0
+		proven = proven || f.series[labels] < was
+	}
+	if counted && !proven {
+		p.breaks++
+		return
+	}
+	p.read, p.values = true, nil
+}
+
+func (p *progress) add(f *family) {
+	p.named = p.named || f.named
+	p.matched = p.matched || len(f.series) > 0
+	// A counter that is missing from a process which had it says nothing of its growth.
+	vanished := len(f.series) == 0 && len(p.values) > 0
+	p.current = !f.flawed && !vanished
+	if !p.current {
+		return
+	}
+	if p.values == nil {
+		p.values = map[string]float64{}
+	}
+	if p.read {
+		for labels, value := range f.series {
+			was := p.values[labels] // a series appears with its first increment, from 0
+			if value < was {
+				p.breaks++
+				was = 0
+			}
+			p.growth += value - was
+		}
+	}
+	maps.Copy(p.values, f.series)
+	p.read = true
+}
+
+// lostSeries reports whether any series has gone, as those of a worker that ended
+// do. What it counted last went with it.
+func (f *family) lostSeries(before *family) bool {
+	if f.flawed {
+		return false
+	}
+	for labels := range before.series {
+		if _, present := f.series[labels]; !present {
+			return true
+		}
+	}
+	return false
+}
