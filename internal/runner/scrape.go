@@ -110,7 +110,7 @@ func (o *ownService) watchPrometheus(ctx context.Context, st *stage, address str
 			return []string{fmt.Sprintf("The endpoint has no series %s, so %s has no data.", series, metric)}
 		})
 		// Its zeros would meet any ceiling.
-		st.health = append(st.health, func() error {
+		st.finalChecks = append(st.finalChecks, func() error {
 			if found, seen := matched[metric]; seen && !found {
 				return fmt.Errorf("no series ever had the labels of %s; correct them, or have the service publish it from 0", series)
 			}
