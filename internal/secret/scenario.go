@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/cachedrill/cachedrill/internal/settings"
 )
+
+// A tree is a scenario as package settings reads it. That package needs this one.
+type tree[T any] interface {
+	Rewrite(change func(path []string, text string) string, path ...string) T
+	Flatten() map[string]string
+}
 
 // Omitted stands in a record for a setting that may hold anything.
 const Omitted = "(omitted)"
@@ -30,14 +34,14 @@ var (
 
 // RedactScenario hides the secrets that a scenario spells out in the usual
 // forms. It gives the copy that is saved with a result, to be run again.
-func RedactScenario(scenario *settings.Tree) *settings.Tree {
+func RedactScenario[T tree[T]](scenario T) T {
 	redacted, _ := redactScenario(scenario)
 	return redacted
 }
 
 // InScenario returns a scenario's secrets: the values of its variables, and what
 // RedactScenario hides.
-func InScenario(scenario *settings.Tree) *Set {
+func InScenario[T tree[T]](scenario T) *Set {
 	var texts []string
 	for _, text := range scenario.Flatten() {
 		texts = append(texts, text)
@@ -48,7 +52,7 @@ func InScenario(scenario *settings.Tree) *Set {
 	return set
 }
 
-func redactScenario(scenario *settings.Tree) (redacted *settings.Tree, written []string) {
+func redactScenario[T tree[T]](scenario T) (redacted T, written []string) {
 	var command commandLine
 	redacted = scenario.Rewrite(func(steps []string, text string) string {
 		path := strings.Join(steps, ".")
@@ -116,7 +120,7 @@ func isArgument(path string) bool {
 
 // OmitFromScenario applies ForRecord to a scenario, or to the part of one that
 // stands at path.
-func OmitFromScenario(scenario *settings.Tree, path ...string) *settings.Tree {
+func OmitFromScenario[T tree[T]](scenario T, path ...string) T {
 	return scenario.Rewrite(func(steps []string, text string) string {
 		return ForRecord(strings.Join(steps, "."), text)
 	}, path...)
@@ -138,7 +142,7 @@ func ForRecord(path, text string) string {
 }
 
 // Unrecorded lists the values that ForRecord omits.
-func Unrecorded(scenario *settings.Tree) (values []string) {
+func Unrecorded[T tree[T]](scenario T) (values []string) {
 	for path, text := range scenario.Flatten() {
 		if isArgument(path) || envPath.MatchString(path) || bodyPath.MatchString(path) {
 			values = append(values, text)

@@ -1,4 +1,4 @@
-package secret
+package secret_test
 
 import (
 	"encoding/base64"
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/settings"
 )
 
@@ -19,14 +20,14 @@ func TestExpand(t *testing.T) {
 		"$${SET} $${NOT}": "${SET} ${NOT}",
 		"$SET {key} ${1}": "$SET {key} ${1}",
 	} {
-		if got, err := Expand(text); got != want || err != nil {
+		if got, err := secret.Expand(text); got != want || err != nil {
 			t.Errorf("%s: got %q, %v; want %q", text, got, err, want)
 		}
 	}
-	if _, err := ExpandAll("${SET}", "${NOT_SET}"); err == nil || !strings.Contains(err.Error(), "NOT_SET") {
+	if _, err := secret.ExpandAll("${SET}", "${NOT_SET}"); err == nil || !strings.Contains(err.Error(), "NOT_SET") {
 		t.Errorf("got %v", err)
 	}
-	if names := Names("${B} $${C}", "${A} ${B}"); fmt.Sprint(names) != "[A B]" {
+	if names := secret.Names("${B} $${C}", "${A} ${B}"); fmt.Sprint(names) != "[A B]" {
 		t.Errorf("got %v", names)
 	}
 }
@@ -49,7 +50,7 @@ func TestAValueIsHiddenHoweverItIsPrinted(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("V", c.value)
-			set := In("${V}")
+			set := secret.In("${V}")
 			if got := set.Hide(c.printed); got != c.want || set.Hide(got) != got {
 				t.Errorf("got %q, then %q; want %q", got, set.Hide(got), c.want)
 			}
@@ -59,7 +60,7 @@ func TestAValueIsHiddenHoweverItIsPrinted(t *testing.T) {
 
 func TestAHiddenErrorKeepsItsCause(t *testing.T) {
 	t.Setenv("V", "hunter2")
-	err := In("${V}").HideError(fmt.Errorf("hunter2: %w", fs.ErrNotExist))
+	err := secret.In("${V}").HideError(fmt.Errorf("hunter2: %w", fs.ErrNotExist))
 	if !errors.Is(err, fs.ErrNotExist) || err.Error() != "${V}: file does not exist" {
 		t.Error(err)
 	}
@@ -68,11 +69,11 @@ func TestAHiddenErrorKeepsItsCause(t *testing.T) {
 func TestNoCutOfTheOutputLeavesAPieceOfAValue(t *testing.T) {
 	const value = "QQQQQQQQ\nZZZZZZZZZZZZZZZZ\nQZ"
 	t.Setenv("V", value)
-	filter := NewOutputFilter(In("${V}"), nil)
+	filter := secret.NewOutputFilter(secret.In("${V}"), nil)
 	for kept := 1; kept <= len(value); kept++ {
 		// The second half hides to little, so that the cut end is shown.
-		tail := value[len(value)-kept:] + " and " + strings.Repeat("Z", TailSize)
-		if got := filter.LastLines(tail[:TailSize], 10); strings.ContainsAny(got, "QZ") {
+		tail := value[len(value)-kept:] + " and " + strings.Repeat("Z", secret.TailSize)
+		if got := filter.LastLines(tail[:secret.TailSize], 10); strings.ContainsAny(got, "QZ") {
 			t.Errorf("with %d bytes kept: %q", kept, got)
 		}
 	}
@@ -80,7 +81,7 @@ func TestNoCutOfTheOutputLeavesAPieceOfAValue(t *testing.T) {
 
 func TestOutputHoldsNoArgumentAndNoInheritedSecret(t *testing.T) {
 	t.Setenv("DEPLOY_TOKEN", "Zq7Xv9KwJp3T")
-	got := NewOutputFilter(nil, []string{"swordfish", "-v"}).LastLines("first\nswordfish -v Zq7Xv9KwJp3T\n", 1)
+	got := secret.NewOutputFilter(nil, []string{"swordfish", "-v"}).LastLines("first\nswordfish -v Zq7Xv9KwJp3T\n", 1)
 	if got != "REDACTED -v REDACTED" {
 		t.Error(got)
 	}
@@ -94,15 +95,15 @@ func TestRedact(t *testing.T) {
 		"redis-cli -h cache -a hunter2 flushall", "mysql -uroot -phunter2 -e 'select 1'", "run --token hunter2",
 		"curl -u me:hunter2 http://host", "curl -H 'Authorization: Bearer hunter2'", "ALTER USER me IDENTIFIED BY 'hunter2'",
 	} {
-		if got := Redact(text); strings.Contains(got, "ter2") || Redact(got) != got {
-			t.Errorf("%s became %s, then %s", text, got, Redact(got))
+		if got := secret.Redact(text); strings.Contains(got, "ter2") || secret.Redact(got) != got {
+			t.Errorf("%s became %s, then %s", text, got, secret.Redact(got))
 		}
 	}
 	for _, text := range []string{
 		"redis://:${PASSWORD}@host", "http://host:80/p/{key}?page=3", `{"email":"me@example.com"}`,
 		"redis:7.4@sha256:12ab", "ls -a /tmp", "mysql -uroot -p${PW}", "docker run -p8080:80 shop",
 	} {
-		if got := Redact(text); got != text {
+		if got := secret.Redact(text); got != text {
 			t.Errorf("%s became %s", text, got)
 		}
 	}
@@ -122,7 +123,7 @@ faults: [{run: [sh, -c, "redis-cli -a hunter2 ping"], undo: [mend, gently]}]`))
 	if err != nil {
 		t.Fatal(err)
 	}
-	saved, recorded := RedactScenario(scenario).YAML(), OmitFromScenario(scenario).YAML()
+	saved, recorded := secret.RedactScenario(scenario).YAML(), secret.OmitFromScenario(scenario).YAML()
 	if strings.Contains(saved+recorded, "hunter2") {
 		t.Errorf("a password is kept:\n%s\n%s", saved, recorded)
 	}
@@ -136,7 +137,7 @@ faults: [{run: [sh, -c, "redis-cli -a hunter2 ping"], undo: [mend, gently]}]`))
 			t.Errorf("the record lacks %s:\n%s", value, recorded)
 		}
 	}
-	if ForRecord("target.body", "pears") == ForRecord("target.body", "plums") {
+	if secret.ForRecord("target.body", "pears") == secret.ForRecord("target.body", "plums") {
 		t.Error("two bodies cannot be told apart")
 	}
 }
