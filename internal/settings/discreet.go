@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -60,11 +59,11 @@ func checkEntry(key string, value *Tree, path []string) error {
 	return nil
 }
 
-// withoutSecret replaces an error that would quote text, if that holds a secret
-// in one of the usual forms.
+// withoutSecret replaces an error that would quote text, if that looks like a
+// URL, a login or an assignment. No number or choice is written with such signs.
 func withoutSecret(err error, text string) error {
-	if secret.Redact(text) != text {
-		return errors.New("is not a value that this setting takes; it is not shown, since it seems to hold a secret")
+	if strings.ContainsAny(text, "@=") || strings.Contains(text, "://") {
+		return errors.New("is not a value that this setting takes; it is not shown, since it may hold a secret")
 	}
 	return err
 }
