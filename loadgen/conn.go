@@ -15,31 +15,43 @@ type conn struct {
 	index  int // in pool.conns
 	socket socket
 	tunnel *tunnel // the socket, if it is secured
-	closed bool
 	sent   fifo.Queue[flight]
 	parser *parser // of a reply that is not yet whole
+
+	closed bool
+	core   bool // it is one of those that the pool uses in turn
+	kept   bool // it has answered before, or lay idle before its first request
+
+	answeredAt time.Duration // when its latest answer came
+	hangUpAt   time.Duration // when all the requests in flight will be overdue
 }
 
 // A flight is a request that awaits its reply.
 type flight struct {
-	Request
+	pending
 	sent     time.Duration
 	bodiless bool
 }
 
-// send writes as many waiting requests as there is room for.
-func (c *conn) send(now time.Duration) {
+// send writes as many of the queue's requests as there is room for. The first must not be overdue.
+func (c *conn) send(queue *fifo.Queue[pending], now time.Duration) {
 	p := c.pool
 	out := p.out[:0]
-	for c.sent.Len() < p.depth && p.hasWaiting(now) {
-		c.sent.Push(flight{Request: p.waiting.Pop(), sent: now})
+	if c.sent.Len() == 0 {
+		c.hangUpAt = now
+	}
+	for c.sent.Len() < p.depth && queue.Len() > 0 {
+		c.sent.Push(flight{pending: queue.Pop(), sent: now})
 		f := c.sent.At(c.sent.Len() - 1)
 		p.g.announce(&f.Request)
 		m := p.messages[f.Stream]
 		method := m.method(&f.Request)
 		out, f.bodiless = m.append(out, &f.Request, method), method == http.MethodHead
+		c.hangUpAt = max(c.hangUpAt, f.hangUpAt())
 		p.inFlight++
+		dropOverdue(queue, now)
 	}
+	p.nextSweep = min(p.nextSweep, max(c.hangUpAt, now+shortestSweepGap))
 	c.socket.write(out)
 	p.out = out
 }
@@ -66,6 +78,11 @@ func (c *conn) take(data []byte, err error) {
 func (c *conn) received(data []byte) {
 	p := c.pool
 	now := p.g.Now()
+	if c.parser == nil && isHTTP2Frame(data) {
+		p.http2.seen.Store(true)
+		c.fail(failed(Malformed, p.blameProtocol(notHTTP)), now)
+		return
+	}
 	for len(data) > 0 {
 		if c.sent.Len() == 0 {
 			c.close() // an answer to nothing, such as a 408 before the server hangs up
@@ -75,57 +92,71 @@ func (c *conn) received(data []byte) {
 		if c.parser != nil {
 			return
 		}
-		if c.settle(r, err, now); c.closed {
+		c.settle(&r, err, now)
+		if c.closed {
 			return
 		}
 		data = rest
 	}
 	if c.sent.Len() == 0 {
-		p.idle = append(p.idle, c)
+		p.release(c)
 	}
 }
 
 // settle gives the oldest request its reply.
-func (c *conn) settle(r reply, err error, now time.Duration) {
+func (c *conn) settle(r *reply, err error, now time.Duration) {
 	p := c.pool
 	f := c.sent.At(0)
 	if err != nil {
 		p.end(&f.Request, p.malformed(err), now)
 	} else {
-		p.end(&f.Request, p.resultOf(&f.Request, &r), now)
+		p.end(&f.Request, p.resultOf(&f.Request, r), now)
+		p.answered = true
 	}
 	p.answeredAt, p.newestAnswer = now, max(p.newestAnswer, f.sent)
 	c.sent.Pop()
 	p.inFlight--
 	switch {
 	case err != nil:
-		c.fail(connectionClosed, now)
+		c.fail(failed(Reset, connectionClosed), now)
 	case r.last:
 		// By RFC 9112, section 9.6, the server processes nothing after this.
 		for i := range c.sent.Len() {
-			p.waiting.Push(c.sent.At(i).Request)
-			p.resent++
+			p.resend(&p.waiting, c.sent.At(i), &p.resentBehindClose, now)
 		}
 		c.close()
+	default:
+		c.kept, c.answeredAt = true, now
+		p.keptOpen++
 	}
 }
 
 func (c *conn) broke(err error) {
 	now := c.pool.g.Now()
-	if c.parser != nil && errors.Is(err, io.EOF) {
+	switch {
+	case c.parser != nil && errors.Is(err, io.EOF):
 		r, err := c.pool.replies.end(&c.parser)
-		c.settle(r, err, now)
+		c.settle(&r, err, now)
+	case c.parser == nil && c.sent.Len() > 0 && isClosure(err):
+		c.closedByServer(err, now)
 	}
 	if !c.closed {
-		c.fail(readFailure(err), now)
+		c.fail(failed(Reset, readFailure(err)), now)
 	}
 }
 
-// fail closes the connection, and fails the requests on it.
-func (c *conn) fail(why failure, now time.Duration) {
+// fail closes the connection, and gives the requests on it this result.
+func (c *conn) fail(result Result, now time.Duration) {
 	for i := range c.sent.Len() {
-		c.pool.end(&c.sent.At(i).Request, failed(Reset, why), now)
+		c.pool.end(&c.sent.At(i).Request, result, now)
 	}
+	c.close()
+}
+
+// hangUp closes the connection on requests that are overdue. They get no result:
+// the recorder finds them timed out, or the retrier has sent their next attempt.
+func (c *conn) hangUp() {
+	c.socket.resetOnClose()
 	c.close()
 }
 
@@ -135,6 +166,9 @@ func (c *conn) close() {
 	p.conns[c.index], last.index = last, c.index
 	p.conns = p.conns[:len(p.conns)-1]
 	p.inFlight -= c.sent.Len()
+	if c.core {
+		p.core--
+	}
 	c.closed, c.sent = true, fifo.Queue[flight]{}
 	if c.parser != nil {
 		c.parser.stop()

@@ -17,8 +17,6 @@ const (
 	// writesPerTurn is how many connections are written to between polls. It
 	// bounds how long an answer may lie unread.
 	writesPerTurn = 32
-	// sweepEvery is how often connections are checked for lost requests.
-	sweepEvery = 10 * time.Millisecond
 	// No core sends a request in less than a write and the work of making it.
 	leastWrite, leastWork = 3 * time.Microsecond, 150 * time.Nanosecond
 )
@@ -42,6 +40,7 @@ type driver struct {
 	secrets  *secret.Set // of the URLs, which errors in connecting may quote
 	tls      *tls.Config
 	limit    int // connections to an origin
+	minConns int // of those, how many are used in turn
 	depth    int // requests in flight on a connection
 	messages []*message
 	poolOf   []*pool // by stream
@@ -50,18 +49,20 @@ type driver struct {
 	decoder  bodyDecoder
 	notFound []*Request // by stream
 
-	pacer  *pacer
-	wire   wire
-	dialed chan dialed
-	dials  sync.WaitGroup
-	out    []byte         // the requests being written
-	plain  [16 << 10]byte // a TLS record, decrypted
+	pacer     *pacer
+	wire      wire
+	nextSweep time.Duration // when to look for overdue requests
+	dialed    chan dialed
+	dials     sync.WaitGroup
+	out       []byte         // the requests being written
+	plain     [16 << 10]byte // a TLS record, decrypted
 
 	troubles
 }
 
 func newDriver(g *Generator, h HTTP, judge Judge) (d *driver, err error) {
 	d = &driver{g: g, config: h, judge: judge, limit: cmp.Or(h.Connections, 1024), depth: max(h.Pipeline, 1)}
+	d.minConns = min(cmp.Or(h.MinConnections, 32), d.limit)
 	d.replies.maxBody = cmp.Or(int(h.MaxBody), 8<<20)
 	d.decoder.maxBody = d.replies.maxBody
 	d.notFound = make([]*Request, len(g.plan.Streams))
@@ -85,7 +86,7 @@ func newDriver(g *Generator, h HTTP, judge Judge) (d *driver, err error) {
 		}
 		known := slices.IndexFunc(d.pools, func(p *pool) bool { return p.origin == m.origin })
 		if known < 0 {
-			known, d.pools = len(d.pools), append(d.pools, &pool{driver: d, origin: m.origin, answeredAt: -g.plan.Settle, newestAnswer: -g.plan.Settle})
+			known, d.pools = len(d.pools), append(d.pools, newPool(d, m.origin))
 		}
 		d.messages, d.poolOf = append(d.messages, m), append(d.poolOf, d.pools[known])
 	}
@@ -113,17 +114,18 @@ func (d *driver) drive(ctx context.Context, p *pacer) (err error) {
 
 func (d *driver) loop(ctx context.Context) {
 	var (
-		nextBatch, nextSweep = -never, -never
-		busy                 bool // the last poll found answers
-		outrun               bool // no target could get this rate from us
+		nextBatch = -never
+		busy      bool // the last poll found answers
+		outrun    bool // no target could get this rate from us
 	)
+	d.nextSweep = -never
 	for ctx.Err() == nil {
 		d.adopt()
 		now := d.g.Now()
-		if now >= nextSweep {
-			nextSweep, outrun = now+sweepEvery, d.outrun(now)
+		if now >= d.nextSweep {
+			d.nextSweep, outrun = never, d.outrun(now)
 			for _, pool := range d.pools {
-				pool.sweep(now)
+				d.nextSweep = min(d.nextSweep, pool.sweep(now))
 			}
 		}
 		// Waiting for a connection is the target's doing only if we had the time
@@ -147,9 +149,9 @@ func (d *driver) loop(ctx context.Context) {
 		for _, pool := range d.pools {
 			pool.dispatch(ctx, now)
 		}
-		wake := max(d.pacer.wake(now), nextBatch)
-		if pause {
-			wake = nextSweep
+		wake := d.nextSweep
+		if !pause {
+			wake = min(wake, max(d.pacer.wake(now), nextBatch))
 		}
 		busy = d.wire.poll(wake - d.g.Now())
 	}

@@ -29,6 +29,8 @@ type Generator struct {
 	progress func(open []record.Interval)
 	// portable sends HTTP as other systems do, so that tests cover that too.
 	portable bool
+	// raceWindow is defaultRaceWindow, but for tests that must not depend on speed.
+	raceWindow time.Duration
 
 	notes, problems []string
 	notFoundURLs    map[string]string
@@ -41,6 +43,7 @@ func New(p Plan) (*Generator, error) {
 		return nil, err
 	}
 	g := &Generator{plan: p, pickers: make([]picker, len(p.Streams)), paths: make([]bool, len(p.Streams))}
+	g.raceWindow = defaultRaceWindow
 	for i, s := range p.Streams {
 		if s.Keys.Trace == nil {
 			var err error
@@ -137,7 +140,9 @@ func (g *Generator) run(ctx context.Context, start time.Time, closed func(record
 		defer g.inbox.close()
 		recorder := newRecorder(g.plan)
 		recorder.previews = g.progress != nil
-		whole = recorder.run(running, &g.inbox, g.Now, updates)
+		// Whatever else follows ctx may hear of its end before running does.
+		stopped := func() bool { return ctx.Err() != nil || running.Err() != nil }
+		whole = recorder.run(&g.inbox, g.Now, stopped, updates)
 	})
 	for u := range updates {
 		if u.open != nil {

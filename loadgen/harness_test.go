@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"maps"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -72,6 +73,26 @@ func (tl timeline) count(m record.Metric) (n int64) {
 		}
 	}
 	return n
+}
+
+// named sums the statuses or the causes of the whole timeline.
+func (tl timeline) named(of func(record.Stream) map[string]int64) map[string]int64 {
+	sum := map[string]int64{}
+	for _, interval := range tl {
+		for _, s := range interval.Streams {
+			for name, n := range of(s) {
+				sum[name] += n
+			}
+		}
+	}
+	return sum
+}
+
+func (tl timeline) expectCauses(t *testing.T, want map[string]int64) {
+	t.Helper()
+	if got := tl.named(func(s record.Stream) map[string]int64 { return s.Causes }); !maps.Equal(got, want) {
+		t.Errorf("causes = %v, want %v", got, want)
+	}
 }
 
 func (tl timeline) latency() (h record.Histogram) {

@@ -78,7 +78,7 @@ func onEachWire(t *testing.T, test func(t *testing.T, run func(Plan, HTTP) httpR
 			t.Parallel()
 			test(t, func(p Plan, h HTTP) (r httpRun) {
 				g := mustNew(t, p)
-				g.portable = portable
+				g.portable, g.raceWindow = portable, time.Hour
 				if err := g.RunHTTP(t.Context(), time.Now().Add(100*ms), h, nil, r.add); err != nil {
 					t.Fatal(err)
 				}
@@ -103,30 +103,35 @@ func TestFramingAndFailures(t *testing.T) {
 		name, reply string
 		hangUp      bool
 		want        counts
+		cause       string
 	}{
-		{"chunked", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n", false, ok},
-		{"close-delimited", "HTTP/1.0 200 OK\r\n\r\nbody", true, ok},
-		{"bodiless", "HTTP/1.1 204 No Content\r\n\r\n", false, ok},
-		{"503", "HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n", false, counts{record.Failed: 20, record.Reset: 0, record.Malformed: 0, record.Refused: 0}},
-		{"truncated", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nbo", true, malformed},
-		{"not HTTP", "-ERR unknown command\r\n", false, malformed},
-		{"bare line feeds", "HTTP/1.1 200 OK\nContent-Length: 2\n\nok", false, malformed},
-		{"too large", "HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\n", false, malformed},
-		{"closed", "", true, reset},
-		{"reset", "", true, reset},
+		{"chunked", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n", false, ok, ""},
+		{"close-delimited", "HTTP/1.0 200 OK\r\n\r\nbody", true, ok, ""},
+		{"bodiless", "HTTP/1.1 204 No Content\r\n\r\n", false, ok, ""},
+		{"503", "HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n", false, counts{record.Failed: 20, record.Reset: 0, record.Malformed: 0, record.Refused: 0}, "status 503"},
+		{"truncated", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nbo", true, malformed, "answer cut short"},
+		{"not HTTP", "-ERR unknown command\r\n", false, malformed, "answer is not valid HTTP/1.1"},
+		{"bare line feeds", "HTTP/1.1 200 OK\nContent-Length: 2\n\nok", false, malformed, "answer is not valid HTTP/1.1"},
+		{"too large", "HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\n", false, malformed, "body over max_body"},
+		{"closed", "", true, reset, "connection closed without an answer"},
+		{"reset", "", true, reset, "connection reset"},
 	}
 	onEachWire(t, func(t *testing.T, run func(Plan, HTTP) httpRun) {
 		for _, c := range cases {
 			t.Run(c.name, func(t *testing.T) {
 				var seen atomic.Int64
-				run(burst(20), serveRaw(t, func(_ int64, conn *net.TCPConn) bool {
+				r := run(burst(20), serveRaw(t, func(_ int64, conn *net.TCPConn) bool {
 					seen.Add(1)
 					fmt.Fprint(conn, c.reply)
 					if c.name == "reset" {
 						_ = conn.SetLinger(0)
 					}
 					return !c.hangUp
-				})).expect(t, c.want)
+				}))
+				r.expect(t, c.want)
+				if c.cause != "" {
+					r.expectCauses(t, map[string]int64{c.cause: 20})
+				}
 				if seen.Load() != 20 {
 					t.Errorf("the server saw %d requests of 20", seen.Load())
 				}
@@ -148,6 +153,7 @@ func TestRefusedAndRetried(t *testing.T) {
 		r := run(p, httpTo("http://user:hunter2@"+held.LocalAddr().String()))
 		r.expect(t, counts{record.Failed: 20, record.Refused: 20, record.Retries: 40})
 		r.expectNote(t, "the first time: connection refused.")
+		r.expectCauses(t, map[string]int64{"connection refused": 20})
 	})
 }
 
@@ -202,7 +208,7 @@ func TestOverloadedTargetStillShowsWhatItServes(t *testing.T) {
 			fmt.Fprint(c, okReply)
 			return true
 		})
-		h.Connections = 100
+		h.Connections, h.OnTimeout = 100, Wait
 		r := run(evenPlan(250, 4*time.Second), h)
 		r.expect(t, counts{record.Offered: 1000, record.Failed: 0})
 		// The server goes on for a fifth second, in which nothing is recorded.

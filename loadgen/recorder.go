@@ -1,7 +1,6 @@
 package loadgen
 
 import (
-	"context"
 	"math/bits"
 	"time"
 
@@ -38,23 +37,20 @@ func newRecorder(p Plan) *recorder {
 	return &recorder{plan: p, slotShift: max(0, bits.Len64(uint64(p.Interval))-slotBits)}
 }
 
-// run closes intervals until the last, and reports whether it got there. If ctx
-// ends first, it closes those that are open with what it knew just before.
-func (r *recorder) run(ctx context.Context, in *inbox, clock func() time.Duration, out chan<- update) bool {
+// run closes intervals until the last, and reports whether it got there. If the
+// run is stopped first, it closes those that are open with what it knew just before.
+func (r *recorder) run(in *inbox, clock func() time.Duration, stopped func() bool, out chan<- update) bool {
 	ticker := time.NewTicker(bookkeeping)
 	defer ticker.Stop()
 	// The recorder holds every event before knownUntil, and none after heardUntil.
 	var knownUntil, heardUntil, nextPreview time.Duration
 	for r.from < r.plan.Duration {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-		}
+		<-ticker.C
 		before := clock()
 		paced := in.collect()
 		after := clock()
-		// What was just collected may be failures that the cancelling caused.
-		if ctx.Err() != nil {
+		// What was just collected may be failures that the stopping caused.
+		if stopped() {
 			r.closeEarly(knownUntil, heardUntil, out)
 			return false
 		}

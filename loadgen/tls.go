@@ -61,6 +61,10 @@ func (t *tunnel) Write(b []byte) (int, error) {
 // write fails only after an alert, which reading has met already.
 func (t *tunnel) write(data []byte) { _, _ = t.session.Write(data) }
 
+func (t *tunnel) unacknowledged() bool { return t.under.unacknowledged() }
+
+func (t *tunnel) resetOnClose() { t.under.resetOnClose() }
+
 func (t *tunnel) close() { t.under.close() }
 
 // decrypt passes on to c all that data completes, by way of buffer.

@@ -34,6 +34,7 @@ func TestCertificates(t *testing.T) {
 		r := run(burst(5), h)
 		r.expect(t, counts{record.Refused: 5})
 		r.expectNote(t, "certificate")
+		r.expectCauses(t, map[string]int64{"TLS certificate not trusted": 5})
 
 		h.Insecure = true
 		run(burst(5), h).expect(t, counts{record.NotFound: 5})
@@ -46,6 +47,7 @@ func TestCertificates(t *testing.T) {
 		r = run(burst(5), h)
 		r.expect(t, counts{record.Refused: 5})
 		r.expectNote(t, "not localhost")
+		r.expectCauses(t, map[string]int64{"TLS certificate is for another name": 5})
 	})
 }
 

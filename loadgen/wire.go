@@ -24,6 +24,10 @@ type wire interface {
 type socket interface {
 	// write neither blocks nor keeps data. A failure shows as the end of input.
 	write(data []byte)
+	// unacknowledged reports whether the peer's TCP is known not to have all that was written.
+	unacknowledged() bool
+	// resetOnClose makes close send a reset, which leaves no port in TIME_WAIT.
+	resetOnClose()
 	close()
 }
 
@@ -56,7 +60,7 @@ func newPortableWire() (wire, error) {
 }
 
 func (w *portableWire) attach(link net.Conn, c *conn) (socket, error) {
-	s := &portableSocket{link: link, ready: make(chan struct{}, 1)}
+	s := &portableSocket{link: link.(*net.TCPConn), ready: make(chan struct{}, 1)}
 	w.goroutines.Go(s.flush)
 	w.goroutines.Go(func() {
 		buffer := make([]byte, 8<<10)
@@ -114,7 +118,7 @@ func nudge(c chan<- struct{}) {
 }
 
 type portableSocket struct {
-	link  net.Conn
+	link  *net.TCPConn
 	ready chan struct{} // there is output; closed with the socket
 
 	mu  sync.Mutex
@@ -137,6 +141,19 @@ func (s *portableSocket) flush() {
 		_, _ = s.link.Write(data) // the reader meets the same failure
 	}
 }
+
+func (s *portableSocket) unacknowledged() (found bool) {
+	s.mu.Lock()
+	found = len(s.out) > 0
+	s.mu.Unlock()
+	if raw, err := s.link.SyscallConn(); err == nil && !found {
+		_ = raw.Control(func(fd uintptr) { found = hasUnacknowledged(fd) }) // fails only once closed
+	}
+	return found
+}
+
+// resetOnClose can fail only on a connection that is gone already.
+func (s *portableSocket) resetOnClose() { _ = s.link.SetLinger(0) }
 
 func (s *portableSocket) close() {
 	close(s.ready)

@@ -188,6 +188,13 @@ func (s *epollSocket) write(data []byte) {
 // await cannot fail on a socket that is already watched.
 func (s *epollSocket) await(events uint32) { _ = s.wire.watch(unix.EPOLL_CTL_MOD, s.fd, events) }
 
+func (s *epollSocket) unacknowledged() bool { return hasUnacknowledged(uintptr(s.fd)) }
+
+// resetOnClose cannot fail on an open socket.
+func (s *epollSocket) resetOnClose() {
+	_ = unix.SetsockoptLinger(s.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+}
+
 func (s *epollSocket) close() {
 	// A child between fork and exec shares the socket, which would keep it watched.
 	_ = s.wire.watch(unix.EPOLL_CTL_DEL, s.fd, 0)

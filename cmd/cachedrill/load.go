@@ -17,6 +17,9 @@ var loadSettings = []struct{ flag, path, usage string }{
 	{"timeout", "timeout", "`D` for each request, from its scheduled instant (default 1s)"},
 	{"settle", "settle", "load for `D` before the part that is measured"},
 	{"connections", "target.connections", "open at most `N` connections (default 1024)"},
+	{"min-connections", "target.min_connections", "use `N` connections in turn, to reach every backend (default 32)"},
+	{"on-timeout", "target.on_timeout", "`hang_up|wait`: close the connection at the timeout, or not (default hang_up)"},
+	{"ca-file", "target.ca_file", "trust the certificate authorities in this PEM `FILE`"},
 	{"pipeline", "target.pipeline", "`N` requests in flight on a connection (default 1)"},
 	{"method", "target.method", "the method `M` (default GET, or POST with a body)"},
 	{"body", "target.body", "the body `B`; {key} stands for the key"},
@@ -54,6 +57,7 @@ ${NAME} stands for an environment variable, which keeps a secret off the command
 	for _, s := range loadSettings {
 		cmd.Flags().String(s.flag, "", s.usage)
 	}
+	cmd.Flags().Bool("insecure", false, "do not verify the server's certificate")
 	cmd.Flags().StringArrayVarP(&headers, "header", "H", nil, "a header `H`, as 'Name: value'; may be repeated")
 	cmd.Flags().StringArrayVar(&sets, "set", nil, "any other setting of a scenario, as `PATH=VALUE`; the stream is called load")
 	df.addShards(cmd)
@@ -71,6 +75,9 @@ func loadDocument(flags *pflag.FlagSet, url string, headers []string) (scenarios
 		if flag := flags.Lookup(s.flag); flag.Changed {
 			d = d.With("--"+s.flag, flag.Value.String(), strings.Split(s.path, ".")...)
 		}
+	}
+	if flag := flags.Lookup("insecure"); flag.Changed {
+		d = d.With("--insecure", flag.Value.String(), "target", "insecure")
 	}
 	for _, header := range headers {
 		name, value, found := strings.Cut(header, ":")

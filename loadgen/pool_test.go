@@ -1,0 +1,288 @@
+package loadgen
+
+import (
+	"context"
+	"io"
+	"math/rand/v2"
+	"net"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/settings"
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A fakeWire keeps its sockets in memory, so that a test sets the time and order of all that happens.
+type fakeWire struct {
+	wire
+	sockets []*fakeSocket
+}
+
+type fakeSocket struct {
+	conn                   *conn
+	requests               int
+	unacked, reset, closed bool
+}
+
+func (w *fakeWire) attach(_ net.Conn, c *conn) (socket, error) {
+	w.sockets = append(w.sockets, &fakeSocket{conn: c})
+	return w.sockets[len(w.sockets)-1], nil
+}
+
+func (w *fakeWire) wake() {}
+
+func (s *fakeSocket) write(data []byte)    { s.requests += strings.Count(string(data), " HTTP/1.1\r\n") }
+func (s *fakeSocket) unacknowledged() bool { return s.unacked }
+func (s *fakeSocket) resetOnClose()        { s.reset = true }
+func (s *fakeSocket) close()               { s.closed = true }
+func (s *fakeSocket) busy() bool           { return s.conn.sent.Len() > 0 }
+func (s *fakeSocket) answer()              { s.conn.arrived([]byte(okReply), nil) }
+
+// A testPool is a pool on a fakeWire, whose dials succeed at once. Its timeout is a second.
+type testPool struct {
+	*pool
+	fake *fakeWire
+	now  time.Duration
+}
+
+func newTestPool(t *testing.T, yaml string) *testPool {
+	g := mustNew(t, evenPlan(1, time.Hour))
+	d, err := newDriver(g, settings.Must[HTTP](`{url: "http://127.0.0.1/", `+yaml+`}`), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(d.replies.close)
+	p := &testPool{pool: d.pools[0], fake: &fakeWire{}}
+	d.wire, d.pacer, d.dialed = p.fake, newPacer(g, nil), make(chan dialed, d.limit)
+	p.advance(0)
+	return p
+}
+
+// advance moves the clock, and does what the driver's loop does.
+func (p *testPool) advance(by time.Duration) {
+	p.now += by
+	p.g.start = time.Now().Add(-p.now)
+	p.sweep(p.now)
+	cancelled, cancel := context.WithCancel(context.Background())
+	cancel() // so that no dial reaches the network
+	for {
+		p.dispatch(cancelled, p.now)
+		if p.dialing == 0 {
+			return
+		}
+		<-p.dialed
+		p.adopt(dialed{}, p.now)
+	}
+}
+
+// offer sends a request that may take so long.
+func (p *testPool) offer(limit time.Duration) {
+	p.enqueue(&Request{At: p.now, Deadline: p.now + limit}, p.now)
+	p.advance(0)
+}
+
+func (p *testPool) busy() (sockets []*fakeSocket) {
+	for _, s := range p.fake.sockets {
+		if s.busy() {
+			sockets = append(sockets, s)
+		}
+	}
+	return sockets
+}
+
+func (p *testPool) answerAll() {
+	for _, s := range p.busy() {
+		s.answer()
+	}
+	p.advance(0)
+}
+
+// figures gives the pool's events to a recorder.
+func (p *testPool) figures() map[record.Metric]int64 {
+	r := newRecorder(p.g.plan)
+	for i := range p.pacer.events {
+		r.add(&p.pacer.events[i])
+	}
+	t, _ := r.tally(0, 0)
+	return t.counts(0)
+}
+
+func TestLoadIsSpreadOverMinConnections(t *testing.T) {
+	for yaml, want := range map[string]int{"": 32, "min_connections: 8": 8, "connections: 4": 4, "min_connections: 1": 1} {
+		p := newTestPool(t, yaml)
+		for range 3200 {
+			p.offer(time.Second)
+			p.answerAll()
+		}
+		if len(p.fake.sockets) != want {
+			t.Errorf("{%s} opened %d connections, want %d", yaml, len(p.fake.sockets), want)
+		}
+		for i, s := range p.fake.sockets {
+			if share := 3200 / want; s.requests < share*9/10 || s.requests > share*11/10 {
+				t.Errorf("{%s}: connection %d took %d requests, want about %d", yaml, i, s.requests, share)
+			}
+		}
+	}
+}
+
+func TestNoSpareConnectionIsOpenedToAServerThatKeepsNone(t *testing.T) {
+	p := newTestPool(t, "")
+	for range 10 {
+		p.offer(time.Second)
+		p.busy()[0].conn.arrived([]byte("HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n"), nil)
+		p.advance(ms)
+	}
+	if len(p.fake.sockets) != 10 {
+		t.Errorf("%d connections for 10 requests", len(p.fake.sockets))
+	}
+}
+
+func TestWhenAConnectionIsHungUp(t *testing.T) {
+	for name, c := range map[string]struct {
+		yaml   string
+		second time.Duration // when a second request is offered, if at all
+		limit  time.Duration
+		want   time.Duration
+	}{
+		"at the timeout":              {"", 0, time.Second, time.Second},
+		"at an attempt's deadline":    {"", 0, 200 * ms, 200 * ms},
+		"once all pipelined are late": {"connections: 1, pipeline: 2", 300 * ms, time.Second, 1300 * ms},
+		"much later, if told to wait": {"on_timeout: wait", 0, time.Second, 10 * time.Second},
+	} {
+		p := newTestPool(t, c.yaml)
+		p.offer(c.limit)
+		if c.second > 0 {
+			p.advance(c.second)
+			p.offer(c.limit)
+		}
+		s := p.fake.sockets[0]
+		for !s.closed && p.now < time.Minute {
+			p.advance(ms)
+		}
+		if p.now != c.want+ms || !s.reset {
+			t.Errorf("%s: closed at %v, want just after %v; reset: %v", name, p.now, c.want, s.reset)
+		}
+	}
+}
+
+func TestHangingUpAtTheCapCostsOneConnectionEachTimeout(t *testing.T) {
+	p := newTestPool(t, "connections: 10")
+	for range 5000 {
+		p.offer(time.Second)
+		p.advance(ms)
+	}
+	if n := len(p.fake.sockets); n != 50 {
+		t.Errorf("%d connections in 5 timeouts with a cap of 10", n)
+	}
+}
+
+func TestHungUpConnectionsAreReplacedAtABoundedRate(t *testing.T) {
+	p := newTestPool(t, "connections: 100")
+	for range 200 { // 20,000 a second, each of which times out
+		for range 20 {
+			p.offer(2 * ms)
+		}
+		p.advance(ms)
+	}
+	if n, most := len(p.fake.sockets), 100+int(p.now/redialGap); n > most || n < most*9/10 {
+		t.Errorf("%d connections, want at most %d and nearly that", n, most)
+	}
+	if p.poolWaits == 0 || !p.redialsLimited {
+		t.Error("the limit would not be reported")
+	}
+}
+
+func TestWhichClosesAreFollowedByAResend(t *testing.T) {
+	for name, c := range map[string]struct {
+		method                   string
+		fresh, unacked, dropping bool
+		after                    time.Duration
+		partial                  string
+		err                      error
+		resent                   bool
+	}{
+		"a kept connection closes":                {err: io.EOF, resent: true},
+		"it is reset":                             {err: syscall.ECONNRESET, resent: true},
+		"a PUT":                                   {method: "PUT", err: io.EOF, resent: true},
+		"a POST":                                  {method: "POST", unacked: true, err: io.EOF},
+		"a new connection closes":                 {fresh: true, unacked: true, err: io.EOF},
+		"long after the request":                  {after: 300 * ms, err: io.EOF},
+		"after part of a reply":                   {partial: "HTTP/1.1 2", err: syscall.ECONNRESET},
+		"on a server that drops requests":         {dropping: true, err: io.EOF},
+		"there, but before the request arrived":   {dropping: true, unacked: true, err: io.EOF, resent: true},
+		"there, by a reset, which proves nothing": {dropping: true, unacked: true, err: syscall.ECONNRESET},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := newTestPool(t, `method: "`+c.method+`"`)
+				if !c.fresh {
+					p.offer(time.Second)
+					p.answerAll()
+				}
+				p.dropsRequests = c.dropping
+				p.offer(time.Second)
+				p.advance(c.after)
+				s := p.busy()[0]
+				s.unacked = c.unacked
+				s.conn.arrived([]byte(c.partial), c.err)
+				p.advance(0)
+				got := p.figures()
+				if (got[record.Resent] == 1) != c.resent || got[record.Resent]+got[record.Reset] != 1 {
+					t.Errorf("counts = %v, want resent: %v", got, c.resent)
+				}
+				if newest := p.fake.sockets[len(p.fake.sockets)-1]; c.resent && !newest.busy() {
+					t.Error("it was not resent on a new connection")
+				}
+			})
+		})
+	}
+}
+
+func TestAServerThatCrashesOnSomeRequestsCannotHideBehindResends(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newTestPool(t, "")
+		rng := rand.New(rand.NewPCG(1, 2))
+		var crashes int64
+		for range 5000 {
+			p.offer(time.Second)
+			for len(p.busy()) > 0 {
+				if s := p.busy()[0]; rng.IntN(10) == 0 {
+					crashes++
+					s.conn.arrived(nil, io.EOF)
+				} else {
+					s.answer()
+				}
+				p.advance(0)
+			}
+		}
+		if got := p.figures(); got[record.Failed] < crashes*9/10 || got[record.Failed]+got[record.Resent] != crashes {
+			t.Errorf("%d crashes gave %v", crashes, got)
+		}
+	})
+}
+
+func TestARequestAllocatesNothing(t *testing.T) {
+	p := newTestPool(t, `outcomes: [{body_lacks: ok, is: wrong}], min_connections: 1`)
+	p.offer(time.Second)
+	p.answerAll()
+	c, reply, r := p.conns[0], []byte(okReply), newRecorder(p.g.plan)
+	c.socket = silentSocket{}
+	ctx := t.Context()
+	allocations := testing.AllocsPerRun(1000, func() {
+		p.enqueue(&Request{Deadline: time.Hour}, 0)
+		p.dispatch(ctx, 0)
+		c.arrived(reply, nil)
+		r.add(&p.pacer.events[0])
+		p.pacer.events = p.pacer.events[:0]
+	})
+	if allocations != 0 {
+		t.Errorf("%v allocations for each request", allocations)
+	}
+}
+
+type silentSocket struct{ socket }
+
+func (silentSocket) write([]byte) {}

@@ -1,0 +1,100 @@
+package loadgen
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"syscall"
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/fifo"
+)
+
+// This file holds what becomes of a request whose connection the server closes.
+//
+// A server may close a kept connection at any time, as it does when it reloads or
+// the connection has been idle too long. A request that is on its way just then
+// is lost through no fault of the service, and real clients send it again if its
+// method is idempotent (RFC 9112, section 9.3.1).
+//
+// A server that crashes on a request closes the connection too, and resends must
+// not hide that. So a request is resent only on a new connection, where a second
+// close is a failure. And one such failure shows that this server drops requests
+// for reasons other than keep-alive; from then on, a request is resent only if
+// TCP proves that the server had closed before it arrived.
+
+// defaultRaceWindow is how soon after a request a close may still have crossed it
+// on the way: a long round trip. A later close is the server giving up on it.
+const defaultRaceWindow = 250 * time.Millisecond
+
+// A closure is how the server ended a connection, before any byte of a reply.
+type closure struct {
+	kept   bool // the connection had answered before, or had lain idle
+	prompt bool // it came within the race window
+	// crossed says that the server's FIN did not acknowledge the request, so the
+	// server cannot have read it. A proxy's acknowledgement hides this, as does a reset.
+	crossed bool
+}
+
+// mayResend decides whether a closure was a race with an idempotent request.
+func (p *pool) mayResend(c closure) bool {
+	switch {
+	case !c.kept:
+		return false
+	case c.crossed:
+		return true
+	}
+	return c.prompt && p.answered && !p.dropsRequests
+}
+
+// closedByServer resends the requests in flight that may be, and fails the rest.
+func (c *conn) closedByServer(err error, now time.Duration) {
+	p := c.pool
+	how := closure{
+		kept:    c.kept,
+		prompt:  now-max(c.sent.At(0).sent, c.answeredAt) <= p.g.raceWindow,
+		crossed: errors.Is(err, io.EOF) && c.sent.Len() == 1 && c.socket.unacknowledged(),
+	}
+	if !how.kept && how.prompt && !how.crossed {
+		p.dropsRequests = true
+	}
+	race, total := p.mayResend(how), &p.resentMaybeRead
+	if how.crossed {
+		total = &p.resentUnread
+	}
+	for i := range c.sent.Len() {
+		f := c.sent.At(i)
+		if !race || !isIdempotent(p.messages[f.Stream].method(&f.Request)) {
+			p.end(&f.Request, failed(Reset, p.blameProtocol(readFailure(err))), now)
+			continue
+		}
+		p.resend(&p.resends, f, total, now)
+	}
+	c.close()
+}
+
+// resend queues a request again unless its time is up, and adds it to a total.
+func (p *pool) resend(queue *fifo.Queue[pending], f *flight, total *int64, now time.Duration) {
+	if f.Deadline < now {
+		return
+	}
+	queue.Push(pending{f.Request, now})
+	if f.At >= 0 { // not while settling
+		*total++
+		p.pacer.count(resent, &f.Request, now)
+	}
+}
+
+// isClosure reports whether err is the other end closing or resetting the connection.
+func isClosure(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+// isIdempotent follows RFC 9110, section 9.2.2.
+func isIdempotent(method string) bool {
+	switch method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
+		return true
+	}
+	return false
+}
