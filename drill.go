@@ -66,7 +66,7 @@ func (d Drill) Run(ctx context.Context) (_ *Result, err error) {
 	defer func() { err = errors.Join(err, lab.Close()) }()
 	s, err := lab.Prepare(ctx, document, scenarios.Options{Variants: d.Variants, Scale: d.Scale})
 	if err != nil {
-		return nil, err
+		return nil, document.Secrets().HideError(err)
 	}
 	dir := d.Out
 	if dir == "" {

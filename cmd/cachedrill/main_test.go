@@ -8,9 +8,11 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -19,10 +21,17 @@ import (
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"cachedrill": main}) }
 
 func TestScripts(t *testing.T) {
+	// Under nohup or in the background these are ignored, and the programs that the
+	// scripts start would inherit that. A signal that is caught is not inherited.
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", Setup: addresses,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "result": result, "signals": signals, "slay": slay,
+			"exits": exits, "result": result, "signals": signals, "signal": sendSignal, "slay": slay,
 		},
 		// [servers] is always true in CI, so that a missing server fails there.
 		Condition: func(name string) (bool, error) {

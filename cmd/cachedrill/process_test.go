@@ -32,6 +32,18 @@ func signals(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
+// signal SIGNAL FILE TEXT CODE ARGS... runs cachedrill, and sends it the signal once
+// the file holds the text. It must leave nothing.
+func sendSignal(ts *testscript.TestScript, _ bool, args []string) {
+	cmd := start(ts, args[4:])
+	await(ts, args[1], args[2])
+	ts.Check(cmd.Process.Signal(unix.SignalNum(args[0])))
+	if err := cmd.Wait(); args[3] != "any" {
+		checkExit(ts, args[3], err)
+	}
+	leavesNothing(ts)
+}
+
 // slay SERVER FILE TEXT CODE ARGS... runs cachedrill, and kills the server of
 // that name behind its back once the file holds the text.
 func slay(ts *testscript.TestScript, _ bool, args []string) {

@@ -57,7 +57,7 @@ func (f *drillFlags) drill(cmd *cobra.Command, d scenarios.Document, o scenarios
 	defer closeLab(cmd, lab)
 	s, err := lab.Prepare(cmd.Context(), d, o)
 	if err != nil {
-		return whileRunning(err)
+		return whileRunning(d.Secrets().HideError(err))
 	}
 	dir := outDir(f.out, s.Name)
 	rec, failure := lab.Run(cmd.Context(), s, dir)

@@ -153,5 +153,8 @@ func (m *measurement) gatherRemarks() {
 	for _, notes := range st.lateNotes {
 		end.Notes = append(end.Notes, notes()...)
 	}
+	for i, note := range end.Notes {
+		end.Notes[i] = st.secrets.Hide(note)
+	}
 	end.Unknown, end.NotFoundURLs = st.unknown, st.generator.NotFoundURLs()
 }

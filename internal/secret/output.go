@@ -31,7 +31,7 @@ func NewOutputFilter(secrets *Set, unrecorded []string) OutputFilter {
 	slices.SortFunc(unrecorded, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, value := range unrecorded {
-		if len(value) >= shortValue {
+		if len(value) >= shortValue && !IsReference(value) {
 			pairs = append(pairs, value, Redacted)
 		}
 	}
