@@ -42,6 +42,7 @@ func judgeFault(c Check, impact Impact) Check {
 	least, most, final := r.Least.Seconds(), r.Most.Seconds(), r.State == Recovered
 	if e.Metric == record.LostRequests {
 		least, most, final, c.Found = float64(impact.Lost), float64(impact.Lost), impact.Final, impact.LostText()
+		r.State = impact.availability // slow answers lose nothing
 	}
 	c.Value, c.Measured = most, final
 	if !final {
@@ -62,6 +63,8 @@ func judgeFault(c Check, impact Impact) Check {
 		c.Found = "between " + figure.Seconds(least) + " and " + figure.Seconds(most) + "; a shorter interval would tell more"
 	case r.State == TooSoon && e.Metric != record.LostRequests:
 		c.Status, c.Found = NoData, "no data: the run ended too soon to tell"
+	case r.State == NoNormal:
+		c.Status, c.Found = NoData, "no data: answers were slow, and nothing shows what is normal; start the fault later"
 	default:
 		c.Status, c.Found = NoData, "no data: "+c.Found+", and then the run ended"
 	}

@@ -34,13 +34,13 @@ func TestImpact(t *testing.T) {
 		{"a lucky second", func(d drill) { outage(23 * sec)(d); d.spoil(24*sec, 26*sec, record.Failed, 1) }, "within 4 s", "10,000"},
 		{"a lucky last interval", outage(59750 * ms), "too soon to tell", "at least 79,500"},
 		{"harm that takes time to show", func(d drill) { d.fault(20*sec, 20*sec); d.spoil(23*sec, 60*sec, record.TimedOut, 1) }, "did not recover in 40 s", "at least 74,000"},
-		{"a later blip is not its doing", func(d drill) { outage(22 * sec)(d); d.spoil(40*sec, 41*sec, record.Failed, 1) }, "at once", "4,000"},
+		{"harm that comes late", func(d drill) { outage(22 * sec)(d); d.spoil(40*sec, 41*sec, record.Failed, 1) }, "within 19 s", "6,000"},
 		{"lifted as the run ends", func(d drill) { d.fault(58*sec, 59900*ms); d.spoil(58*sec, 60*sec, record.Failed, 1) }, "too soon to tell", "at least 4,000"},
 		{"back to a lower normal", func(d drill) {
 			d.spoil(0, 60*sec, record.Failed, 0.2)
 			d.fault(20*sec, 22*sec)
 			d.spoil(20*sec, 23*sec, record.Failed, 0.4)
-		}, "within 1 s", "3,700"},
+		}, "within 1 s", "3,600"},
 		{"being down is not normal", func(d drill) { d.spoil(5*sec, 60*sec, record.Failed, 0.8); d.fault(20*sec, 22*sec) }, "did not recover in 38 s", "at least 64,000"},
 		{"nor is an earlier fault's harm", func(d drill) {
 			d.fault(10*sec, 10*sec)
