@@ -23,6 +23,8 @@ type Expectation struct {
 type Limit struct {
 	Value float64
 	Unit  Unit
+
+	isRate bool // it was written with a period, as in 50/s, so it can mean nothing else
 }
 
 // A Unit says what a value measures.

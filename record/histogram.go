@@ -166,8 +166,7 @@ func (h Histogram) Percentiles(ps ...float64) []time.Duration {
 	var at cursor
 	var seen int64
 	for i, p := range ps {
-		// The allowance keeps 99.9% of 10,000 at rank 9,990.
-		rank := max(int64(math.Ceil(p/100*float64(h.count)*(1-1e-14))), 1)
+		rank := h.Rank(p)
 		for seen < rank && at.offset < len(h.packed) {
 			at = at.next(h.packed)
 			seen += at.count
@@ -177,6 +176,12 @@ func (h Histogram) Percentiles(ps ...float64) []time.Duration {
 		}
 	}
 	return values
+}
+
+// Rank is the place of a percentile's sample, counting from 1 for the shortest.
+func (h Histogram) Rank(p float64) int64 {
+	// The allowance keeps 99.9% of 10,000 at rank 9,990.
+	return max(int64(math.Ceil(p/100*float64(h.count)*(1-1e-14))), 1)
 }
 
 // Max is the longest sample.

@@ -81,3 +81,9 @@ func Metrics() []Metric {
 
 // IsLatency reports whether the metric is how long answers took.
 func (m Metric) IsLatency() bool { return m.Kind() == Latency && m != StaleMax }
+
+// IsCPU reports whether the metric is cores in use, which is judged by its mean.
+func (m Metric) IsCPU() bool { return m == HarnessCPU || m == ServiceCPU || m == RedisCPU }
+
+// IsCount reports whether the metric has a total and a rate.
+func (m Metric) IsCount() bool { return m.Kind() == StreamCount || m.Kind() == ServerCount }

@@ -152,12 +152,37 @@ func (w *Window) count(m Metric) (sum int64, measured time.Duration) {
 		sum, measured = w.count(DBDemand)
 		return sum + w.Count(DBShed), measured
 	}
+	sum, exact, partly := w.serverCount(m)
+	return sum, exact + partly
+}
+
+// serverCount adds up a counter's readings, and the gaps that lie wholly inside
+// the window: their growth is known, though its timing is not. It gives the time
+// for which the sum is exact, and the time for which it is only a lower bound.
+func (w *Window) serverCount(m Metric) (sum int64, exact, partly time.Duration) {
+	var stretch time.Duration // where the consecutive intervals up to this one begin
 	for i := range w.intervals {
-		if n, ok := w.intervals[i].Counts[m]; ok {
-			sum, measured = sum+n, measured+w.intervals[i].Length
+		in := &w.intervals[i]
+		if i == 0 || in.From != w.intervals[i-1].Until() {
+			stretch = in.From
+		}
+		if n, ok := in.Counts[m]; ok {
+			sum += n
+			exact += in.Length
+			continue
+		}
+		gap, ok := in.Gaps[m]
+		if !ok || gap.From < stretch {
+			continue
+		}
+		sum += gap.Growth
+		if gap.AtLeast {
+			partly += in.Until() - gap.From
+		} else {
+			exact += in.Until() - gap.From
 		}
 	}
-	return sum, measured
+	return sum, exact, partly
 }
 
 // Value is the metric as it is judged, or false if there is no data: a count
@@ -180,21 +205,32 @@ func (w *Window) Value(m Metric) (float64, bool) {
 	return 0, false
 }
 
-// Share is the sum of some stream counts as a share of the requests offered.
+// Share is the sum of some stream counts as a share of the requests that ended.
 func (w *Window) Share(metrics ...Metric) (float64, bool) {
-	return divide(float64(w.Count(metrics...)), float64(w.Count(Offered)))
+	return divide(float64(w.Count(metrics...)), float64(w.Ended()))
+}
+
+// Ended counts the requests offered, but for those still in flight when the run
+// was stopped, which are neither good nor bad.
+func (w *Window) Ended() int64 { return w.Count(Offered) - w.Count(Unfinished) }
+
+// HitCounts names what a hit ratio is made of: the hits, the misses, and any
+// other lookups, which a source need not count.
+func (m Metric) HitCounts() (hits, misses Metric, others []Metric) {
+	if m == RedisHitRatio {
+		return RedisHits, RedisMisses, []Metric{RedisErrors}
+	}
+	return LocalHits, LocalMisses, nil
 }
 
 func (w *Window) hitRatio(m Metric) (float64, bool) {
-	hits, others := LocalHits, []Metric{LocalMisses}
-	if m == RedisHitRatio {
-		hits, others = RedisHits, []Metric{RedisMisses, RedisErrors}
-	}
-	n, hasHits := w.Total(hits)
-	if _, hasMisses := w.Total(others[0]); !hasHits || !hasMisses {
+	hits, misses, others := m.HitCounts()
+	hit, hasHits := w.Total(hits)
+	missed, hasMisses := w.Total(misses)
+	if !hasHits || !hasMisses {
 		return 0, false
 	}
-	return divide(float64(n), float64(n+w.Count(others...)))
+	return divide(float64(hit), float64(hit+missed+w.Count(others...)))
 }
 
 func (w *Window) time(m Metric) (float64, bool) {
@@ -216,7 +252,7 @@ func (w *Window) gauge(m Metric) (float64, bool) {
 			peak, area, measured = max(peak, v), area+v*length, measured+length
 		}
 	}
-	if m == HarnessCPU || m == ServiceCPU || m == RedisCPU {
+	if m.IsCPU() {
 		return divide(area, measured)
 	}
 	return peak, measured > 0

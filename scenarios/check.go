@@ -79,10 +79,8 @@ func (s *Scenario) check() error {
 			return blame(err, "faults", strconv.Itoa(i), "at")
 		}
 	}
-	for i, a := range s.Abort {
-		if err := s.checkStreams(a.Traffic); err != nil {
-			return blame(err, "abort", strconv.Itoa(i), "traffic")
-		}
+	if err := s.checkAborts(); err != nil {
+		return err
 	}
 	for _, v := range s.Variants {
 		if err := s.checkVariant(v); err != nil {
@@ -116,10 +114,8 @@ func (s *Scenario) checkStreams(names []string) error {
 }
 
 func (s *Scenario) checkVariant(v Variant) error {
-	for i, e := range v.Expect {
-		if err := s.checkExpectation(e); err != nil {
-			return v.Blame(err, "expect", strconv.Itoa(i))
-		}
+	if err := s.checkExpectations(v); err != nil {
+		return err
 	}
 	if (v.Target == nil) != (s.Variants[0].Target == nil) {
 		return v.Blame(errors.New("either every variant has a target or none has"), "target")

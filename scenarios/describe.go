@@ -9,6 +9,7 @@ import (
 func (s *Scenario) describe(v Variant) record.Variant {
 	d := record.Variant{Name: v.Name, Expect: v.Expect}
 	if v.Target != nil {
+		d.MustExist = s.mustExist(v.Target)
 		return d
 	}
 	d.Mitigations, d.Topology = v.Mitigations.Names(), v.Redis.Topology
@@ -21,4 +22,18 @@ func (s *Scenario) describe(v Variant) record.Variant {
 		d.Marks = []record.Mark{{At: b.Expires, Label: label}}
 	}
 	return d
+}
+
+// mustExist names the streams whose 404s would be a mistake. The reference service
+// needs none: its answers are checked against its data, and a false 404 is wrong.
+func (s *Scenario) mustExist(t *Target) (names []string) {
+	if t.Reference {
+		return nil
+	}
+	for _, stream := range s.Traffic {
+		if stream.Keys.Absent == nil && !t.Decides404(stream) {
+			names = append(names, stream.Name)
+		}
+	}
+	return names
 }

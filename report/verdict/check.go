@@ -3,8 +3,6 @@ package verdict
 import (
 	"fmt"
 	"iter"
-	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -35,6 +33,10 @@ type Check struct {
 	Measured    bool
 	From, Until time.Duration // the window of Value
 	Found       string        // all this for people: "1,200/s in 8–9 s"
+
+	impliedBy record.Metric // of the expectation that calls for this floor
+	// generator says how the generator spoilt the window, if it did.
+	generator string
 }
 
 func (c Check) String() string { return fmt.Sprintf("expected %s: %s", c.Wanted(), c.Found) }
@@ -58,8 +60,11 @@ func (c Check) Wanted() string {
 	if e.During != "" {
 		text += " during " + e.During
 	}
-	if c.Implied {
+	switch {
+	case c.impliedBy.IsLatency():
 		text += " (implied by a latency ceiling)"
+	case c.impliedBy != "":
+		text += " (implied by the limit on " + string(c.impliedBy) + ")"
 	}
 	return text
 }
@@ -78,69 +83,14 @@ func describe(b record.Bound, total bool) string {
 	return text
 }
 
-func isCount(m record.Metric) bool {
-	return m.Kind() == record.StreamCount || m.Kind() == record.ServerCount
-}
-
 func suffix(m record.Metric, unit record.Unit, total bool) string {
 	switch {
-	case !isCount(m) || unit != record.Number:
+	case !m.IsCount() || unit != record.Number:
 		return ""
 	case total:
 		return " in total"
 	}
 	return "/s"
-}
-
-// A reading is a bound held against one window.
-type reading struct {
-	value, limit float64
-	unit         record.Unit
-	// margin is how far inside the bound the value lies, relative to the limit.
-	// The bound holds only if it is positive.
-	margin   float64
-	measured bool
-}
-
-// read gives the value that is nearest to breaking the bound.
-func read(w *record.Window, b record.Bound, total bool) reading {
-	nearest := reading{margin: math.Inf(1)}
-	for _, l := range b.Limits() {
-		r := reading{unit: b.Metric.Unit(), limit: l.Value}
-		switch {
-		case l.Unit == record.Share && isCount(b.Metric):
-			r.unit = record.Share
-			r.value, r.measured = w.Share(b.Metric)
-		case total:
-			n, measured := w.Total(b.Metric)
-			r.value, r.measured = float64(n), measured
-		default:
-			r.value, r.measured = w.Value(b.Metric)
-		}
-		if !r.measured {
-			return reading{unit: r.unit}
-		}
-		if r.margin = (r.value - l.Value) / math.Max(l.Value, 1e-9); l == b.Below {
-			r.margin = -r.margin
-		}
-		if r.margin < nearest.margin {
-			nearest = r
-		}
-	}
-	return nearest
-}
-
-func (r reading) text(m record.Metric, total bool) string {
-	if total && r.unit == record.Number {
-		return figure.Count(int64(r.value))
-	}
-	text := figure.In(r.unit, r.value)
-	// Rounding must not make a value look like the limit that it is held against.
-	if text == figure.In(r.unit, r.limit) && math.Abs(r.margin) > 1e-9 {
-		exact, _ := strconv.ParseFloat(strconv.FormatFloat(r.value, 'g', 7, 64), 64)
-		text = record.Limit{Value: exact, Unit: r.unit}.String()
-	}
-	return text + suffix(m, r.unit, total)
 }
 
 // Windows cuts a stretch of a run into consecutive windows of a length, rounded
@@ -161,87 +111,132 @@ func Windows(intervals []record.Interval, length time.Duration, streams ...int) 
 	}
 }
 
-func check(h *record.Header, run *record.Run, e record.Expectation) Check {
+// check holds one of the user's expectations against the run.
+func (j *judge) check(e record.Expectation) Check {
 	c := Check{Expectation: e, Status: NoData, Unit: e.Metric.Unit()}
-	span, isPhase := h.Phase(e.During)
-	streams, areStreams := h.StreamIndexes(e.Traffic)
+	span, isPhase := j.h.Phase(e.During)
+	streams, areStreams := j.h.StreamIndexes(e.Traffic)
 	c.From, c.Until = span.From, span.Until
 	switch {
 	case !isPhase || !areStreams:
 		c.Found = "the scenario has no such phase or stream"
-	case !h.Measures(e.Metric):
+	case !j.h.Measures(e.Metric):
 		c.Found = "no data: only the reference service's answers can be checked for staleness"
 	case e.Metric.Kind() == record.OfFault:
-		c.judgeFaults(impacts(h, run, streams))
-	case run.Length() <= span.From:
-		c.Found = "no data: the run stopped at " + figure.Instant(run.Length())
+		c.judgeFaults(j.impactsOn(streams))
+	case j.run.Length() <= span.From:
+		c.Found = "no data: the run stopped at " + figure.Instant(j.run.Length())
+	case !j.resolves(e.Each):
+		c.Found = fmt.Sprintf("no data: windows of %v cannot be cut from intervals of %v", e.Each, j.h.Interval)
 	default:
-		c.judgeWindows(Windows(run.Between(span.From, span.Until), e.Each, streams...))
-		if c.Status == Met && run.Length() < span.Until {
-			c.Status, c.Found = NoData, c.Found+", but the run stopped at "+figure.Instant(run.Length())
-		}
+		j.judgeWindows(&c, j.run.Between(span.From, span.Until), streams)
+		j.requireWhole(&c, span.Until)
 	}
 	c.Passed = c.Status == Met
 	return c
 }
 
-func (c *Check) judgeWindows(windows iter.Seq[*record.Window]) {
-	e := c.Expectation
-	var (
-		worst             = reading{margin: math.Inf(1)}
-		blind             *record.Window // the first with requests in which the metric was not measured
-		judged, missed    int
-		anyAsked, anySeen bool // some window had requests; some window had requests and a reading
-	)
-	for w := range windows {
-		r, asked := read(w, e.Bound, e.Total), w.Count(record.Offered) > 0
-		anyAsked = anyAsked || asked
-		switch {
-		case !r.measured && e.Metric.IsLatency() && w.Count(record.Failed) > 0:
-			r.margin = math.Inf(-1) // a dead service has no latency, and that is no excuse
-		case !r.measured:
-			if asked && blind == nil && !idle(w, e.Metric) {
-				blind = w
-			}
-			continue
-		}
-		judged, anySeen = judged+1, anySeen || asked
-		if r.margin <= 0 {
-			missed++
-		}
-		if r.margin < worst.margin {
-			worst, c.From, c.Until = r, w.From, w.From+w.Length
-		}
-	}
-	switch {
-	case !anyAsked:
-		c.Found = "no data: no requests in " + figure.Span(c.From, c.Until)
-		return
-	case !anySeen || blind != nil && missed == 0:
-		if blind != nil {
-			c.From, c.Until = blind.From, blind.From+blind.Length
-		}
-		c.Found = "no data: not measured in " + figure.Span(c.From, c.Until)
-		return
-	}
-	c.Value, c.Unit, c.Measured, c.Status = worst.value, worst.unit, worst.measured, Met
-	if c.Found = "every request failed"; worst.measured {
-		c.Found = worst.text(e.Metric, e.Total)
-	}
-	switch where := figure.Span(c.From, c.Until); {
-	case missed > 0 && judged > 1:
-		c.Status, c.Found = Missed, fmt.Sprintf("%s in %s (missed in %d of %d windows)", c.Found, where, missed, judged)
-	case missed > 0:
-		c.Status, c.Found = Missed, c.Found+" in "+where
-	case judged > 1:
-		c.Found += " at worst, in " + where
+// resolves reports whether windows of a length are whole intervals. A longer
+// window in their place would average away what each is there to find.
+func (j *judge) resolves(each time.Duration) bool {
+	return j.h.Interval <= 0 || each%j.h.Interval == 0
+}
+
+// requireWhole withholds a pass from a check whose time the run did not reach the end of.
+func (j *judge) requireWhole(c *Check, until time.Duration) {
+	if c.Status == Met && j.run.Length() < until {
+		c.Status = NoData
+		c.Found += ", but the run stopped at " + figure.Instant(j.run.Length())
 	}
 }
 
-// idle reports whether a ratio lacks a value only because its layer was not
-// asked, which leaves nothing to judge.
-func idle(w *record.Window, m record.Metric) bool {
-	counted := map[record.Metric]record.Metric{record.LocalHitRatio: record.LocalHits, record.RedisHitRatio: record.RedisHits, record.StaleMax: record.OK}
-	_, measured := w.Total(counted[m])
-	return measured
+// A finding is a reading and the window that it was taken in.
+type finding struct {
+	reading
+	window    *record.Window
+	generator string // how the generator spoilt the window, if it did
+}
+
+// worse returns whichever of the two is nearer to breaking the bound. f may be nil.
+func (f *finding) worse(other finding) *finding {
+	if f == nil || other.margin < f.margin {
+		return &other
+	}
+	return f
+}
+
+// findings sorts the windows of one expectation by what they show.
+type findings struct {
+	met, missed    *finding // the worst of each
+	unknown        *finding // the first in which the evidence does not decide
+	spoilt         *finding // the worst whose result the generator may have caused
+	judged, misses int
+	asked, seen    bool // some window had requests; some had requests and a result
+}
+
+func (j *judge) judgeWindows(c *Check, intervals []record.Interval, streams []int) {
+	e := c.Expectation
+	var all findings
+	for w := range Windows(intervals, e.Each, streams...) {
+		f := finding{reading: j.read(w, e.Bound, e.Total), window: w}
+		asked := w.Ended() > 0
+		all.asked = all.asked || asked
+		if f.status == NoData {
+			if all.unknown == nil && (asked || f.measured) && !f.idle {
+				all.unknown = &f
+			}
+			continue
+		}
+		all.judged++
+		all.seen = all.seen || asked
+		f.generator = j.blameGenerator(f, e, streams)
+		switch {
+		case f.generator != "":
+			all.spoilt = all.spoilt.worse(f)
+		case f.status == Missed:
+			all.missed = all.missed.worse(f)
+			all.misses++
+		default:
+			all.met = all.met.worse(f)
+		}
+	}
+	c.conclude(all)
+}
+
+// conclude lets a certain miss stand, whatever is unknown elsewhere.
+func (c *Check) conclude(all findings) {
+	switch {
+	case !all.asked:
+		c.Found = "no data: no requests in " + figure.Span(c.From, c.Until)
+	case all.missed != nil:
+		c.take(all.missed, Missed)
+		c.Found += " in " + figure.Span(c.From, c.Until)
+		if all.judged > 1 {
+			c.Found += fmt.Sprintf(" (missed in %d of %d windows)", all.misses, all.judged)
+		}
+		if isAboutAnswers(c.Expectation) {
+			c.Found += leadingCause(all.missed.window)
+		}
+	case all.unknown != nil:
+		c.take(all.unknown, NoData)
+		c.Measured = false
+		c.Found = "no data: " + c.Found + " in " + figure.Span(c.From, c.Until)
+	case all.spoilt != nil:
+		c.take(all.spoilt, NoData)
+		c.generator = all.spoilt.generator
+		c.Found = fmt.Sprintf("no data: %s in %s, but %s", c.Found, figure.Span(c.From, c.Until), c.generator)
+	case !all.seen:
+		c.Found = "no data: not measured in " + figure.Span(c.From, c.Until)
+	default:
+		c.take(all.met, Met)
+		if all.judged > 1 {
+			c.Found += " at worst, in " + figure.Span(c.From, c.Until)
+		}
+	}
+}
+
+func (c *Check) take(f *finding, status Status) {
+	c.Status, c.Value, c.Unit, c.Measured = status, f.value, f.unit, f.measured
+	c.From, c.Until = f.window.From, f.window.From+f.window.Length
+	c.Found = f.text(c.Expectation.Metric, c.Expectation.Total)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // A service has collapsed when it fails this share of the requests of a window,
@@ -61,10 +62,12 @@ func headline(h *record.Header, run *record.Run, r Run) string {
 	switch {
 	case r.Verdict == Fail:
 		return "failed"
-	case r.Verdict != Pass:
+	case r.Verdict.Worse(Fail):
 		return string(r.Verdict)
 	case h.Shard.Count > 1:
 		return "valid shard"
+	case r.Verdict == NotJudged:
+		return "not judged: availability " + figure.Of(record.NewWindow(run.Intervals), record.Availability)
 	}
 	milder := ""
 	for _, harm := range harms() {

@@ -1,49 +1,228 @@
 package verdict
 
 import (
-	"slices"
+	"fmt"
+	"math"
+	"time"
 
 	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/figure"
 )
 
-// leastAvailability is what a latency ceiling asks for beside itself. Errors
-// are left out of latency, so a service could otherwise meet it by refusing.
-const leastAvailability = 0.99
+// A service that refuses its requests is fast, spares its database and uses no
+// CPU. So every expectation but one that asks for harm implies a floor on
+// availability in its own time and streams. The floor has three parts:
+//
+//   - The streams together are served leastAvailability of the time.
+//   - So is each stream alone, since a small one vanishes in the average.
+//   - Where the user has set a floor of their own, that replaces those two. It is
+//     an average too, so each stream must still get half of what it asks.
+const (
+	leastAvailability = 0.99
+	// strayFailures are forgiven a single stream, unless it was served nothing. In a
+	// small stream, one unlucky request is already more than 1%.
+	strayFailures = 2
+)
 
-// implied returns the expectations that keep a dead service from passing.
-func implied(h *record.Header, expect []record.Expectation) (more []record.Expectation) {
-	if !slices.ContainsFunc(expect, func(e record.Expectation) bool { return e.Metric == record.Wrong }) {
-		more = append(more, record.Expectation{Bound: record.Bound{Metric: record.Wrong, Below: &record.Limit{Value: 1}}, Total: true})
+// impliedChecks holds the run to the rules that keep a dead service from passing.
+func (j *judge) impliedChecks() []Check {
+	var checks []Check
+	if c, applies := j.checkNoWrongAnswers(); applies {
+		checks = append(checks, c)
 	}
-	for _, e := range expect {
-		if !e.Metric.IsLatency() || e.Below == nil || setsAvailability(h, expect, e) {
+	// An expectation about a fault allows harm until the service has recovered.
+	afterRecovery := func(impact Impact) time.Duration {
+		recovered := impact.Fault.Until + impact.Service.Most
+		return recovered.Truncate(j.h.Interval) + j.h.Interval
+	}
+	var scopes []scope
+	for _, e := range j.variant.Expect {
+		if !AsksForHarm(e) {
+			scopes = append(scopes, j.scopesFrom(e, afterRecovery)...)
+		}
+	}
+	for _, s := range distinct(scopes) {
+		if c, applies := j.checkFloor(s); applies {
+			checks = append(checks, c)
+		}
+	}
+	return checks
+}
+
+// checkNoWrongAnswers applies wherever no expectation speaks of wrong answers.
+func (j *judge) checkNoWrongAnswers() (c Check, applies bool) {
+	none := record.Bound{Metric: record.Wrong, Below: &record.Limit{Value: 1}}
+	c = Check{Expectation: record.Expectation{Bound: none, Total: true}, Implied: true, Until: j.h.Duration}
+	var offered, wrong int64
+	whole := record.NewWindow(j.run.Intervals)
+	applies = whole.Length == 0
+	j.eachCell(whole, j.allStreams(), func(counts map[record.Metric]int64, a allowance) {
+		if !a.wrong {
+			applies = true
+			offered += counts[record.Offered]
+			wrong += counts[record.Wrong]
+		}
+	})
+	c.Value, c.Measured, c.Found = float64(wrong), offered > 0, figure.Count(wrong)
+	switch {
+	case offered == 0:
+		c.Status, c.Found = NoData, "no data: no requests in "+figure.Span(c.From, c.Until)
+	case wrong > 0:
+		c.Status, c.Until = Missed, whole.Length
+		c.Found += " in " + figure.Span(c.From, c.Until)
+	default:
+		c.Status = Met
+		j.requireWhole(&c, j.h.Duration)
+	}
+	c.Passed = c.Status == Met
+	return c, applies
+}
+
+// A service level is how many of some requests were served, and how many had to be.
+type serviceLevel struct {
+	asked, served int64
+	due           float64
+}
+
+func (l serviceLevel) availability() float64 { return float64(l.served) / float64(l.asked) }
+
+// shortBy is how many more requests had to be served. Exactly the floor is enough.
+func (l serviceLevel) shortBy() float64 { return math.Ceil(l.due*(1-1e-12)) - float64(l.served) }
+
+// levels sums a window against the implied floor, and against half of the user's own.
+func (j *judge) levels(w *record.Window, streams []int) (implied, halved serviceLevel, whole bool) {
+	whole = true
+	j.eachCell(w, streams, func(counts map[record.Metric]int64, a allowance) {
+		ended := counts[record.Offered] - counts[record.Unfinished]
+		served := counts[record.OK] + counts[record.NotFound]
+		if a.bears && a.least > 0 {
+			halved.asked += ended
+			halved.served += served
+			halved.due += float64(ended) * float64(a.least) / 2
+		}
+		leftOut := a.excuses(counts)
+		if a.replaced {
+			leftOut, served = ended, 0
+		}
+		whole = whole && leftOut == 0
+		implied.asked += ended - leftOut
+		implied.served += served
+	})
+	implied.due = leastAvailability * float64(implied.asked)
+	return implied, halved, whole
+}
+
+// A floorFinding is one part of the floor in one window.
+type floorFinding struct {
+	serviceLevel
+	window    *record.Window
+	stream    string // if it is about one stream among several
+	partial   bool   // some of the window's requests were left to the user's expectations
+	generator string
+}
+
+// floorFindings keeps the lowest availability of each result.
+type floorFindings struct{ met, missed, spoilt *floorFinding }
+
+func lowest(kept *floorFinding, f floorFinding) *floorFinding {
+	if kept == nil || f.availability() < kept.availability() {
+		return &f
+	}
+	return kept
+}
+
+func (j *judge) addFloorFinding(all *floorFindings, f floorFinding) {
+	switch short := f.shortBy(); {
+	case f.asked == 0:
+	case short <= 0:
+		all.met = lowest(all.met, f)
+	case short <= float64(lostByGenerator(j.h, f.window)):
+		f.generator = lostByGeneratorText(j.h, f.window)
+		all.spoilt = lowest(all.spoilt, f)
+	default:
+		all.missed = lowest(all.missed, f)
+	}
+}
+
+func (j *judge) findFloor(s scope) floorFindings {
+	var all floorFindings
+	intervals := j.run.Between(s.from, s.until)
+	for w := range Windows(intervals, s.each, s.streams...) {
+		level, _, whole := j.levels(w, s.streams)
+		j.addFloorFinding(&all, floorFinding{serviceLevel: level, window: w, partial: !whole})
+	}
+	for _, stream := range s.streams {
+		alone, name := []int{stream}, j.h.Streams[stream]
+		if len(j.h.Streams) == 1 {
+			name = ""
+		}
+		addIfShort := func(w *record.Window, level serviceLevel, whole, mayBeDead bool) {
+			stray := level.asked-level.served <= strayFailures && (level.served > 0 || !mayBeDead)
+			if level.shortBy() > 0 && !stray {
+				j.addFloorFinding(&all, floorFinding{serviceLevel: level, window: w, stream: name, partial: !whole})
+			}
+		}
+		span := record.NewWindow(intervals, stream)
+		level, halved, whole := j.levels(span, alone)
+		addIfShort(span, halved, halved.asked == span.Ended(), true)
+		if len(s.streams) == 1 {
+			break
+		}
+		addIfShort(span, level, whole, true)
+		if s.each == 0 {
 			continue
 		}
-		floor := record.Expectation{During: e.During, Each: e.Each, Bound: record.Bound{
-			// Limits are strict, and exactly 99% is enough.
-			Metric: record.Availability, Traffic: e.Traffic, Above: &record.Limit{Value: leastAvailability - 1e-15, Unit: record.Share},
-		}}
-		if !slices.ContainsFunc(more, func(m record.Expectation) bool { return m.Metric == floor.Metric && sameScope(m, floor) }) {
-			more = append(more, floor)
+		for w := range Windows(intervals, s.each, stream) {
+			level, _, whole := j.levels(w, alone)
+			addIfShort(w, level, whole, false)
 		}
 	}
-	return more
+	return all
 }
 
-func sameScope(a, b record.Expectation) bool {
-	return a.During == b.During && a.Each == b.Each && slices.Equal(a.Traffic, b.Traffic)
-}
-
-// setsAvailability reports whether the variant says how many of the requests
-// under a latency ceiling must be served. A word on another phase or stream
-// does not count.
-func setsAvailability(h *record.Header, expect []record.Expectation, ceiling record.Expectation) bool {
-	span, _ := h.Phase(ceiling.During)
-	return slices.ContainsFunc(expect, func(e record.Expectation) bool {
-		own, _ := h.Phase(e.During)
-		sharesStream := len(e.Traffic) == 0 || len(ceiling.Traffic) == 0 ||
-			slices.ContainsFunc(e.Traffic, func(name string) bool { return slices.Contains(ceiling.Traffic, name) })
-		isFloor := e.Metric == record.Availability || e.Metric == record.OK && e.Above != nil && e.Above.Unit == record.Share
-		return isFloor && sharesStream && own.From < span.Until && span.From < own.Until
-	})
+// checkFloor reports false if the user's expectations leave it nothing to say.
+func (j *judge) checkFloor(s scope) (c Check, applies bool) {
+	all := j.findFloor(s)
+	c = Check{Implied: true, impliedBy: s.of.Metric, Unit: record.Share, Measured: true}
+	var f *floorFinding
+	switch {
+	case all.missed != nil:
+		f, c.Status = all.missed, Missed
+	case all.spoilt != nil:
+		f, c.Status = all.spoilt, NoData
+	case all.met != nil:
+		f, c.Status = all.met, Met
+	default:
+		return Check{}, false
+	}
+	floor := &record.Limit{Value: math.Round(1e6*f.due/float64(f.asked)) / 1e6, Unit: record.Share}
+	c.Expectation = record.Expectation{
+		Bound: record.Bound{Metric: record.Availability, Above: floor, Traffic: s.of.Traffic}, During: s.of.During,
+	}
+	if f.window.Length == s.each {
+		c.Expectation.Each = s.each
+	}
+	if f.stream != "" {
+		c.Expectation.Traffic = []string{f.stream}
+	}
+	c.Value, c.From, c.Until = f.availability(), f.window.From, f.window.From+f.window.Length
+	c.Found = reading{unit: record.Share, limit: floor.Value}.number(c.Value, false)
+	where := figure.Span(c.From, c.Until)
+	if f.partial {
+		where += ", leaving out what other expectations cover"
+	}
+	switch c.Status {
+	case Missed:
+		c.Found += " in " + where + leadingCause(f.window)
+	case NoData:
+		c.generator = f.generator
+		c.Found = fmt.Sprintf("no data: %s in %s, but %s", c.Found, where, c.generator)
+	default:
+		if s.each > 0 {
+			c.Found += " at worst, in " + where
+		}
+		j.requireWhole(&c, s.until)
+	}
+	c.Passed = c.Status == Met
+	return c, true
 }

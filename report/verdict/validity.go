@@ -3,16 +3,12 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/figure"
-)
-
-const (
-	mostUnsent    = 0.001
-	defaultMaxLag = 10 * time.Millisecond
 )
 
 func (r *Run) judgeEnding(h *record.Header, run *record.Run) {
@@ -42,16 +38,8 @@ func (r *Run) judgeValidity(h *record.Header, run *record.Run, whole *record.Win
 	if offered, ended := whole.Count(record.Offered), whole.Count(record.Outcomes...); offered != ended {
 		r.lower(Invalid, fmt.Sprintf("%s requests were offered, but their outcomes add up to %s", figure.Count(offered), figure.Count(ended)))
 	}
-	const advice = "; lower the rate, or use more cores or shards"
-	if unsent, _ := whole.Share(record.Unsent); unsent > mostUnsent {
-		r.Overloaded = true
-		r.lower(Invalid, fmt.Sprintf("the generator could not send %s of the requests (at most %s is allowed)%s",
-			figure.Percent(unsent), figure.Percent(mostUnsent), advice))
-	}
-	if lag, limit := whole.Lag().Percentile(99), cmp.Or(h.MaxLag, defaultMaxLag); lag > limit {
-		r.Overloaded = true
-		r.lower(Invalid, fmt.Sprintf("the generator ran late: its lag p99 was %s (max_lag is %s)%s",
-			figure.Duration(lag), figure.Duration(limit), advice))
+	if shortfall := generatorShortfall(h, whole, 99); shortfall != "" {
+		r.lowerForGenerator(shortfall)
 	}
 }
 
@@ -63,5 +51,27 @@ func unanswered(w *record.Window) string {
 			parts = append(parts, fmt.Sprintf("%s %s", m, figure.Count(n)))
 		}
 	}
-	return strings.Join(parts, ", ")
+	return strings.Join(parts, ", ") + leadingCause(w)
+}
+
+// leadingCause is a clause that names why most of a window's bad requests were
+// bad, or nothing if there were none or the record does not say.
+func leadingCause(w *record.Window) string {
+	causes := map[string]int64{
+		"timeouts": w.Count(record.TimedOut), "degraded answers": w.Count(record.Degraded),
+		"wrong answers": w.Count(record.Wrong), "unsent requests": w.Count(record.Unsent),
+	}
+	unnamed := w.Count(record.Failed)
+	for cause, n := range w.Causes() {
+		causes[cause] += n
+		unnamed -= n
+	}
+	leading := slices.MaxFunc(slices.Sorted(maps.Keys(causes)), func(a, b string) int {
+		return cmp.Compare(causes[a], causes[b])
+	})
+	if causes[leading] == 0 || causes[leading] < unnamed {
+		return ""
+	}
+	bad := w.Ended() - w.Count(record.OK, record.NotFound)
+	return fmt.Sprintf("; leading cause: %s (%s of %s)", leading, figure.Count(causes[leading]), figure.Count(bad))
 }

@@ -59,11 +59,14 @@ type Run struct {
 	// Checks are the variant's expectations in order, then those implied.
 	Checks  []Check
 	Impacts []Impact // of each fault, in the order they began
+
+	// final says that some reason is not the generator's, so that the run must stand.
+	final bool
 }
 
 // Judge applies every rule to a record.
 func Judge(rec *record.Record) Result {
-	result := Result{Verdict: Pass, Runs: make([]Run, len(rec.Runs))}
+	result := Result{Verdict: NotJudged, Runs: make([]Run, len(rec.Runs))}
 	record.Spread(len(rec.Runs), func(i int) { result.Runs[i] = JudgeRun(&rec.Header, &rec.Runs[i]) })
 	for _, run := range result.Runs {
 		result.lower(run.Verdict)
@@ -93,8 +96,20 @@ func (r *Result) lower(v Verdict) {
 	}
 }
 
-// lower gives a reason. Those for the verdict that stands come first.
+// lower gives a reason that does not lie with the generator.
 func (r *Run) lower(v Verdict, reason string) {
+	r.final = true
+	r.addReason(v, reason)
+}
+
+// lowerForGenerator makes the run invalid because the generator fell behind.
+func (r *Run) lowerForGenerator(reason string) {
+	r.Overloaded = true
+	r.addReason(Invalid, reason+"; lower the rate, or use more cores or shards")
+}
+
+// addReason puts the reasons for the verdict that stands first.
+func (r *Run) addReason(v Verdict, reason string) {
 	if v.Worse(r.Verdict) {
 		r.Verdict, r.Reasons = v, slices.Insert(r.Reasons, 0, reason)
 	} else {
@@ -102,40 +117,96 @@ func (r *Run) lower(v Verdict, reason string) {
 	}
 }
 
+// A judge holds one run, and what is worked out once for all its expectations.
+type judge struct {
+	h       *record.Header
+	run     *record.Run
+	variant record.Variant
+
+	impacts    map[string][]Impact // by the streams that they are measured on
+	counters   map[record.Metric]*counter
+	allowances allowances
+}
+
+func newJudge(h *record.Header, run *record.Run) *judge {
+	j := &judge{h: h, run: run, impacts: map[string][]Impact{}, counters: map[record.Metric]*counter{}}
+	j.variant, _ = h.Variant(run.Variant)
+	j.allowances = j.collectAllowances()
+	return j
+}
+
+// impactsOn gives what each fault did to some streams, or to all if none is given.
+func (j *judge) impactsOn(streams []int) []Impact {
+	key := fmt.Sprint(streams)
+	if _, ok := j.impacts[key]; !ok {
+		j.impacts[key] = impacts(j.h, j.run, streams)
+	}
+	return j.impacts[key]
+}
+
 // JudgeRun judges one run of a record.
 func JudgeRun(h *record.Header, run *record.Run) Run {
-	r := Run{Variant: run.Variant, Repeat: run.Repeat, Verdict: Pass}
+	j := newJudge(h, run)
+	r := Run{Variant: run.Variant, Repeat: run.Repeat, Verdict: NotJudged, Impacts: j.impactsOn(nil)}
+	isShard := h.Shard.Count > 1
+	if len(j.variant.Expect) > 0 && !isShard {
+		r.Verdict = Pass
+	}
 	whole := record.NewWindow(run.Intervals)
 	r.judgeEnding(h, run)
 	r.judgeValidity(h, run, whole)
-	r.Impacts = impacts(h, run, nil)
-	if h.Shard.Count <= 1 {
-		r.judgeExpectations(h, run, whole)
+	if !isShard {
+		r.judgeAnswers(j, whole)
+		r.judgeExpectations(j)
 	}
+	r.Redo = r.Overloaded && !r.final && !j.showsHarm()
 	r.Headline = headline(h, run, r)
 	r.Harmed = strings.HasSuffix(r.Headline, asExpected)
 	return r
 }
 
-func (r *Run) judgeExpectations(h *record.Header, run *record.Run, whole *record.Window) {
-	// A run that was stopped is not blamed for the data that it lacks.
-	finished := run.Ending == record.Finished && run.Length() >= h.Duration
-	switch offered := whole.Count(record.Offered); {
-	case offered == 0 && finished:
+// finished reports whether the run went its whole length. One that was stopped
+// is not blamed for the data that it lacks.
+func (j *judge) finished() bool {
+	return j.run.Ending == record.Finished && j.run.Length() >= j.h.Duration
+}
+
+// judgeAnswers applies the rules that hold whatever is expected.
+func (r *Run) judgeAnswers(j *judge, whole *record.Window) {
+	sent := whole.Ended() - whole.Count(record.Unsent)
+	switch {
+	case whole.Count(record.Offered) == 0 && j.finished():
 		r.lower(Invalid, "no request was scheduled")
-	case offered > 0 && whole.Count(record.OK, record.NotFound, record.Degraded, record.Wrong) == 0:
+	case sent > 0 && whole.Count(record.OK, record.NotFound, record.Degraded, record.Wrong) == 0:
 		r.lower(Fail, "nothing was answered: "+unanswered(whole))
 	}
-	variant, _ := h.Variant(run.Variant)
-	for i, e := range slices.Concat(variant.Expect, implied(h, variant.Expect)) {
-		c := check(h, run, e)
-		c.Implied = i >= len(variant.Expect)
-		r.Checks = append(r.Checks, c)
+	for _, reason := range j.missingKeys() {
+		r.lower(Invalid, reason)
+	}
+}
+
+func (r *Run) judgeExpectations(j *judge) {
+	for _, e := range j.variant.Expect {
+		r.Checks = append(r.Checks, j.check(e))
+	}
+	r.Checks = append(r.Checks, j.impliedChecks()...)
+	for _, c := range r.Checks {
 		switch {
+		case c.Status == Missed && CapExplains(j.h, j.run, c):
+			r.lower(Invalid, c.String()+CapAdvice)
 		case c.Status == Missed:
 			r.lower(Fail, c.String())
-		case c.Status == NoData && finished && !c.Implied:
+		case c.generator != "":
+			r.Overloaded = true
+			r.addReason(Invalid, c.String())
+		case c.Status == NoData && j.finished() && !c.Implied:
 			r.lower(Invalid, c.String())
 		}
+	}
+	if r.Overloaded {
+		return
+	}
+	if shortfall := j.shortfallInScopes(); shortfall != "" {
+		r.lowerForGenerator(shortfall)
 	}
 }

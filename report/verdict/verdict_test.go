@@ -120,13 +120,13 @@ func expect(expectations ...string) []string { return expectations }
 func TestExpectations(t *testing.T) {
 	burst := func(d drill) { d.spoil(20*sec, 22*sec, record.Failed, 1) }
 	judgeAll(t, 500*ms, []verdictCase{
-		{"nothing expected", nil, nil, Pass, "passed"},
+		{"nothing expected", nil, nil, NotJudged, "not judged: availability 100%"},
 		{"a burst hides in the average", expect("metric: failed, below: 5%"), burst, Pass, "3.3%"},
 		{"but not from each", expect("metric: failed, below: 5%, each: 1s"), burst, Fail, "100% in 20–21 s (missed in 2 of 60 windows)"},
 		{"another phase", expect("metric: failed, below: 5%, each: 1s, during: calm"), burst, Pass, ""},
 		{"the last window is whole", expect("metric: db_demand, below: 300, each: 7s"), func(d drill) { d.count(59500*ms, 60*sec, record.DBDemand, 1400) }, Pass, "in 53–60 s"},
 		{"below is strict", expect("metric: db_demand, below: 100"), nil, Fail, "100/s in 0–60 s"},
-		{"above is strict", expect("metric: availability, above: 100%"), nil, Fail, ""},
+		{"above is strict", expect("metric: ok, above: 50%"), nil, Fail, ""},
 		{"rounding hides nothing", expect("metric: db_demand, below: 100"), func(d drill) { d.count(0, 1, record.DBDemand, 51) }, Fail, "100.0167/s"},
 		{"a range", expect("metric: db_demand, above: 90, below: 110"), nil, Pass, "passed"},
 		{"a share of one stream", expect("metric: ok, above: 97%, traffic: [shoppers]"), nil, Pass, ""},
@@ -183,10 +183,10 @@ func TestValidityAndEndings(t *testing.T) {
 		})
 	}
 	judgeAll(t, sec, []verdictCase{
-		{"0.1% unsent", nil, func(d drill) { d.spoil(0, 60*sec, record.Unsent, 0.001) }, Pass, ""},
+		{"0.1% unsent", nil, func(d drill) { d.spoil(0, 60*sec, record.Unsent, 0.001) }, NotJudged, ""},
 		{"more unsent comes before failing", fails, func(d drill) { d.spoil(0, 60*sec, record.Unsent, 0.002) }, Invalid, "could not send 0.2%"},
 		{"lag", nil, lag, Invalid, "lag p99 was 50 ms"},
-		{"lag allowed", nil, func(d drill) { lag(d); d.MaxLag = 100 * ms }, Pass, ""},
+		{"lag allowed", nil, func(d drill) { lag(d); d.MaxLag = 100 * ms }, NotJudged, ""},
 		{"a fault's error", nil, func(d drill) { d.run().Faults = []record.Fault{{Kind: "redis_down", Error: "no traffic"}} }, Invalid, "redis_down at 0 s: no traffic"},
 		{"a problem", nil, func(d drill) { d.run().Problems = []string{"Redis died"} }, Invalid, "Redis died"},
 		{"outcomes do not add up", nil, func(d drill) { d.run().Intervals[0].Streams[0].Counts[record.OK]++ }, Invalid, "add up to 120,001"},
@@ -197,10 +197,10 @@ func TestValidityAndEndings(t *testing.T) {
 		{"a run is missing", nil, func(d drill) { d.Repeats = 2 }, Interrupted, "only 1 of 2 runs"},
 		{"a run is missing after an abort", nil, func(d drill) { d.Repeats = 2; d.stop(5*sec, record.Aborted) }, Fail, ""},
 		{"no run", nil, func(d drill) { d.Runs = nil }, Interrupted, ""},
-		{"a lone shard", fails, func(d drill) { d.Shard.Count = 3 }, Pass, "judged after cachedrill merge"},
+		{"a lone shard", fails, func(d drill) { d.Shard.Count = 3 }, NotJudged, "judged after cachedrill merge"},
 		{"a lone shard that lags", nil, func(d drill) { lag(d); d.Shard.Count = 3 }, Invalid, ""},
 	})
-	for v, want := range map[Verdict]int{Pass: 0, Fail: 1, Invalid: 3, Interrupted: 130} {
+	for v, want := range map[Verdict]int{NotJudged: 0, Pass: 0, Fail: 1, Invalid: 3, Interrupted: 130} {
 		if v.ExitCode() != want {
 			t.Errorf("%s exits with %d, want %d", v, v.ExitCode(), want)
 		}
@@ -215,7 +215,7 @@ func TestHeadlines(t *testing.T) {
 		{"expected and seen", expect(harm), collapse, Pass, "collapsed, as expected"},
 		{"users were served", expect(harm), spike, Pass, "database spiked, as expected"},
 		{"expected, not seen", expect(harm), nil, Fail, "failed"},
-		{"seen, not expected", expect("metric: offered, above: 1000"), collapse, Pass, "passed"},
+		{"seen, not expected", expect("metric: offered, above: 1000"), collapse, Fail, "implied by the limit on offered"},
 		{"a sign of life is no harm", expect("metric: db_demand, above: 0"), nil, Pass, "passed"},
 		{"a few lost", expect("metric: availability, below: 99.9%"), func(d drill) { d.spoil(0, 60*sec, record.Failed, 0.01) }, Pass, "lost requests, as expected"},
 	})

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/cachedrill/cachedrill/record"
@@ -49,26 +50,71 @@ func NewWatch(abort []Abort, streams []string) *Watch {
 func (w *Watch) Add(in record.Interval) (reason string, stop bool) {
 	for i := range w.rules {
 		rule := &w.rules[i]
-		rule.pending = append(rule.pending, in)
-		window := record.NewWindow(rule.pending, rule.streams...)
-		if window.Length < min(time.Second, rule.For-rule.lasted) {
-			continue
-		}
-		rule.pending = nil
-		r, found := read(window, rule.Bound, false), "every request failed"
-		switch {
-		case r.measured && r.margin <= 0:
-			rule.lasted = 0
-			continue
-		case r.measured:
-			found = "last " + r.text(rule.Metric, false)
-		case !rule.Metric.IsLatency() || rule.Above == nil || window.Count(record.Failed) == 0:
-			continue // no data neither counts nor clears
-		}
-		if rule.lasted += window.Length; rule.lasted >= rule.For {
+		found, holds := rule.add(in)
+		if holds && rule.lasted >= rule.For {
 			return fmt.Sprintf("aborted at %s: %s for %s (%s)",
 				figure.Instant(in.Until()), describe(rule.Bound, false), figure.Duration(rule.lasted), found), true
 		}
 	}
 	return "", false
+}
+
+// add reports whether the interval ends a window in which the condition held,
+// and what was measured there. No data neither counts nor clears.
+func (rule *watched) add(in record.Interval) (found string, holds bool) {
+	kind := rule.Metric.Kind()
+	fromCounters := kind == record.ServerCount || kind == record.ServerRatio
+	if fromCounters {
+		in.Streams = nil // a gap can be long, and their histograms are large
+	}
+	rule.pending = append(rule.pending, in)
+	// A source is likeliest to miss readings when it is overloaded. The window
+	// stays open until the gap closes, and is then judged by its mean.
+	if fromCounters && !wasRead(&in, rule.Metric) {
+		return "", false
+	}
+	window := record.NewWindow(rule.pending, rule.streams...)
+	if window.Length < min(time.Second, rule.For-rule.lasted) {
+		return "", false
+	}
+	rule.pending = nil
+
+	r := read(window, rule.Bound, false, func(share bool) estimate { return estimateForAbort(window, rule.Metric, share) })
+	switch {
+	case r.allFailed && rule.Above != nil:
+		found = r.text(rule.Metric, false)
+	case r.status == Met:
+		found = "last " + r.text(rule.Metric, false)
+	case r.status == Missed && !r.allFailed:
+		rule.lasted = 0
+		return "", false
+	default:
+		return "", false
+	}
+	rule.lasted += window.Length
+	return found, true
+}
+
+// wasRead reports whether the counters behind a metric were read at an interval's end.
+func wasRead(in *record.Interval, m record.Metric) bool {
+	switch {
+	case m == record.DBWanted:
+		return wasRead(in, record.DBDemand)
+	case m.Kind() == record.ServerRatio:
+		hits, misses, _ := m.HitCounts()
+		return wasRead(in, hits) && wasRead(in, misses)
+	}
+	_, counted := in.Counts[m]
+	_, closesGap := in.Gaps[m]
+	return counted || closesGap
+}
+
+// estimateForAbort goes by what was seen: a rule that protects a service must not
+// wait for certainty. Only a rate that may lack some of its count is left open above.
+func estimateForAbort(w *record.Window, m record.Metric, share bool) estimate {
+	seen := estimateAsRecorded(w, m, share, false)
+	if m.Kind() == record.ServerCount && w.Coverage(m) < 1 {
+		seen.most = math.Inf(1)
+	}
+	return seen
 }

@@ -1,0 +1,202 @@
+package verdict
+
+import (
+	"math"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A server's figures come from readings, and a reading can be missed. This file
+// works out what is still known of a figure in a window, so that no limit is met
+// on the part that happened to be seen.
+
+// read holds a bound against a window of the run.
+func (j *judge) read(w *record.Window, b record.Bound, total bool) reading {
+	return read(w, b, total, func(share bool) estimate {
+		switch b.Metric.Kind() {
+		case record.ServerCount:
+			return j.estimateCount(w, b.Metric, total)
+		case record.ServerRatio:
+			return j.estimateRatio(w, b.Metric)
+		case record.Gauge:
+			return j.estimateGauge(w, b.Metric)
+		}
+		return estimateAsRecorded(w, b.Metric, share, total)
+	})
+}
+
+// A counter is one cumulative count over a whole run.
+type counter struct {
+	holes    []hole // in order of time
+	everRead bool
+}
+
+// A hole is a stretch in which a counter's intervals have no counts of their own.
+type hole struct {
+	from, until time.Duration
+	growth      int64
+	exact       bool // or else growth is only a lower bound
+	reset       bool // the counter started again, and was read afterwards
+}
+
+// counter finds a count's holes once. A window cannot find them alone, since a
+// gap is recorded where it ends, which may be after the window.
+func (j *judge) counter(m record.Metric) *counter {
+	if c, ok := j.counters[m]; ok {
+		return c
+	}
+	c := &counter{}
+	var known time.Duration // everything before this is accounted for
+	unread := func(until time.Duration) {
+		if until > known {
+			c.holes = append(c.holes, hole{from: known, until: until})
+		}
+	}
+	for i := range j.run.Intervals {
+		in := &j.run.Intervals[i]
+		_, counted := in.Counts[m]
+		gap, closesGap := in.Gaps[m]
+		switch {
+		case counted:
+			unread(in.From)
+		case closesGap:
+			unread(gap.From)
+			c.holes = append(c.holes, hole{gap.From, in.Until(), gap.Growth, !gap.AtLeast, gap.AtLeast})
+		default:
+			continue
+		}
+		known, c.everRead = in.Until(), true
+	}
+	unread(j.run.Length())
+	j.counters[m] = c
+	return c
+}
+
+// totalOf estimates a count's total in a window. A hole that reaches outside the
+// window may have put all of its growth inside, or none. A hole of unknown
+// growth leaves no upper bound, unless harmless says that it hides nothing.
+func (j *judge) totalOf(w *record.Window, m record.Metric, harmless func(hole) bool) estimate {
+	n, measured := w.Total(m) // with the holes that lie wholly inside
+	e := exactly(float64(n), measured)
+	from, until := w.From, w.From+w.Length
+	holes := j.counter(m).holes
+	first := sort.Search(len(holes), func(i int) bool { return holes[i].until > from })
+	for _, h := range holes[first:] {
+		if h.from >= until {
+			break
+		}
+		if h.from < from || h.until > until {
+			e.most += float64(h.growth)
+		}
+		e.measured = e.measured || h.exact
+		if !h.exact && !harmless(h) {
+			e.most = math.Inf(1)
+		}
+	}
+	return e
+}
+
+// plus adds a count that a source need not have.
+func (j *judge) plus(sum estimate, w *record.Window, m record.Metric, harmless func(hole) bool) estimate {
+	if !j.counter(m).everRead {
+		return sum
+	}
+	more := j.totalOf(w, m, harmless)
+	sum.least += more.least
+	sum.most += more.most
+	return sum
+}
+
+func (j *judge) estimateCount(w *record.Window, m record.Metric, total bool) estimate {
+	never := func(hole) bool { return false }
+	var e estimate
+	if m == record.DBWanted {
+		// A limiter that a fault switches on has no counter before that, and sheds nothing.
+		notYetOn := func(h hole) bool { return h.from == 0 && !h.reset && !j.h.OwnService() }
+		e = j.plus(j.totalOf(w, record.DBDemand, never), w, record.DBShed, notYetOn)
+	} else {
+		e = j.totalOf(w, m, never)
+	}
+	if !total {
+		perSecond := func(n float64) float64 { return n * float64(time.Second) / float64(w.Length) }
+		e.least, e.most = perSecond(e.least), perSecond(e.most)
+	}
+	return e
+}
+
+// estimateRatio bounds a hit ratio by the fewest hits against the most misses,
+// and the reverse. Across a stop that the drill itself made, it is the ratio of
+// the lookups that were counted: a stopped process looks nothing up, and the cold
+// start that follows is counted in full.
+func (j *judge) estimateRatio(w *record.Window, m record.Metric) estimate {
+	stopped := func(h hole) bool {
+		return j.stoppedOnPurpose(h.from, h.until, "service_restart", "redis_kill", "redis_failover")
+	}
+	hitCount, missCount, others := m.HitCounts()
+	hits, misses := j.totalOf(w, hitCount, stopped), j.totalOf(w, missCount, stopped)
+	if !hits.measured || !misses.measured {
+		return estimate{idle: hits.most+misses.most == 0}
+	}
+	for _, other := range others {
+		misses = j.plus(misses, w, other, stopped)
+	}
+	switch {
+	case hits.most+misses.most == 0:
+		return estimate{idle: true}
+	case misses.most == 0:
+		return exactly(1, true)
+	case hits.most == 0:
+		return exactly(0, true)
+	}
+	e := estimate{least: hits.least / (hits.least + misses.most), most: 1, measured: true}
+	if !math.IsInf(hits.most, 1) {
+		e.most = hits.most / (hits.most + misses.least)
+	}
+	return e
+}
+
+// estimateGauge lets a missed reading have been anything: any peak, or every core
+// of the machine. A process that the drill had stopped has no reading to miss.
+func (j *judge) estimateGauge(w *record.Window, m record.Metric) estimate {
+	var stops []string
+	switch m {
+	case record.RedisCPU, record.RedisMemory:
+		stops = []string{"redis_kill", "redis_freeze", "redis_failover"}
+	case record.ServiceCPU, record.ServiceMemory, record.QueueLength:
+		stops = []string{"service_restart"}
+	}
+	var seen, missed float64 // seconds
+	for _, in := range j.run.Between(w.From, w.From+w.Length) {
+		if _, ok := in.Gauges[m]; ok {
+			seen += in.Length.Seconds()
+		} else if !j.stoppedOnPurpose(in.From, in.Until(), stops...) {
+			missed += in.Length.Seconds()
+		}
+	}
+	e := exactly(w.Value(m))
+	e.idle = seen+missed == 0
+	if missed == 0 {
+		return e
+	}
+	e.most = math.Inf(1)
+	if m.IsCPU() {
+		e.least *= seen / (seen + missed)
+		env := j.h.Environment
+		if elsewhere := m == record.RedisCPU && env.Redis == "url"; env.Cores > 0 && !elsewhere {
+			e.most = e.least + float64(env.Cores)*missed/(seen+missed)
+		}
+	}
+	return e
+}
+
+// stoppedOnPurpose reports whether a stretch lies within a fault of one of the
+// kinds. It may begin at the last reading before the fault, and end at the second
+// after it, since a rate takes two.
+func (j *judge) stoppedOnPurpose(from, until time.Duration, kinds ...string) bool {
+	return slices.ContainsFunc(j.run.Faults, func(f record.Fault) bool {
+		return slices.Contains(kinds, f.Kind) && from >= f.At-j.h.Interval && until <= f.Until+2*j.h.Interval
+	})
+}

@@ -1,0 +1,97 @@
+package verdict
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A scope is the time and the streams that an expectation speaks of.
+type scope struct {
+	from, until time.Duration
+	streams     []int // never empty
+	each        time.Duration
+	of          record.Expectation
+}
+
+// A scopeKey is equal for scopes that hold the same windows.
+type scopeKey struct {
+	from, until, each time.Duration
+	streams           string
+}
+
+func (s scope) key() scopeKey { return scopeKey{s.from, s.until, s.each, fmt.Sprint(s.streams)} }
+
+// distinct drops each scope that repeats an earlier one.
+func distinct(scopes []scope) []scope {
+	seen := map[scopeKey]bool{}
+	return slices.DeleteFunc(scopes, func(s scope) bool {
+		repeated := seen[s.key()]
+		seen[s.key()] = true
+		return repeated
+	})
+}
+
+func (j *judge) allStreams() []int {
+	streams := make([]int, len(j.h.Streams))
+	for i := range streams {
+		streams[i] = i
+	}
+	return streams
+}
+
+// scopesOf gives an expectation's scope. One about faults has a scope for each
+// fault that it names, from the fault's start until the next one's.
+func (j *judge) scopesOf(e record.Expectation) []scope {
+	return j.scopesFrom(e, func(impact Impact) time.Duration { return impact.Fault.At })
+}
+
+// scopesFrom is scopesOf with another start for the scope of a fault.
+func (j *judge) scopesFrom(e record.Expectation, start func(Impact) time.Duration) []scope {
+	span, isPhase := j.h.Phase(e.During)
+	named, areStreams := j.h.StreamIndexes(e.Traffic)
+	if !isPhase || !areStreams {
+		return nil
+	}
+	s := scope{from: span.From, until: span.Until, streams: named, each: e.Each, of: e}
+	if len(named) == 0 {
+		s.streams = j.allStreams()
+	}
+	if e.Metric.Kind() != record.OfFault {
+		return []scope{s}
+	}
+	var scopes []scope
+	all := j.impactsOn(named)
+	for i, impact := range all {
+		if f := impact.Fault; f.Name != e.Fault && f.Kind != e.Fault {
+			continue
+		}
+		s.from, s.until = start(impact), j.h.Duration
+		for _, later := range all[i+1:] {
+			if later.Fault.At > impact.Fault.At && later.Fault.Until >= s.from {
+				// The next fault reaches back to the requests that are in flight.
+				s.until = later.Fault.At - j.h.Interval
+				break
+			}
+		}
+		if s.from < s.until {
+			scopes = append(scopes, s)
+		}
+	}
+	return scopes
+}
+
+// userScopes gives the scopes of all the user's expectations, each once.
+func (j *judge) userScopes() []scope {
+	var scopes []scope
+	for _, e := range j.variant.Expect {
+		scopes = append(scopes, j.scopesOf(e)...)
+	}
+	return distinct(scopes)
+}
+
+func (j *judge) window(s scope) *record.Window {
+	return record.NewWindow(j.run.Between(s.from, s.until), s.streams...)
+}
