@@ -157,7 +157,8 @@ func (v *view) variantSettings() section {
 		} else if variant.DBConnections > 0 {
 			database = fmt.Sprintf("%d connections to the bare server", variant.DBConnections)
 		}
-		t.add(true, variant.Name, cell{Text: mitigations}, cell{Text: cmp.Or(variant.Topology, v.Environment.Redis)}, cell{Text: database}, lagCell(variant))
+		t.add(true, variant.Name, cell{Text: mitigations}, cell{Text: cmp.Or(variant.Topology, v.Environment.Redis)},
+			cell{Text: database}, lagCell(variant))
 	}
 	return s
 }
@@ -194,7 +195,8 @@ func (v *view) conditions() section {
 		add("database", e.DB)
 		scale := "1"
 		if e.Scale != 1 {
-			scale = fmt.Sprintf("%g: rates, key counts, pool sizes and rate limits are the scenario's times this", e.Scale)
+			scale = fmt.Sprintf("%g: rates, key counts, pool sizes and rate limits "+
+				"are the scenario's times this", e.Scale)
 		}
 		add("scale", scale)
 	}

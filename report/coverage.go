@@ -50,7 +50,8 @@ func gapMeans(variant *variantView, l layer, m record.Metric) []chart.Series {
 			continue
 		}
 		mean := float64(g.Growth) / (g.until - g.From).Seconds()
-		points = append(points, plotter.XY{X: g.From.Seconds(), Y: mean}, plotter.XY{X: g.until.Seconds(), Y: mean}, noPoint())
+		points = append(points, plotter.XY{X: g.From.Seconds(), Y: mean},
+			plotter.XY{X: g.until.Seconds(), Y: mean}, noPoint())
 	}
 	return []chart.Series{{Name: "mean across missed readings", Color: l.color, Style: chart.Estimate, Points: points}}
 }
@@ -71,7 +72,8 @@ func (v *view) footnotes(t *table) []string {
 			", so their latency is unknown.")
 	}
 	if t.hasFigure(func(text string) bool { return strings.HasSuffix(text, partialMark) }) {
-		notes = append(notes, partialMark+" Measured in only part of that time: a mean is of that part, and a peak may be higher. "+
+		notes = append(notes, partialMark+" Measured in only part of that time: a mean is of that part, "+
+			"and a peak may be higher. "+
 			"result.json says how much, under coverage.")
 	}
 	return notes

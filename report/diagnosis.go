@@ -62,11 +62,13 @@ func (v *view) diagnosis() section {
 	}
 	slices.Sort(partial)
 	if len(partial) > 0 {
-		s.Items = append(s.Items, "Measured in only part of the run, so a cause may be missed: "+join(slices.Compact(partial), ", ")+".")
+		s.Items = append(s.Items, "Measured in only part of the run, so a cause may be missed: "+
+			join(slices.Compact(partial), ", ")+".")
 	}
 	s.Caption = "Found from the measured signals alone, not from the scenario or its faults. Stale answers and uneven shards are not diagnosed."
 	if len(limits) > 0 {
-		s.Caption += " Lost (failed, timed out, degraded or wrong) and slow (over " + strings.Join(limits, " or ") + ") " +
+		s.Caption += " Lost (failed, timed out, degraded or wrong) " +
+			"and slow (over " + strings.Join(limits, " or ") + ") " +
 			"are shares of the requests scheduled meanwhile, so episodes that overlap count the same ones."
 		if v.OwnService() {
 			s.Caption += " The service may have some of the remedies already."

@@ -132,9 +132,14 @@ func list[T any](s ...[]T) []T { return append([]T{}, slices.Concat(s...)...) }
 
 func (v *view) json() ([]byte, error) {
 	known := !v.OwnService()
-	environment := environmentJSON{v.Environment, optional(v.Environment.Redis, known), optional(v.Environment.DB, known)}
+	environment := environmentJSON{
+		Environment: v.Environment,
+		Redis:       optional(v.Environment.Redis, known),
+		DB:          optional(v.Environment.DB, known),
+	}
 	r := resultJSON{
-		Format: resultFormat, Scenario: v.Scenario, Hash: v.Hash, Verdict: v.result.Verdict, Reasons: list(v.result.Reasons),
+		Format: resultFormat, Scenario: v.Scenario, Hash: v.Hash,
+		Verdict: v.result.Verdict, Reasons: list(v.result.Reasons),
 		Notes: list(v.result.Notes, v.Notes), Environment: environment, Shard: v.Shard, Sets: list(v.Sets),
 		Duration: v.Duration.Seconds(), Interval: v.Interval.Seconds(), Timeout: v.Timeout.Seconds(),
 		Phases: map[string]spanJSON{}, Variants: []runJSON{},
@@ -172,7 +177,10 @@ func (v *view) runJSON(run *runView) runJSON {
 			spanJSON{c.From.Seconds(), c.Until.Seconds()},
 		})
 	}
-	r.Diagnosis = diagnosisJSON{[]episodeJSON{}, list(run.diagnosis.Missing), list(run.diagnosis.Partial), run.diagnosis.SlowOver.Seconds()}
+	r.Diagnosis = diagnosisJSON{
+		Episodes: []episodeJSON{}, SlowOver: run.diagnosis.SlowOver.Seconds(),
+		Missing: list(run.diagnosis.Missing), Partial: list(run.diagnosis.Partial),
+	}
 	for _, e := range run.diagnosis.Episodes {
 		r.Diagnosis.Episodes = append(r.Diagnosis.Episodes, episodeJSON{
 			e.Kind, spanJSON{e.From.Seconds(), e.Until.Seconds()}, e.Evidence, list(e.Suspects), list(e.Mitigations(variant.Mitigations)), e.Offered, e.Lost, e.Slow,

@@ -17,9 +17,11 @@ func (v *view) faults() section {
 		{Title: "variant"}, {Title: "fault"}, {Title: "when", Numeric: true}, {Title: "normal level", Numeric: true, Spare: 2},
 		{Title: "harmed for", Numeric: true, Spare: 1}, {Title: "requests lost", Numeric: true}, {Title: "recovery"}, {Title: "Redis back"},
 	}}
-	s := section{Title: "Faults", Table: t, Caption: "Lost requests are those not counted as available between the fault's start and recovery. " +
-		"Recovery runs from the fault's end until availability is back to normal, its level before the fault, and stays there; " +
-		"it is rounded up to an interval of " + figure.Duration(v.Interval) + ". A service that was already down must return to 100%."}
+	s := section{Title: "Faults", Table: t}
+	s.Caption = "Lost requests are those not counted as available, from the ones waiting when a fault began " +
+		"until the next fault or the run's end. The normal level is the availability before the fault. " +
+		"Recovery runs from the fault's end until availability and latency are back to normal and stay there; " +
+		"it is rounded up to an interval of " + figure.Duration(v.Interval) + "."
 	var overlaps, alreadyFailing bool
 	for _, variant := range v.variants {
 		if variant.shown == nil {
@@ -52,7 +54,8 @@ func (v *view) faults() section {
 func (v *view) inForceNotes(run *runView) (notes []string) {
 	for _, f := range run.Faults {
 		if f.InForce {
-			notes = append(notes, fmt.Sprintf("%s: the record breaks off during the fault “%s”. Check that it is no longer in force.",
+			notes = append(notes, fmt.Sprintf("%s: the record breaks off during the fault “%s”. "+
+				"Check that it is no longer in force.",
 				v.label(run), faultName(f)))
 		}
 	}

@@ -70,7 +70,8 @@ func (v *view) databasePicture() picture {
 func (v *view) hitRatioPicture() picture {
 	footer := "A request's first lookup in each layer. A Redis error is not a hit."
 	if v.OwnService() {
-		footer = v.sourceLines("hit_ratio", plotted{"Redis", record.RedisHits}, plotted{"local cache", record.LocalHits})
+		footer = v.sourceLines("hit_ratio",
+			plotted{"Redis", record.RedisHits}, plotted{"local cache", record.LocalHits})
 	}
 	return v.picture("hit-ratio", "cache hit ratio", footer, v.hitRatioRow(180), v.missRow(110))
 }

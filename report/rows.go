@@ -38,7 +38,8 @@ func (v *view) loadRow(height float64) chart.Row {
 		layers = append(layers, layer{name: name, color: chart.Tint(chart.Nth(i), 0.45), of: ofStream(i, record.Offered)})
 	}
 	return v.row("Load, requests/s", height, numberAxis(), func(variant *variantView) []chart.Series {
-		return append(stack(variant, metric(record.Offered), layers...), lines(variant, layer{"answers arriving", chart.Ink, chart.Thin, metric(record.Completed)})...)
+		answers := lines(variant, layer{"answers arriving", chart.Ink, chart.Thin, metric(record.Completed)})
+		return append(stack(variant, metric(record.Offered), layers...), answers...)
 	})
 }
 
@@ -101,9 +102,12 @@ func (v *view) availabilityRow(height float64) chart.Row {
 func (v *view) redisRow(height float64) chart.Row {
 	return v.row("Redis, per second (log)", height, rateAxis(), func(variant *variantView) []chart.Series {
 		return slices.Concat(
-			countLines(variant, record.RedisCommands, layer{"commands", chart.Grey, chart.Broad, metric(record.RedisCommands)}),
-			countLines(variant, record.RedisHits, layer{"hits", chart.Blue, chart.Line, metric(record.RedisHits).positive()}),
-			countLines(variant, record.RedisMisses, layer{"misses", chart.Orange, chart.Line, sparse(record.RedisMisses).positive()}),
+			countLines(variant, record.RedisCommands,
+				layer{"commands", chart.Grey, chart.Broad, metric(record.RedisCommands)}),
+			countLines(variant, record.RedisHits,
+				layer{"hits", chart.Blue, chart.Line, metric(record.RedisHits).positive()}),
+			countLines(variant, record.RedisMisses,
+				layer{"misses", chart.Orange, chart.Line, sparse(record.RedisMisses).positive()}),
 			lines(variant, layer{"errors", chart.Red, chart.Line, metric(record.RedisErrors).positive()}))
 	})
 }

@@ -53,7 +53,8 @@ const (
 
 func toneOf(v verdict.Verdict) tone {
 	return map[verdict.Verdict]tone{
-		verdict.NotJudged: muted, verdict.Pass: good, verdict.Fail: bad, verdict.Invalid: bad, verdict.Interrupted: warning,
+		verdict.NotJudged: muted, verdict.Pass: good, verdict.Fail: bad,
+		verdict.Invalid: bad, verdict.Interrupted: warning,
 	}[v]
 }
 
@@ -70,7 +71,8 @@ func (v *view) results() []section { return filled(v.overview()) }
 
 // findings follow them in every output. A new kind of finding is listed here.
 func (v *view) findings() []section {
-	return filled(v.diagnosis(), v.byStream(), v.statuses(), v.faults(), v.expectations(), section{Title: "Notes", Items: v.notes()})
+	return filled(v.diagnosis(), v.byStream(), v.statuses(), v.faults(), v.expectations(),
+		section{Title: "Notes", Items: v.notes()})
 }
 
 func filled(sections ...section) []section {

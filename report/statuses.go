@@ -67,7 +67,8 @@ func (v *view) leadingCause(w *record.Window) string {
 	if all[leading] == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s (%s of %s)", leading, figure.Count(all[leading]), figure.Count(w.Count(record.Failed, record.TimedOut)))
+	return fmt.Sprintf("%s (%s of %s)",
+		leading, figure.Count(all[leading]), figure.Count(w.Count(record.Failed, record.TimedOut)))
 }
 
 // failureLine is a variant's leading cause as a sentence, for beside its verdict.
@@ -83,9 +84,11 @@ func (v *view) statuses() section {
 	if !anyStatuses(v.runs) {
 		return section{}
 	}
-	t := &table{Columns: []column{{Title: "stream"}, {Title: "variant"}, {Title: "statuses"}, {Title: "leading cause of failures"}}}
-	s := section{Title: "Statuses", Table: t, Caption: "Statuses are those of the answers that came in time, with their counts. " +
-		"Failures are the requests that failed or timed out."}
+	t := &table{Columns: []column{
+		{Title: "stream"}, {Title: "variant"}, {Title: "statuses"}, {Title: "leading cause of failures"},
+	}}
+	s := section{Title: "Statuses", Table: t, Caption: "Statuses are those of the answers that came in time, " +
+		"with their counts. Failures are the requests that failed or timed out."}
 	anyResent := v.anyCounted(record.Resent)
 	if anyResent {
 		t.Columns = append(t.Columns, column{Title: "resent", Numeric: true})

@@ -170,7 +170,8 @@ func (v *view) overview() section {
 	if v.anyMeasured(db) {
 		caption = v.peakCaption(dbTitle) + caption
 		if v.peakLength() > time.Second {
-			notes = append(notes, "With intervals of "+figure.Duration(v.Interval)+" the busiest second is unknown, and may be higher. "+
+			notes = append(notes, "With intervals of "+figure.Duration(v.Interval)+" the busiest second "+
+				"is unknown, and may be higher. "+
 				"Set interval to 1s to measure it.")
 		}
 	}
@@ -181,7 +182,8 @@ func (v *view) overview() section {
 		notes = append(notes, v.unfinishedNote())
 	}
 	return section{Title: "Results", Table: t, Items: notes, Caption: v.availableMeaning() +
-		" Latency runs from each request's scheduled instant; timeouts are in it and errors are not." + caption + v.pooled()}
+		" Latency runs from each request's scheduled instant; " +
+		"timeouts are in it and errors are not." + caption + v.pooled()}
 }
 
 func (v *view) availableMeaning() string {
@@ -224,7 +226,8 @@ func (v *view) peakCaption(of string) string {
 	case length > time.Second:
 		return " The last column is the mean of " + of + " over its busiest " + figure.Duration(length) + "."
 	case v.Interval < time.Second:
-		return " DB peak is the busiest whole second of " + of + ". The plots show shorter intervals, so their peaks can be higher."
+		return " DB peak is the busiest whole second of " + of + ". The plots show shorter intervals, " +
+			"so their peaks can be higher."
 	}
 	return " DB peak is the busiest second of " + of + "."
 }

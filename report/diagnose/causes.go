@@ -60,7 +60,8 @@ func (t timeline) outages() (episodes []Episode) {
 		}
 		evidence := []string{fmt.Sprintf("Redis lookups got an error or no answer at %s.", s.perSecond(errors))}
 		if s.measured(record.RedisHits, record.RedisMisses) {
-			evidence[0] = fmt.Sprintf("%s of Redis lookups (%s) got an error or no answer.", s.percent(errors, lookups), s.perSecond(errors))
+			evidence[0] = fmt.Sprintf("%s of Redis lookups (%s) got an error or no answer.",
+				s.percent(errors, lookups), s.perSecond(errors))
 		}
 		if skipped := count(record.RedisSkipped); s.sum(skipped) > 0 {
 			evidence = append(evidence, "An open breaker kept "+s.percent(skipped, errors)+" of those from trying.")

@@ -24,7 +24,8 @@ func (t timeline) reloads(known []Episode) (episodes []Episode) {
 		spread := fmt.Sprintf("The hottest key drew %s of the queries.", s.percent(count(record.DBHottest), count(record.DBDemand)))
 		before, usualKnown := t.expiriesAround(onset)
 		// After a gap in the signals, the misses may be the rest of something that began unseen.
-		sawOnset := t.between(s.from()-pause, onset.until()).measured(record.RedisExpired, record.DBDemand, record.DBNotFound, record.DBDistinct)
+		leadUp := t.between(s.from()-pause, onset.until())
+		sawOnset := leadUp.measured(record.RedisExpired, record.DBDemand, record.DBNotFound, record.DBDistinct)
 		undetermined := func(why string) Episode {
 			e := t.episode(Undetermined, s, nil, misses, why)
 			e.Suspects = []Kind{Avalanche, ColdCache}
@@ -37,7 +38,8 @@ func (t timeline) reloads(known []Episode) (episodes []Episode) {
 				episodes = append(episodes, t.episode(Breakdown, s, remedies(Breakdown), misses, fmt.Sprintf("They were for fewer than %d keys.", fewest)))
 			}
 		case len(onset.having(record.RedisExpired)) == 0 || !usualKnown && explains(expired):
-			episodes = append(episodes, undetermined("Without redis_expired, keys that expired look like keys that were never cached."))
+			episodes = append(episodes, undetermined("Without redis_expired, keys that expired look like "+
+				"keys that were never cached."))
 		case explains(expired) && onset.rate(expired) >= rise*before:
 			spike := fmt.Sprintf("Redis expired %s keys as it began (%s), against %s/s otherwise.",
 				figure.Number(onset.sum(expired)), onset.perSecond(expired), figure.Number(before))
@@ -48,7 +50,8 @@ func (t timeline) reloads(known []Episode) (episodes []Episode) {
 		// After an avalanche, keys that are seldom asked for go on missing for a long time.
 		case onset.ratio(crowd, handled) >= 0.25 || s.sum(hurt) >= s.sum(offered)/100 && !overlaps(episodes, Avalanche, 0, s.from()):
 			if !sawOnset {
-				episodes = append(episodes, undetermined("Readings are missing where it began, so keys may have expired unseen."))
+				episodes = append(episodes, undetermined("Readings are missing where it began, "+
+					"so keys may have expired unseen."))
 				continue
 			}
 			evidence := []string{misses, fmt.Sprintf("Only %s keys expired as it began, so this is no avalanche.", figure.Number(onset.sum(expired)))}

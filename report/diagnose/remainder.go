@@ -80,7 +80,8 @@ func (t timeline) baseline() baseline {
 }
 
 func (s stretch) queryMicros() float64 {
-	return s.having(record.DBBusyTime, record.DBQueries).ratio(count(record.DBBusyTime), count(record.DBQueries, record.DBWrites))
+	timed := s.having(record.DBBusyTime, record.DBQueries)
+	return timed.ratio(count(record.DBBusyTime), count(record.DBQueries, record.DBWrites))
 }
 
 func (b baseline) databaseSlow(s stretch) bool {
@@ -102,7 +103,8 @@ func (b baseline) redisQuiet(s stretch) bool {
 
 // unreadable reports a change that it takes missing signals to name.
 func (b baseline) unreadable(s stretch) bool {
-	return !s.measured(record.DBNotFound, record.DBHottest, record.DBDistinct, record.DBDemand) && b.missesRose(s) && s.matters(missed) ||
+	return !s.measured(record.DBNotFound, record.DBHottest, record.DBDistinct, record.DBDemand) &&
+		b.missesRose(s) && s.matters(missed) ||
 		!s.measured(record.RedisErrors) && b.redisQuiet(s)
 }
 
@@ -121,7 +123,8 @@ func (t timeline) other(s stretch, usual baseline) Episode {
 		cause = fmt.Sprintf("The database did not keep up with the %s of requests that missed.", s.percent(missed, handled))
 		fits = []string{"db_limit", "fallback"}
 	case !s.measured(record.DBBusyTime, record.DBErrors):
-		cause = "Misses do not explain it. Without db_busy_us and db_errors, a slow or failing database cannot be ruled out."
+		cause = "Misses do not explain it. " +
+			"Without db_busy_us and db_errors, a slow or failing database cannot be ruled out."
 	default:
 		cause = "Neither misses nor the database explain it. A slow Redis, a small pool and a service that is stopped or short of CPU " +
 			"all look like this; these signals do not say which."
@@ -143,7 +146,8 @@ func (t timeline) poolFull(s stretch, usual baseline) bool {
 	seen := t.having(record.DBBusyTime)
 	busy := seen.bySecond(count(record.DBBusyTime), seconds)
 	level := s.quantile(0.25, busy)
-	return level >= 0.9*seen.quantile(0.9, busy) && level > 1.2*seen.usual(busy) && s.queryMicros() < 1.25*usual.queryMicros
+	return level >= 0.9*seen.quantile(0.9, busy) && level > 1.2*seen.usual(busy) &&
+		s.queryMicros() < 1.25*usual.queryMicros
 }
 
 func (b baseline) loadRose(s stretch) []string {
