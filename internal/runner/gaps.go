@@ -2,85 +2,125 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// mostLeftOut is the share of a count that may be missing under a ceiling on it.
-const mostLeftOut = 0.05
-
-// A tally follows one counter of a source that may miss readings. What it counts
-// across a missed reading is in no interval, and a source is likeliest to be
-// silent just when it is overloaded.
-type tally struct {
-	last, counted, leftOut int64
-	silent                 bool // at the latest reading
+// counters turns one probe's running totals into each interval's counts, and
+// into gaps where a reading was missed or growth may have been lost.
+type counters struct {
+	marks map[record.Metric]mark
+	// answered is the latest boundary at which the probe gave counts on time, or -1.
+	answered time.Duration
+	seen     map[record.Metric]bool
 }
 
-type tallies map[record.Metric]*tally
+// A mark is a counter's state at the latest boundary where it is known.
+type mark struct {
+	at     time.Duration
+	total  int64
+	breaks int
+	// restarted says that the source has since been seen to start again.
+	restarted bool
+}
 
-func (all tallies) add(counts map[record.Metric]int64) {
-	for metric, t := range all {
-		total, read := counts[metric]
-		if read {
-			growth := max(total-t.last, 0) // it falls at a restart
-			if t.last, t.counted = total, t.counted+growth; t.silent {
-				t.leftOut += growth
-			}
+func newCounters(first stack.Stats, onTime bool) *counters {
+	c := &counters{marks: map[record.Metric]mark{}, answered: -1, seen: map[record.Metric]bool{}}
+	c.add(&record.Interval{}, first, onTime)
+	return c
+}
+
+// add takes the reading at the end of an interval.
+func (c *counters) add(in *record.Interval, now stack.Stats, onTime bool) {
+	c.noticeRestart(now)
+	for metric, total := range now.Counts {
+		before, known := c.marks[metric]
+		if !c.seen[metric] && c.answered >= 0 {
+			// The source answered without it, so it has begun to count since.
+			before, known = mark{at: c.answered}, true
+			c.marks[metric] = before
 		}
-		t.silent = !read
+		c.seen[metric] = true
+
+		broken := before.restarted || now.Breaks[metric] != before.breaks
+		// A late reading is still exact if the counter has not moved.
+		still := known && !broken && total == before.total
+		if !onTime && !still {
+			continue
+		}
+		c.marks[metric] = mark{at: in.Until(), total: total, breaks: now.Breaks[metric]}
+		if !known {
+			continue
+		}
+		growth := max(0, total-before.total)
+		if before.at == in.From && !broken {
+			in.Counts[metric] = growth
+			continue
+		}
+		if in.Gaps == nil {
+			in.Gaps = map[record.Metric]record.Gap{}
+		}
+		in.Gaps[metric] = record.Gap{From: before.at, Growth: growth, AtLeast: broken}
 	}
-	for metric, total := range counts {
-		if all[metric] == nil {
-			all[metric] = &tally{last: total}
-		}
+	for metric := range now.Breaks {
+		c.seen[metric] = true // the source has it, even if it could not be read this time
+	}
+	if onTime && len(now.Counts) > 0 {
+		c.answered = in.Until()
 	}
 }
 
-// gaps describes what is missing from each of the counts that matter.
-func (all tallies) gaps(source string, matters func(record.Metric, *tally) bool) (lines []string) {
-	for _, metric := range slices.Sorted(maps.Keys(all)) {
-		switch t := all[metric]; {
-		case !matters(metric, t):
-		case t.silent:
-			lines = append(lines, fmt.Sprintf("%s stopped answering, so the end of the run is missing from %s", source, metric))
-		case t.leftOut > 0:
-			lines = append(lines, fmt.Sprintf("%s did not always answer in time, so %s lacks %d of %d", source, metric, t.leftOut, t.counted))
-		}
+// noticeRestart notices the restart of a source that does not follow its own. All of
+// its counters then began again, even those that have already passed their marks.
+func (c *counters) noticeRestart(now stack.Stats) {
+	fell := false
+	for metric, total := range now.Counts {
+		fell = fell || total < c.marks[metric].total
 	}
-	return lines
+	if !fell {
+		return
+	}
+	for metric, m := range c.marks {
+		m.restarted = true
+		c.marks[metric] = m
+	}
 }
 
-// follow adds a probe, and sees that what it misses cannot pass for nothing happening.
+// follow adds the probe of a source that may fail, and notes what befell it.
 func (st *stage) follow(source string, p probe) {
-	all := tallies{}
+	var silent, broken atomic.Bool
+	var first map[record.Metric]int // the breaks from before the run
 	st.probes = append(st.probes, probe{cpu: p.cpu, read: func(ctx context.Context) stack.Stats {
 		stats := p.read(ctx)
-		if !errors.Is(ctx.Err(), context.Canceled) { // or else the run was stopped
-			all.add(stats.Counts)
+		if len(stats.Counts) == 0 {
+			silent.Store(first != nil)
+			return stats
 		}
+		if first == nil {
+			first = map[record.Metric]int{}
+			maps.Copy(first, stats.Breaks)
+		}
+		for metric, breaks := range stats.Breaks {
+			if breaks != first[metric] {
+				broken.Store(true)
+			}
+		}
+		silent.Store(false)
 		return stats
 	}})
 	st.lateNotes = append(st.lateNotes, func() (notes []string) {
-		shown := []record.Metric{record.DBDemand, record.DBQueries, record.RedisMisses, record.LocalMisses}
-		for _, line := range all.gaps(source, func(m record.Metric, _ *tally) bool { return slices.Contains(shown, m) }) {
-			notes = append(notes, line+".")
+		if broken.Load() {
+			notes = append(notes, fmt.Sprintf("%s restarted, was reset or moved to another server during the run. "+
+				"What it counted around that moment is known only in part.", source))
+		}
+		if silent.Load() {
+			notes = append(notes, fmt.Sprintf("%s stopped answering, so its figures lack the end of the run.", source))
 		}
 		return notes
-	})
-	st.health = append(st.health, func() error {
-		lines := all.gaps(source, func(m record.Metric, t *tally) bool {
-			capped := slices.ContainsFunc(st.expect, func(e record.Expectation) bool { return e.Metric == m && e.Below != nil })
-			return capped && (t.silent || float64(t.leftOut) > mostLeftOut*float64(t.counted))
-		})
-		if len(lines) == 0 {
-			return nil
-		}
-		return errors.New(lines[0] + ", and its ceiling cannot be judged")
 	})
 }

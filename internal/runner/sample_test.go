@@ -2,7 +2,8 @@ package runner
 
 import (
 	"context"
-	"slices"
+	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,57 +13,116 @@ import (
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
-// sampled gives each 100 ms interval's count of a total that rises by one a
-// millisecond, or -1 where there is none. upset interferes with the nth reading.
-func sampled(t *testing.T, upset func(n int, stats *stack.Stats)) (counts []int64) {
+const (
+	sampledInterval = 100 * time.Millisecond
+	sampledDuration = 600 * time.Millisecond
+)
+
+// sampled follows a total that rises by 100 in the middle of each interval, in a
+// run that stops after length. upset interferes with the reading for each boundary.
+// An interval shows as its count, "-" if it has none, or as the gap that it ends:
+// "200@1" grew by 200 since boundary 1, and "200+@1" by at least that.
+func sampled(t *testing.T, length time.Duration, upset func(boundary int, stats *stack.Stats)) string {
+	var shown []string
 	synctest.Test(t, func(t *testing.T) {
-		s := &scenarios.Scenario{Common: scenarios.Common{Duration: 600 * time.Millisecond, Interval: 100 * time.Millisecond}}
-		t0, n := time.Now(), 0
-		samples := startSampling(t.Context(), []probe{{read: func(context.Context) stack.Stats {
+		s := &scenarios.Scenario{Common: scenarios.Common{Duration: sampledDuration, Interval: sampledInterval}}
+		t0 := time.Now().Add(time.Second)
+		boundary := func() int { return int(time.Since(t0).Round(sampledInterval) / sampledInterval) }
+		read := func(ctx context.Context) stack.Stats {
 			stats := stack.Stats{Counts: map[record.Metric]int64{}}
-			upset(n, &stats)
-			if n++; stats.Counts != nil {
-				stats.Counts[record.DBQueries] += 1000 + time.Since(t0).Milliseconds()
+			upset(boundary(), &stats)
+			if stats.Counts == nil || ctx.Err() != nil {
+				return stack.Stats{}
 			}
+			stats.Counts[record.DBQueries] += int64(1000 + 100*boundary())
 			return stats
-		}}}, t0, s)
-		for from := time.Duration(0); from < s.Duration; from += s.Interval {
-			in := record.Interval{From: from, Length: s.Interval}
+		}
+		ctx, stop := context.WithCancel(t.Context())
+		samples := startSampling(ctx, []probe{{read: read}}, t0, s)
+		time.Sleep(time.Until(t0.Add(length)))
+		if length == sampledDuration {
+			time.Sleep(time.Second)
+		}
+		stop()
+		for from := time.Duration(0); from < length; from += s.Interval {
+			in := record.Interval{From: from, Length: min(s.Interval, length-from)}
 			samples.fill(&in)
-			count, ok := in.Counts[record.DBQueries]
-			if !ok {
-				count = -1
-			}
-			counts = append(counts, count)
+			shown = append(shown, showCount(in, record.DBQueries))
 		}
 		samples.wait()
 	})
-	return counts
+	return strings.Join(shown, " ")
 }
 
-func TestSamplerInventsNoSpikeAndNoZero(t *testing.T) {
-	for name, tc := range map[string]struct {
-		upset func(int, *stack.Stats)
-		want  []int64
-	}{
-		"a late reading": {func(n int, _ *stack.Stats) {
-			if n == 2 {
-				time.Sleep(100 * time.Millisecond)
-			}
-		}, []int64{100, 100, 100, 100, 100, 100}},
-		"a failed reading": {func(n int, s *stack.Stats) {
-			if n == 2 {
+func showCount(in record.Interval, m record.Metric) string {
+	count, counted := in.Counts[m]
+	gap, ends := in.Gaps[m]
+	switch {
+	case counted && ends:
+		return "both"
+	case counted:
+		return fmt.Sprint(count)
+	case ends && gap.AtLeast:
+		return fmt.Sprintf("%d+@%d", gap.Growth, gap.From/sampledInterval)
+	case ends:
+		return fmt.Sprintf("%d@%d", gap.Growth, gap.From/sampledInterval)
+	}
+	return "-"
+}
+
+func TestSamplerLosesNothingAndInventsNothing(t *testing.T) {
+	failAt := func(failing int) func(int, *stack.Stats) {
+		return func(n int, s *stack.Stats) {
+			if n == failing {
 				s.Counts = nil
 			}
-		}, []int64{100, -1, -1, 100, 100, 100}},
-		"a restart": {func(n int, s *stack.Stats) {
+		}
+	}
+	for name, c := range map[string]struct {
+		upset func(int, *stack.Stats)
+		want  string
+	}{
+		"a failed reading": {failAt(2), "100 - 200@1 100 100 100"},
+		"a failed first":   {failAt(0), "- 100 100 100 100 100"},
+		"a failed last":    {failAt(6), "100 100 100 100 100 -"},
+		"a late reading": {func(n int, _ *stack.Stats) {
+			time.Sleep(time.Millisecond)
+			if n == 2 {
+				time.Sleep(60 * time.Millisecond)
+			}
+		}, "100 - 200@1 100 100 100"},
+		"a source that is always slow": {func(int, *stack.Stats) { time.Sleep(40 * time.Millisecond) }, "100 100 100 100 100 100"},
+		"a break": {func(n int, s *stack.Stats) {
+			if n >= 3 {
+				s.Breaks = map[record.Metric]int{record.DBQueries: 1}
+			}
+		}, "100 100 100+@2 100 100 100"},
+		"a total that falls": {func(n int, s *stack.Stats) {
 			if n >= 3 {
 				s.Counts[record.DBQueries] = -1250
 			}
-		}, []int64{100, 100, -1, 100, 100, 100}},
+		}, "100 100 0+@2 100 100 100"},
 	} {
-		if got := sampled(t, tc.upset); !slices.Equal(got, tc.want) {
-			t.Errorf("%s: got %v, want %v", name, got, tc.want)
+		if got := sampled(t, sampledDuration, c.upset); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestSamplerKeepsItsReadingsWhenTheRunIsCutShort(t *testing.T) {
+	if got := sampled(t, 270*time.Millisecond, func(int, *stack.Stats) {}); got != "100 100 100" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestACounterThatBeginsInTheRunCountsFromZero(t *testing.T) {
+	c := newCounters(stack.Stats{
+		Counts: map[record.Metric]int64{record.Served: 5},
+		Breaks: map[record.Metric]int{record.DBDemand: 0}, // it exists, but could not be read
+	}, true)
+	in := record.Interval{Length: sampledInterval, Counts: map[record.Metric]int64{}}
+	c.add(&in, stack.Stats{Counts: map[record.Metric]int64{record.Served: 9, record.LockWaits: 3, record.DBDemand: 900}}, true)
+	if waits, demand := showCount(in, record.LockWaits), showCount(in, record.DBDemand); waits != "3" || demand != "-" {
+		t.Errorf("got %s lock waits and a demand of %s", waits, demand)
 	}
 }
