@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,10 +14,11 @@ import (
 )
 
 func compareCommand() *cobra.Command {
-	var (
-		tolerances            = map[record.Metric]float64{}
-		markdown, junit, json string
-	)
+	var markdown, junit, json string
+	limits := compare.Limits{
+		Tolerances: map[record.Metric]float64{},
+		Floors:     map[record.Metric]time.Duration{},
+	}
 	cmd := &cobra.Command{
 		Use:     "compare BASE NEW",
 		Short:   "The regression gate: is NEW worse than BASE? Each is DIR or DIR:VARIANT",
@@ -32,7 +34,7 @@ func compareCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result, err := compare.Compare(base, next, tolerances)
+			result, err := compare.Compare(base, next, limits)
 			if err != nil {
 				return err
 			}
@@ -49,9 +51,17 @@ func compareCommand() *cobra.Command {
 	}
 	cmd.Flags().Func("tolerance", "how much worse a metric may be, as `METRIC=20%`; may be repeated", func(text string) error {
 		metric, tolerance, err := compare.ParseTolerance(text)
-		tolerances[metric] = tolerance
+		limits.Tolerances[metric] = tolerance
 		return err
 	})
+	const floorUsage = "a difference in latency that is never a regression, as `METRIC=1ms` (default p50=0.1ms, p99=0.5ms)"
+	cmd.Flags().Func("floor", floorUsage, func(text string) error {
+		metric, floor, err := compare.ParseFloor(text)
+		limits.Floors[metric] = floor
+		return err
+	})
+	limits.Stall = cmd.Flags().Duration("stall", compare.DefaultStall,
+		"how much a stall of the machine may add to one run's p99 without blocking a pass")
 	cmd.Flags().StringVar(&markdown, "markdown", "", "also write Markdown, for a pull request, to this `FILE`")
 	cmd.Flags().StringVar(&junit, "junit", "", "also write JUnit XML to this `FILE`")
 	cmd.Flags().StringVar(&json, "json", "", "also write JSON to this `FILE`")

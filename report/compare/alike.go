@@ -24,7 +24,9 @@ func (r *Result) checkAlike(base, next Side, matches []match) error {
 			faults = append(faults, fmt.Sprintf("%s is one shard of %d; merge them first", side.Label, shard.Count))
 		}
 	}
+	faults = append(faults, sourceDifferences(a, b)...)
 	faults = append(faults, differences("", shared(a), shared(b))...)
+	faults = append(faults, r.inputDifferences(base, next)...)
 	r.Changes = differences("--set ", sets(a), sets(b))
 	for _, m := range matches {
 		olds, news := variantSettings(a, m.base), variantSettings(b, m.next)
@@ -56,10 +58,52 @@ func conditions(h *record.Header) map[string]string {
 	if h.OwnService() {
 		c["service"] = "your own" // its address may differ, if it came from a variant or --set
 	}
-	for figure, source := range e.Sources {
-		c["source of "+figure] = source
-	}
+	c["streams"] = fmt.Sprintf("%q", slices.Sorted(slices.Values(h.Streams)))
 	return c
+}
+
+// sourceDifferences lists the figures that the sides took from different places. A
+// figure that one side lacks is left to its row, and each format words its sources its own way.
+func sourceDifferences(a, b *record.Header) []string {
+	if a.Format != b.Format {
+		return nil
+	}
+	old, now := inBoth(a.Environment.Sources, b.Environment.Sources)
+	return differences("source of ", old, now)
+}
+
+// inputDifferences lists the streams whose key file or trace held something else.
+// Where only one side has a file, the setting that names it differs, and is dealt with as such.
+func (r *Result) inputDifferences(base, next Side) []string {
+	a, b := &base.Record.Header, &next.Record.Header
+	for _, side := range []Side{base, next} {
+		if base.Record != next.Record && len(side.Record.Inputs) == 0 && readsFiles(&side.Record.Header) {
+			r.Notes = append(r.Notes, fmt.Sprintf(
+				"%s does not record what its key files and traces held, so that was not checked.", side.Label))
+		}
+	}
+	old, now := inBoth(a.Inputs, b.Inputs)
+	return differences("contents of the key file or trace of stream ", old, now)
+}
+
+func readsFiles(h *record.Header) bool {
+	for path := range h.Settings {
+		if strings.HasPrefix(path, "traffic.") && (strings.HasSuffix(path, ".keys.file") || strings.Contains(path, ".keys.trace")) {
+			return true
+		}
+	}
+	return false
+}
+
+// inBoth returns each map without the keys that the other lacks.
+func inBoth(a, b map[string]string) (ofA, ofB map[string]string) {
+	ofA, ofB = map[string]string{}, map[string]string{}
+	for key, value := range a {
+		if other, ok := b[key]; ok {
+			ofA[key], ofB[key] = value, other
+		}
+	}
+	return ofA, ofB
 }
 
 func machine(h *record.Header) string {

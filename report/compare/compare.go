@@ -46,10 +46,9 @@ type Result struct {
 	Rows    []Row    `json:"metrics"`
 }
 
-// Compare judges next against base. Tolerances replace the defaults of the
-// metrics they name. The error refuses results that cannot be compared.
-func Compare(base, next Side, tolerances map[record.Metric]float64) (Result, error) {
-	tolerances, err := resolve(tolerances)
+// Compare judges next against base. The error refuses results that cannot be compared.
+func Compare(base, next Side, limits Limits) (Result, error) {
+	limits, err := limits.resolve()
 	if err != nil {
 		return Result{}, err
 	}
@@ -62,56 +61,61 @@ func Compare(base, next Side, tolerances map[record.Metric]float64) (Result, err
 	if err != nil {
 		return Result{}, fmt.Errorf("%s and %s cannot be compared:\n%w", base.Label, next.Label, err)
 	}
-	r.measure(matches, tolerances)
+	r.measure(matches, limits)
 	r.conclude(matches)
 	return r, nil
 }
 
 // measure adds a row for each figure that either side has.
-func (r *Result) measure(matches []match, tolerances map[record.Metric]float64) {
+func (r *Result) measure(matches []match, limits Limits) {
 	var samples []sample
 	var weight float64
 	for _, m := range matches {
-		for _, g := range gauges(m) {
-			if s := g.sample(m); len(s.base) > 0 || s.lopsided {
+		for _, spec := range m.specs() {
+			s := m.sample(limits.apply(spec), *limits.Stall)
+			if len(s.base) > 0 || s.incomplete {
 				samples = append(samples, s)
-				weight += g.weight
-			} else if g.scope == WholeRun && len(m.pairs) > 0 {
-				r.Notes = append(r.Notes, fmt.Sprintf("%s: %s was not measured.", m.name(), g.metric))
+				weight += spec.weight
+			} else if spec.scope == WholeRun && spec.stream == "" {
+				r.Notes = append(r.Notes, fmt.Sprintf("%s: %s was not measured.", m.name(), spec.metric))
 			}
+		}
+		if base, next := m.recordsStatuses(); base != next {
+			r.Notes = append(r.Notes, m.name()+": only one side holds HTTP statuses, so they were not compared.")
 		}
 	}
 	for _, s := range samples {
-		tolerance, set := tolerances[s.tolerated()]
-		if !set {
-			tolerance = s.tolerance
-		}
 		// Bonferroni's correction, with the shares of the risk fixed beforehand.
-		row := s.judge(tolerance, risk*s.weight/weight)
-		if row.BaseStalls+row.NewStalls > 0 {
-			r.Notes = append(r.Notes, fmt.Sprintf("%s: %d base and %d new runs were over twice their side's median, and count as its worst other run.",
-				row.title(), row.BaseStalls, row.NewStalls))
-		}
-		r.Rows = append(r.Rows, row)
+		r.Rows = append(r.Rows, s.judge(risk*s.weight/weight))
 	}
 }
 
 func (r *Result) conclude(matches []match) {
 	var unsound, regressions, doubts []string
+	pairs := map[string]int{}
 	for _, m := range matches {
 		unsound, regressions = append(unsound, m.unsound...), append(regressions, m.aborted...)
+		doubts = append(doubts, m.deadStreams()...)
+		pairs[m.name()] = len(m.pairs)
 		if len(m.pairs) < minPairs {
-			doubts = append(doubts, fmt.Sprintf("%s: %d of the %d paired runs needed; run both sides with --repeat 5", m.name(), len(m.pairs), minPairs))
+			doubts = append(doubts, fmt.Sprintf("%s: %d of the %d paired runs needed; run both sides with --repeat 5",
+				m.name(), len(m.pairs), minPairs))
 		}
 	}
 	for _, row := range r.Rows {
 		switch {
 		case row.Status == Worse:
 			regressions = append(regressions, row.String())
-		case row.Status == Unclear && row.Pairs >= minPairs:
-			doubts = append(doubts, row.String()+"; use more repeats or longer runs")
 		case row.Status == NoData:
 			doubts = append(doubts, row.String())
+		case row.Status != Unclear || pairs[row.Variant] < minPairs:
+		case row.Pairs < minPairs:
+			doubts = append(doubts, fmt.Sprintf("%s: only %d pairs of runs have requests for it; use longer runs",
+				row.title(), row.Pairs))
+		case row.BadRuns > 0:
+			doubts = append(doubts, row.String()+"; run both sides again to see whether it comes back")
+		default:
+			doubts = append(doubts, row.String()+"; use more repeats or longer runs")
 		}
 	}
 	switch {

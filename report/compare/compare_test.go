@@ -14,7 +14,7 @@ var steady = usual.with(func(b *build) { b.noise = 0 })
 
 func compared(t *testing.T, base, next *record.Record) Result {
 	t.Helper()
-	r, err := Compare(Side{Record: base}, Side{Record: next}, nil)
+	r, err := Compare(Side{Record: base}, Side{Record: next}, Limits{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +70,7 @@ func TestVerdicts(t *testing.T) {
 		}, Regression, "db_queries: 100/s → 120/s, +20%"},
 		{"measured on neither side", func(a, b rec) { forgetDemand(a); forgetDemand(b) }, Pass, "db_demand was not measured"},
 		{"measured on one side", func(_, b rec) { forgetDemand(b) }, TooFewRuns, "db_demand: measured in some runs only"},
-		{"hit ratio", func(_, b rec) { count(b, record.RedisMisses, 20) }, Regression, "hit_ratio: 99% → 98%, +100% misses"},
+		{"hit ratio", func(_, b rec) { count(b, record.RedisHits, 980); count(b, record.RedisMisses, 20) }, Regression, "hit_ratio: 99% → 98%, +100% misses"},
 		{"hits moved to a local cache", func(_, b rec) { count(b, record.RedisHits, 90); count(b, record.LocalHits, 900) }, Pass, ""},
 		{"availability", func(_, b rec) { turn(b.Runs, record.Degraded, 1) }, Regression, "availability: 100% → 99.9%"},
 		{"nothing answered", func(_, b rec) {
@@ -83,7 +83,7 @@ func TestVerdicts(t *testing.T) {
 			eachInterval(b.Runs[:1], func(i *record.Interval) {
 				i.Streams[0].Latency = record.HistogramOf(map[time.Duration]int64{time.Second / 2: 1000})
 			})
-		}, Pass, "0 base and 1 new runs were over twice"},
+		}, TooFewRuns, "far worse than the base in 1 of 5 runs, at worst 500 ms"},
 		{"two repeats", func(a, b rec) { a.Runs, a.Repeats = a.Runs[:2], 2; count(b, record.DBDemand, 9000) }, TooFewRuns, "2 of the 3 paired runs"},
 		{"an invalid run", func(_, b rec) { b.Runs[3].Problems = []string{"Redis would not start"} }, TooFewRuns, "repeat 3 is invalid: Redis would not start"},
 		{"an interrupted run", func(a, _ rec) { a.Runs[4].Ending = record.Interrupted }, TooFewRuns, "repeat 4 is interrupted"},
@@ -120,7 +120,7 @@ func TestRefusals(t *testing.T) {
 	} {
 		base, next := twins()
 		change(next)
-		if _, err := Compare(Side{Record: base}, Side{Record: next}, nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Compare(Side{Record: base}, Side{Record: next}, Limits{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -143,32 +143,28 @@ func twoVariants(name string) *record.Record {
 func TestTwoVariantsOfOneRecord(t *testing.T) {
 	rec := twoVariants("loose")
 	base, next := Side{Record: rec, Variant: "after"}, Side{Record: rec, Variant: "loose"}
-	r, err := Compare(base, next, nil)
+	r, err := Compare(base, next, Limits{})
 	if err != nil || r.Verdict != Regression || !slices.Equal(r.Changes, []string{"mitigations.bloom.false_positive: 0.01% → 1%"}) {
 		t.Errorf("got %s, %q, %v", r.Verdict, r.Changes, err)
 	}
-	if r, err = Compare(base, next, map[record.Metric]float64{record.DBQueries: 0.2}); err != nil || r.Verdict != Pass {
+	if r, err = Compare(base, next, Limits{Tolerances: map[record.Metric]float64{record.DBQueries: 0.2}}); err != nil || r.Verdict != Pass {
 		t.Errorf("with a wider tolerance: %s, %v", r.Verdict, err)
 	}
 	next.Variant = "lose"
-	if _, err = Compare(base, next, nil); err == nil || !strings.Contains(err.Error(), `no variant "lose"`) {
+	if _, err = Compare(base, next, Limits{}); err == nil || !strings.Contains(err.Error(), `no variant "lose"`) {
 		t.Error(err)
 	}
 }
 
 func TestIntervalAgainstTables(t *testing.T) {
-	// Log ratios of -0.2 to 0.2 have a standard error of 0.0707. With 4 degrees
+	// Differences of -0.2 to 0.2 have a standard error of 0.0707. With 4 degrees
 	// of freedom, t is 3.747 at 1% and 2.132 at 5%.
-	s := sample{gauge: gauge{floor: 0.1}, base: []float64{1, 1, 1, 1, 1}}
-	for _, ratio := range []float64{-0.2, -0.1, 0, 0.1, 0.2} {
-		s.next = append(s.next, math.Exp(ratio))
+	base := []float64{1, 1, 1, 1, 1}
+	if low := lowerBound(base, []float64{0.8, 0.9, 1, 1.1, 1.2}, 0.01); math.Abs(math.Log1p(low)+0.26495) > 1e-4 {
+		t.Errorf("the lower bound is %v", low)
 	}
-	row := s.judge(0.05, 0.01)
-	if math.Abs(math.Log1p(*row.Low)+0.26495) > 1e-4 || math.Abs(math.Log1p(*row.High)-0.15075) > 1e-4 {
-		t.Errorf("got %v to %v", *row.Low, *row.High)
-	}
-	if wide := s.judge(0.1, 0.01); row.Status != Unclear || wide.Status != Within {
-		t.Errorf("an interval up to +16%% is %s at a tolerance of 5%%, and %s at 10%%", row.Status, wide.Status)
+	if high := upperBound(base, []float64{1, 1.1, 1.2, 1.3, 1.4}, 0.05); math.Abs(high-0.35075) > 1e-4 {
+		t.Errorf("the upper bound is %v", high)
 	}
 }
 

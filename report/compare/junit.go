@@ -33,7 +33,7 @@ func junitCase(name, text string, status Status) junit.Case {
 		c.Failure = why
 	case Unclear, NoData:
 		c.Error = why
-	case Noisy:
+	case Noisy, TimedOut:
 		c.Skipped = why
 	}
 	return c

@@ -12,19 +12,23 @@ import (
 // A match is a variant of each side, and their runs paired by seed.
 type match struct {
 	base, next string
-	pairs      [][2]run
+	pairs      []pair
 	unsound    []string // runs that prove nothing
 	aborted    []string // new runs that an abort rule stopped
 }
 
-// A run is one run with what its record says of it.
-type run struct {
-	*record.Run
-	header  *record.Header
-	verdict verdict.Run
+// A pair is a base run and a new run that got the same requests.
+type pair struct{ base, next run }
+
+// runs returns the paired runs of both sides.
+func (m *match) runs() (runs []run) {
+	for _, p := range m.pairs {
+		runs = append(runs, p.base, p.next)
+	}
+	return runs
 }
 
-func (m match) name() string {
+func (m *match) name() string {
 	if m.base == m.next {
 		return m.base
 	}
@@ -109,14 +113,13 @@ func (r *Result) pairRuns(base, next Side, matches []match) error {
 // runsOf returns a variant's runs, and notes those that are unsound or missing.
 func (m *match) runsOf(side Side, variant string, judged verdict.Result) (runs []run) {
 	for i := range side.Record.Runs {
-		one := run{&side.Record.Runs[i], &side.Record.Header, judged.Runs[i]}
-		if one.Variant != variant {
+		if side.Record.Runs[i].Variant != variant {
 			continue
 		}
+		one := newRun(&side.Record.Header, &side.Record.Runs[i], judged.Runs[i])
 		runs = append(runs, one)
-		if !one.sound() {
-			m.unsound = append(m.unsound, fmt.Sprintf("%s, variant %s, repeat %d is %s: %s",
-				side.Label, variant, one.Repeat, one.verdict.Verdict, one.verdict.Reasons[0]))
+		if one.flaw != "" {
+			m.unsound = append(m.unsound, fmt.Sprintf("%s, variant %s, repeat %d is %s", side.Label, variant, one.Repeat, one.flaw))
 		}
 	}
 	// An abort rule ends the repeats too, and is judged on its own.
@@ -127,16 +130,14 @@ func (m *match) runsOf(side Side, variant string, judged verdict.Result) (runs [
 	return runs
 }
 
-func (r run) sound() bool { return !r.verdict.Verdict.Worse(verdict.Fail) }
-
 func (m *match) add(old, next run) {
 	switch {
-	case !old.sound() || !next.sound():
+	case old.flaw != "" || next.flaw != "":
 	case old.Ending == record.Aborted:
 		m.unsound = append(m.unsound, fmt.Sprintf("%s: an abort rule stopped base repeat %d, so it is no baseline", m.name(), old.Repeat))
 	case next.Ending == record.Aborted:
 		m.aborted = append(m.aborted, fmt.Sprintf("%s: an abort rule stopped new repeat %d, but not its base", m.name(), next.Repeat))
 	default:
-		m.pairs = append(m.pairs, [2]run{old, next})
+		m.pairs = append(m.pairs, pair{old, next})
 	}
 }

@@ -1,103 +1,236 @@
 package compare
 
 import (
-	"math"
 	"slices"
+	"time"
 
 	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/cachedrill/cachedrill/record"
 )
 
+// How a row is judged.
+//
+// Its figures are the means of the runs, so every run counts in full. Two
+// questions are then asked, because a cache fails in two ways:
+//
+//   - Is the new side worse throughout? A paired t-test answers that.
+//   - Is it far worse in some runs? A t-test cannot say so, since such runs widen
+//     its interval as much as they move its mean. So each run is also held
+//     against the base on its own. One bad run rules out a pass, and several
+//     are a regression.
+//
+// A latency near 1 ms is often too noisy for the t-test to rule out twice the
+// tolerance. Such a row is "noisy", and does not block a pass, as long as no run
+// is worse than its base by more than the noise of its reading. That noise is
+// absolute and small, so it cannot excuse a run that a user would call slow.
+
 const (
-	// risk is the chance of a false alarm over all rows together, and also of
-	// any one row passing with a change of twice its tolerance.
+	// risk is the chance of a false alarm by the t-tests of all rows together,
+	// and also of any one row being "ok" with a change of twice its tolerance.
 	risk     = 0.05
 	minPairs = 3
+	// A run is evidence of a regression at farWorse times the base, and farWorse times the noise beyond it.
+	farWorse = 3
 )
 
-// A sample is a gauge's values in the paired runs of one match.
+// A sample is one figure's readings in the paired runs of one match.
 type sample struct {
-	gauge
+	metricSpec
 	variant    string
-	base, next []float64
-	lopsided   bool // some runs have the figure and others do not
+	base, next []reading
+	// incomplete says that some run lacks all or part of a figure that another has.
+	incomplete bool
 }
 
-func (g gauge) sample(m match) sample {
-	s, some := sample{gauge: g, variant: m.name()}, false
-	for _, pair := range m.pairs {
-		old, hasOld := g.of(pair[0])
-		now, hasNow := g.of(pair[1])
-		if hasOld && hasNow {
-			s.base, s.next = append(s.base, old), append(s.next, now)
-		}
+func (m *match) sample(spec metricSpec, stall time.Duration) sample {
+	s := sample{metricSpec: spec, variant: m.name()}
+	var someKnown, someUnknown bool
+	for _, p := range m.pairs {
+		base, next := spec.read(p.base, stall), spec.read(p.next, stall)
 		// A fault that only one side has is a declared change, not lost data.
-		some = some || (hasOld || hasNow) && g.scope != Faults
+		if base.presence == inapplicable || next.presence == inapplicable {
+			continue
+		}
+		someKnown = someKnown || base.presence != unmeasured || next.presence != unmeasured
+		if base.presence != measured || next.presence != measured {
+			someUnknown = true
+			continue
+		}
+		s.base, s.next = append(s.base, base), append(s.next, next)
 	}
-	s.lopsided = some && len(s.base) < len(m.pairs)
+	s.incomplete = someKnown && someUnknown
 	return s
 }
 
-// costs replaces each run that a stall has put far beyond its side's median by
-// the worst of the others. One such run would otherwise widen the interval until
-// nothing could be told. A change in most runs moves the median, and stays.
-func (g gauge) costs(values []float64) (costs []float64, stalls int) {
-	for _, v := range values {
-		costs = append(costs, g.cost(v))
+func values(readings []reading) []float64 {
+	result := make([]float64, len(readings))
+	for i, r := range readings {
+		result[i] = r.value
 	}
-	limit := 2 * median(costs)
-	worst := slices.Max(slices.DeleteFunc(slices.Clone(costs), func(c float64) bool { return c > limit }))
-	for i, c := range costs {
-		if c > limit && c < g.stallsUnder {
-			costs[i] = worst
-			stalls++
-		}
-	}
-	return costs, stalls
+	return result
 }
 
-// judge runs a paired t-test on the log ratios. Alpha is this row's share of the risk.
-func (s sample) judge(tolerance, alpha float64) Row {
-	row := Row{Variant: s.variant, Metric: s.metric, Scope: s.scope, Pairs: len(s.base), Tolerance: tolerance, Status: NoData}
-	if s.lopsided {
+func (s sample) costs(readings []reading) []float64 {
+	result := values(readings)
+	for i, value := range result {
+		result[i] = s.cost(value)
+	}
+	return result
+}
+
+// allowance is how much may be added to a base of this cost. Half an event is
+// always allowed, so that a stream of few requests is not judged on a single one.
+func (s sample) allowance(cost float64) float64 {
+	return max(s.tolerance*s.scale(cost), s.floor, s.base[0].event/2)
+}
+
+// noise is how much of pair i's difference may be chance.
+func (s sample) noise(i int) float64 {
+	// The base says how much a count varies. A worse run must not widen its own limit.
+	noise := s.base[i].noise
+	if s.next[i].stallProne && noise > 0 {
+		// The generator saw the machine stall for this long, and its lag is part of the latency.
+		noise += s.next[i].lag
+	}
+	return noise
+}
+
+// judge makes the figure's row. Alpha is this row's share of the risk.
+func (s sample) judge(alpha float64) Row {
+	row := s.describe()
+	if row.Status == NoData || row.Pairs < minPairs {
 		return row
 	}
-	var olds, news []float64
-	olds, row.BaseStalls = s.costs(s.base)
-	news, row.NewStalls = s.costs(s.next)
-	ratios := make([]float64, len(olds))
-	for i := range ratios {
-		ratios[i] = math.Log(news[i] / olds[i])
+	base, next := s.costs(s.base), s.costs(s.next)
+	// Any one row can raise an alarm, so the low end is corrected for their
+	// number. A pass needs every row, so the high end needs no correction.
+	low, high := lowerBound(base, next, alpha), upperBound(base, next, risk)
+	baseMean := stat.Mean(base, nil)
+	if baseMean > 0 {
+		row.Low, row.High = new(low/baseMean), new(high/baseMean)
 	}
-	mean, deviation := stat.MeanStdDev(ratios, nil)
-	change := math.Expm1(mean)
-	row.Base, row.New, row.Change, row.Status = new(median(s.base)), new(median(s.next)), &change, Unclear
-	row.BaseRuns, row.NewRuns = s.base, s.next
-	if row.Pairs < minPairs {
-		return row
+	// A timeout is slower than any answer, however near the limit that answer came.
+	row.BadRuns = max(s.badRuns(base, next), row.NewTimeouts-row.BaseTimeouts)
+
+	diffs := pairDifferences(base, next)
+	meanDiff := stat.Mean(diffs, nil)
+	// One slow base run must not widen what the new side is allowed.
+	allowed := min(row.Allowed, s.allowance(median(base)))
+	var over int
+	for _, diff := range diffs {
+		if diff > allowed {
+			over++
+		}
 	}
-	// Replaced runs make a side look steadier than it is. As for any winsorized
-	// mean, each widens the error and costs a degree of freedom.
-	n, kept := float64(row.Pairs), float64(row.Pairs-max(row.BaseStalls, row.NewStalls))
-	t := distuv.StudentsT{Sigma: stat.StdErr(deviation, n) * n / kept, Nu: kept - 1}
-	margin := func(risk float64) float64 { return t.Quantile(1 - risk) }
-	// Any one row can raise an alarm, so the low end is corrected. A pass needs
-	// every row, so the high end needs no correction.
-	low, high := math.Expm1(mean-margin(alpha)), math.Expm1(min(mean+margin(risk), math.Log(math.MaxFloat32)))
-	row.Low, row.High = &low, &high
 	switch {
-	case low > 0 && change > tolerance:
+	case low > 0 && meanDiff > row.Allowed && over > 1:
 		row.Status = Worse
-	case s.metric == record.Wrong && slices.Max(s.base) == 0 && slices.Max(s.next) > 0:
+	case s.recurs(base, next), outnumbers(row.NewTimeouts, row.BaseTimeouts, row.Pairs):
+		row.Status = Worse
+	case s.metric == record.Wrong && slices.Max(base) == 0 && slices.Max(next) > 0:
 		row.Status = Worse // no noise makes a wrong answer
-	case mean+margin(alpha) < 0 && -mean > math.Log1p(tolerance):
+	case row.BadRuns > 0:
+		row.Status = Unclear
+	case row.BaseTimeouts == row.Pairs && row.NewTimeouts == row.Pairs:
+		row.Status, row.Change, row.Low, row.High = TimedOut, nil, nil, nil
+	case lowerBound(next, base, alpha) > 0 && -meanDiff > s.allowance(stat.Mean(next, nil)):
 		row.Status = Better
-	case change <= tolerance && high <= 2*tolerance:
+	case meanDiff <= allowed && median(diffs) <= allowed && high <= 2*allowed:
 		row.Status = Within
-	case s.advisory && math.Expm1(slices.Min(ratios)) <= tolerance:
+	case s.withinNoise(diffs, allowed):
 		row.Status = Noisy
 	}
 	return row
+}
+
+// describe fills in what a row shows however few runs there are.
+func (s sample) describe() Row {
+	row := Row{
+		Variant: s.variant, Stream: s.stream, Metric: s.metric, Scope: s.scope,
+		Status: NoData, Pairs: len(s.base), Tolerance: s.tolerance,
+	}
+	if s.metric == HTTPStatus {
+		row.Metric += record.Metric(" " + s.status)
+	}
+	if s.incomplete {
+		return row
+	}
+	row.Status = Unclear
+	row.BaseRuns, row.NewRuns = values(s.base), values(s.next)
+	row.Base, row.New = new(stat.Mean(row.BaseRuns, nil)), new(stat.Mean(row.NewRuns, nil))
+	base, next := s.cost(*row.Base), s.cost(*row.New)
+	row.Allowed = s.allowance(base)
+	if base > 0 {
+		row.Change = new(next/base - 1)
+	} else if next == 0 {
+		row.Change = new(0.0)
+	}
+	row.BaseTimeouts, row.NewTimeouts = countTimedOut(s.base), countTimedOut(s.next)
+	return row
+}
+
+func countTimedOut(readings []reading) (count int) {
+	for _, r := range readings {
+		if r.timedOut {
+			count++
+		}
+	}
+	return count
+}
+
+// badRuns counts the new runs that rule out a pass: those at over twice their
+// base, and beyond both twice the allowance and the noise.
+func (s sample) badRuns(base, next []float64) (count int) {
+	usual := median(base)
+	for i, cost := range next {
+		// A hard seed is hard for both sides, and a lucky base run makes no new run bad.
+		reference := max(base[i], usual)
+		if cost-reference > max(s.scale(reference), 2*s.allowance(reference), s.noise(i)) {
+			count++
+		}
+	}
+	return count
+}
+
+// recurs reports whether so many new runs are far worse than the base that the
+// machine is not a likely cause. They are held against the worst base run, and
+// then against the next worst, so that one stall in the base hides nothing.
+func (s sample) recurs(base, next []float64) bool {
+	worstFirst := slices.Sorted(slices.Values(base))
+	slices.Reverse(worstFirst)
+	for worseInBase, reference := range worstFirst {
+		limit := reference + max((farWorse-1)*s.scale(reference), 2*s.allowance(reference))
+		var count int
+		for i, cost := range next {
+			// If the generator was as late as the answers were, the machine may be to blame.
+			cost -= 2 * s.next[i].lag
+			if cost > limit && cost-reference > farWorse*s.base[i].noise {
+				count++
+			}
+		}
+		if outnumbers(count, worseInBase, len(next)) {
+			return true
+		}
+	}
+	return false
+}
+
+// outnumbers reports whether the new side's far worse runs are enough to be a
+// regression: two and a fifth of the runs, and two more for each in the base.
+func outnumbers(inNew, inBase, pairs int) bool { return inNew >= max(2, pairs/5)+2*inBase }
+
+// withinNoise reports whether chance explains every pair that is over the allowance.
+func (s sample) withinNoise(diffs []float64, allowed float64) bool {
+	for i, diff := range diffs {
+		if diff > max(allowed, s.noise(i)) {
+			return false
+		}
+	}
+	// Chance goes both ways, so it does not explain a side that is worse run after run.
+	if slices.Min(diffs) > allowed {
+		return false
+	}
+	// Stalls may strike most runs. Other noise is seldom near its limit in most of them.
+	return s.next[0].stallProne || median(diffs) <= max(allowed, s.noise(0)/5)
 }

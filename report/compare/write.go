@@ -11,12 +11,12 @@ import (
 	"github.com/cachedrill/cachedrill/report/figure"
 )
 
-const legend = "A positive change is worse. For availability and hit ratio it is the change in the odds of a failure or a miss."
+const legend = "Figures are means of the runs. A positive change is worse; for availability and hit ratio it is in the failures or misses."
 
 var headings = []string{"metric", "base", "new", "change", "interval", "tolerance", "result"}
 
 func (r Row) cells() []string {
-	return []string{r.name(), r.value(r.Base), r.value(r.New), r.change(), r.interval(), r.tolerance(), string(r.Status)}
+	return []string{r.name(), r.baseText(), r.newText(), r.change(), r.interval(), r.tolerance(), string(r.Status)}
 }
 
 // byVariant groups the rows, which come a variant at a time.
@@ -39,8 +39,15 @@ func pairs(rows []Row) (most int) {
 
 // headline is the verdict, owning up to what a pass could not rule out.
 func (r Result) headline() string {
-	if r.Verdict == Pass && slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Status == Noisy }) {
-		return "pass, though whole-run p99 was too noisy to judge"
+	var noisy []string
+	for _, row := range r.Rows {
+		if row.Status == Noisy {
+			noisy = append(noisy, string(row.Metric))
+		}
+	}
+	if r.Verdict == Pass && len(noisy) > 0 {
+		slices.Sort(noisy)
+		return "pass, though small changes in " + strings.Join(slices.Compact(noisy), ", ") + " were too noisy to judge"
 	}
 	return string(r.Verdict)
 }
@@ -60,13 +67,15 @@ func (r Result) WriteText(w io.Writer) error {
 		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, strings.Join(headings, "\t"))
 		for _, row := range rows {
-			fmt.Fprintln(table, strings.Join(row.cells(), "\t"))
+			cells := row.cells()
+			cells[0] = figure.Plain(cells[0])
+			fmt.Fprintln(table, strings.Join(cells, "\t"))
 		}
 		_ = table.Flush() // a Builder cannot fail
 	}
 	text.WriteString("\n")
 	if len(r.Rows) > 0 {
-		text.WriteString(strings.Replace(legend, " it is ", " it is\n", 1) + "\n\n")
+		text.WriteString(strings.Replace(legend, ". ", ".\n", 1) + "\n\n")
 	}
 	list("note: ", r.Notes)
 	list("  - ", r.Reasons)
@@ -94,6 +103,10 @@ func (r Result) WriteMarkdown(w io.Writer) error {
 			literal(rows[0].Variant), pairs(rows), strings.Join(headings, " | "))
 		for _, row := range rows {
 			cells := row.cells()
+			if row.Stream != "" {
+				// Even in a code span, a bar would end the cell.
+				cells[0] = strings.ReplaceAll(literal(cells[0]), "|", "¦")
+			}
 			if row.Status != Within && row.Status != Better {
 				cells[len(cells)-1] = "**" + string(row.Status) + "**"
 			}

@@ -1,0 +1,191 @@
+package compare
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+const (
+	aftermath = 2 * time.Second
+	// windowAnswers is the least that a window holds, so that its p99 is not just its maximum.
+	windowAnswers = 300
+	// minWindows is the fewest windows whose median one stall cannot move.
+	minWindows = 3
+	// steadyMedianAnswers is the fewest answers whose median a few unlucky ones do not move.
+	steadyMedianAnswers = 30
+)
+
+// A presence says whether a run has a figure.
+type presence int
+
+const (
+	// inapplicable means that there was nothing to measure: no fault, or no request in the stream.
+	inapplicable presence = iota
+	unmeasured
+	partlyMeasured
+	measured
+)
+
+// A reading is one figure of one run.
+type reading struct {
+	presence presence
+	value    float64
+	// noise is how much chance alone may have added to the value.
+	noise float64
+	// event is what one more request or query would add to the value. It is 0 for latency.
+	event float64
+
+	// The rest are for latency.
+	lag        float64 // how late the generator was for half of the tail; latency includes that
+	stallProne bool    // one stall of the machine can set the value
+	timedOut   bool    // the percentile fell among the timeouts, so the true value is higher
+}
+
+// read measures the figure in one run. stall is Limits.Stall.
+func (s metricSpec) read(r run, stall time.Duration) reading {
+	w := r.window(s.scope, s.stream)
+	offered := w.Count(record.Offered)
+	if offered == 0 {
+		return reading{presence: inapplicable}
+	}
+	switch s.metric {
+	case "p50", "p99":
+		return s.readLatency(r, w, stall)
+	case record.Availability:
+		return readShare(w.Count(record.OK, record.NotFound), offered)
+	case record.TimedOut:
+		return readShare(w.Count(record.TimedOut), offered)
+	case record.OK, record.NotFound:
+		// As a share of the true answers, neither rises when failures are fixed.
+		return readShare(w.Count(s.metric), w.Count(record.OK, record.NotFound))
+	case HTTPStatus:
+		return s.readStatus(w.Statuses(), offered)
+	case HitRatio:
+		return readHitRatio(w)
+	case record.Wrong:
+		return countReading(w.Count(record.Wrong), 1)
+	case record.RedisCommands:
+		return readServerCount(w, s.metric, float64(offered))
+	}
+	return readServerCount(w, s.metric, w.Length.Seconds())
+}
+
+// countReading is a count divided by per.
+func countReading(count int64, per float64) reading {
+	// Independent events vary by the root of their number. Three times that is
+	// rare, and one stray event is allowed for even where there were none.
+	noise := 1.5 + 3*math.Sqrt(float64(count))
+	return reading{presence: measured, value: float64(count) / per, noise: noise / per, event: 1 / per}
+}
+
+func readShare(part, whole int64) reading {
+	if whole == 0 {
+		return reading{presence: inapplicable}
+	}
+	r := countReading(min(part, whole-part), float64(whole))
+	r.value = float64(part) / float64(whole)
+	return r
+}
+
+// readStatus takes a 2xx status as a share of all 2xx answers, so that it does not rise when failures are fixed.
+func (s metricSpec) readStatus(counts map[string]int64, offered int64) reading {
+	if !isSuccess(s.status) {
+		return readShare(counts[s.status], offered)
+	}
+	var successes int64
+	for status, count := range counts {
+		if isSuccess(status) {
+			successes += count
+		}
+	}
+	return readShare(counts[s.status], successes)
+}
+
+// presenceOf says how much of the window a server's count covers. A stampede
+// may hide in the smallest part that is missing, so only all of it will do.
+func presenceOf(w *record.Window, m record.Metric) presence {
+	if w.Coverage(m) >= 1 {
+		return measured
+	}
+	if _, some := w.Total(m); some {
+		return partlyMeasured
+	}
+	return unmeasured
+}
+
+func readServerCount(w *record.Window, m record.Metric, per float64) reading {
+	r := countReading(w.Count(m), per)
+	r.presence = presenceOf(w, m)
+	return r
+}
+
+func readHitRatio(w *record.Window) reading {
+	local := presenceOf(w, record.LocalHits)
+	redis := min(presenceOf(w, record.RedisHits), presenceOf(w, record.RedisMisses))
+	if local == partlyMeasured || redis == partlyMeasured {
+		return reading{presence: partlyMeasured}
+	}
+	hits := w.Count(record.LocalHits, record.RedisHits)
+	misses := w.Count(record.RedisMisses, record.RedisErrors)
+	if redis == unmeasured {
+		misses = w.Count(record.LocalMisses)
+	}
+	if local == unmeasured && redis == unmeasured || hits+misses == 0 {
+		return reading{presence: unmeasured}
+	}
+	return readShare(hits, hits+misses)
+}
+
+func (s metricSpec) readLatency(r run, w *record.Window, stall time.Duration) reading {
+	answers := w.Latency().Count()
+	if answers == 0 {
+		return reading{presence: unmeasured}
+	}
+	percentile, _ := s.metric.Percentile()
+	var values []float64
+	if s.scope == Typical {
+		values = r.percentileByWindow(s.stream, percentile)
+	}
+	if len(values) < minWindows {
+		values = []float64{w.Latency().Percentile(percentile).Seconds()}
+	}
+	// A stall need not fill the whole tail to move a percentile, since slow answers fill the rest.
+	lag := w.Lag().Percentile((percentile + 100) / 2)
+	result := reading{presence: measured, value: median(values), lag: lag.Seconds()}
+	result.timedOut = w.Count(record.TimedOut) > 0 && r.header.Timeout > 0 && result.value >= r.header.Timeout.Seconds()
+
+	// The more requests a stall has to delay to move a figure, the less of it is put down to one.
+	switch {
+	case s.metric == "p99" && len(values) < minWindows:
+		result.stallProne = true
+		result.noise = stall.Seconds()
+	case s.metric == "p99" || answers < steadyMedianAnswers:
+		result.noise = stall.Seconds() / 4
+	default:
+		result.noise = stall.Seconds() / 20
+	}
+	return result
+}
+
+// percentileByWindow cuts the run into windows of at least windowAnswers answers, and gives each one's percentile.
+func (r run) percentileByWindow(stream string, percentile float64) (values []float64) {
+	streams := r.streamIndexes(stream)
+	var parts []record.Histogram
+	var answers int64
+	for i := range r.Intervals {
+		latency := record.NewWindow(r.Intervals[i:i+1], streams...).Latency()
+		parts = append(parts, latency)
+		answers += latency.Count()
+		if answers >= windowAnswers {
+			values = append(values, record.Sum(parts...).Percentile(percentile).Seconds())
+			parts, answers = parts[:0], 0
+		}
+	}
+	return values
+}
+
+// median takes the upper of two middle values, which never flatters.
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
