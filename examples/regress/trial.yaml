@@ -1,20 +1,32 @@
+# validate.sh runs this. It builds ./shop as SHOP, and starts the Redis at REDIS.
 name: trial
-description: One service four times over, to test the regression gate on changes of known size.
+description: One service six times over, to try the regression gate on known changes.
 duration: 1s
 settle: 100ms
-interval: 100ms
+interval: 250ms
 
-data: {products: 10k}
-database: {query_time: 10ms}
-cache: {preload: 9000}
+target:
+  url: "http://127.0.0.1:${PORT}/products/{key}"
+  command: ["${SHOP}", -listen, "127.0.0.1:${PORT}", -redis, "${REDIS}"]
+  redis_key: "product:{key}"
+  metrics:
+    redis: "${REDIS}"
+    prometheus: "http://127.0.0.1:${PORT}/metrics"
+    series: {db_demand: shop_queries_total}
 
 traffic:
-  shoppers: {rate: 3k, keys: {uniform: 10k}}
+  products: {rate: 800, keys: {zipf: 1.2, top: 1000}}
+  prices: {rate: 792, keys: {uniform: 1000}, request: {url: "http://127.0.0.1:${PORT}/prices/{key}"}}
+  cart: {rate: 8, keys: {uniform: 1000}, request: {url: "http://127.0.0.1:${PORT}/cart/{key}"}} # 0.5% of the traffic
+
+faults:
+  - {at: 250ms, kind: expire, ids: [1]}
+  - {at: 750ms, kind: expire, ids: [1]}
 
 variants:
-  base: {}
-  same: {}
-  demand:
-    cache: {preload: 8800} # 1,200 products are not cached, in place of 1,000
-  slower:
-    database: {query_time: 20ms} # over 1% of requests miss, so a query sets the p99
+  base: {target: {env: {BUILD: sound}}}
+  same: {target: {env: {BUILD: sound}}}
+  no-singleflight: {target: {env: {BUILD: no-singleflight}}}
+  many-gets: {target: {env: {BUILD: many-gets}}}
+  slow-cart: {target: {env: {BUILD: slow-cart}}}
+  lost-route: {target: {env: {BUILD: lost-route}}}
