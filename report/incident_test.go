@@ -46,6 +46,8 @@ func incident(duration, interval time.Duration, samples int) *record.Record {
 					{Bound: record.Bound{Metric: record.DBDemand, Below: limit("1000")}, Each: time.Second},
 					{Bound: record.Bound{Metric: "p99", Below: limit("15ms"), Traffic: []string{"shoppers", "best-seller"}}, During: "peak"},
 					{Bound: record.Bound{Metric: record.RedisRecovery, Below: limit("1.5s")}, Fault: "redis_down"},
+					// One answer in 80 is a placeholder during the outage.
+					{Bound: record.Bound{Metric: record.Availability, Above: limit("98%")}, Each: time.Second},
 				},
 			},
 		},

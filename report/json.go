@@ -109,6 +109,7 @@ type (
 		InForce        bool          `json:"in_force"`
 		Normal         *float64      `json:"normal_availability"`
 		Below          *float64      `json:"harmed_s"`
+		Slow           *float64      `json:"slow_s"`
 		Lost           *int64        `json:"lost"`
 		LostFinal      bool          `json:"lost_is_final"`
 		State          verdict.State `json:"recovery"`
@@ -191,7 +192,8 @@ func (v *view) runJSON(run *runView) runJSON {
 		seen := service.State != verdict.NotMeasured
 		r.Faults = append(r.Faults, faultJSON{
 			f.Kind, f.Name, f.Label, f.Planned.Seconds(), f.At.Seconds(), f.Until.Seconds(), f.Error, f.InForce,
-			optional(service.Normal, seen), optional(service.Below.Seconds(), seen), optional(impact.Lost, seen), impact.Final,
+			optional(service.Normal, seen), optional(service.Below.Seconds(), seen),
+			optional(service.Slow.Seconds(), seen), optional(impact.Lost, seen), impact.Final,
 			service.State, optional(service.Most.Seconds(), service.State == verdict.Recovered),
 			redis.State, optional(redis.Most.Seconds(), redis.State == verdict.Recovered), service.AlreadyFailing, impact.Overlaps,
 		})

@@ -77,17 +77,20 @@ func impactCells(impact verdict.Impact) []cell {
 	if f.Error != "" {
 		name = cell{name.Text + " (failed)", bad}
 	}
-	when, recovery, redis := figure.Span(f.At, f.Until), recoveryCell(r), recoveryCell(impact.Redis)
+	when := figure.Span(f.At, f.Until)
 	if f.InForce {
-		when, recovery, redis = "from "+figure.Instant(f.At), cell{"not lifted", bad}, cell{figure.NoData, muted}
+		when = "from " + figure.Instant(f.At)
 	}
-	return []cell{name, {Text: when}, {Text: normal}, {Text: below}, figureCell(impact.LostText()), recovery, redis}
+	return []cell{
+		name, {Text: when}, {Text: normal}, {Text: below},
+		figureCell(impact.LostText()), recoveryCell(r), recoveryCell(impact.Redis),
+	}
 }
 
 func recoveryCell(r verdict.Recovery) cell {
 	switch {
-	case r.State == verdict.NotRecovered:
-		return cell{string(r.State), bad}
+	case r.State == verdict.NotRecovered || r.State == verdict.NotLifted:
+		return cell{r.String(), bad}
 	case r.State != verdict.Recovered || r.Below == 0:
 		return cell{r.String(), muted}
 	}

@@ -49,7 +49,7 @@ func validate(o options) error {
 	var group errgroup.Group
 	group.SetLimit(max(o.jobs, 1))
 	var verdicts []*[]string // the misses of each drill
-	for i, scale := range []float64{0.06, 0.11, 0.18, 0.3, 0.45} {
+	for i, scale := range []float64{0.1, 0.12, 0.18, 0.3, 0.45} {
 		for _, d := range drills() {
 			name := fmt.Sprintf("%s_%s_scale%g_seed%d", strings.TrimSuffix(filepath.Base(d.scenario), ".yaml"), d.variant, scale, o.seed+i)
 			if !o.only.MatchString(name) {
