@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/secret"
@@ -20,7 +21,7 @@ func checkOwnServices(s *scenarios.Scenario) error {
 			continue
 		}
 		for _, check := range []func(*scenarios.Scenario, scenarios.Variant) error{
-			findCommands, checkAddresses, checkExpireHasRedis,
+			findCommands, checkAddresses, checkProxyPorts, checkExpireHasRedis,
 		} {
 			if err := check(s, v); err != nil {
 				return err
@@ -77,6 +78,21 @@ func checkWebAddress(address string) error {
 	u, err := url.Parse(address)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("takes an http:// or https:// URL, such as http://127.0.0.1:8080/health")
+	}
+	return nil
+}
+
+func checkProxyPorts(s *scenarios.Scenario, v scenarios.Variant) error {
+	redis, database := s.Proxies.Redis, s.Proxies.Database
+	if redis == nil || database == nil {
+		return nil
+	}
+	// A port alone is on loopback.
+	port := func(r *chaos.Route) string {
+		return strings.TrimPrefix(strings.TrimPrefix(r.Listen, "127.0.0.1"), ":")
+	}
+	if port(redis) == port(database) {
+		return v.Blame(errors.New("is that of the Redis proxy too; each needs a port of its own"), "proxies", "database", "listen")
 	}
 	return nil
 }

@@ -24,8 +24,9 @@ func TestCheckRefusesWhatRunWould(t *testing.T) {
 		own("command: [./built-by-reset], reset: [sh]"):                              "",
 		own("command: [sh], stop: [sh, '${REFUSE_TEST_UNSET}']"):                     "REFUSE_TEST_UNSET is not set",
 		own("command: [sh, '$${REFUSE_TEST_UNSET}'], body: '$${REFUSE_TEST_UNSET}'"): "",
-		own("ready: /health"):                                                        "target.ready",
-		own("redis_key: 'p:{key}'") + "faults: [{at: 0s, kind: expire, top: 1}]":     "address of your Redis",
+		own("") + "proxies: {redis: {listen: 7000, upstream: '127.0.0.1:1'}, database: {listen: ':7000', upstream: '127.0.0.1:2'}}": "proxies.database.listen",
+		own("ready: /health"): "target.ready",
+		own("redis_key: 'p:{key}'") + "faults: [{at: 0s, kind: expire, top: 1}]": "address of your Redis",
 	} {
 		d, err := scenarios.Parse("s.yaml", t.TempDir(), []byte("duration: 1s\ntraffic: {s: {rate: 10}}\n"+yaml))
 		if err != nil {

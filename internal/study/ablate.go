@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/report/finding"
@@ -81,6 +82,10 @@ func (b *bench) openAblation(found *finding.Ablation) error {
 	}
 	if b.Lab.Link == runner.Direct {
 		b.note("Process memory holds the generator too; --link http measures the service alone.")
+	}
+	if step := b.scaled.Interval; time.Second%step != 0 {
+		stretch := (time.Second + step - 1) / step * step
+		b.note(fmt.Sprintf("With intervals of %v, the database's peaks are rates over the busiest %v.", step, stretch))
 	}
 	b.noteModel(true)
 	return b.open()

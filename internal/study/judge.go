@@ -113,8 +113,11 @@ func blame(rec *record.Record, missed []verdict.Check) (finding.Limit, string) {
 // peak is a count in the worst second.
 func peak(intervals []record.Interval, m record.Metric) (highest *float64) {
 	for w := range verdict.Windows(intervals, time.Second) {
-		if v, ok := w.Value(m); ok && (highest == nil || v > *highest) {
-			highest = &v
+		// Dividing by the measured part alone would make a short burst a whole second's rate.
+		count, ok := w.Total(m)
+		rate := float64(count) / w.Length.Seconds()
+		if ok && (highest == nil || rate > *highest) {
+			highest = &rate
 		}
 	}
 	return highest
@@ -130,6 +133,7 @@ func figures(rec *record.Record, intervals []record.Interval, streams []string) 
 		DBPeak: peak(intervals, record.DBDemand), DBShedPeak: peak(intervals, record.DBShed),
 		RedisMemory: measured(w.Value(record.RedisMemory)), ProcessMemory: measured(w.Value(record.ServiceMemory)),
 	}
+	f.P99TimedOut = figure.AtTimeout(record.NewWindow(intervals, indexes...), "p99", rec.Timeout)
 	if rec.Measures(record.Stale) {
 		f.Stale = measured(w.Share(record.Stale))
 	}

@@ -121,11 +121,20 @@ type measure struct {
 	of    func(Figures) *float64
 }
 
+func (m measure) text(f Figures) string {
+	if m.title == p99Title {
+		return f.p99Text()
+	}
+	return show(m.unit, m.of(f))
+}
+
+const p99Title = "p99"
+
 // measures lists what a mitigation buys, then what it costs.
 func measures() []measure {
 	return []measure{
 		{"DB peak/s", record.Number, false, func(f Figures) *float64 { return f.DBPeak }},
-		{"p99", record.Seconds, false, func(f Figures) *float64 { return f.P99 }},
+		{p99Title, record.Seconds, false, func(f Figures) *float64 { return f.P99 }},
 		{"Errors", record.Share, false, func(f Figures) *float64 { return f.Errors }},
 		{"DB shed/s", record.Number, true, func(f Figures) *float64 { return f.DBShedPeak }},
 		{"Stale", record.Share, true, func(f Figures) *float64 { return f.Stale }},
@@ -165,7 +174,7 @@ func (a *Ablation) sections() []section {
 		for _, r := range g.rows {
 			cells := []string{r.label, string(r.Outcome)}
 			for _, m := range measures() {
-				cells = append(cells, show(m.unit, m.of(r.Figures)))
+				cells = append(cells, m.text(r.Figures))
 			}
 			worth.table = append(worth.table, cells)
 		}

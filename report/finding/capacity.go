@@ -177,7 +177,7 @@ func (s Search) probeTable() section {
 	table := [][]string{{cmp.Or(s.Path, "Load"), "Outcome", "Availability", "p99", "Why", "Record"}}
 	for _, p := range s.Probes {
 		table = append(table, []string{
-			s.level(p.Level), string(p.Outcome), show(record.Share, p.Availability), show(record.Seconds, p.P99), p.firstReason(), p.Folder,
+			s.level(p.Level), string(p.Outcome), show(record.Share, p.Availability), p.p99Text(), p.firstReason(), p.Folder,
 		})
 	}
 	return section{title: "Probes: " + s.Question, table: table, appendix: true}

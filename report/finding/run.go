@@ -4,6 +4,7 @@ package finding
 
 import (
 	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/figure"
 	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
@@ -71,13 +72,21 @@ type Run struct {
 type Figures struct {
 	Availability  *float64 `json:"availability"`
 	P99           *float64 `json:"p99_s"`
-	Errors        *float64 `json:"errors"` // shares of the requests offered
+	P99TimedOut   bool     `json:"p99_timed_out,omitempty"` // P99 is the timeout, and the true figure is higher
+	Errors        *float64 `json:"errors"`                  // shares of the requests offered
 	Stale         *float64 `json:"stale"`
 	Degraded      *float64 `json:"degraded"`
 	DBPeak        *float64 `json:"db_demand_peak"` // in the worst second
 	DBShedPeak    *float64 `json:"db_shed_peak"`
 	RedisMemory   *float64 `json:"redis_memory_bytes"`
 	ProcessMemory *float64 `json:"process_memory_bytes"`
+}
+
+func (f Figures) p99Text() string {
+	if f.P99TimedOut {
+		return figure.Timeout
+	}
+	return show(record.Seconds, f.P99)
 }
 
 func (r Run) firstReason() string {
