@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/deadman"
 	"github.com/cachedrill/cachedrill/internal/secret"
 )
 
@@ -46,7 +47,13 @@ func (e *Exec) apply(ctx context.Context, s scene) (lift, error) {
 	if err := e.Find(s.rig.Dir); err != nil {
 		return nil, err
 	}
-	err := e.runCommand(ctx, e.Run, s.rig.Dir)
+	var guard *deadman.Switch
+	if len(e.Undo) > 0 {
+		// An image with no shell can still play the fault, and lifts it at any
+		// ending that we live to see.
+		guard, _ = deadman.Arm(e.Undo, nil, s.rig.Dir, e.Timeout)
+	}
+	err := e.runCommand(ctx, e.Run, s.rig.Dir, guard)
 	if len(e.Undo) == 0 && s.For == 0 {
 		return nil, err
 	}
@@ -54,9 +61,10 @@ func (e *Exec) apply(ctx context.Context, s scene) (lift, error) {
 		if len(e.Undo) == 0 {
 			return nil
 		}
-		err := e.runCommand(ctx, e.Undo, s.rig.Dir)
+		defer guard.Disarm()
+		err := e.runCommand(ctx, e.Undo, s.rig.Dir, guard)
 		if interrupted(err) { // by a second Ctrl-C, in the instant before it had a group of its own
-			err = e.runCommand(ctx, e.Undo, s.rig.Dir)
+			err = e.runCommand(ctx, e.Undo, s.rig.Dir, guard)
 		}
 		return err
 	}, err
@@ -91,7 +99,7 @@ func (e *Exec) Find(dir string) error {
 // runCommand runs a program, and kills it and its children if it takes longer
 // than the timeout. What it leaves running after success is left alone: an
 // undo may well start a server.
-func (e *Exec) runCommand(ctx context.Context, argv []string, dir string) error {
+func (e *Exec) runCommand(ctx context.Context, argv []string, dir string, guard *deadman.Switch) error {
 	// A file, because such a server would hold a pipe open, or die writing to it.
 	output, err := os.CreateTemp("", "cachedrill-")
 	if err != nil {
@@ -109,7 +117,12 @@ func (e *Exec) runCommand(ctx context.Context, argv []string, dir string) error 
 	// In a group of its own, a second Ctrl-C does not reach an undo.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err = cmd.Run(); err == nil {
+	if err = cmd.Start(); err == nil {
+		forget := guard.KillFirst(cmd.Process.Pid)
+		err = cmd.Wait()
+		forget()
+	}
+	if err == nil {
 		return nil
 	}
 	if errors.Is(ctx.Err(), context.Canceled) {

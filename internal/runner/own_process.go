@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/deadman"
 	"github.com/cachedrill/cachedrill/internal/stack"
 )
 
@@ -57,6 +58,11 @@ func (o *ownService) start(ctx context.Context) error {
 			return fmt.Errorf("target.command: %w", err)
 		}
 		o.child.Store(child)
+		if len(o.stopCommand) > 0 {
+			if o.stopGuard, err = deadman.Arm(o.stopCommand, o.env, o.dir, o.StopTimeout); err != nil {
+				return fmt.Errorf("target.stop: %w", err)
+			}
+		}
 	}
 	waiting, cancel := context.WithTimeout(ctx, o.StartTimeout)
 	defer cancel()
@@ -86,6 +92,7 @@ func (o *ownService) stop() {
 		if err := o.runToEnd(context.Background(), o.stopCommand, "stop_timeout", o.StopTimeout); err != nil {
 			o.warn(fmt.Errorf("target.stop: %w", err))
 		}
+		o.stopGuard.Disarm()
 	}
 	if !child.StopWithin(time.Until(deadline)) {
 		o.warn(fmt.Errorf("the service did not stop within stop_timeout, %v, and was killed", o.StopTimeout))

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/deadman"
 	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/loadgen"
@@ -35,8 +36,9 @@ type ownService struct {
 
 	redis *stack.OwnRedis // nil if there is none to read
 
-	child    atomic.Pointer[stack.Process] // nil if we did not start it, or while it restarts
-	stopping sync.Mutex                    // held while child is being stopped
+	child     atomic.Pointer[stack.Process] // nil if we did not start it, or while it restarts
+	stopping  sync.Mutex                    // held while child is being stopped
+	stopGuard *deadman.Switch               // runs the stop command if we are killed
 	// restartWatchers are each told just before a restart, and when it is over.
 	restartWatchers []func() (done func())
 }
