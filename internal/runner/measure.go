@@ -47,6 +47,7 @@ func (s *session) measure(interrupt context.Context, st *stage, start record.Sta
 	t0 := start.At
 
 	var beside sync.WaitGroup
+	beside.Go(func() { m.watchHealth(ctx) })
 	if s.Shard.Index == 0 {
 		beside.Go(func() { m.playFaults(ctx, t0) })
 		beside.Go(func() { m.announceErr = announceDatabaseFaults(ctx, t0, s.scenario, st.rig.Service) })

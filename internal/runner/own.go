@@ -12,7 +12,6 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/loadgen"
-	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -56,12 +55,9 @@ func (s *session) manage(ctx context.Context, st *stage, own *ownService) error 
 	}
 	if len(own.Command) > 0 {
 		st.health = append(st.health, own.alive)
-		st.probes = append(st.probes, processProbe(own.pid, record.ServiceCPU, record.ServiceMemory))
 	}
 	if own.Reference {
 		st.administer(own.base.String())
-		st.sources["hit_ratio"], st.sources["db_queries"] = "the service's own counters", "the service's own counters"
-		return nil
 	}
 	return own.watch(ctx, st, s.scenario)
 }

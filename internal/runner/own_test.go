@@ -23,7 +23,7 @@ import (
 
 func TestOwnVariantsAreResetStartedAndAwaited(t *testing.T) {
 	d := newOwnDrill(t)
-	first := d.run(verdict.Pass, d.child("SAY: kettle")+`
+	first := d.run(verdict.NotJudged, d.child("SAY: kettle")+`
   reset: [sh, -c, 'printf "reset $SAY;" >>events']
   outcomes: [{status: 200, body_contains: loading, is: degraded}]
 variants: {a: {}, b: {target: {env: {SAY: loading}}}}
@@ -39,7 +39,7 @@ variants: {a: {}, b: {target: {env: {SAY: loading}}}}
 
 func TestOwnServiceIsRestarted(t *testing.T) {
 	d := newOwnDrill(t)
-	w := d.run(verdict.Pass, d.child("SAY: a")+"faults: [{at: 250ms, for: 250ms, kind: service_restart}]", "duration=3s")
+	w := d.run(verdict.NotJudged, d.child("SAY: a")+"faults: [{at: 250ms, for: 250ms, kind: service_restart}]", "duration=3s")
 	if got := d.file("events"); got != "start a;start a;" || w.Count(record.Failed) == 0 {
 		t.Errorf("%s\n%s", got, &d.log)
 	}
@@ -49,7 +49,7 @@ func TestOwnSettlingIsSentButNotCounted(t *testing.T) {
 	d := newOwnDrill(t)
 	var seen atomic.Int64
 	_, target := d.serve(func(http.ResponseWriter, *http.Request) { seen.Add(1) })
-	w := d.run(verdict.Pass, target+"settle: 500ms")
+	w := d.run(verdict.NotJudged, target+"settle: 500ms")
 	if w.Count(record.Offered) != 100 || seen.Load() <= 100 || seen.Load() > 150 {
 		t.Errorf("counted %d, and the service saw %d", w.Count(record.Offered), seen.Load())
 	}
@@ -108,7 +108,7 @@ faults: [{at: 0s, kind: expire, top: 2}]`, target, d.freeAddress(), cache.Addr()
 		t.Fatalf("without permission: %v", err)
 	}
 	d.AllowExpire = true
-	d.run(verdict.Pass, yaml, keys)
+	d.run(verdict.NotJudged, yaml, keys)
 	d.said("warning: the proxies stop")
 	if cache.FastForward(time.Second); fmt.Sprint(cache.Keys()) != "[product:c]" {
 		t.Errorf("left: %v", cache.Keys())
