@@ -88,11 +88,7 @@ func newMessage(h HTTP, s Stream, paths bool) (*message, error) {
 		}
 	}
 
-	lines := " HTTP/1.1\r\nHost: " + headers["Host"] + "\r\n"
-	delete(headers, "Host")
-	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		lines += name + ": " + headers[name] + "\r\n"
-	}
+	lines := " HTTP/1.1\r\n" + headerLines(headers)
 	if m.keyed = strings.Contains(target+lines+r.Body, keyMark); paths && !m.keyed {
 		path, _, _ := strings.Cut(target, "?")
 		target, m.keyed, m.keyFollowsURL = path+keyMark, true, true
@@ -186,6 +182,18 @@ func mergeHeaders(server *url.URL, sets ...map[string]string) (map[string]string
 		}
 	}
 	return headers, nil
+}
+
+// headerLines writes Host first, and then the rest in order of name.
+func headerLines(headers map[string]string) string {
+	var lines strings.Builder
+	lines.WriteString("Host: " + headers["Host"] + "\r\n")
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		if name != "Host" {
+			lines.WriteString(name + ": " + headers[name] + "\r\n")
+		}
+	}
+	return lines.String()
 }
 
 func contentTypeOf(body string) string {

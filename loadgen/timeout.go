@@ -26,8 +26,8 @@ const (
 	// hangUpsPerSweep bounds how long one check keeps requests from being sent.
 	hangUpsPerSweep = 64
 
-	// How often a connection that was hung up is replaced, at most. Each rate takes
-	// about a third of a core.
+	// How often a connection that was hung up is replaced, at most. Faster, the work
+	// of connecting would take the core that sends the load.
 	redialGap       = time.Second / 5000
 	secureRedialGap = time.Second / 1000
 )
