@@ -3,17 +3,19 @@ package chaos
 import (
 	"net"
 	"sync"
+	"time"
 )
 
 // A conn is a client's connection and the one to the server made for it.
 type conn struct {
-	proxy  *Proxy
-	number uint64 // in the order of arrival
-	client *socket
-	server *socket
-	links  sync.WaitGroup
-	once   sync.Once
-	closed chan struct{}
+	proxy      *Proxy
+	number     uint64 // in the order of arrival
+	client     *socket
+	server     *socket
+	classifier classifier // nil if the proxy keeps no usage
+	links      sync.WaitGroup
+	once       sync.Once
+	closed     chan struct{}
 }
 
 func (c *conn) close() {
@@ -37,6 +39,9 @@ func (r requests) Read(b []byte) (int, error) {
 	if n > 0 && !r.proxy.carried.Load() {
 		r.proxy.carried.Store(true)
 	}
+	if n > 0 && r.classifier != nil {
+		r.proxy.usage.add(r.classifier.request(b[:n]), time.Now())
+	}
 	switch w := r.proxy.weather.Load(); {
 	case w.reset:
 		r.reset()
@@ -44,6 +49,17 @@ func (r requests) Read(b []byte) (int, error) {
 	case w.hold && err != nil:
 		// Clients that gave up must not pile up for as long as the fault lasts.
 		r.close()
+	}
+	return n, err
+}
+
+// replies is what the server sends.
+type replies struct{ *conn }
+
+func (r replies) Read(b []byte) (int, error) {
+	n, err := r.server.Read(b)
+	if n > 0 && r.classifier != nil {
+		r.classifier.reply(b[:n])
 	}
 	return n, err
 }

@@ -12,7 +12,9 @@ import (
 // Expire ends the life of cached keys, as if their TTL had run out.
 type Expire struct {
 	IDs []string    `yaml:"ids" doc:"The products, or your own service's keys, to expire."`
-	Top units.Count `yaml:"top" scale:"true" max:"10M" doc:"Expire this many of the most popular keys."`
+	Top units.Count `yaml:"top" scale:"true" max:"10M" doc:"Expire this many of the keys that the traffic asks for most."`
+
+	unread bool // the traffic asks for none of the keys afterwards
 }
 
 var _ fault = (*Expire)(nil)
@@ -44,7 +46,26 @@ func (e *Expire) refuse(can Abilities) error {
 	return err
 }
 
+// Aimed returns the fault for the keys that e stands for in one run's traffic.
+// Read says whether that traffic asks for any of them after the fault.
+func (e *Expire) Aimed(keys []string, read bool) *Expire {
+	if !read {
+		return &Expire{IDs: e.IDs, Top: e.Top, unread: true}
+	}
+	return &Expire{IDs: keys}
+}
+
+func (e *Expire) missed() error {
+	if e.unread {
+		return errors.New("the traffic asks for none of its keys afterwards, so they were left alone")
+	}
+	return nil
+}
+
 func (e *Expire) apply(ctx context.Context, s scene) (lift, error) {
+	if e.unread {
+		return nil, nil
+	}
 	return nil, s.rig.Service.Expire(ctx, e.IDs, int64(e.Top))
 }
 

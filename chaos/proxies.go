@@ -79,7 +79,7 @@ func (r *Route) start(name string) (*Node, error) {
 	if r == nil {
 		return nil, nil
 	}
-	proxy, err := NewProxy(name, r.Listen, r.Upstream)
+	proxy, err := startProxy(name, r.Listen, r.Upstream, newUsage())
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,7 @@ const DatabaseProxy = "database"
 type Proxy struct {
 	addr, upstream string
 	database       bool
+	usage          *usage // nil unless the clients are a user's service
 	server         *toxiproxy.ApiServer
 	links          *toxiproxy.ToxicCollection
 	carried        atomic.Bool
@@ -57,12 +58,16 @@ type Proxy struct {
 // NewProxy starts a proxy to upstream. An empty listen address takes a free
 // port, and one with no host listens on loopback.
 func NewProxy(name, listen, upstream string) (*Proxy, error) {
+	return startProxy(name, listen, upstream, nil)
+}
+
+func startProxy(name, listen, upstream string, u *usage) (*Proxy, error) {
 	listener, err := listenAt(listen)
 	if err != nil {
 		return nil, fmt.Errorf("starting the %s proxy: %w", name, err)
 	}
 	p := &Proxy{addr: listener.Addr().String(), upstream: upstream, conns: map[*conn]struct{}{}}
-	p.database = name == DatabaseProxy
+	p.database, p.usage = name == DatabaseProxy, u
 	p.weather.Store(combine(nil))
 	p.server = toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 	p.links = toxiproxy.NewProxy(p.server, name, p.addr, upstream).Toxics
@@ -174,7 +179,7 @@ func (p *Proxy) connect(ctx context.Context, from net.Listener, client *socket) 
 		p.brokenLogins.Store(0)
 		p.carried.Store(true)
 	}
-	c := &conn{proxy: p, client: client, server: server, closed: make(chan struct{})}
+	c := &conn{proxy: p, client: client, server: server, classifier: p.newClassifier(), closed: make(chan struct{})}
 
 	p.mu.Lock()
 	wasCut, wasReset := p.listener != from, p.database && p.resets.Load() != resets
@@ -190,13 +195,23 @@ func (p *Proxy) connect(ctx context.Context, from net.Listener, client *socket) 
 	name := strconv.FormatUint(c.number, 10)
 	c.links.Add(2)
 	p.links.StartLink(p.server, name+" up", requests{c}, sink{c, server}, stream.Upstream)
-	p.links.StartLink(p.server, name+" down", server, sink{c, client}, stream.Downstream)
+	p.links.StartLink(p.server, name+" down", replies{c}, sink{c, client}, stream.Downstream)
 	p.mu.Unlock()
 
 	c.links.Wait()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.conns, c)
+}
+
+func (p *Proxy) newClassifier() classifier {
+	switch {
+	case p.usage == nil:
+		return nil
+	case p.database:
+		return &sqlClassifier{}
+	}
+	return &redisClassifier{usage: p.usage}
 }
 
 // admit does to a new client what the faults in force would do to the server's

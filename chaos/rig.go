@@ -21,7 +21,7 @@ type Rig struct {
 // Service is the service under test.
 type Service interface {
 	// Expire expires the keys of the listed IDs, or, if there are none, those
-	// of the top most popular.
+	// of IDs 1 to top.
 	Expire(ctx context.Context, ids []string, top int64) error
 	// Enable switches a mitigation on.
 	Enable(ctx context.Context, name string) error

@@ -3,40 +3,76 @@ package runner
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/loadgen"
 )
 
-// Expire implements chaos.Service, by name alone.
-func (o *ownService) Expire(ctx context.Context, keys []string, top int64) (err error) {
-	if len(keys) == 0 {
-		if keys, err = o.mostPopular(top); err != nil {
-			return err
+// popularityWindow is how much of the traffic after an expire fault ranks the
+// keys. A stream that starts much later does not feel the fault.
+const popularityWindow = 10 * time.Second
+
+// aimExpiries gives the steps with each expire fault aimed at the plan's traffic.
+// It reads traces and key files, so it is done before the load.
+func aimExpiries(plan loadgen.Plan, steps []chaos.Step) ([]chaos.Step, error) {
+	steps = slices.Clone(steps)
+	for i, step := range steps {
+		if step.Expire == nil {
+			continue
 		}
+		keys, err := keysToExpire(plan, step)
+		if err != nil {
+			return nil, fmt.Errorf("choosing the keys to expire at %s: %w", step.At, err)
+		}
+		read, err := plan.ReadsAny(keys, step.At)
+		if err != nil {
+			return nil, fmt.Errorf("looking for the keys that expire at %s in the traffic: %w", step.At, err)
+		}
+		steps[i].Expire = step.Expire.Aimed(keys, read)
 	}
-	names := make([]string, len(keys))
-	for i, key := range keys {
-		names[i] = strings.ReplaceAll(o.RedisKey, "{key}", key)
+	return steps, nil
+}
+
+// keysToExpire gives a step's keys as the traffic spells them.
+func keysToExpire(plan loadgen.Plan, step chaos.Step) ([]string, error) {
+	listed, top := step.Expire.IDs, int64(step.Expire.Top)
+	if top == 0 && !plan.IDsOnly {
+		return listed, nil
+	}
+	if top == 0 {
+		ids, err := chaos.ProductIDs(listed, 0) // which may be written as 1k
+		keys := make([]string, len(ids))
+		for i, id := range ids {
+			keys[i] = strconv.FormatInt(id, 10)
+		}
+		return keys, err
+	}
+	keys, err := plan.PopularKeys(top, step.At, step.At+popularityWindow)
+	if err == nil && len(keys) == 0 {
+		keys, err = plan.PopularKeys(top, step.At, plan.Duration)
+	}
+	if plan.IDsOnly { // a trace or a list may hold numbers that no product can have
+		keys = slices.DeleteFunc(keys, func(key string) bool { return key == "0" || strings.HasPrefix(key, "-") })
+	}
+	return keys, err
+}
+
+// Expire implements chaos.Service, by name alone.
+func (o *ownService) Expire(ctx context.Context, keys []string, top int64) error {
+	var names []string
+	for _, key := range keys {
+		names = append(names, strings.ReplaceAll(o.RedisKey, "{key}", key))
+	}
+	for id := range top {
+		names = append(names, strings.ReplaceAll(o.RedisKey, "{key}", strconv.FormatInt(id+1, 10)))
 	}
 	existed, err := o.redis.Expire(ctx, names)
 	if err == nil && existed == 0 {
 		return fmt.Errorf("none of the keys, such as %q, was in Redis; is target.redis_key right?", names[0])
 	}
 	return err
-}
-
-// mostPopular gives the first keys of the first key file, or else IDs from 1.
-func (o *ownService) mostPopular(top int64) (keys []string, err error) {
-	for _, stream := range o.traffic {
-		if stream.Keys.File != "" {
-			keys, err = loadgen.ReadKeys(stream.Keys.File)
-			return keys[:min(int64(len(keys)), top)], err
-		}
-	}
-	for id := range top {
-		keys = append(keys, strconv.FormatInt(id+1, 10))
-	}
-	return keys, nil
 }

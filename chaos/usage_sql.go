@@ -1,0 +1,39 @@
+package chaos
+
+import "regexp"
+
+var (
+	// namesTable matches a statement that reads or writes data.
+	namesTable = regexp.MustCompile(`(?i)(from|into|update|call)[\s"\x60]`)
+	// upkeepStatement matches what drivers and health checks send.
+	upkeepStatement = regexp.MustCompile(
+		`(?i)^\W*(ping\W*)?(select\s+(\d+(\s+from\s+dual)?|@@[^;]*|version\(\))|(set|show|use)\s[^;]*)?\W*$`)
+)
+
+// A sqlClassifier tells statements on tables from the rest. MySQL and PostgreSQL
+// both send a statement as text, after five bytes that say what it is.
+type sqlClassifier struct {
+	encrypted bool
+	// named says that the connection has named a table. It may run that statement
+	// again by a number alone.
+	named bool
+}
+
+func (c *sqlClassifier) request(chunk []byte) purpose {
+	if c.encrypted || startsTLSRecord(chunk) {
+		c.encrypted = true
+		return unreadable
+	}
+	const prefix, longestRead = 5, 4096
+	text := chunk[min(len(chunk), prefix):min(len(chunk), longestRead)]
+	switch {
+	case upkeepStatement.Match(text): // a ping or a goodbye has no text, and matches too
+		return upkeep
+	case c.named || namesTable.Match(text):
+		c.named = true
+		return work
+	}
+	return unreadable
+}
+
+func (*sqlClassifier) reply([]byte) {}

@@ -1,0 +1,150 @@
+package chaos
+
+import (
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/settings"
+)
+
+func command(words ...string) string {
+	text := fmt.Sprintf("*%d\r\n", len(words))
+	for _, word := range words {
+		text += fmt.Sprintf("$%d\r\n%s\r\n", len(word), word)
+	}
+	return text
+}
+
+func mysqlQuery(text string) string { return string(packet(0, "\x03"+text)) }
+
+func postgresQuery(text string) string { return "Q\x00\x00\x00\x20" + text + "\x00" }
+
+const tlsRecord = "\x17\x03\x03\x00\x05from "
+
+func TestOnlyWorkThroughAProxyMakesItsFaultCount(t *testing.T) {
+	const noKey, noQuery, tooLittle = "no command on a key", "no query on a table", "too little to tell"
+	for _, c := range []struct {
+		name, kind string
+		talk       []string      // each request, and then its reply
+		every      time.Duration // it is all said 20 times
+		want       string
+	}{
+		{"a lookup", "redis_down", []string{command("get", "k"), "$-1\r\n"}, time.Minute, ""},
+		{"a lookup behind a ping", "redis_down", []string{command("PING") + command("MGET", "k"), "+"}, time.Minute, ""},
+		{"a long write", "redis_down", []string{command("SET", "k", "a long value")[:30], "+"}, time.Minute, ""},
+		{"pings", "redis_down", []string{command("hello", "3") + command("ping"), "+", "PING\r\n", "+"}, tick, noKey},
+		{"a Sentinel", "redis_down", []string{
+			command("sentinel", "get-master-addr-by-name", "m"), command("10.0.0.1", "6379"),
+			command("subscribe", "+switch-master"), "*3\r\n",
+		}, tick, "a Sentinel"},
+		{"a Cluster's seed", "redis_down", []string{command("cluster", "slots"), "*3\r\n"}, tick, "Redis Cluster"},
+		{"a third of a Cluster", "redis_down", []string{
+			command("GET", "a"), "$-1\r\n", command("GET", "b"), "-MOVED 3300 10.0.0.2:6379\r\n",
+		}, tick, "Redis Cluster"},
+		{"a Cluster of one", "redis_down", []string{
+			command("CLUSTER", "SLOTS"), "*1\r\n", command("GET", "a"), "$-1\r\n",
+		}, tick, ""},
+		{"a client that asks every server", "redis_down", []string{
+			command("CLUSTER", "NODES"), "-ERR\r\n", command("SENTINEL", "MASTERS"), "-ERR\r\n", command("GET", "a"), "$-1\r\n",
+		}, tick, ""},
+		{"TLS under load", "redis_down", []string{tlsRecord, tlsRecord}, 200 * time.Millisecond, ""},
+		{"TLS health checks", "redis_down", []string{tlsRecord, tlsRecord}, time.Second, tooLittle},
+		{"TLS pings all at once", "db_down", []string{tlsRecord, tlsRecord}, time.Millisecond, tooLittle},
+		{"MySQL", "db_down", []string{mysqlQuery("SELECT *\nFROM`products`"), "."}, time.Minute, ""},
+		{"PostgreSQL", "db_down", []string{postgresQuery(`update "products" set a = 1`), "."}, time.Minute, ""},
+		{"a function, under load", "db_down", []string{postgresQuery("select product(1)"), "."}, tick, ""},
+		{"database health checks", "db_down", []string{
+			string(packet(0, "\x0e")), ".", mysqlQuery("SET NAMES utf8"), ".", mysqlQuery("select 1 from dual"), ".",
+			mysqlQuery("/* ping */ SELECT 1"), ".", postgresQuery("-- ping"), ".", postgresQuery(";"), ".",
+		}, tick, noQuery},
+	} {
+		proxy := &Proxy{database: c.kind == "db_down", usage: newUsage()}
+		proxy.carried.Store(true)
+		classifier, now := proxy.newClassifier(), time.Now()
+		for range 20 {
+			for i := 0; i < len(c.talk); i += 2 {
+				proxy.usage.add(classifier.request([]byte(c.talk[i])), now)
+				classifier.reply([]byte(c.talk[i+1]))
+			}
+			now = now.Add(c.every)
+		}
+		err := sceneOn(proxy, c.kind).missed()
+		if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
+		}
+	}
+}
+
+func sceneOn(proxy *Proxy, kind string) scene {
+	node := &Node{Proxy: proxy}
+	step := settings.Must[Step]("{at: 0s, kind: " + kind + "}")
+	return scene{Step: step, rig: &Rig{Redis: []*Node{node}, Database: node}}
+}
+
+func TestWorkBeforeTheLoadIsNoEvidence(t *testing.T) {
+	rig, stop, err := Proxies{Redis: &Route{Upstream: newEcho(t).Addr()}}.Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stop()
+	s := sceneOn(rig.Redis[0].Proxy, "redis_down")
+	conn := must(net.Dial("tcp", rig.Redis[0].Proxy.Addr()))
+	defer conn.Close()
+	lookUp := func() {
+		if err := roundTrip(conn, []byte(command("GET", "k"))); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	lookUp()
+	rig.loadBegins()
+	if s.missed() == nil {
+		t.Error("a lookup at start-up counted")
+	}
+	lookUp()
+	if err := s.missed(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAServiceCutOffFromTheStartHasTimeToShowItself(t *testing.T) {
+	for wait, counts := range map[time.Duration]bool{time.Second: true, 2 * evidenceTimeout: false} {
+		synctest.Test(t, func(t *testing.T) {
+			proxy := &Proxy{usage: newUsage()}
+			defer time.AfterFunc(wait, func() { proxy.usage.add(work, time.Now()) }).Stop()
+			s := sceneOn(proxy, "redis_down")
+			s.awaitEvidence(t.Context())
+			if err := s.missed(); (err == nil) != counts {
+				t.Errorf("work after %s: %v", wait, err)
+			}
+		})
+	}
+}
+
+func TestTheReferenceServiceMayWithstandAnOutageOfItsIdleDatabase(t *testing.T) {
+	if err := sceneOn(&Proxy{database: true}, "db_down").missed(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestKeysThatNobodyAsksForAreNotExpired(t *testing.T) {
+	d := newDiary()
+	step := Step{Kinds: Kinds{Expire: (&Expire{IDs: []string{"7"}}).Aimed([]string{"7"}, false)}}
+	s := scene{Step: step, rig: &Rig{Service: d}}
+	must(s.Expire.apply(t.Context(), s))
+	if done := d.read(); done != "" || s.missed() == nil {
+		t.Errorf("did %q, and reported %v", done, s.missed())
+	}
+}
+
+func TestMalformedCommandsAreUnreadable(t *testing.T) {
+	for _, chunk := range []string{"*2\r\n$9223372036854775807\r\n", "*0\r\n", "*1\r\n$-1\r\n", "*", "\n"} {
+		if got := new(redisClassifier).request([]byte(chunk)); got != unreadable {
+			t.Errorf("%q gave %d", chunk, got)
+		}
+	}
+}

@@ -1,0 +1,163 @@
+package loadgen
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// extraRanks is how far past the keys wanted each stream's are weighed, since a
+// key can be popular by the sum of several streams and lead none of them.
+const extraRanks = 1000
+
+// PopularKeys gives the n keys that all streams and shards together read most in
+// [from, until), most popular first, as the service gets them. It gives fewer if
+// there are fewer. Absent IDs are left out, since no cache holds them.
+//
+// Generated keys are ranked by their expected counts, so the answer does not
+// depend on the seed. A trace's are counted.
+func (p Plan) PopularKeys(n int64, from, until time.Duration) ([]string, error) {
+	reads := map[string]float64{}
+	for _, s := range p.Streams {
+		var err error
+		if s.Keys.Trace != nil {
+			err = p.eachRead([]Stream{s}, from, until, func(key string) bool {
+				reads[key]++
+				return true
+			})
+		} else {
+			err = p.addExpectedReads(reads, s, n+extraRanks, from, until)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return mostRead(reads, n), nil
+}
+
+func mostRead(reads map[string]float64, n int64) []string {
+	type entry struct {
+		key   string
+		reads float64
+	}
+	entries := make([]entry, 0, len(reads))
+	for key, count := range reads {
+		entries = append(entries, entry{key, count})
+	}
+	slices.SortFunc(entries, func(a, b entry) int {
+		// Among equals, numbers go in their own order.
+		return cmp.Or(cmp.Compare(b.reads, a.reads), cmp.Compare(len(a.key), len(b.key)), cmp.Compare(a.key, b.key))
+	})
+	keys := make([]string, min(int64(len(entries)), n))
+	for i := range keys {
+		keys[i] = entries[i].key
+	}
+	return keys
+}
+
+// ReadsAny reports whether any shard reads one of the keys at or after from.
+func (p Plan) ReadsAny(keys []string, from time.Duration) (bool, error) {
+	wanted := make(map[string]bool, len(keys))
+	for _, key := range keys {
+		wanted[key] = true
+	}
+	found := false
+	err := p.eachRead(p.Streams, from, p.Duration, func(key string) bool {
+		found = wanted[key]
+		return !found
+	})
+	return found, err
+}
+
+// addExpectedReads adds the expected reads of a stream's n most popular keys.
+func (p Plan) addExpectedReads(reads map[string]float64, s Stream, n int64, from, until time.Duration) error {
+	total := s.Expected(from, min(until, p.Duration)) * (1 - float64(s.Writes))
+	if total <= 0 || s.Keys.Absent != nil {
+		return nil
+	}
+	if s.Keys.IDs != nil {
+		for _, key := range s.Keys.IDs {
+			reads[p.keyAsSent(idOf(key, p.Keyspace), key)] += total / float64(len(s.Keys.IDs))
+		}
+		return nil
+	}
+
+	size, exponent := int64(s.Keys.Uniform), 0.0
+	var names []string
+	if size == 0 {
+		exponent, _ = s.Keys.Exponent()
+		size = p.Keyspace
+		if s.Keys.File != "" {
+			var err error
+			if names, err = ReadKeys(s.Keys.File); err != nil {
+				return s.failed(fmt.Errorf("reading keys: %w", err))
+			}
+			size = int64(len(names))
+		}
+		if top := int64(s.Keys.Top); top > 0 && (top < size || size == 0) {
+			size = top
+		}
+	}
+	perWeight := total / zipfWeights(exponent, size)
+	for rank := int64(1); rank <= min(n, size); rank++ {
+		var name string
+		if names != nil {
+			name = names[rank-1]
+		}
+		reads[p.keyAsSent(rank, name)] += perWeight * math.Pow(float64(rank), -exponent)
+	}
+	return nil
+}
+
+// zipfWeights is the sum of rank^-exponent over ranks 1 to size. Past the first
+// ranks it is taken as the integral from half a rank before to half a rank after.
+func zipfWeights(exponent float64, size int64) (sum float64) {
+	const exactRanks = 1000
+	for rank := range min(size, exactRanks) {
+		sum += math.Pow(float64(rank+1), -exponent)
+	}
+	if size <= exactRanks {
+		return sum
+	}
+	from, until := exactRanks+0.5, float64(size)+0.5
+	if exponent == 1 {
+		return sum + math.Log(until/from)
+	}
+	return sum + (math.Pow(until, 1-exponent)-math.Pow(from, 1-exponent))/(1-exponent)
+}
+
+// eachRead walks the schedule of some streams, and gives visit the key of each
+// read in [from, until) until it returns false.
+func (p Plan) eachRead(streams []Stream, from, until time.Duration, visit func(key string) bool) error {
+	p.Streams, p.Shard = streams, record.Shard{Count: 1}
+	g, err := New(p)
+	if err != nil {
+		return err
+	}
+	cursors, err := newSchedule(p, g.pickers)
+	if err != nil {
+		return err
+	}
+	for i := range cursors {
+		cursors[i].skip(from)
+	}
+	for c := cursors.earliest(); c.head.At < until; c = cursors.earliest() {
+		if !c.head.Write && !visit(p.keyAsSent(c.head.ID, c.head.Key)) {
+			break
+		}
+		c.advance()
+	}
+	return cursors.close()
+}
+
+func (p Plan) keyAsSent(id int64, text string) string {
+	if text == "" || p.IDsOnly {
+		return strconv.FormatInt(id, 10)
+	}
+	return text
+}
