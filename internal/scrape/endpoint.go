@@ -39,7 +39,7 @@ type endpoint struct {
 	mu      sync.Mutex
 	tracker tracker
 
-	crossCheckSwitches atomic.Int64
+	balanced atomic.Bool // a cross-check has found several processes
 }
 
 func newEndpoint(address string, client *http.Client, selectors map[record.Metric]Selector) *endpoint {
@@ -119,34 +119,6 @@ func (e *endpoint) fetch(ctx context.Context, client *http.Client, p *parser) (p
 	result, err := p.parse(text)
 	result.lastOnConnection = reply.Close
 	return result, err
-}
-
-// crossCheck looks for a balancer. Instances that share the load evenly give
-// pages that rise from one interval to the next just as one instance's would, at
-// a fraction of the true rate. Scraped back to back, they go up and down. Each
-// scrape has a new connection, since a balancer may choose once for a connection.
-func (e *endpoint) crossCheck(ctx context.Context, scrapes int) {
-	client := ownConnections(e.client, false)
-	p := &parser{selectors: e.selectors, known: map[string]Selector{}}
-	var before page
-	for i := range scrapes {
-		now, err := e.fetch(ctx, client, p)
-		if err != nil {
-			return // it may be restarting, which would explain anything that follows
-		}
-		if i > 0 && (now.otherProcess(before) || now.wentBack(before)) {
-			e.crossCheckSwitches.Add(1)
-		}
-		before = now
-	}
-}
-
-// alternates reports whether the pages come from several processes in turn. One
-// step back may be a reset, and two in the slower readings a failover and its undoing.
-func (e *endpoint) alternates() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.crossCheckSwitches.Load() >= 2 || e.tracker.switches >= 3
 }
 
 func (e *endpoint) setOurRestart(restarting bool) {

@@ -14,11 +14,6 @@ import (
 )
 
 const (
-	// A cross-check is thorough before and after the load, and light during it.
-	thoroughScrapes, lightScrapes = 10, 4
-	// The first few come often, so that a short run has them too.
-	earlyChecks, earlyCheckEvery, lateCheckEvery = 5, time.Second, 15 * time.Second
-	checkTimeout                                 = 3 * time.Second
 	// restartPoll is how often endpoints are read while we restart the service.
 	restartPoll    = 20 * time.Millisecond
 	restartTimeout = 500 * time.Millisecond
@@ -34,13 +29,13 @@ type Scraper struct {
 	working    sync.WaitGroup
 	restarting atomic.Bool
 
-	checks    int // cross-checks that Read has begun
-	nextCheck time.Time
+	lastGrowth float64       // of all the metrics, at the last Read
+	growing    chan struct{} // holds a token if Read has seen growth since the last round of cross-checks
 }
 
 // Start reads every endpoint for the first time. The caller must Close the Scraper.
 func Start(ctx context.Context, client *http.Client, urls []string, selectors map[record.Metric]Selector) (*Scraper, error) {
-	s := &Scraper{selectors: selectors}
+	s := &Scraper{selectors: selectors, growing: make(chan struct{}, 1)}
 	for _, address := range urls {
 		s.endpoints = append(s.endpoints, newEndpoint(address, client, selectors))
 	}
@@ -50,6 +45,7 @@ func Start(ctx context.Context, client *http.Client, urls []string, selectors ma
 		return nil, err
 	}
 	s.CrossCheck(ctx)
+	s.working.Go(s.crossCheckUnderLoad)
 	return s, nil
 }
 
@@ -94,16 +90,21 @@ func (s *Scraper) name(i int) string {
 // that some growth may have been lost. Calls must not overlap.
 func (s *Scraper) Read(ctx context.Context) (counts map[record.Metric]int64, breaks map[record.Metric]int) {
 	err := s.scrape(ctx)
-	s.crossCheckIfDue()
+	var growth float64
 	counts, breaks = map[record.Metric]int64{}, map[record.Metric]int{}
 	for metric := range s.selectors {
 		sum := s.sum(metric)
+		growth += sum.growth
 		breaks[metric] = sum.breaks
 		if err == nil && sum.current {
 			// Only the total is rounded, so fractions add up. The margin is for tenths that sum to 0.999...
 			counts[metric] = int64(math.Floor(sum.growth + 1e-6))
 		}
 	}
+	if growth > s.lastGrowth && len(s.growing) == 0 {
+		s.growing <- struct{}{}
+	}
+	s.lastGrowth = growth
 	return counts, breaks
 }
 
@@ -128,41 +129,6 @@ func (s *Scraper) sum(metric record.Metric) progress {
 func (s *Scraper) Seen(metric record.Metric) (name, labels bool) {
 	sum := s.sum(metric)
 	return sum.named, sum.matched
-}
-
-func (s *Scraper) crossCheckIfDue() {
-	if time.Now().Before(s.nextCheck) || s.restarting.Load() {
-		return
-	}
-	s.checks++
-	s.nextCheck = time.Now().Add(earlyCheckEvery)
-	if s.checks > earlyChecks {
-		s.nextCheck = time.Now().Add(lateCheckEvery)
-	}
-	if s.checks > 1 { // Start has only just made one
-		s.working.Go(func() { s.crossCheck(s.background, lightScrapes) })
-	}
-}
-
-// CrossCheck looks thoroughly for a balancer. It tells most when there is no load.
-func (s *Scraper) CrossCheck(ctx context.Context) { s.crossCheck(ctx, thoroughScrapes) }
-
-func (s *Scraper) crossCheck(ctx context.Context, scrapes int) {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
-	s.each(func(_ int, e *endpoint) { e.crossCheck(ctx, scrapes) })
-}
-
-// Alternates returns an error if an endpoint has proved to be several processes
-// in turn. None of the counts then means anything.
-func (s *Scraper) Alternates() error {
-	for i, e := range s.endpoints {
-		if e.alternates() {
-			return fmt.Errorf("%s answers from several instances or workers in turn, or a series is not a counter; "+
-				"list each instance's own URL, not a balancer's", s.name(i))
-		}
-	}
-	return nil
 }
 
 // WatchRestart is called just before we restart the service, and done once it is

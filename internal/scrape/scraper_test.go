@@ -191,6 +191,58 @@ func TestABalancerIsNoticed(t *testing.T) {
 	}
 }
 
+type roundTripper func(*http.Request) string
+
+func (page roundTripper) RoundTrip(r *http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(page(r)))}, nil
+}
+
+// Strict turns leave the instances level before and after the load, and never more than one apart.
+func TestABalancerIsNoticedThoughItsInstancesAreLevel(t *testing.T) {
+	for _, instances := range []int64{1, 2, 3} {
+		synctest.Test(t, func(t *testing.T) {
+			const duration, between = 3 * time.Second, 5 * time.Millisecond
+			began := time.Now()
+			var scrapes atomic.Int64
+			balancer := roundTripper(func(*http.Request) string {
+				requests := int64(min(time.Since(began), duration) / between)
+				return fmt.Sprint("q ", (requests+scrapes.Add(1)%instances)/instances)
+			})
+			s, err := Start(t.Context(), &http.Client{Transport: balancer}, []string{"http://balancer"}, selecting(t, "q"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer s.Close()
+			for range 3 {
+				time.Sleep(time.Second)
+				s.Read(t.Context())
+			}
+			s.CrossCheck(t.Context())
+			if err := s.Alternates(); (err != nil) != (instances > 1) {
+				t.Errorf("%d instances: got %v", instances, err)
+			}
+		})
+	}
+}
+
+func TestAResetInACrossCheckIsNoBalancer(t *testing.T) {
+	var scrapes atomic.Int64
+	service := roundTripper(func(*http.Request) string {
+		if n := scrapes.Add(1); n > 4 {
+			return fmt.Sprint("q ", n)
+		}
+		return "q 900"
+	})
+	s, err := Start(t.Context(), &http.Client{Transport: service}, []string{"http://one"}, selecting(t, "q"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	if err := s.Alternates(); err != nil {
+		t.Error(err)
+	}
+}
+
 // With no start time on the page, a lost connection is all that shows a quick restart.
 func TestADroppedConnectionBreaksTheCount(t *testing.T) {
 	var total atomic.Int64

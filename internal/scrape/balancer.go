@@ -1,0 +1,104 @@
+package scrape
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// Instances that share the load evenly give pages that rise from one interval to
+// the next just as one instance's would, at a fraction of the true rate. Scraped
+// back to back, they go up and down. That is a cross-check.
+//
+// Under strict turns the instances are level half of the time, and may end so. So
+// there are many short cross-checks once the counters begin to move.
+const (
+	thoroughScrapes = 10 // in a cross-check with no load
+	lightScrapes    = 4  // in one under load
+	checkTimeout    = 3 * time.Second
+
+	earlyChecks   = 24
+	earlyPause    = 37 * time.Millisecond // out of step with any round rate
+	latePause     = 5 * time.Second
+	pausePerCheck = 10 // a pause is at least so many times as long as the check, to spare a slow endpoint
+)
+
+// CrossCheck looks thoroughly for a balancer. It tells most when there is no load.
+func (s *Scraper) CrossCheck(ctx context.Context) { s.crossCheck(ctx, thoroughScrapes) }
+
+// crossCheckUnderLoad runs until the Scraper is closed.
+func (s *Scraper) crossCheckUnderLoad() {
+	for checks := 0; s.Alternates() == nil; checks++ {
+		pause := earlyPause
+		if checks >= earlyChecks {
+			pause = latePause
+		}
+		if checks == 0 || checks >= earlyChecks {
+			select {
+			case <-s.growing:
+			case <-s.background.Done():
+				return
+			}
+		}
+		began := time.Now()
+		if !s.restarting.Load() {
+			s.crossCheck(s.background, lightScrapes)
+		}
+		select {
+		case <-time.After(max(pause, pausePerCheck*time.Since(began))):
+		case <-s.background.Done():
+			return
+		}
+	}
+}
+
+func (s *Scraper) crossCheck(ctx context.Context, scrapes int) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	s.each(func(_ int, e *endpoint) { e.crossCheck(ctx, scrapes) })
+}
+
+// crossCheck gives each scrape a new connection, since a balancer may choose once
+// for a connection. One step back may be a reset or a restart. Only another
+// instance explains a return to where the counters were before it.
+func (e *endpoint) crossCheck(ctx context.Context, scrapes int) {
+	client := ownConnections(e.client, false)
+	p := &parser{selectors: e.selectors, known: map[string]Selector{}}
+	departs := func(now, from page) bool { return now.otherProcess(from) || now.wentBack(from) }
+	var before page
+	var left *page // the page before the first step back
+	for i := range scrapes {
+		now, err := e.fetch(ctx, client, p)
+		if err != nil {
+			return // it may be restarting, which would explain anything that follows
+		}
+		stepsBack := i > 0 && departs(now, before)
+		if left != nil && (stepsBack || !departs(now, *left)) {
+			e.balanced.Store(true)
+			return
+		}
+		if stepsBack {
+			left = new(before)
+		}
+		before = now
+	}
+}
+
+// Alternates returns an error if an endpoint has proved to be several processes
+// in turn. None of the counts then means anything.
+func (s *Scraper) Alternates() error {
+	for i, e := range s.endpoints {
+		if e.alternates() {
+			return fmt.Errorf("%s answers from several instances or workers in turn, or a series is not a counter; "+
+				"list each instance's own URL, not a balancer's", s.name(i))
+		}
+	}
+	return nil
+}
+
+func (e *endpoint) alternates() bool {
+	const failoverAndBack = 2
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.balanced.Load() || e.tracker.switches > failoverAndBack
+}
