@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -108,16 +107,19 @@ func (l *Lab) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilit
 // and connects to nothing. It is the one list of refusals: the check command is
 // this, and every run begins with it.
 func Check(s *scenarios.Scenario, shard record.Shard) error {
-	best := Lab{Options: Options{AllowExpire: true}, redisMode: stack.Local, dbMode: stack.Local}
+	best := Lab{Options: Options{AllowExpire: true, Shard: shard}, redisMode: stack.Local, dbMode: stack.Local}
 	unready := s.Ready()
 	err := errors.Join(unready, refuseSize(s), best.refuseFaults(s))
+	if unready == nil {
+		err = errors.Join(err, best.refuseSourceless(s))
+	}
 	if shard.Index == 0 && unready == nil { // the others play no faults and start no service
 		err = errors.Join(err, findPrograms(s), checkOwnServices(s))
 	}
 	if err == nil {
 		return nil
 	}
-	return Refuse(secret.In(s.Document.YAML()).HideError(err))
+	return Refuse(s.Document.Secrets().HideError(err))
 }
 
 // CheckHere is Check, and the check of the lab's own options. If they name a
@@ -130,7 +132,10 @@ func (l *Lab) CheckHere(ctx context.Context, d scenarios.Document, o scenarios.O
 	if err != nil {
 		return nil, Refuse(err)
 	}
-	return s, Refuse(errors.Join(l.checkOptions(s), Check(s, l.Shard)))
+	if err := errors.Join(l.checkOptions(s), Check(s, l.Shard)); err != nil {
+		return nil, Refuse(err)
+	}
+	return s, Refuse(l.refuseSourceless(s)) // some sources depend on the link
 }
 
 // CheckFaults is Check for a scenario that is to run on other machines, whose

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/secret"
+	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -61,6 +62,8 @@ func checkAddresses(_ *scenarios.Scenario, v scenarios.Variant) error {
 		check func(string) error
 	}{
 		{[]string{"target", "ready"}, t.Ready, checkWebAddress},
+		{[]string{"target", "metrics", "redis"}, t.Metrics.Redis, stack.CheckRedisForm},
+		{[]string{"target", "metrics", "database"}, t.Metrics.Database, stack.CheckDBForm},
 	} {
 		expanded, _ := secret.Expand(address.text)
 		if expanded == "" {

@@ -25,6 +25,10 @@ func TestCheckRefusesWhatRunWould(t *testing.T) {
 		own("command: [sh], stop: [sh, '${REFUSE_TEST_UNSET}']"):                     "REFUSE_TEST_UNSET is not set",
 		own("command: [sh, '$${REFUSE_TEST_UNSET}'], body: '$${REFUSE_TEST_UNSET}'"): "",
 		own("") + "proxies: {redis: {listen: 7000, upstream: '127.0.0.1:1'}, database: {listen: ':7000', upstream: '127.0.0.1:2'}}": "proxies.database.listen",
+		own("metrics: {redis: 'http://u:hunter2@h'}"):                         "target.metrics.redis",
+		own("metrics: {database: 'postgres://u:hunter2@h/db'}"):               "target.metrics.database",
+		own("metrics: {prometheus: /metrics, series: {db_queries: q_total}}"): "target.metrics.prometheus",
+		own("") + "abort: [{metric: db_queries, above: 5}]":                   "abort",
 		own("ready: /health"): "target.ready",
 		own("redis_key: 'p:{key}'") + "faults: [{at: 0s, kind: expire, top: 1}]": "address of your Redis",
 	} {

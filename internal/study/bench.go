@@ -75,7 +75,7 @@ func newBench(ctx context.Context, setup Setup, study *finding.Study) (*bench, e
 		return nil, err
 	}
 	*study = finding.Study{Format: record.Format, Scenario: scaled.Name, Variant: s.variant().Name, Verdict: verdict.Pass, Notes: notes}
-	secrets := secret.In(setup.Document.YAML())
+	secrets := setup.Document.Secrets()
 	return &bench{Setup: setup, subject: s, scaled: scaled, study: study, began: time.Now(), secrets: secrets}, nil
 }
 
