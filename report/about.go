@@ -39,7 +39,6 @@ func (v *view) opening() opening {
 	}
 	for _, variant := range v.variants {
 		said := variantVerdict{Name: variant.Name, Headline: cell{variant.headline(), variant.tone()}, Found: variant.found()}
-		said.Failures = v.failureLine(variant.windows.all(0), variant.runs...)
 		for _, run := range variant.runs {
 			for _, reason := range run.judged.Reasons {
 				if v.Repeats > 1 {
@@ -47,6 +46,11 @@ func (v *view) opening() opening {
 				}
 				said.Reasons = append(said.Reasons, reason)
 			}
+		}
+		// A reason may have named the cause in the same words already.
+		cause := v.leadingCause(variant.windows.all(0))
+		if !slices.ContainsFunc(said.Reasons, func(reason string) bool { return strings.HasSuffix(reason, cause) }) {
+			said.Failures = v.failureLine(variant.windows.all(0), variant.runs...)
 		}
 		if len(said.Reasons) > mostReasons {
 			said.Reasons = append(said.Reasons[:mostReasons], fmt.Sprintf("and %d more, in result.json", len(said.Reasons)-mostReasons))

@@ -172,7 +172,11 @@ func (p *Progress) show() {
 			break
 		}
 	}
-	p.draw(strings.TrimRight(text+" "+phase, " "))
+	text = strings.TrimRight(text+" "+phase, " ")
+	if until <= p.provisionalUntil { // it would otherwise look as if time ran backwards
+		text += "  (final)"
+	}
+	p.draw(text)
 }
 
 // streamFigures begins a line with what the generator saw.

@@ -13,21 +13,22 @@ type plotted struct {
 	metric record.Metric
 }
 
-// sourceLines says where each measured figure of a plot came from. Format 1 has
-// one entry for all of a plot's figures, under sharedKey.
+// sourceLines says where each measured figure of a plot came from. Format 1, and shards
+// merged from it, have one entry for all of a plot's figures, under sharedKey.
 func (v *view) sourceLines(sharedKey string, figures ...plotted) string {
 	figures = slices.DeleteFunc(slices.Clone(figures), func(f plotted) bool { return !v.anyMeasured(f.metric) })
 	if len(figures) == 0 {
 		return "Not measured. target.metrics says where to read it."
 	}
 	sources := v.Environment.Sources
+	byMetric := v.Format > 1 && sources["hit_ratio"] == ""
 	var lines []string
 	for _, f := range figures {
-		if source := sources[string(f.metric)]; source != "" && v.Format > 1 {
+		if source := sources[string(f.metric)]; source != "" && byMetric {
 			lines = append(lines, "Source of “"+f.name+"”: "+source+".")
 		}
 	}
-	if source := sources[sharedKey]; len(lines) == 0 && source != "" {
+	if source := sources[sharedKey]; !byMetric && source != "" {
 		lines = append(lines, "Source: "+source+".")
 	}
 	if len(lines) > 0 && v.variantsSet("target.metrics", "target.reference") {

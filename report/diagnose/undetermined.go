@@ -16,14 +16,18 @@ func (t timeline) undetermined(s stretch, usual baseline, lacking []record.Metri
 	cache := s.cache()
 	if quiet := s.only(usual.redisQuiet); len(quiet) > 0 && slices.Contains(lacking, record.RedisErrors) {
 		suspects, cache = []Kind{Outage}, nil
-		evidence = []string{fmt.Sprintf("Redis reported %s lookups for %s requests: it was out of reach, or the service had stopped asking.",
-			figure.Number(quiet.sum(lookups)), figure.Number(quiet.sum(offered)))}
+		seen := figure.Number(quiet.sum(lookups)) + " lookups"
+		if quiet.sum(lookups) == 1 {
+			seen = "1 lookup"
+		}
+		evidence = []string{fmt.Sprintf("Redis reported %s for %s requests: it was out of reach, "+
+			"or the service had stopped asking.", seen, figure.Number(quiet.sum(offered)))}
 	}
 	if missing := s.only(usual.missesRose); len(missing) > 0 && slices.ContainsFunc(lacking, func(m record.Metric) bool { return m != record.RedisErrors }) {
 		suspects = append(suspects, t.behindMisses(missing, usual)...)
-		what := "Misses"
-		if !missing.measured(record.RedisMisses) {
-			what = "Database reads"
+		what := "Database reads"
+		if counted := missing.having(record.RedisMisses); len(counted) > 0 {
+			what, missing = "Misses", counted
 		}
 		evidence = append(evidence, fmt.Sprintf("%s rose to %s, and %s of requests were answered as not found.",
 			what, missing.perSecond(missed), missing.percent(count(record.NotFound), offered)))
