@@ -44,3 +44,30 @@ func TestWindowValues(t *testing.T) {
 		}
 	}
 }
+
+func TestAGapCountsInTheWindowsThatHoldAllOfIt(t *testing.T) {
+	intervals := []Interval{
+		{Length: time.Second, Counts: map[Metric]int64{DBDemand: 10, DBQueries: 10}},
+		{From: time.Second, Length: time.Second},
+		{From: 2 * time.Second, Length: time.Second, Gaps: map[Metric]Gap{
+			DBDemand: {From: time.Second, Growth: 50}, DBQueries: {From: time.Second, Growth: 50, AtLeast: true},
+		}},
+	}
+	for name, c := range map[string]struct {
+		intervals []Interval
+		metric    Metric
+		total     int64
+		coverage  float64
+	}{
+		"all of it":     {intervals, DBDemand, 60, 1},
+		"a lower bound": {intervals, DBQueries, 60, 1.0 / 3},
+		"its start":     {intervals[:2], DBDemand, 10, 0.5},
+		"its end":       {intervals[2:], DBDemand, 0, 0},
+		"pooled":        {[]Interval{intervals[0], intervals[2]}, DBDemand, 10, 0.5},
+	} {
+		w := NewWindow(c.intervals)
+		if total, coverage := w.Count(c.metric), w.Coverage(c.metric); total != c.total || coverage != c.coverage {
+			t.Errorf("%s: %d over %v of the window, want %d over %v", name, total, coverage, c.total, c.coverage)
+		}
+	}
+}
