@@ -94,8 +94,8 @@ func (r *Result) conclude(matches []match) {
 	var unsound, regressions, doubts []string
 	pairs := map[string]int{}
 	for _, m := range matches {
-		unsound, regressions = append(unsound, m.unsound...), append(regressions, m.aborted...)
-		doubts = append(doubts, m.deadStreams()...)
+		unsound = slices.Concat(unsound, m.unsound, m.deadStreams())
+		regressions = append(regressions, m.aborted...)
 		pairs[m.name()] = len(m.pairs)
 		if len(m.pairs) < minPairs {
 			doubts = append(doubts, fmt.Sprintf("%s: %d of the %d paired runs needed; run both sides with --repeat 5",
@@ -119,12 +119,11 @@ func (r *Result) conclude(matches []match) {
 		}
 	}
 	switch {
-	case len(unsound) > 0:
-		r.Verdict, r.Reasons = TooFewRuns, slices.Concat(unsound, regressions)
 	case len(regressions) > 0:
-		r.Verdict, r.Reasons = Regression, regressions
-	case len(doubts) > 0:
-		r.Verdict, r.Reasons = TooFewRuns, doubts
+		// What the sound runs show stands, whatever else could not be judged.
+		r.Verdict, r.Reasons = Regression, slices.Concat(regressions, unsound)
+	case len(unsound)+len(doubts) > 0:
+		r.Verdict, r.Reasons = TooFewRuns, slices.Concat(unsound, doubts)
 	default:
 		r.Verdict = Pass
 	}

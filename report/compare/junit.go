@@ -31,7 +31,7 @@ func junitCase(name, text string, status Status) junit.Case {
 	switch why := (&junit.Message{Message: c.Output}); status {
 	case Worse:
 		c.Failure = why
-	case Unclear, NoData:
+	case Unclear, NoData, Dead:
 		c.Error = why
 	case Noisy, TimedOut:
 		c.Skipped = why

@@ -11,7 +11,7 @@ import (
 // A Status is what one figure comes to.
 type Status string
 
-// The statuses. Only Worse, Unclear and NoData stand in the way of a pass.
+// The statuses. Worse, Unclear, NoData and Dead stand in the way of a pass.
 const (
 	Within   Status = "ok"         // within the tolerance, and twice the tolerance is ruled out
 	Better   Status = "better"     // by more than the tolerance, and not by chance
@@ -19,6 +19,7 @@ const (
 	Unclear  Status = "unclear"    // neither a regression nor ruled out as one
 	Noisy    Status = "noisy"      // unclear, but no run is worse by more than chance explains
 	TimedOut Status = "timed out"  // a percentile that is past the timeout on both sides; the timed_out row decides
+	Dead     Status = "dead"       // an availability of 0 on both sides
 	NoData   Status = "no data"    // not measured throughout every run
 )
 

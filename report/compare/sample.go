@@ -130,6 +130,8 @@ func (s sample) judge(alpha float64) Row {
 		row.Status = Worse
 	case s.metric == record.Wrong && slices.Max(base) == 0 && slices.Max(next) > 0:
 		row.Status = Worse // no noise makes a wrong answer
+	case s.metric == record.Availability && *row.Base == 0 && *row.New == 0:
+		row.Status = Dead // deadStreams gives the reason
 	case row.BadRuns > 0:
 		row.Status = Unclear
 	case row.BaseTimeouts == row.Pairs && row.NewTimeouts == row.Pairs:

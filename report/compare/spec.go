@@ -119,6 +119,10 @@ func (m *match) speedSpecs(stream string) []metricSpec {
 
 // answerSpecs lists the kinds of answer that some run of the stream got. A rise in any is worse.
 func (m *match) answerSpecs(stream string) (specs []metricSpec) {
+	answered := func(r run) bool { return r.window(WholeRun, stream).Count(record.OK, record.NotFound) > 0 }
+	if !slices.ContainsFunc(m.runs(), answered) {
+		return nil // one way of being dead is no worse than another
+	}
 	outcomes := []record.Metric{record.NotFound, record.TimedOut}
 	if m.pairs[0].base.asksForAbsentKeys(stream) {
 		outcomes = append(outcomes, record.OK) // a product where there is none

@@ -140,6 +140,9 @@ func TestEachStreamAndEachRunCounts(t *testing.T) {
 
 		{"both dead", dead, dead, TooFewRuns, "stream detail works on neither side"},
 		{"both dead in one stream", deadCart, deadCart, TooFewRuns, "stream cart works on neither side"},
+		{"dead in two ways", deadCart, serve("cart", 5, record.Failed, "503", 0), TooFewRuns, "works on neither side"},
+		{"an invalid run undoes no regression", func(rec *record.Record) { rec.Runs[0].Problems = []string{"it broke"} },
+			lostRoute, Regression, "repeat 0 is invalid: it broke"},
 		{"both time out in one stream", timeouts, timeouts, TooFewRuns, "stream cart works on neither side"},
 		{"both 404 in one stream", lostRoute, lostRoute, TooFewRuns, "100% of the requests got a 404"},
 		{"both 404 in format 1", all(lostRoute, asFormat1), all(lostRoute, asFormat1), TooFewRuns, "got a 404"},
