@@ -163,7 +163,7 @@ func TestOwnSecretsReachNoFileOrTerminal(t *testing.T) {
   metrics: {redis: "redis://:hush-redis@%s"}
 faults: [{at: 0s, kind: exec, run: [sh, -c, 'echo "$OWN_TOKEN"; exit 1', --password, hush-flag]}]
 `, cache.Addr()), "target.headers.Cookie=hush-set")
-	d.said("dying: ${OWN_TOKEN} REDACTED REDACTED")
+	d.said(`dying: ${OWN_TOKEN} REDACTED"`)
 	out := filepath.Join(d.dir, "out")
 	if err := report.New(d.rec).Write(out); err != nil {
 		t.Fatal(err)
