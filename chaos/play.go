@@ -45,6 +45,7 @@ func (t Timeline) Play(ctx context.Context, start time.Time) {
 		fault    record.Fault
 	}
 	events := make(chan event, 2*len(t.Steps))
+	t.Rig.loadBegins()
 	restarts := newRestarts(t.Steps)
 	var playing sync.WaitGroup
 	for i, step := range t.Steps {
@@ -113,6 +114,9 @@ func (s scene) play(ctx context.Context, start time.Time, ran record.Fault) reco
 	ran.Until = time.Since(start)
 	if s.traits().instant {
 		ran.Until = ran.At
+	}
+	if problems == nil {
+		s.awaitEvidence(ctx)
 	}
 	if err := s.missed(); err != nil && problems == nil {
 		problems = append(problems, err.Error())

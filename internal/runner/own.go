@@ -18,7 +18,7 @@ import (
 // stageOwn prepares a user's service. Shards after the first only send load.
 func (s *session) stageOwn(ctx context.Context, st *stage, v scenarios.Variant) error {
 	own := &ownService{
-		Target: v.Target, dir: s.scenario.Document.Dir, traffic: s.scenario.Traffic,
+		Target: v.Target, dir: s.scenario.Document.Dir,
 		secrets: st.secrets, output: st.output, warn: func(err error) { s.warn(st.secrets.HideError(err)) },
 	}
 	if err := own.expand(); err != nil {

@@ -16,7 +16,6 @@ import (
 	"github.com/cachedrill/cachedrill/internal/deadman"
 	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/stack"
-	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -27,7 +26,6 @@ type ownService struct {
 	secrets *secret.Set
 	output  secret.OutputFilter
 	warn    func(error)
-	traffic []loadgen.Stream
 
 	// With their variables expanded:
 	command, stopCommand, resetCommand, env []string

@@ -147,6 +147,11 @@ func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int, d
 
 // prepare starts all that a run needs, and chooses its t=0.
 func (s *session) prepare(ctx context.Context, st *stage, v scenarios.Variant, plan loadgen.Plan) (t0 time.Time, err error) {
+	if s.Shard.Index == 0 {
+		if st.faults, err = aimExpiries(plan, s.scenario.Faults); err != nil {
+			return t0, Refuse(err)
+		}
+	}
 	if v.Target == nil {
 		st.onClose(makeRoomForGarbage(v, plan))
 		err = s.stageReference(ctx, st, v, plan)

@@ -16,6 +16,7 @@ type stage struct {
 	variant   string
 	expect    []record.Expectation
 	generator *loadgen.Generator
+	faults    []chaos.Step // the scenario's, aimed at this run's traffic
 	rig       *chaos.Rig
 	probes    []probe
 	// arm, if set, does what needs t=0 to be known. It takes about lead.
