@@ -3,7 +3,6 @@ ARGS    ?=
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 BIN     := bin/cachedrill
 BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/cachedrill/cachedrill/internal/runner.version=$(VERSION)'
-SUDO    := $(if $(filter 0,$(shell id -u)),,sudo)
 # The race detector needs a C compiler; without one the tests run plain.
 RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests try the same cases each time; 0 draws new ones.
@@ -53,13 +52,8 @@ validate: build ## Print known answers beside measured ones
 regress: ## Compare the working tree with a git ref: make regress REF=main
 	.ci/regress $(REF)
 
-servers: ## Install the real Redis and database
-ifeq ($(shell uname),Darwin)
-	brew install redis mariadb
-else
-	$(SUDO) apt-get update -qq
-	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-upgrade redis-server mariadb-server
-endif
+servers: ## Install the real Redis and database, if they are missing
+	@scripts/install-servers
 
 dist: ## Archives for Linux and macOS
 	@for platform in linux-amd64 linux-arm64 darwin-amd64 darwin-arm64; do \

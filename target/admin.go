@@ -69,6 +69,7 @@ func routes(s *Service, metrics http.Handler) http.Handler {
 		}
 		respond(w, s.AbsentTop(int(top)), err)
 	})
+	mux.Handle("POST "+impairPath, post(s.impairOnCall))
 	mux.Handle("POST /admin/cache/warmup", post(s.warmOnCall))
 	mux.Handle("POST /admin/cache/expire", post(func(ctx context.Context, c expireCall) (string, error) {
 		return "ok", s.Expire(ctx, c.IDs)

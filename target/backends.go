@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/redis/go-redis/v9"
@@ -22,6 +23,15 @@ type Backends struct {
 	DSN       string
 	Table     string // "cachedrill_products" if empty
 	Dir       string // for the fallback snapshot; the temporary folder if empty
+
+	// DBServerName is the name on the database's certificate, if DSN leads to a proxy.
+	DBServerName string
+	// Budget, if set, is asked before anything is added to Redis's memory.
+	Budget MemoryBudget `json:"-"`
+	// BackstopTTL is given to the keys that would have no TTL: those of
+	// logical_expiry and the shared Bloom filter. The caller must renew it for as
+	// long as the service runs. With 0 they stay for good.
+	BackstopTTL time.Duration
 }
 
 const sqliteDriver = "sqlite"
@@ -47,7 +57,7 @@ func (b Backends) openTables(connections int) (*tables, error) {
 	var err error
 	switch b.Driver {
 	case "mysql":
-		t.DB, err = openMySQL(b.DSN)
+		t.DB, err = openMySQL(b.DSN, b.DBServerName)
 	case sqliteDriver:
 		// SQLite has one writer, and refuses a second rather than queue it.
 		connections = 1
@@ -63,11 +73,14 @@ func (b Backends) openTables(connections int) (*tables, error) {
 	return t, nil
 }
 
-func openMySQL(dsn string) (*sql.DB, error) {
+func openMySQL(dsn, serverName string) (*sql.DB, error) {
 	config, err := mysql.ParseDSN(dsn)
 	if err != nil {
 		// The driver's message may quote a part of the password.
 		return nil, errors.New("its address is not a valid MySQL DSN")
+	}
+	if config.TLS != nil && serverName != "" {
+		config.TLS.ServerName = serverName
 	}
 	config.Logger = &mysql.NopLogger{} // broken connections are counted instead
 	connector, err := mysql.NewConnector(config)

@@ -72,7 +72,11 @@ func (f *sharedFilter) ask(client *redisClient, id ID) ruling {
 	return mayExist
 }
 
-const setBitsScript = `for _, bit in ipairs(ARGV) do redis.call('setbit', KEYS[1], bit, 1) end return 1`
+// setBitsScript leaves a missing key to the next load. SETBIT would make it anew, with no TTL.
+const setBitsScript = `
+if redis.call('exists', KEYS[1]) == 0 then return 0 end
+for _, bit in ipairs(ARGV) do redis.call('setbit', KEYS[1], bit, 1) end
+return 1`
 
 func (f *sharedFilter) add(client *redisClient, id ID) {
 	block, hash := f.block(id)
@@ -111,7 +115,7 @@ func (f *sharedFilter) load(ctx context.Context) error {
 			bitmap = binary.BigEndian.AppendUint64(bitmap, whole.words[word].Load())
 		}
 		key, _ := f.place(first)
-		if err := f.in.redis.set(item{key: key, value: bitmap}); err != nil {
+		if err := f.in.redis.set(item{key, bitmap, f.in.redis.backstopTTL}); err != nil {
 			return fmt.Errorf("store the Bloom filter in Redis: %w", err)
 		}
 	}

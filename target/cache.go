@@ -112,7 +112,7 @@ func (c *cache) entryOf(p Product, at time.Time, chance float64) entry {
 // items returns what to store for an entry: first its parts, if it is split,
 // then the entry under each of the product's keys.
 func (c *cache) items(id ID, e entry) (parts, copies []item) {
-	var ttl time.Duration
+	ttl := c.redis.backstopTTL
 	if !c.outlives(e) {
 		ttl = max(time.Until(e.expires), time.Millisecond)
 	}

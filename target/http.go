@@ -21,7 +21,8 @@ type httpServer struct {
 }
 
 // Serve answers HTTP on l until ctx ends. It then closes l, answers the
-// requests that it has read, and returns.
+// requests that it has read, and returns. It also stops, with an error, when
+// the service's memory budget is exhausted.
 func Serve(ctx context.Context, s *Service, l net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
@@ -38,12 +39,24 @@ func Serve(ctx context.Context, s *Service, l net.Listener) error {
 	defer running.Wait()
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = l.Close() })
+	budget := s.config.Backends.Budget
+	if budget != nil {
+		running.Go(func() {
+			select {
+			case <-budget.Exhausted():
+				cancel()
+			case <-ctx.Done():
+			}
+		})
+	}
 
 	for {
 		conn, err := l.Accept()
 		switch {
 		case err == nil:
 			running.Go(func() { h.serve(ctx, conn) })
+		case ctx.Err() != nil && budget != nil:
+			return budget.Err()
 		case ctx.Err() != nil:
 			return nil
 		case errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE):

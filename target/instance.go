@@ -27,7 +27,7 @@ type instance struct {
 }
 
 func newInstance(s *Service, first bool) (*instance, error) {
-	client, err := newRedisClient(s.config.Backends.Redis, s.config.Service.Redis)
+	client, err := newRedisClient(s.config.Backends, s.config.Service.Redis, s.config.Data.ValueSize)
 	if err != nil {
 		return nil, err
 	}

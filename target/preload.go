@@ -53,7 +53,8 @@ func preload(ctx context.Context, b Backends, s Settings, seed uint64, top units
 		return 0, err
 	}
 	const pipelines = 3 // one being made, one on its way, one in Redis
-	client, err := newRedisClient(b.Redis, RedisClient{Timeout: 30 * time.Second, PoolSize: pipelines, Pipelining: true})
+	loader := RedisClient{Timeout: 30 * time.Second, PoolSize: pipelines, Pipelining: true}
+	client, err := newRedisClient(b, loader, s.Data.ValueSize)
 	if err != nil {
 		return 0, err
 	}
@@ -68,7 +69,7 @@ func preload(ctx context.Context, b Backends, s Settings, seed uint64, top units
 			e.cost = s.Database.QueryTime
 			for _, it := range slices.Concat(c.items(id, e)) {
 				_ = pipe.Process(ctx, it.command()) // Exec reports the errors
-				if it.ttl > 0 && e.expires.Before(before) {
+				if !c.outlives(e) && e.expires.Before(before) {
 					pipe.PExpireAt(ctx, it.key, e.expires) // exact, however long loading takes
 				}
 			}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/cachedrill/cachedrill/units"
 )
 
 // redisClient sends single commands to the node that owns their key. A path
@@ -24,6 +26,8 @@ type redisClient struct {
 	pipelines *sync.Map
 	// guard, if set, decides whether a node is called.
 	guard func(node *redis.Client, call func() error) error
+	// backstopTTL is for keys that are meant to stay; see Backends.BackstopTTL.
+	backstopTTL time.Duration
 }
 
 // batchesAtOnce is how many of its pool's connections auto-pipelining uses.
@@ -31,11 +35,11 @@ const batchesAtOnce = 8
 
 // newRedisClient makes a client that notices an outage at once: it neither
 // retries nor backs off. It opens no connection yet.
-func newRedisClient(given *redis.UniversalOptions, s RedisClient) (redisClient, error) {
-	if given == nil {
+func newRedisClient(b Backends, s RedisClient, valueSize units.Size) (redisClient, error) {
+	if b.Redis == nil {
 		return redisClient{}, errors.New("no Redis was given")
 	}
-	o := *given
+	o := *b.Redis
 	o.DialTimeout, o.ReadTimeout, o.WriteTimeout, o.PoolTimeout = s.Timeout, s.Timeout, s.Timeout, s.Timeout
 	o.MaxRetries, o.DialerRetries, o.MinRetryBackoff, o.MaxRetryBackoff = -1, 1, -1, -1
 	o.PoolSize, o.PipelinePoolSize = s.PoolSize, -1
@@ -48,17 +52,23 @@ func newRedisClient(given *redis.UniversalOptions, s RedisClient) (redisClient, 
 	o.Protocol, o.DisableIdentity = 2, true
 	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 
-	c := redisClient{all: redis.NewUniversalClient(&o)}
+	c := redisClient{all: redis.NewUniversalClient(&o), backstopTTL: b.BackstopTTL}
 	if s.Pipelining {
 		c.pipelines = new(sync.Map)
+	}
+	addHooks := func(node *redis.Client) {
+		node.AddHook(keepDialling{})
+		if b.Budget != nil {
+			node.AddHook(budgetHook{b.Budget, valueSize})
+		}
 	}
 	switch client := c.all.(type) {
 	case *redis.ClusterClient:
 		c.cluster = client
-		client.OnNewNode(func(node *redis.Client) { node.AddHook(keepDialling{}) })
+		client.OnNewNode(addHooks)
 	case *redis.Client:
 		c.single = client
-		client.AddHook(keepDialling{})
+		addHooks(client)
 	}
 	return c, nil
 }

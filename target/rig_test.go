@@ -241,7 +241,8 @@ func startRedis(t testing.TB, port, config string, flags ...string) realRedis {
 	must(t, os.WriteFile(filepath.Join(dir, "conf"), fmt.Appendf(nil, "bind 127.0.0.1\nport %s\n%s\n", port, config), 0o600))
 	r := realRedis{addr: "127.0.0.1:" + port, port: port}
 	r.kill = startProgram(t, dir, append([]string{"redis-server", filepath.Join(dir, "conf")}, flags...)...)
-	client, err := newRedisClient(&redis.UniversalOptions{Addrs: []string{r.addr}}, RedisClient{Timeout: patient, PoolSize: 4})
+	backends := Backends{Redis: &redis.UniversalOptions{Addrs: []string{r.addr}}}
+	client, err := newRedisClient(backends, RedisClient{Timeout: patient, PoolSize: 4}, 0)
 	must(t, err)
 	r.Client = client.single
 	t.Cleanup(func() { _ = r.Close() })
@@ -263,7 +264,7 @@ func startMariaDB(t testing.TB) (dsn string) {
 	}
 	startProgram(t, dir, argv...)
 	dsn = "root@tcp(127.0.0.1:" + port + ")/shop"
-	db, err := openMySQL(dsn)
+	db, err := openMySQL(dsn, "")
 	must(t, err)
 	defer db.Close()
 	eventually(t, "MariaDB answers", func() bool { return db.Ping() == nil })

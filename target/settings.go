@@ -94,3 +94,18 @@ func (p Preloaded) MarshalText() ([]byte, error) {
 	}
 	return p.Top.MarshalText()
 }
+
+// LongestTTL bounds the TTL of every key that the service means to expire.
+func (c Config) LongestTTL() time.Duration {
+	possible := c.possible()
+	longest := c.Cache.TTL
+	if possible.NullCache != nil {
+		longest = max(longest, possible.NullCache.TTL)
+	}
+	longest = newCache(redisClient{}, "", longest, possible).stretch(longest, 1)
+	if c.Cache.Batch != nil {
+		longest += c.Cache.Batch.Expires
+	}
+	const longestLock = time.Hour // more than the settings of any lock or lease allow
+	return max(longest, longestLock)
+}

@@ -5,12 +5,9 @@ package runner
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"strings"
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/stack"
@@ -66,12 +63,13 @@ func Refuse(err error) error {
 type Lab struct {
 	Options
 	redisMode, dbMode string
-	tag               string // keeps our keys and table apart on a user's servers
+	tag               stack.Tag // keeps our keys and table apart on a user's servers
 
 	dir    *stack.TempDir
 	db     *stack.Database
 	loaded target.Data // what the database holds
 	dirty  bool        // it may have been written to since
+	swept  bool        // a user's servers have been rid of what killed runs left
 }
 
 // New returns a lab that has started nothing yet.
@@ -81,7 +79,7 @@ func New(o Options) *Lab {
 	if o.Log == nil {
 		o.Log = io.Discard
 	}
-	return &Lab{Options: o, tag: strings.ToLower(rand.Text()[:8])}
+	return &Lab{Options: o, tag: stack.NewTag()}
 }
 
 func (l *Lab) say(line string) { fmt.Fprintln(l.Log, line) }
@@ -100,34 +98,64 @@ func (l *Lab) Prepare(ctx context.Context, d scenarios.Document, o scenarios.Opt
 		return nil, err
 	}
 	if peak := s.PeakRate() / s.Options.Load; l.redisMode == stack.Embedded && o.Scale == 0 && peak > embeddedRate {
-		o.Scale = roundDown(embeddedRate / peak)
-		if s, err = d.Resolve(o); err != nil {
-			return nil, Refuse(err)
+		s, err = d.ResolveWithin(o, embeddedRate/peak)
+		if err != nil {
+			return nil, Refuse(fmt.Errorf("the embedded Redis needs a lower load (make servers installs a real one): %w", err))
 		}
 	}
-	return s, Refuse(l.refuseFaults(s))
+	return s, Refuse(errors.Join(l.refuseFaults(s), l.refuseSourceless(s)))
 }
 
-// roundDown keeps one significant digit.
-func roundDown(x float64) float64 {
-	digits := math.Pow(10, math.Ceil(-math.Log10(x)-1e-9))
-	return math.Floor(x*digits+1e-9) / digits
-}
-
-func (l *Lab) chooseServers(ctx context.Context, s *scenarios.Scenario) (err error) {
+// chooseServers settles the modes. Under auto only a server that has really
+// started counts, since the scale, the faults and the record follow the mode.
+func (l *Lab) chooseServers(ctx context.Context, s *scenarios.Scenario) error {
 	if s.Variants[0].Target != nil {
 		l.redisMode, l.dbMode = "none", "none"
 		return nil
 	}
-	if l.dbMode == "" {
-		l.dbMode, err = stack.ChooseDB(ctx, l.DB, s.DBServer)
+	if err := l.chooseRedis(ctx, s); err != nil {
+		return refuseChoice(err)
 	}
+	return refuseChoice(l.chooseDB(ctx, s))
+}
+
+func (l *Lab) chooseRedis(ctx context.Context, s *scenarios.Scenario) (err error) {
+	var wanted []stack.RedisSettings
 	for _, v := range s.Variants {
-		if err == nil {
-			l.redisMode, err = stack.ChooseRedis(ctx, chosen(l.Redis, l.redisMode), v.Redis)
-		}
+		wanted = append(wanted, v.Redis)
 	}
-	if wrong := (stack.ChoiceError{}); errors.As(err, &wrong) {
+	if l.Redis == stack.Auto && l.redisMode == "" {
+		l.redisMode, err = stack.AutoRedis(ctx, wanted, l.warn)
+		return err
+	}
+	for _, settings := range wanted {
+		mode, err := stack.ChooseRedis(ctx, chosen(l.Redis, l.redisMode), settings)
+		if err != nil {
+			return err
+		}
+		l.redisMode = mode
+	}
+	return nil
+}
+
+func (l *Lab) chooseDB(ctx context.Context, s *scenarios.Scenario) (err error) {
+	if l.dbMode != "" {
+		return nil
+	}
+	if l.DB != stack.Auto {
+		l.dbMode, err = stack.ChooseDB(ctx, l.DB, s.DBServer)
+		return err
+	}
+	l.db, err = stack.AutoDB(ctx, s.DBServer, l.warn)
+	if err == nil {
+		l.dbMode = l.db.Mode()
+	}
+	return err
+}
+
+// refuseChoice marks servers that cannot do what the scenario asks as the user's mistake.
+func refuseChoice(err error) error {
+	if errors.As(err, new(stack.ChoiceError)) {
 		return Refuse(err)
 	}
 	return err
@@ -149,23 +177,26 @@ func (l *Lab) embeddedNote(s *scenarios.Scenario) string {
 // backends is the direct way to the database, and the names that we may use.
 func (l *Lab) backends() target.Backends {
 	return target.Backends{
-		KeyPrefix: "cachedrill:" + l.tag + ":", Table: "cachedrill_products_" + l.tag,
+		KeyPrefix: l.tag.KeyPrefix(), Table: l.tag.Table(),
 		Driver: l.db.Driver, DSN: l.db.DirectDSN, Dir: l.dir.Path,
 	}
 }
 
-// database makes sure that the database runs and holds the catalogue, unwritten.
-func (l *Lab) database(ctx context.Context, s *scenarios.Scenario) (err error) {
+// startDatabase makes sure that the database runs.
+func (l *Lab) startDatabase(ctx context.Context, s *scenarios.Scenario) (err error) {
 	if l.dir == nil {
 		if l.dir, err = stack.NewTempDir(); err != nil {
 			return err
 		}
 	}
 	if l.db == nil {
-		if l.db, err = stack.StartDB(ctx, chosen(l.DB, l.dbMode), s.DBServer); err != nil {
-			return err
-		}
+		l.db, err = stack.StartDB(ctx, chosen(l.DB, l.dbMode), s.DBServer)
 	}
+	return err
+}
+
+// loadDatabase makes sure that the database holds the catalogue, unwritten.
+func (l *Lab) loadDatabase(ctx context.Context, s *scenarios.Scenario) (err error) {
 	switch data := s.Variants[0].Data; {
 	case data != l.loaded:
 		if err = target.LoadDatabase(ctx, l.backends(), data); err == nil {
@@ -187,15 +218,10 @@ func writes(s *scenarios.Scenario) bool {
 	return false
 }
 
-// Close stops the database, or removes our table from a user's own.
+// Close stops the database, or removes our tables from a user's own.
 func (l *Lab) Close() (err error) {
 	if l.db != nil {
-		if l.dbMode == stack.URL {
-			ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-			defer cancel()
-			err = target.DropDatabase(ctx, l.backends())
-		}
-		err = errors.Join(err, l.db.Close())
+		err = l.db.Close()
 	}
 	if l.dir != nil {
 		err = errors.Join(err, l.dir.Close())

@@ -3,17 +3,29 @@ package runner
 import (
 	"os"
 	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/redis/go-redis/v9/logging"
 
+	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
-// SilenceDrivers stops the Redis and MySQL clients from logging every broken
-// connection, which faults make by the thousand. They are counted instead.
-func SilenceDrivers() {
+// ownsProcess is false under the Go API, where the process is the caller's.
+var ownsProcess atomic.Bool
+
+// SilenceDrivers is OwnProcess.
+func SilenceDrivers() { OwnProcess() }
+
+// OwnProcess lets runs change settings that hold for the whole process: the
+// collector's, and those of libraries. Only the command calls it.
+func OwnProcess() {
+	ownsProcess.Store(true)
+	stack.UseTestcontainers()
+	// The clients would log every broken connection, which faults make by the
+	// thousand. They are counted instead.
 	logging.Disable()
 	_ = mysql.SetLogger(&mysql.NopLogger{}) // it refuses only nil
 }
@@ -24,7 +36,8 @@ const collectorBound = 350_000
 
 // makeRoomForGarbage trades memory for fewer collections in the runs that need it.
 func makeRoomForGarbage(v scenarios.Variant, plan loadgen.Plan) (restore func()) {
-	if v.Mitigations.LocalCache != nil || plan.PeakRate() <= collectorBound || os.Getenv("GOGC") != "" {
+	needed := v.Mitigations.LocalCache == nil && plan.PeakRate() > collectorBound
+	if !needed || !ownsProcess.Load() || os.Getenv("GOGC") != "" {
 		return func() {}
 	}
 	usual := debug.SetGCPercent(300)

@@ -22,11 +22,24 @@ const maxQueue = 2_000_000
 type handoff struct {
 	Config target.Config
 	Redis  stack.Endpoint
+	// OwnRedis is the direct URL of a user's own Redis, whose memory is to be guarded.
+	OwnRedis string
 }
 
 func (h handoff) start(ctx context.Context) (_ *target.Service, err error) {
 	if h.Config.Backends.Redis, err = h.Redis.Options(); err != nil {
 		return nil, err
+	}
+	// A guard does not survive the handoff, so the child makes one, for as long as it lives.
+	if h.OwnRedis != "" && h.Config.Backends.Budget == nil {
+		own, err := stack.DialRedis(ctx, h.OwnRedis)
+		if err != nil {
+			return nil, err
+		}
+		h.Config.Backends.Budget, err = own.GuardMemory(ctx, h.Config.Footprint())
+		if err != nil {
+			return nil, err
+		}
 	}
 	return target.New(ctx, h.Config)
 }
@@ -36,8 +49,9 @@ func (s *session) stageReference(ctx context.Context, st *stage, v scenarios.Var
 	if err != nil {
 		return err
 	}
-	st.sources["hit_ratio"], st.sources["db_queries"] = "the service's own counters", "the service's own counters"
+	nameReferenceSources(st.sources)
 	c := newChecker(v.Data, writes(s.scenario), st.generator.Now)
+	c.follow(st.generator)
 	if s.Link == HTTP {
 		return s.stageServed(ctx, st, h, c)
 	}
@@ -46,7 +60,7 @@ func (s *session) stageReference(ctx context.Context, st *stage, v scenarios.Var
 
 // stageServers starts a fresh Redis and fresh proxies, and fills the cache.
 func (l *Lab) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario, v scenarios.Variant, plan loadgen.Plan) (handoff, error) {
-	if err := l.database(ctx, s); err != nil {
+	if err := l.startDatabase(ctx, s); err != nil {
 		return handoff{}, err
 	}
 	direct := l.backends()
@@ -55,6 +69,12 @@ func (l *Lab) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario
 		return handoff{}, err
 	}
 	st.onClose(func() { l.warn(redis.Close()) })
+	if err := l.protectOwnServers(ctx, st, s, redis.Own(), &direct); err != nil {
+		return handoff{}, refuseChoice(err)
+	}
+	if err := l.loadDatabase(ctx, s); err != nil {
+		return handoff{}, err
+	}
 	db, err := l.db.Open()
 	if err != nil {
 		return handoff{}, err
@@ -64,6 +84,9 @@ func (l *Lab) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario
 	st.rig.Seed, st.rig.Dir = plan.Seed, s.Document.Dir
 	st.health = append(st.health, redis.Err, l.db.Err)
 	st.follow("Redis", probe{redis.Stats, record.RedisCPU})
+	if err := refuseSilentRedis(ctx, s, v, redis.Stats); err != nil {
+		return handoff{}, err
+	}
 	st.versions["redis"], st.versions["db"] = redis.Version(), l.db.Version()
 
 	if direct.Redis, err = redis.Direct().Options(); err != nil {
@@ -87,13 +110,17 @@ func (l *Lab) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario
 		st.notes = append(st.notes, fmt.Sprintf("The run never reaches the TTL of %s, so no key expires by itself; cache.batch makes some fall due.", figure.LongTime(v.Cache.TTL.Seconds())))
 	}
 
-	proxied := l.backends()
-	proxied.DSN = db.DSN
+	proxied := direct
+	proxied.DSN, proxied.DBServerName = db.DSN, db.ServerName
+	var ownRedis string
+	if redis.Own() != nil {
+		ownRedis = redis.Direct().URL
+	}
 	queue := int(plan.PeakRate()*s.Timeout.Seconds()) + 1000 // the margin is for the bursts of a low rate
 	if queue > maxQueue {
 		st.notes = append(st.notes, fmt.Sprintf("The service's queue holds %v requests, less than peak rate x timeout.", units.Count(maxQueue)))
 	}
-	return handoff{Redis: redis.Endpoint(), Config: target.Config{
+	return handoff{Redis: redis.Endpoint(), OwnRedis: ownRedis, Config: target.Config{
 		Settings: v.Settings, Backends: proxied, Seed: plan.Seed, Timeout: s.Timeout, Queue: min(queue, maxQueue), Later: v.Standby,
 	}}, nil
 }
@@ -118,6 +145,7 @@ type referenceAdmin interface {
 	Expire(ctx context.Context, ids []target.ID) error
 	Enable(ctx context.Context, name string) error
 	Restart(ctx context.Context, down time.Duration) error
+	ImpairDatabase(ctx context.Context, d time.Duration) error
 }
 
 // referenceHandle lets chaos, which knows keys only as text, act on it.

@@ -78,6 +78,9 @@ func ChooseRedis(ctx context.Context, choice string, s RedisSettings) (string, e
 			return "", badChoice("%s cannot be applied to your own Redis; use --redis local or --redis docker", s.custom())
 		}
 		_, err := Endpoint{URL: choice}.Options()
+		if err == nil {
+			_, err = spareMemory(choice)
+		}
 		return URL, err
 	}
 	mode, err := choose(ctx, choice, findRedis(), "redis", "redis-server or valkey-server", s.image())
@@ -109,7 +112,7 @@ func choose(ctx context.Context, choice, program, flag, programs, image string) 
 			return "", errors.New(programs + " is not installed; `make servers` installs it")
 		}
 		return Local, nil
-	case "auto", "":
+	case Auto, "":
 		if program != "" {
 			return Local, nil
 		}

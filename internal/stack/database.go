@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
@@ -31,6 +30,8 @@ type Database struct {
 	version string
 	config  *mysql.Config // nil for SQLite
 	server  *server       // nil unless we started a real one
+	admin   *sql.DB       // one direct connection; nil unless it is a user's own
+	claim   *heartbeat    // nil unless it is a user's own, and holds our tables
 	cleanup cleanup
 }
 
@@ -50,7 +51,7 @@ func StartDB(ctx context.Context, choice string, s DBSettings) (*Database, error
 		err = d.start(ctx, s)
 	}
 	if err != nil {
-		return nil, errors.Join(err, d.Close())
+		return nil, hidePasswords(errors.Join(err, d.Close()), choice)
 	}
 	if d.config != nil {
 		d.DirectDSN = d.config.FormatDSN()
@@ -83,16 +84,25 @@ func (d *Database) connect(ctx context.Context, address string) error {
 		return err
 	}
 	d.config, d.version = own.config, own.version
-	return own.Close()
+	if err := own.Close(); err != nil {
+		return err
+	}
+	d.admin, err = openMySQL(d.config)
+	if err != nil {
+		return err
+	}
+	d.admin.SetMaxOpenConns(1)
+	d.cleanup.add(d.admin.Close)
+	return nil
 }
 
 // tuning makes loading fast. A commit still survives the kill of the process,
 // or db_kill would turn acknowledged writes into wrong answers.
 func tuning(port int) []string {
 	return []string{
-		fmt.Sprint("--port=", port), "--skip-name-resolve", "--max-connections=5000", "--back-log=4096",
+		fmt.Sprint("--port=", port), "--max-connections=5000", "--back-log=4096",
 		"--max-connect-errors=4294967295", "--max-allowed-packet=256M", "--performance-schema=OFF", "--skip-log-bin",
-		"--innodb-buffer-pool-size=512M", "--innodb-flush-log-at-trx-commit=2", "--innodb-doublewrite=0",
+		"--innodb-buffer-pool-size=512M", "--innodb-flush-log-at-trx-commit=2", "--innodb-doublewrite=OFF",
 		"--loose-innodb-flush-method=nosync", "--innodb-use-native-aio=0", "--loose-mysqlx=OFF",
 	}
 }
@@ -114,12 +124,15 @@ func (d *Database) start(ctx context.Context, s DBSettings) error {
 		return err
 	}
 	d.cleanup.add(host.Close)
-	d.server = &server{name: "database", machine: host, argv: append([]string{"docker-entrypoint.sh"}, tuning(ports[0])...)}
+	// The images let root in from any address, so names need not be resolved.
+	argv := append([]string{"docker-entrypoint.sh", "--skip-name-resolve"}, tuning(ports[0])...)
+	d.server = &server{name: "database", machine: host, argv: argv, limit: startLimit}
 	d.cleanup.add(d.server.Close)
 	if err := host.prepare(ctx, d.server.name, nil); err != nil {
 		return err
 	}
 	if local, ok := host.(localMachine); ok {
+		d.server.limit = localStartLimit
 		if d.server.argv, err = localDatabase(ctx, filepath.Join(local.Path, d.server.name), ports[0]); err != nil {
 			return err
 		}
@@ -131,7 +144,7 @@ func (d *Database) start(ctx context.Context, s DBSettings) error {
 	}
 	d.cleanup.add(db.Close)
 	db.SetMaxIdleConns(0)
-	d.server.ping = db.PingContext
+	d.server.ping = func(ctx context.Context) error { return pingDatabase(ctx, db) }
 	if err := d.server.Start(ctx); err != nil {
 		return err
 	}
@@ -144,8 +157,23 @@ func (d *Database) start(ctx context.Context, s DBSettings) error {
 	return err
 }
 
+// pingDatabase gives up on a server that is up and turns us away.
+func pingDatabase(ctx context.Context, db *sql.DB) error {
+	const accessDenied, hostNotAllowed = 1045, 1130
+	err := db.PingContext(ctx)
+	refusal, ok := errors.AsType[*mysql.MySQLError](err)
+	if ok && (refusal.Number == accessDenied || refusal.Number == hostNotAllowed) {
+		return permanentError{err}
+	}
+	return err
+}
+
 // localDatabase makes dir ready, and returns the command that serves from it.
 func localDatabase(ctx context.Context, dir string, port int) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, startLimit)
+	defer cancel()
+	// MySQL installs itself only in an empty folder, so its temporary files go beside it.
+	scratch := filepath.Dir(dir)
 	program := findDatabase()
 	version, err := exec.CommandContext(ctx, program, "--no-defaults", "--version").Output()
 	if err != nil {
@@ -153,18 +181,20 @@ func localDatabase(ctx context.Context, dir string, port int) ([]string, error) 
 	}
 	// The socket's path is relative because a whole one may be too long.
 	argv := append([]string{
-		program, "--no-defaults", "--datadir=" + dir, "--tmpdir=" + dir, "--secure-file-priv=" + dir,
+		program, "--no-defaults", "--datadir=" + dir, "--tmpdir=" + scratch, "--secure-file-priv=" + dir,
 		"--socket=socket", "--pid-file=pid", "--bind-address=127.0.0.1",
 	}, tuning(port)...)
 	if os.Geteuid() == 0 {
 		argv = append(argv, "--user=root")
 	}
 	// MySQL's only user is root@localhost, which 127.0.0.1 matches only by name.
-	install, serve := "--initialize-insecure", "--skip-name-resolve=OFF"
+	// So it must not see --skip-name-resolve at all: even with =OFF, that flag
+	// turns resolving off.
+	install, serve := "--initialize-insecure", []string(nil)
 	if strings.Contains(string(version), "MariaDB") {
 		// It runs without its system tables, which take seconds to install. The
 		// empty bootstrap writes out files that a kill would otherwise corrupt.
-		install, serve = "--bootstrap", "--skip-grant-tables"
+		install, serve = "--bootstrap", []string{"--skip-grant-tables", "--skip-name-resolve"}
 	}
 	installer, err := Spawn(append(argv, install), nil, dir)
 	if err != nil {
@@ -175,7 +205,7 @@ func localDatabase(ctx context.Context, dir string, port int) ([]string, error) 
 	if err := installer.Err(); err != nil {
 		return nil, fmt.Errorf("initializing the database: %w; its last output:\n%s", err, installer.Output())
 	}
-	return append(argv, serve), nil
+	return append(argv, serve...), nil
 }
 
 // Mode returns Local, Docker, Embedded or URL.
@@ -184,10 +214,11 @@ func (d *Database) Mode() string { return d.mode }
 // Version returns the server's name and version, such as "MariaDB 10.11.19".
 func (d *Database) Version() string { return d.version }
 
-// Err reports a server that died without a fault asking for it.
+// Err reports a server that died without a fault asking for it, or a user's own
+// that the run must leave. It does not wait for the server.
 func (d *Database) Err() error {
 	if d.server == nil {
-		return nil
+		return d.claim.Err()
 	}
 	return d.server.err()
 }
@@ -198,7 +229,11 @@ func (d *Database) Close() error { return d.cleanup.run() }
 // An Access is one run's way to the database.
 type Access struct {
 	// DSN leads through a fresh proxy, except for SQLite. It may hold a password.
-	DSN  string
+	DSN string
+	// ServerName is what the server's certificate must name, since the proxy's
+	// address is not on it. It is empty without TLS.
+	ServerName string
+
 	node *chaos.Node
 }
 
@@ -213,15 +248,14 @@ func (d *Database) Open() (*Access, error) {
 	}
 	config := d.config.Clone()
 	config.Addr = proxy.Addr()
-	if config.TLSConfig == "true" {
-		host, _, _ := net.SplitHostPort(d.config.Addr) // it has a port by now
-		config.TLSConfig = verifyAs + host
-	}
 	a := &Access{DSN: config.FormatDSN(), node: &chaos.Node{Name: "database", Proxy: proxy}}
 	if d.server != nil {
 		a.node.Process = d.server
 	}
-	return a, PrepareDSN(a.DSN)
+	if d.config.TLS != nil {
+		a.ServerName = d.config.TLS.ServerName
+	}
+	return a, nil
 }
 
 // Close stops the proxy.

@@ -78,7 +78,7 @@ func TestAUsersDatabase(t *testing.T) {
 	t.Parallel()
 	theirs := newDB(t, Docker) // the one with a password
 	address := fmt.Sprintf("mysql://root:%s@%s/%s", theirs.config.Passwd, theirs.config.Addr, databaseName)
-	_, err := StartDB(t.Context(), strings.Replace(address, theirs.config.Passwd, secret, 1), DBSettings{})
+	_, err := StartDB(t.Context(), strings.Replace(address, theirs.config.Passwd, testPassword, 1), DBSettings{})
 	wantError(t, err, "Access denied")
 
 	d := newDB(t, address)
@@ -104,7 +104,8 @@ func TestTLSIsCheckedAgainstTheServersNameNotTheProxys(t *testing.T) {
 	d := &Database{config: must(parseDatabaseURL("mysql://app:p%3Fw@localhost:1/shop?tls=true"))}
 	access := must(d.Open())
 	defer access.Close()
-	if got := must(mysql.ParseDSN(access.DSN)); got.TLS.ServerName != "localhost" || got.TLS.InsecureSkipVerify || got.Passwd != "p?w" {
+	got := must(mysql.ParseDSN(access.DSN))
+	if access.ServerName != "localhost" || got.TLSConfig != "true" || got.TLS.InsecureSkipVerify || got.Passwd != "p?w" {
 		t.Errorf("got %+v", got)
 	}
 }

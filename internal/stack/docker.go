@@ -5,17 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
-	"github.com/testcontainers/testcontainers-go"
-	tclog "github.com/testcontainers/testcontainers-go/log"
 )
 
 const (
@@ -26,40 +22,8 @@ const (
 	label = "cachedrill"
 )
 
-// quiet guards the setting of the logger, which testcontainers keeps in a global.
-var quiet sync.Once
-
-// dialEngine finds the engine as testcontainers does.
-func dialEngine(ctx context.Context) (engine *testcontainers.DockerClient, err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // how testcontainers may say "no engine"
-			err = fmt.Errorf("%v", cause)
-		}
-		if err != nil {
-			err = fmt.Errorf("no Docker engine answers: %w", err)
-		}
-	}()
-	quiet.Do(func() { tclog.SetDefault(tclog.NewNoopLogger()) })
-	// Our containers remove themselves, so Ryuk and its image are not needed.
-	if _, set := os.LookupEnv("TESTCONTAINERS_RYUK_DISABLED"); !set {
-		if err := os.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true"); err != nil {
-			return nil, err
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
-	defer cancel()
-	if engine, err = testcontainers.NewDockerClientWithOpts(ctx); err != nil {
-		return nil, err
-	}
-	if _, err := engine.Ping(ctx, client.PingOptions{}); err != nil {
-		return nil, errors.Join(err, engine.Close())
-	}
-	return engine, nil
-}
-
-// haveImage pulls the image if it is not here. testcontainers would retry a
-// pull that cannot work for minutes; this gives up if the download has not
-// begun within patience.
+// haveImage pulls the image if it is not here. It gives up if the download
+// has not begun within patience.
 func haveImage(ctx context.Context, image string, patience time.Duration) error {
 	engine, err := dialEngine(ctx)
 	if err != nil {
@@ -100,10 +64,10 @@ func startContainer(ctx context.Context, image string, ports []int, env map[stri
 	creating, cancel := context.WithTimeout(context.WithoutCancel(ctx), startLimit)
 	defer cancel()
 	removeUnstarted(creating, engine)
-	box, err := testcontainers.GenericContainer(creating, testcontainers.GenericContainerRequest{ContainerRequest: containerRequest(image, ports, env)})
+	created, err := engine.ContainerCreate(creating, containerOptions(image, ports, env))
 	if err == nil {
-		sh.cleanup.add(func() error { return remove(engine, box) })
-		err = attachAndStart(ctx, engine, box, sh)
+		sh.cleanup.add(func() error { return remove(engine, created.ID) })
+		err = attachAndStart(ctx, engine, created.ID, sh)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting a container of %s: %w", image, err), sh.Close())
@@ -111,37 +75,45 @@ func startContainer(ctx context.Context, image string, ports []int, env map[stri
 	return sh, nil
 }
 
-func containerRequest(image string, ports []int, env map[string]string) testcontainers.ContainerRequest {
-	request := testcontainers.ContainerRequest{
-		Image: image, Env: env, Entrypoint: []string{"sh"}, Cmd: []string{"-s"}, Labels: map[string]string{label: "server"},
-		ConfigModifier: func(c *container.Config) { c.OpenStdin, c.StdinOnce, c.AttachStdin = true, true, true },
+// containerOptions describes the container to the engine itself. One made by
+// testcontainers would need its reaper, which can only be turned off for the
+// whole process.
+func containerOptions(image string, ports []int, env map[string]string) client.ContainerCreateOptions {
+	config := &container.Config{
+		Image: image, Entrypoint: []string{"sh"}, Cmd: []string{"-s"}, Labels: map[string]string{label: "server"},
+		OpenStdin: true, StdinOnce: true, AttachStdin: true, ExposedPorts: network.PortSet{},
+	}
+	for name, value := range env {
+		config.Env = append(config.Env, name+"="+value)
 	}
 	// Each port has the same number outside, so the addresses that nodes
 	// announce to each other hold for us too.
-	bindings := network.PortMap{}
+	host := &container.HostConfig{PortBindings: network.PortMap{}, AutoRemove: true}
 	for _, port := range ports {
 		number := strconv.Itoa(port)
-		request.ExposedPorts = append(request.ExposedPorts, number+"/tcp")
-		bindings[network.MustParsePort(number+"/tcp")] = []network.PortBinding{{HostIP: netip.MustParseAddr("127.0.0.1"), HostPort: number}}
+		inside := network.MustParsePort(number + "/tcp")
+		config.ExposedPorts[inside] = struct{}{}
+		host.PortBindings[inside] = []network.PortBinding{{HostIP: netip.MustParseAddr("127.0.0.1"), HostPort: number}}
 	}
-	request.HostConfigModifier = func(c *container.HostConfig) { c.PortBindings, c.AutoRemove = bindings, true }
-	return request
+	return client.ContainerCreateOptions{Config: config, HostConfig: host}
 }
 
-func attachAndStart(ctx context.Context, engine *testcontainers.DockerClient, box testcontainers.Container, sh *shell) error {
-	attached, err := engine.ContainerAttach(ctx, box.GetContainerID(), client.ContainerAttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+func attachAndStart(ctx context.Context, engine *client.Client, id string, sh *shell) error {
+	streams := client.ContainerAttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true}
+	attached, err := engine.ContainerAttach(ctx, id, streams)
 	if err != nil {
 		return err
 	}
 	sh.attach(attached.Conn, attached.Reader)
-	return box.Start(ctx)
+	_, err = engine.ContainerStart(ctx, id, client.ContainerStartOptions{})
+	return err
 }
 
 // remove returns once the container is gone, whoever removed it: the engine
 // starts to as soon as the shell ends.
-func remove(engine *testcontainers.DockerClient, box testcontainers.Container) error {
+func remove(engine *client.Client, id string) error {
 	return await(context.Background(), 3*closeLimit, func(ctx context.Context) error {
-		_, err := engine.ContainerRemove(ctx, box.GetContainerID(), client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+		_, err := engine.ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 		if errdefs.IsNotFound(err) {
 			return nil
 		}
@@ -151,7 +123,7 @@ func remove(engine *testcontainers.DockerClient, box testcontainers.Container) e
 
 // removeUnstarted clears up after a SIGKILL that fell between the creation of
 // a container and its start. It is a courtesy, so errors are ignored.
-func removeUnstarted(ctx context.Context, engine *testcontainers.DockerClient) {
+func removeUnstarted(ctx context.Context, engine *client.Client) {
 	filters := make(client.Filters).Add("label", label+"=server").Add("status", "created")
 	found, _ := engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: filters})
 	for _, c := range found.Items {

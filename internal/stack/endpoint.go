@@ -13,6 +13,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/cachedrill/cachedrill/internal/secret"
 )
 
 const dialTimeout = 5 * time.Second
@@ -61,10 +63,24 @@ func parseURL(text, example string, schemes ...string) (*url.URL, error) {
 	return u, nil
 }
 
+// hidePasswords takes the passwords of a URL out of an error. A server may
+// quote a command that it does not know, AUTH included.
+func hidePasswords(err error, address string) error {
+	u, unreadable := url.Parse(strings.TrimSpace(address))
+	if err == nil || unreadable != nil || !isURL(address) {
+		return err // parseURL's errors quote nothing
+	}
+	password, _ := u.User.Password()
+	var passwords secret.Set
+	passwords.Add(password, u.Query().Get("password"))
+	return passwords.HideError(err)
+}
+
 func redisOptions(u *url.URL) (*redis.UniversalOptions, error) {
 	query := u.Query()
 	cluster := query.Get("cluster") == "true" || query.Has("addr")
 	query.Del("cluster")
+	query.Del(spareMemoryOption)
 	u.RawQuery = query.Encode()
 	switch {
 	case query.Has("master_name"):

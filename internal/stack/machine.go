@@ -67,9 +67,19 @@ func findProgram(names ...string) string {
 
 func findRedis() string { return findProgram("redis-server", "valkey-server") }
 
-// Debian keeps the database servers off an ordinary user's PATH.
+// findDatabase also looks where Debian, Red Hat, Oracle's installer and
+// Homebrew's versioned formulae keep the server off PATH. So does `make servers`.
 func findDatabase() string {
-	return findProgram("mariadbd", "mysqld", "/usr/sbin/mariadbd", "/usr/sbin/mysqld")
+	places := []string{"mariadbd", "mysqld"}
+	for _, dir := range []string{
+		"/usr/sbin", "/usr/libexec", "/usr/local/mysql/bin", "/opt/homebrew/opt/m*@*/bin", "/usr/local/opt/m*@*/bin",
+	} {
+		for _, name := range []string{"mariadbd", "mysqld"} {
+			found, _ := filepath.Glob(filepath.Join(dir, name)) // the patterns are well formed
+			places = append(places, found...)
+		}
+	}
+	return findProgram(places...)
 }
 
 // openMachine returns this machine, or a container with the ports published.

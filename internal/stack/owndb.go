@@ -3,10 +3,8 @@ package stack
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"database/sql"
 	"net"
-	"net/url"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -40,20 +38,8 @@ func parseDatabaseURL(address string) (*mysql.Config, error) {
 	return config, err
 }
 
-// verifyAs, before a host, names TLS settings that check the certificate
-// against that host and not against the proxy's address.
-const verifyAs = "cachedrill-verify-"
-
-// PrepareDSN must be called on an Access's DSN before another process opens
-// it, since the driver keeps TLS settings outside the DSN.
-func PrepareDSN(dsn string) error {
-	query, _ := url.ParseQuery(dsn[strings.LastIndexByte(dsn, '?')+1:]) // whatever parses will do
-	host, ok := strings.CutPrefix(query.Get("tls"), verifyAs)
-	if !ok {
-		return nil
-	}
-	return mysql.RegisterTLSConfig(verifyAs+host, &tls.Config{ServerName: host})
-}
+// PrepareDSN does nothing: an Access's DSN now needs no preparing.
+func PrepareDSN(string) error { return nil }
 
 func openMySQL(config *mysql.Config) (*sql.DB, error) {
 	connector, err := mysql.NewConnector(config)

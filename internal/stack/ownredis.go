@@ -27,6 +27,9 @@ type OwnRedis struct {
 	client  redis.UniversalClient
 	meter   *meter
 	cleanup cleanup
+
+	dataNodes []*redis.Client // a client of each primary and replica
+	claim     *heartbeat      // nil until we may have keys there
 }
 
 // DialRedis connects to the Redis at host:port or a URL, and finds its nodes.
@@ -38,7 +41,7 @@ func DialRedis(ctx context.Context, address string) (*OwnRedis, error) {
 	defer cancel()
 	r := &OwnRedis{url: address, meter: &meter{keyspace: true}}
 	if err := r.dial(ctx); err != nil {
-		return nil, errors.Join(err, r.Close())
+		return nil, hidePasswords(errors.Join(err, r.Close()), address)
 	}
 	return r, nil
 }
@@ -80,13 +83,16 @@ func (r *OwnRedis) dial(ctx context.Context) error {
 		return fmt.Errorf("finding the nodes of Redis at %s: %w", o.Addrs[0], err)
 	}
 	r.addrs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(data, watchers, o.Addrs))))
+	for _, addr := range data {
+		client := nodeClient(*o, addr)
+		r.cleanup.add(client.Close)
+		r.dataNodes = append(r.dataNodes, client)
+	}
 	if denied {
 		r.version = "Redis (INFO is not allowed)"
 		return nil
 	}
-	for _, addr := range data {
-		client := nodeClient(*o, addr)
-		r.cleanup.add(client.Close)
+	for _, client := range r.dataNodes {
 		r.meter.add(client, nil)
 	}
 	r.version, err = r.meter.begin(ctx)
@@ -169,32 +175,44 @@ func (r *OwnRedis) Expire(ctx context.Context, keys []string) (existed int, err 
 }
 
 // Close closes the connections.
-func (r *OwnRedis) Close() error { return r.cleanup.run() }
+func (r *OwnRedis) Close() error { return hidePasswords(r.cleanup.run(), r.url) }
+
+// forEachPrimary calls visit for each node that takes writes, all at once.
+func (r *OwnRedis) forEachPrimary(ctx context.Context, visit func(context.Context, *redis.Client) error) error {
+	if cluster, ok := r.client.(*redis.ClusterClient); ok {
+		return cluster.ForEachMaster(ctx, visit)
+	}
+	return visit(ctx, r.client.(*redis.Client))
+}
+
+// scan visits the keys under prefix, a page at a time. Shards are visited concurrently.
+func (r *OwnRedis) scan(ctx context.Context, prefix string, visit func(node *redis.Client, keys []string) error) error {
+	pattern := regexp.MustCompile(`[\\*?\[\]]`).ReplaceAllString(prefix, `\$0`) + "*"
+	return r.forEachPrimary(ctx, func(ctx context.Context, node *redis.Client) error {
+		var cursor uint64
+		for {
+			keys, next, err := node.Scan(ctx, cursor, pattern, batch).Result()
+			if err == nil {
+				err = visit(node, keys)
+			}
+			if err != nil || next == 0 {
+				return err
+			}
+			cursor = next
+		}
+	})
+}
 
 // removeKeys deletes the keys under prefix, and no others.
-func (r *OwnRedis) removeKeys(ctx context.Context, prefix string) (err error) {
-	pattern := regexp.MustCompile(`[\\*?\[\]]`).ReplaceAllString(prefix, `\$0`) + "*"
-	sweep := func(ctx context.Context, node *redis.Client) error {
-		for cursor, first := uint64(0), true; first || cursor != 0; first = false {
-			keys, next, err := node.Scan(ctx, cursor, pattern, batch).Result()
-			if cursor = next; err != nil {
-				return err
-			}
-			pipe := node.Pipeline()
-			for _, key := range keys {
-				pipe.Unlink(ctx, key) // one each, since a cluster refuses mixed slots
-			}
-			if _, err := pipe.Exec(ctx); err != nil {
-				return err
-			}
+func (r *OwnRedis) removeKeys(ctx context.Context, prefix string) error {
+	err := r.scan(ctx, prefix, func(node *redis.Client, keys []string) error {
+		pipe := node.Pipeline()
+		for _, key := range keys {
+			pipe.Unlink(ctx, key) // one each, since a cluster refuses mixed slots
 		}
-		return nil
-	}
-	if cluster, ok := r.client.(*redis.ClusterClient); ok {
-		err = cluster.ForEachMaster(ctx, sweep)
-	} else {
-		err = sweep(ctx, r.client.(*redis.Client))
-	}
+		_, err := pipe.Exec(ctx)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("removing the keys under %q from your Redis: %w", prefix, err)
 	}
@@ -216,11 +234,15 @@ func (r *Redis) connect(ctx context.Context, url, keyPrefix string) error {
 		return err
 	}
 	r.cleanup.add(func() error {
+		if own.claim != nil {
+			return nil // closing the claim removes them
+		}
 		ctx, cancel := context.WithTimeout(context.Background(), startLimit)
 		defer cancel()
 		return own.removeKeys(ctx, keyPrefix)
 	})
 	own.meter.keyspace = false
+	r.own = own
 	r.url, r.version, r.stats = own.url, own.version, own.Stats
 	for _, addr := range own.addrs {
 		if err := r.addNode(&chaos.Node{Name: addr}, addr); err != nil {

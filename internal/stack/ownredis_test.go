@@ -72,8 +72,8 @@ func TestAUsersRedisKeepsItsOwnKeys(t *testing.T) {
 
 func TestAUserWhoIsDeniedINFOGetsNoFigures(t *testing.T) {
 	theirs := newRedis(t, Local, "")
-	check(t, theirs.nodes[0].Client.ACLSetUser(t.Context(), "app", "on", ">"+secret, "~drill:*", "+@all", "-@dangerous").Err())
-	r := newRedis(t, strings.Replace(theirs.url, "://", "://app:"+secret+"@", 1), "")
+	check(t, theirs.nodes[0].Client.ACLSetUser(t.Context(), "app", "on", ">"+testPassword, "~drill:*", "+@all", "-@dangerous").Err())
+	r := newRedis(t, strings.Replace(theirs.url, "://", "://app:"+testPassword+"@", 1), "")
 	fill(t, connect(t, r.Endpoint()), 10)
 	if s := r.Stats(t.Context()); s.Counts != nil {
 		t.Errorf("got %v", s)
@@ -90,9 +90,9 @@ func TestTLSAndAPasswordThroughTheProxy(t *testing.T) {
 		return StartRedis(t.Context(), "rediss://:"+password+"@"+theirs.Addr()+options, RedisSettings{}, "drill:")
 	}
 
-	_, err := start(secret, "")
+	_, err := start(testPassword, "")
 	wantError(t, err, "certificate")
-	_, err = start(secret, "?skip_verify=true")
+	_, err = start(testPassword, "?skip_verify=true")
 	wantError(t, err, "WRONGPASS")
 	r := must(start("p%40ss%2Fword", "?skip_verify=true"))
 	defer r.Close()

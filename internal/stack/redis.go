@@ -15,6 +15,7 @@ type Redis struct {
 	nodes     []*chaos.Node
 	routes    map[string]string
 	servers   []*server // the real processes, if we started them
+	own       *OwnRedis // nil unless it is a user's own
 	sentinels chaos.Sentinels
 	stats     func(context.Context) Stats
 	settle    func(context.Context) error // nil if a write is safe once it is answered
@@ -38,7 +39,7 @@ func StartRedis(ctx context.Context, choice string, s RedisSettings, keyPrefix s
 		err = r.start(ctx, s)
 	}
 	if err != nil {
-		return nil, errors.Join(err, r.Close())
+		return nil, hidePasswords(errors.Join(err, r.Close()), choice)
 	}
 	return r, nil
 }
@@ -85,8 +86,15 @@ func (r *Redis) Sync(ctx context.Context) error {
 	return await(ctx, startLimit, r.settle)
 }
 
-// Err reports any server that died without a fault asking for it.
+// Own returns the direct connection to a user's own Redis, or nil if we started it.
+func (r *Redis) Own() *OwnRedis { return r.own }
+
+// Err reports any server that died without a fault asking for it, or a user's
+// own that has lost our keys. It does not wait for any server.
 func (r *Redis) Err() error {
+	if r.own != nil {
+		return r.own.claim.Err()
+	}
 	var errs []error
 	for _, s := range r.servers {
 		errs = append(errs, s.err())

@@ -13,8 +13,12 @@ import (
 	"github.com/cachedrill/cachedrill/chaos"
 )
 
-// startLimit allows for an official database image, which first installs itself.
-const startLimit = 2 * time.Minute
+const (
+	// startLimit allows for an official database image, which first installs itself.
+	startLimit = 2 * time.Minute
+	// localStartLimit is for a server that has nothing to install.
+	localStartLimit = 30 * time.Second
+)
 
 // A server is one real Redis or database process, across its restarts.
 type server struct {
@@ -23,7 +27,8 @@ type server struct {
 	machine  machine
 	argv     []string
 	ping     func(context.Context) error
-	lastLook func() // if set, called just before a kill or freeze
+	limit    time.Duration // on the wait for ping to succeed
+	lastLook func()        // if set, called just before a kill or freeze
 
 	mu     sync.Mutex
 	child  child // nil while killed
@@ -73,7 +78,7 @@ func (s *server) Start(ctx context.Context) error {
 		case <-waiting.Done():
 		}
 	}()
-	err = await(waiting, startLimit, s.ping)
+	err = await(waiting, s.limit, s.ping)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -156,6 +161,9 @@ func exited(c child) bool {
 	}
 }
 
+// A permanentError is one that trying again cannot cure.
+type permanentError struct{ error }
+
 // await tries again and again until try succeeds, and else returns its last error.
 func await(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
 	began := time.Now()
@@ -163,8 +171,8 @@ func await(ctx context.Context, limit time.Duration, try func(context.Context) e
 		attempt, cancel := context.WithTimeout(ctx, 2*time.Second)
 		err := try(attempt)
 		cancel()
-		if err == nil {
-			return nil
+		if err == nil || errors.As(err, new(permanentError)) {
+			return err
 		}
 		if time.Since(began) > limit {
 			return fmt.Errorf("after %s: %w", limit, err)

@@ -49,12 +49,12 @@ func check(t testing.TB, err error) {
 
 func wantError(t *testing.T, err error, want string) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
+	if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), testPassword) {
 		t.Errorf("got error %v, want one with %q and no password", err, want)
 	}
 }
 
-const secret = "hunter2"
+const testPassword = "hunter2"
 
 func need(t testing.TB, mode, program, image string) {
 	t.Helper()

@@ -88,7 +88,7 @@ func (b *builder) startNode(ctx context.Context, config []string, args ...string
 	i := len(b.nodes)
 	addr := loopback(b.ports[i])
 	s := &server{
-		name: b.names[i], port: b.ports[i], machine: b.machine,
+		name: b.names[i], port: b.ports[i], machine: b.machine, limit: localStartLimit,
 		argv: append([]string{b.program, "./redis.conf"}, args...),
 		ping: func(ctx context.Context) error { return pingRedis(ctx, addr) },
 	}

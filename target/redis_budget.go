@@ -1,0 +1,166 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"math/bits"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedrill/cachedrill/units"
+)
+
+// A MemoryBudget keeps the service from filling a Redis that holds someone
+// else's data. The service asks it before every command and every connection.
+type MemoryBudget interface {
+	// Reserve sets bytes aside, or says why they cannot be had.
+	Reserve(bytes int64) error
+	// Release ends a reservation, of which Redis may have kept some.
+	Release(bytes, kept int64)
+	// Exhausted is closed once the budget refuses everything. Err then says why.
+	Exhausted() <-chan struct{}
+	Err() error
+}
+
+const (
+	// keyOverhead is what Redis spends on a key besides its name and value: an
+	// object, and an entry and a bucket in the tables of keys and of expiries.
+	keyOverhead = 128
+	// connectionCost covers a connection's query and reply buffers.
+	connectionCost = 64 << 10
+	// lateDelivery is how long a command that got no answer may still be on its
+	// way to Redis, held up by a fault or by the network.
+	lateDelivery = 10 * time.Second
+)
+
+// allocated rounds a string's length up as Redis's allocator does: it adds a
+// header, and has four sizes between one power of two and the next.
+func allocated(length int) int64 {
+	const header = 10
+	size := uint64(length + header)
+	step := max(uint64(1)<<bits.Len64(size)/8, 16)
+	return int64((size + step - 1) / step * step)
+}
+
+func (it item) footprint() int64 {
+	return keyOverhead + allocated(len(it.key)) + allocated(len(it.value))
+}
+
+// Footprint estimates the memory that Redis needs for what is stored before
+// any request: the preload, the batch, the warm-up and the shared Bloom filter.
+func (c Config) Footprint() int64 {
+	possible, catalog := c.possible(), NewCatalog(c.Data)
+	top := c.Cache.Preload.Of(c.Data.Products)
+	if c.Cache.Batch != nil {
+		top = max(top, c.Cache.Batch.Top)
+	}
+	if possible.Warmup != nil {
+		top = max(top, possible.Warmup.Top)
+	}
+	top = min(top, c.Data.Products)
+	var copied units.Count
+	if split := c.Mitigations.HotKeySplit; split != nil {
+		copied = min(split.Top, top)
+	}
+
+	// Products differ little in size, so the last of each kind stands for all.
+	stored := newCache(redisClient{}, c.Backends.prefix(), c.Cache.TTL, c.Mitigations)
+	footprintOf := func(id ID) (bytes int64) {
+		e := stored.entryOf(catalog.Product(max(id, 1), 1), time.Now(), 0)
+		for _, it := range slices.Concat(stored.items(id, e)) {
+			bytes += it.footprint()
+		}
+		return bytes
+	}
+	total := int64(copied)*footprintOf(ID(copied)) + int64(top-copied)*footprintOf(ID(top))
+	if b := possible.Bloom; b != nil && b.Shared {
+		keys := b.geometry(catalog, sharedBlockBits).blocks/blocksPerKey + 1
+		total += int64(keys) * (keyOverhead + allocated(blocksPerKey*sharedStride))
+	}
+	return total
+}
+
+// budgetHook charges all that a node's client sends to a MemoryBudget. As a
+// hook it sees every command, whichever mitigation or pipeline sent it.
+type budgetHook struct {
+	budget    MemoryBudget
+	valueSize units.Size
+}
+
+// cost is the most that commands can add to Redis's memory: while they run,
+// which counts the buffers of queries and replies, and once they are answered.
+func (h budgetHook) cost(cmds ...redis.Cmder) (running, kept int64) {
+	for _, cmd := range cmds {
+		switch cmd.Name() {
+		case "get":
+			running += allocated(headerSize + int(h.valueSize))
+		case "getrange":
+			running += allocated(sharedStride)
+		case "set", "eval":
+			stored := keyOverhead + argumentBytes(cmd)
+			running += 2 * stored
+			kept += stored
+		}
+	}
+	return running, kept
+}
+
+func argumentBytes(cmd redis.Cmder) (bytes int64) {
+	for _, argument := range cmd.Args()[1:] {
+		switch text := argument.(type) {
+		case string:
+			bytes += allocated(len(text))
+		case []byte:
+			bytes += allocated(len(text))
+		}
+	}
+	return bytes
+}
+
+// charge calls send if the budget has room for the commands.
+func (h budgetHook) charge(send func() error, cmds ...redis.Cmder) error {
+	running, kept := h.cost(cmds...)
+	if running == 0 {
+		return send() // a delete, say, which must work even with no room left
+	}
+	if err := h.budget.Reserve(running); err != nil {
+		for _, cmd := range cmds {
+			cmd.SetErr(err)
+		}
+		return err
+	}
+	err := send()
+	_, replied := errors.AsType[redis.Error](err)
+	if err == nil || replied || kept == 0 {
+		h.budget.Release(running, kept)
+		return err
+	}
+	h.budget.Release(running-kept, 0)
+	time.AfterFunc(lateDelivery, func() { h.budget.Release(kept, kept) })
+	return err
+}
+
+func (h budgetHook) DialHook(dial redis.DialHook) redis.DialHook {
+	return func(ctx context.Context, network, addr string) (net.Conn, error) {
+		if err := h.budget.Reserve(connectionCost); err != nil {
+			return nil, err
+		}
+		defer h.budget.Release(connectionCost, connectionCost)
+		return dial(ctx, network, addr)
+	}
+}
+
+func (h budgetHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		return h.charge(func() error { return next(ctx, cmd) }, cmd)
+	}
+}
+
+func (h budgetHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		return h.charge(func() error { return next(ctx, cmds) }, cmds...)
+	}
+}
