@@ -15,7 +15,7 @@ func (v *view) peakLength() time.Duration {
 	if v.Interval <= 0 {
 		return time.Second
 	}
-	return (time.Second + v.Interval - 1) / v.Interval * v.Interval
+	return (time.Second + v.Interval - 1).Truncate(v.Interval)
 }
 
 // peakTitle calls a figure a peak only if it is a second's.
@@ -59,8 +59,8 @@ func (v *variantView) peak(span record.Phase, length time.Duration, m record.Met
 			if g.From < span.From || intervals[len(intervals)-1].Until()-span.From < length {
 				continue
 			}
-			first, last := (g.From-span.From)/length, (g.until-1-span.From)/length
-			raise(g.Growth, (last-first+1)*length)
+			first, last := (g.From - span.From).Truncate(length), (g.until - 1 - span.From).Truncate(length)
+			raise(g.Growth, last-first+length)
 			p.partial = p.partial || g.AtLeast
 		}
 	}
