@@ -62,7 +62,7 @@ func TestOwnWritesOfOtherShardsAndRunsAreNotWrong(t *testing.T) {
 		}
 	}
 	reader := newOwnDrill(t)
-	if w := reader.run(verdict.Pass, yaml, sets[0]); w.Count(record.OK, record.NotFound) != 100 {
+	if w := reader.run(verdict.NotJudged, yaml, sets[0]); w.Count(record.OK, record.NotFound) != 100 {
 		t.Error(&reader.log)
 	}
 }
