@@ -67,7 +67,7 @@ func (o *ownService) unmeasurable(ctx context.Context, tree *proctree.Tree, read
 }
 
 func launcherReason(program string) string {
-	return fmt.Sprintf("target.command runs %s, whose work is done in processes that are not its own", filepath.Base(program))
+	return "target.command runs " + filepath.Base(program) + ", whose work is done in processes that are not its own"
 }
 
 func treeProbe(tree *proctree.Tree, root func() int) probe {

@@ -85,13 +85,15 @@ func (o *ownService) watchPrometheus(ctx context.Context, st *stage, s *scenario
 	o.restartWatchers = append(o.restartWatchers, scraper.WatchRestart)
 	st.finalChecks = append(st.finalChecks, func() error {
 		scraper.CrossCheck(ctx)
-		return o.retractDoubtfulSeries(st, s, scraper, figures)
+		return o.retractSeries(st, s, scraper, figures)
 	})
 	return nil
 }
 
-// retractDoubtfulSeries takes back the counts that proved to mean nothing.
-func (o *ownService) retractDoubtfulSeries(st *stage, s *scenarios.Scenario, scraper *scrape.Scraper, figures []record.Metric) error {
+// retractSeries takes back the counts that proved to mean nothing.
+func (o *ownService) retractSeries(
+	st *stage, s *scenarios.Scenario, scraper *scrape.Scraper, figures []record.Metric,
+) error {
 	if err := scraper.Alternates(); err != nil {
 		return st.retract(s, figures, "in target.metrics.prometheus, "+err.Error())
 	}

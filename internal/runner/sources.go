@@ -199,17 +199,19 @@ func targetLacks(s *scenarios.Scenario, t *scenarios.Target) lack {
 
 // refuseSilentRedis refuses the rules on figures that a Redis turns out not to
 // give, as when its user may not run INFO.
-func refuseSilentRedis(ctx context.Context, s *scenarios.Scenario, v scenarios.Variant, read func(context.Context) stack.Stats) error {
+func refuseSilentRedis(ctx context.Context, s *scenarios.Scenario, v scenarios.Variant, read statsReader) error {
 	if refuseRules(s, v, lacking(redisFigures, "unknown")) == nil {
 		return nil // nothing depends on it
 	}
 	return refuseRules(s, v, lacking(absentFrom(ctx, read, redisFigures), silentRedis))
 }
 
+type statsReader = func(context.Context) stack.Stats
+
 const silentRedis = "Redis does not give it; its user may need permission to run INFO"
 
 // absentFrom lists the figures of a Redis that its first reading lacks.
-func absentFrom(ctx context.Context, read func(context.Context) stack.Stats, figures []record.Metric) []record.Metric {
+func absentFrom(ctx context.Context, read statsReader, figures []record.Metric) []record.Metric {
 	const attempts, pause = 20, 25 * time.Millisecond // a reading gives up quickly on a busy server
 	stats := read(ctx)
 	for i := 1; i < attempts && stats.Counts == nil && sleep(ctx, pause); i++ {

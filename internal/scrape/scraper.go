@@ -34,7 +34,9 @@ type Scraper struct {
 }
 
 // Start reads every endpoint for the first time. The caller must Close the Scraper.
-func Start(ctx context.Context, client *http.Client, urls []string, selectors map[record.Metric]Selector) (*Scraper, error) {
+func Start(
+	ctx context.Context, client *http.Client, urls []string, selectors map[record.Metric]Selector,
+) (*Scraper, error) {
 	s := &Scraper{selectors: selectors, growing: make(chan struct{}, 1)}
 	for _, address := range urls {
 		s.endpoints = append(s.endpoints, newEndpoint(address, client, selectors))
