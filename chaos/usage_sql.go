@@ -1,6 +1,9 @@
 package chaos
 
-import "regexp"
+import (
+	"encoding/binary"
+	"regexp"
+)
 
 var (
 	// namesTable matches a statement that reads or writes data.
@@ -29,11 +32,21 @@ func (c *sqlClassifier) request(chunk []byte) purpose {
 	switch {
 	case upkeepStatement.Match(text): // a ping or a goodbye has no text, and matches too
 		return upkeep
+	case isPostgresLogin(chunk):
+		return upkeep
 	case c.named || namesTable.Match(text):
 		c.named = true
 		return work
 	}
 	return unreadable
+}
+
+// isPostgresLogin matches a start-up message or a request for TLS, which begin
+// with their length, and a password, which begins with a p and its length.
+func isPostgresLogin(chunk []byte) bool {
+	isStartUp := len(chunk) >= 4 && int(binary.BigEndian.Uint32(chunk)) == len(chunk)
+	isPassword := len(chunk) >= 5 && chunk[0] == 'p' && int(binary.BigEndian.Uint32(chunk[1:])) == len(chunk)-1
+	return isStartUp || isPassword
 }
 
 func (*sqlClassifier) reply([]byte) {}

@@ -60,6 +60,7 @@ func TestOnlyWorkThroughAProxyMakesItsFaultCount(t *testing.T) {
 		{"database health checks", "db_down", []string{
 			string(packet(0, "\x0e")), ".", mysqlQuery("SET NAMES utf8"), ".", mysqlQuery("select 1 from dual"), ".",
 			mysqlQuery("/* ping */ SELECT 1"), ".", postgresQuery("-- ping"), ".", postgresQuery(";"), ".",
+			"\x00\x00\x00\x0c\x00\x03\x00\x00user", ".", "p\x00\x00\x00\x0asecret", ".",
 		}, tick, noQuery},
 	} {
 		proxy := &Proxy{database: c.kind == "db_down", usage: newUsage()}
