@@ -37,4 +37,6 @@ variants:
     redis: {topology: cluster}
     expect:
       - {metric: redis_hit_ratio, above: 50%, below: 80%, during: dead}
+      - {metric: availability, below: 90%, during: dead} # a third of the load is over three times the database
       - {metric: redis_hit_ratio, above: 80%, during: later}
+      - {metric: availability, above: 80%, during: later} # the shard came back empty, and is still filling

@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/cachedrill/cachedrill/record"
@@ -25,7 +26,8 @@ const (
 )
 
 // impliedChecks holds the run to the rules that keep a dead service from passing.
-func (j *judge) impliedChecks() []Check {
+// written holds the results of the user's own expectations.
+func (j *judge) impliedChecks(written []Check) []Check {
 	var checks []Check
 	if c, applies := j.checkNoWrongAnswers(); applies {
 		checks = append(checks, c)
@@ -41,8 +43,13 @@ func (j *judge) impliedChecks() []Check {
 			scopes = append(scopes, j.scopesFrom(e, afterRecovery)...)
 		}
 	}
+	// Once the user's own floor is missed, that half of it was missed too is no news.
+	ownFloorMissed := slices.ContainsFunc(written, func(c Check) bool {
+		return c.Status == Missed && allowanceOf(c.Expectation, len(j.h.Streams)).least > 0
+	})
 	for _, s := range distinct(scopes) {
-		if c, applies := j.checkFloor(s); applies {
+		c, applies := j.checkFloor(s)
+		if applies && (c.Expectation.Above.Value == leastAvailability || !ownFloorMissed) {
 			checks = append(checks, c)
 		}
 	}
@@ -78,7 +85,7 @@ func (j *judge) checkNoWrongAnswers() (c Check, applies bool) {
 	return c, applies
 }
 
-// A service level is how many of some requests were served, and how many had to be.
+// A serviceLevel is how many of some requests were served, and how many had to be.
 type serviceLevel struct {
 	asked, served int64
 	due           float64

@@ -15,7 +15,7 @@ type Verdict string
 
 // The verdicts, from best to worst. The worst that applies is given.
 const (
-	NotJudged   Verdict = "not judged" // it ran soundly, and nothing was expected of it
+	NotJudged   Verdict = "not judged" // it ran soundly, and nothing was expected of it, or it is a shard
 	Pass        Verdict = "pass"
 	Fail        Verdict = "fail"
 	Invalid     Verdict = "invalid" // the run proves nothing
@@ -189,7 +189,7 @@ func (r *Run) judgeExpectations(j *judge) {
 	for _, e := range j.variant.Expect {
 		r.Checks = append(r.Checks, j.check(e))
 	}
-	r.Checks = append(r.Checks, j.impliedChecks()...)
+	r.Checks = append(r.Checks, j.impliedChecks(r.Checks)...)
 	for _, c := range r.Checks {
 		switch {
 		case c.Status == Missed && CapExplains(j.h, j.run, c):

@@ -79,7 +79,8 @@ func (rule *watched) add(in record.Interval) (found string, holds bool) {
 	}
 	rule.pending = nil
 
-	r := read(window, rule.Bound, false, func(share bool) estimate { return estimateForAbort(window, rule.Metric, share) })
+	measure := func(share bool) estimate { return estimateForAbort(window, rule.Metric, share) }
+	r := read(window, rule.Bound, false, measure)
 	switch {
 	case r.allFailed && rule.Above != nil:
 		found = r.text(rule.Metric, false)
