@@ -58,7 +58,8 @@ fi
 # counts as caught only if a row of that metric and stream says so. Figures are medians of the trials.
 row() {
 	for out in "$dir"/seed-*/; do
-		judged "$cachedrill" compare "$out:base" "$out:$1" --json "$out$1.json" >"$out$1.txt"
+		out=${out%/}
+		judged "$cachedrill" compare "$out:base" "$out:$1" --json "$out/$1.json" >"$out/$1.txt"
 	done
 	jq -rs --arg variant "$1" --arg metric "$2" --arg stream "$3" --arg scope "$4" '
 		def right: .metrics[] | select(.metric == $metric and (.stream // "") == $stream);

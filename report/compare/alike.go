@@ -88,7 +88,8 @@ func (r *Result) inputDifferences(base, next Side) []string {
 
 func readsFiles(h *record.Header) bool {
 	for path := range h.Settings {
-		if strings.HasPrefix(path, "traffic.") && (strings.HasSuffix(path, ".keys.file") || strings.Contains(path, ".keys.trace")) {
+		namesFile := strings.HasSuffix(path, ".keys.file") || strings.Contains(path, ".keys.trace")
+		if namesFile && strings.HasPrefix(path, "traffic.") {
 			return true
 		}
 	}

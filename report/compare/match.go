@@ -119,7 +119,8 @@ func (m *match) runsOf(side Side, variant string, judged verdict.Result) (runs [
 		one := newRun(&side.Record.Header, &side.Record.Runs[i], judged.Runs[i])
 		runs = append(runs, one)
 		if one.flaw != "" {
-			m.unsound = append(m.unsound, fmt.Sprintf("%s, variant %s, repeat %d is %s", side.Label, variant, one.Repeat, one.flaw))
+			m.unsound = append(m.unsound, fmt.Sprintf("%s, variant %s, repeat %d is %s",
+				side.Label, variant, one.Repeat, one.flaw))
 		}
 	}
 	// An abort rule ends the repeats too, and is judged on its own.

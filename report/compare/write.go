@@ -11,7 +11,8 @@ import (
 	"github.com/cachedrill/cachedrill/report/figure"
 )
 
-const legend = "Figures are means of the runs. A positive change is worse; for availability and hit ratio it is in the failures or misses."
+const legend = "Figures are means of the runs. " +
+	"A positive change is worse; for availability and hit ratio it is in the failures or misses."
 
 var headings = []string{"metric", "base", "new", "change", "interval", "tolerance", "result"}
 
