@@ -41,7 +41,7 @@ func whileRunning(err error) error {
 }
 
 func main() {
-	runner.SilenceDrivers()
+	runner.OwnProcess()
 	cmd, err := rootCommand().ExecuteContextC(context.Background())
 	var code exitCode
 	switch {

@@ -13,9 +13,6 @@ import (
 	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
-// healthPeriod is how often a run looks for something that has died.
-const healthPeriod = 50 * time.Millisecond
-
 // Why a run is stopped before its end, other than by a signal or a full disk.
 // Each stops the runs still to come too.
 var (
@@ -90,14 +87,9 @@ func (s *session) measure(interrupt context.Context, st *stage, start record.Sta
 
 // watchHealth stops the run when the service or a server dies unasked.
 func (m *measurement) watchHealth(ctx context.Context) {
-	for sleep(ctx, healthPeriod) {
-		for _, check := range m.stage.health {
-			if err := check(); err != nil {
-				m.disturbance = err
-				m.stop(errDisturbed)
-				return
-			}
-		}
+	m.disturbance = m.stage.awaitDisturbance(ctx)
+	if m.disturbance != nil {
+		m.stop(errDisturbed)
 	}
 }
 

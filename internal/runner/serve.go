@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -53,7 +54,16 @@ func (l *Lab) Serve(ctx context.Context, s *scenarios.Scenario, listener net.Lis
 	}
 	l.say(fmt.Sprintf("%v products on %s (%s) and %s (%s); mitigations: %v",
 		v.Data.Products, st.versions["redis"], l.redisMode, st.versions["db"], l.dbMode, v.Mitigations.Names()))
-	return h.serve(ctx, listener, out)
+
+	serving, stop := context.WithCancel(ctx)
+	disturbance := make(chan error, 1)
+	go func() {
+		defer stop()
+		disturbance <- st.awaitDisturbance(serving)
+	}()
+	err = h.serve(serving, listener, out)
+	stop()
+	return cmp.Or(<-disturbance, err)
 }
 
 // ServeHandoff is the other end of --link http: it serves what a run describes in file.
@@ -65,11 +75,6 @@ func ServeHandoff(ctx context.Context, file string, listener net.Listener, out i
 	var h handoff
 	if err := json.Unmarshal(data, &h); err != nil {
 		return err
-	}
-	if h.Config.Backends.Driver == "mysql" {
-		if err := stack.PrepareDSN(h.Config.Backends.DSN); err != nil {
-			return err
-		}
 	}
 	return h.serve(ctx, listener, out)
 }

@@ -47,6 +47,21 @@ func (st *stage) close() {
 	}
 }
 
+// healthPeriod is how often a run looks for something that has died.
+const healthPeriod = 50 * time.Millisecond
+
+// awaitDisturbance returns the first error of a health check, or nil once ctx ends.
+func (st *stage) awaitDisturbance(ctx context.Context) error {
+	for sleep(ctx, healthPeriod) {
+		for _, check := range st.health {
+			if err := check(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // driveHTTP makes the stage send its load over HTTP. A nil judge follows h.Outcomes.
 func (st *stage) driveHTTP(h loadgen.HTTP, judge loadgen.Judge) {
 	st.drive = func(ctx context.Context, t0 time.Time, closed func(record.Interval)) error {
