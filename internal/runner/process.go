@@ -16,9 +16,6 @@ import (
 // ownsProcess is false under the Go API, where the process is the caller's.
 var ownsProcess atomic.Bool
 
-// SilenceDrivers is OwnProcess.
-func SilenceDrivers() { OwnProcess() }
-
 // OwnProcess lets runs change settings that hold for the whole process: the
 // collector's, and those of libraries. Only the command calls it.
 func OwnProcess() {

@@ -38,9 +38,6 @@ func parseDatabaseURL(address string) (*mysql.Config, error) {
 	return config, err
 }
 
-// PrepareDSN does nothing: an Access's DSN now needs no preparing.
-func PrepareDSN(string) error { return nil }
-
 func openMySQL(config *mysql.Config) (*sql.DB, error) {
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
