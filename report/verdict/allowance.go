@@ -1,6 +1,8 @@
 package verdict
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/cachedrill/cachedrill/record"
@@ -10,7 +12,7 @@ import (
 // stream in one interval. It replaces the implied rules there, and only there.
 type allowance struct {
 	// least is the lowest availability that an expectation accepts, if any bears on it.
-	least float32
+	least float64
 	bears bool
 	// replaced says that an expectation is about availability itself.
 	replaced bool
@@ -18,6 +20,8 @@ type allowance struct {
 	excused uint8
 	// wrong and notFound say that an expectation speaks for those answers.
 	wrong, notFound bool
+	// watched says that some expectation, of whatever metric, is judged here.
+	watched bool
 }
 
 // excusable lists the bad outcomes that an expectation can allow. The last
@@ -28,16 +32,16 @@ var excusable = []record.Metric{
 
 // allowanceOf says what one expectation allows in its scope.
 func allowanceOf(e record.Expectation, streams int) allowance {
-	a := allowance{wrong: e.Metric == record.Wrong}
+	a := allowance{wrong: e.Metric == record.Wrong, watched: true}
 	isShare := func(l *record.Limit) bool {
 		return l != nil && (l.Unit == record.Share || e.Metric == record.Availability)
 	}
 	outcome := slices.Index(excusable, e.Metric)
 	switch m := e.Metric; {
 	case (m == record.Availability || m == record.OK) && isShare(e.Above):
-		a.bears, a.replaced, a.least = true, true, float32(e.Above.Value)
+		a.bears, a.replaced, a.least = true, true, e.Above.Value
 	case outcome >= 0 && isShare(e.Below):
-		a.bears, a.excused, a.least = true, 1<<outcome, float32(1-e.Below.Value)
+		a.bears, a.excused, a.least = true, 1<<outcome, 1-e.Below.Value
 	case outcome >= 0 && e.Above != nil:
 		a.bears, a.excused = true, 1<<outcome
 	case isAboutAnswers(e) && AsksForHarm(e):
@@ -65,6 +69,7 @@ func (a allowance) with(other allowance) allowance {
 	a.excused |= other.excused
 	a.wrong = a.wrong || other.wrong
 	a.notFound = a.notFound || other.notFound
+	a.watched = a.watched || other.watched
 	return a
 }
 
@@ -90,14 +95,32 @@ func (all allowances) at(stream, interval int) allowance {
 	return allowance{}
 }
 
+// asShare restates a ceiling on a number of bad requests as a share of those offered,
+// so that failed below 50/s allows the same as failed below 5% at 1,000/s. A number
+// that allows no more than the implied floor does is left as it is.
+func (j *judge) asShare(s scope) record.Expectation {
+	e := s.of
+	if !slices.Contains(excusable, e.Metric) || e.Below == nil || e.Below.Unit != record.Number {
+		return e
+	}
+	w := j.window(s)
+	allowed := e.Below.Value * w.Length.Seconds()
+	if e.Total {
+		windows := float64(w.Length) / float64(cmp.Or(e.Each, w.Length))
+		allowed = (math.Ceil(e.Below.Value) - 1) * windows
+	}
+	share := allowed / float64(max(w.Ended(), 1))
+	if share > 1-leastAvailability {
+		e.Below = &record.Limit{Value: min(share, 1), Unit: record.Share}
+	}
+	return e
+}
+
 func (j *judge) collectAllowances() allowances {
 	all := allowances{}
 	for _, e := range j.variant.Expect {
-		a := allowanceOf(e, len(j.h.Streams))
-		if a == (allowance{}) {
-			continue
-		}
 		for _, s := range j.scopesOf(e) {
+			a := allowanceOf(j.asShare(s), len(j.h.Streams))
 			first, end := j.run.Places(s.from, s.until)
 			for _, stream := range s.streams {
 				if all[stream] == nil {

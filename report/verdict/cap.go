@@ -39,12 +39,19 @@ func CapExplains(h *record.Header, run *record.Run, c Check) bool {
 
 	// Waiting makes a request time out, or be refused when the line is full.
 	lost := min(waits, w.Count(record.TimedOut, record.Refused))
+	_, isPercentile := e.Metric.Percentile()
+	if isPercentile && e.Below != nil && w.Count(record.TimedOut) > 0 {
+		// A timeout misses any ceiling, though histograms hold it at the timeout.
+		e.Below = &record.Limit{Value: min(e.Below.Value, h.Timeout.Seconds()), Unit: record.Seconds}
+	}
 	tooHigh := e.Below != nil && c.Value >= e.Below.Value
 	switch {
 	case e.Metric.IsLatency():
 		return tooHigh && fastEnoughWithout(w.Latency(), waits, e)
-	case e.Metric == record.Recovery, e.Metric == record.LostRequests:
+	case e.Metric == record.Recovery:
 		return tooHigh
+	case e.Metric == record.LostRequests:
+		return tooHigh && c.Value-float64(lost) < e.Below.Value
 	case e.Metric == record.TimedOut, e.Metric == record.Failed, e.Metric == record.Refused:
 		ours := min(waits, w.Count(record.Refused))
 		if e.Metric == record.TimedOut {
@@ -57,6 +64,18 @@ func CapExplains(h *record.Header, run *record.Run, c Check) bool {
 		return !tooHigh && e.Above != nil && c.Value+inUnitOf(c, w, waits) > e.Above.Value
 	}
 	return false
+}
+
+// capCausedHarm reports whether harm that was asked of a user's service, and seen,
+// may be only the wait at the generator's cap. It asks CapExplains about the
+// opposite limit, which the same figure misses.
+func capCausedHarm(h *record.Header, run *record.Run, c Check) bool {
+	if c.Status != Met || !h.OwnService() || !AsksForHarm(c.Expectation) {
+		return false
+	}
+	c.Status = Missed
+	c.Expectation.Above, c.Expectation.Below = c.Expectation.Below, c.Expectation.Above
+	return CapExplains(h, run, c)
 }
 
 // fastEnoughWithout reports whether a latency ceiling holds once the n slowest

@@ -35,6 +35,8 @@ type Check struct {
 	Found       string        // all this for people: "1,200/s in 8–9 s"
 
 	impliedBy record.Metric // of the expectation that calls for this floor
+	// fromUsersFloor says that this floor is the user's own, loosened for one stream.
+	fromUsersFloor bool
 	// generator says how the generator spoilt the window, if it did.
 	generator string
 }
@@ -65,6 +67,8 @@ func (c Check) Wanted() string {
 		text += " (implied by a latency ceiling)"
 	case c.impliedBy != "":
 		text += " (implied by the limit on " + string(c.impliedBy) + ")"
+	case c.Implied:
+		text += " (implied where nothing else is expected)"
 	}
 	return text
 }

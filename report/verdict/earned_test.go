@@ -48,7 +48,7 @@ func TestEveryLimitNeedsTheFloor(t *testing.T) {
 		{"a floor for another stream", expect(budget, "metric: availability, above: 1%, traffic: [scraper]"), lose(record.Failed, 0.1), Fail, ""},
 		{"harm that is asked for", expect(budget, "metric: availability, below: 10%, during: peak"), dead, Pass, "collapsed"},
 		{"a dead minor stream", expect(budget), minor(0, 60*sec, 5), Fail, "for checkout (implied by the limit on db_demand): 0% in 0–60 s; leading cause: status 503 (300 of 300)"},
-		{"one under the user's floor", expect("metric: availability, above: 99%"), minor(0, 60*sec, 5), Fail, "at least 49.5% for checkout"},
+		{"one under the user's floor", expect("metric: availability, above: 99%"), minor(0, 60*sec, 5), Fail, "at least 97% for checkout"},
 		{"one that may be dead", expect(budget, "metric: availability, below: 1%, traffic: [checkout]"), minor(0, 60*sec, 5), Pass, ""},
 		{"one stray failure in it", expect(everySecond), minor(0, sec, 1), Pass, ""},
 		{"a bad second in it", expect(everySecond), minor(0, sec, 3), Fail, "40% in 0–1 s"},

@@ -17,13 +17,21 @@ import (
 //   - The streams together are served leastAvailability of the time.
 //   - So is each stream alone, since a small one vanishes in the average.
 //   - Where the user has set a floor of their own, that replaces those two. It is
-//     an average too, so each stream must still get half of what it asks.
+//     an average too, so each stream is still held to a looser one (streamFloor).
 const (
 	leastAvailability = 0.99
-	// strayFailures are forgiven a single stream, unless it was served nothing. In a
-	// small stream, one unlucky request is already more than 1%.
+	// strayFailures are forgiven a single stream or a short window, unless it was served
+	// nothing. Among few requests, one unlucky one is already more than 1%.
 	strayFailures = 2
+	// unevenLoss is how many times the share that the user allows one stream may lose.
+	unevenLoss = 3
 )
+
+// streamFloor is what one stream must be served under the user's floor for all of
+// them. It is never under half of that floor, nor stricter than the implied one.
+func streamFloor(users float64) float64 {
+	return min(max(1-unevenLoss*(1-users), users/2), leastAvailability)
+}
 
 // impliedChecks holds the run to the rules that keep a dead service from passing.
 // written holds the results of the user's own expectations.
@@ -43,15 +51,18 @@ func (j *judge) impliedChecks(written []Check) []Check {
 			scopes = append(scopes, j.scopesFrom(e, afterRecovery)...)
 		}
 	}
-	// Once the user's own floor is missed, that half of it was missed too is no news.
+	// Once the user's own floor is missed, that a looser one was missed too is no news.
 	ownFloorMissed := slices.ContainsFunc(written, func(c Check) bool {
 		return c.Status == Missed && allowanceOf(c.Expectation, len(j.h.Streams)).least > 0
 	})
 	for _, s := range distinct(scopes) {
 		c, applies := j.checkFloor(s)
-		if applies && (c.Expectation.Above.Value == leastAvailability || !ownFloorMissed) {
+		if applies && (!c.fromUsersFloor || !ownFloorMissed) {
 			checks = append(checks, c)
 		}
+	}
+	if c, found := j.findUnwatchedOutage(); found {
+		checks = append(checks, c)
 	}
 	return checks
 }
@@ -89,23 +100,28 @@ func (j *judge) checkNoWrongAnswers() (c Check, applies bool) {
 type serviceLevel struct {
 	asked, served int64
 	due           float64
+	// fromUsersFloor says that due comes from a floor that the user set.
+	fromUsersFloor bool
 }
+
+// isStray reports whether the requests that were not served are too few to mean anything.
+func (l serviceLevel) isStray() bool { return l.asked-l.served <= strayFailures }
 
 func (l serviceLevel) availability() float64 { return float64(l.served) / float64(l.asked) }
 
 // shortBy is how many more requests had to be served. Exactly the floor is enough.
 func (l serviceLevel) shortBy() float64 { return math.Ceil(l.due*(1-1e-12)) - float64(l.served) }
 
-// levels sums a window against the implied floor, and against half of the user's own.
-func (j *judge) levels(w *record.Window, streams []int) (implied, halved serviceLevel, whole bool) {
-	whole = true
+// levels sums a window against the implied floor, and against what the user's own leaves one stream.
+func (j *judge) levels(w *record.Window, streams []int) (implied, loosened serviceLevel, whole bool) {
+	whole, loosened.fromUsersFloor = true, true
 	j.eachCell(w, streams, func(counts map[record.Metric]int64, a allowance) {
 		ended := counts[record.Offered] - counts[record.Unfinished]
 		served := counts[record.OK] + counts[record.NotFound]
 		if a.bears && a.least > 0 {
-			halved.asked += ended
-			halved.served += served
-			halved.due += float64(ended) * float64(a.least) / 2
+			loosened.asked += ended
+			loosened.served += served
+			loosened.due += float64(ended) * streamFloor(a.least)
 		}
 		leftOut := a.excuses(counts)
 		if a.replaced {
@@ -116,7 +132,7 @@ func (j *judge) levels(w *record.Window, streams []int) (implied, halved service
 		implied.served += served
 	})
 	implied.due = leastAvailability * float64(implied.asked)
-	return implied, halved, whole
+	return implied, loosened, whole
 }
 
 // A floorFinding is one part of the floor in one window.
@@ -154,9 +170,23 @@ func (j *judge) addFloorFinding(all *floorFindings, f floorFinding) {
 func (j *judge) findFloor(s scope) floorFindings {
 	var all floorFindings
 	intervals := j.run.Between(s.from, s.until)
-	for w := range Windows(intervals, s.each, s.streams...) {
+	together := func(w *record.Window) floorFinding {
 		level, _, whole := j.levels(w, s.streams)
-		j.addFloorFinding(&all, floorFinding{serviceLevel: level, window: w, partial: !whole})
+		return floorFinding{serviceLevel: level, window: w, partial: !whole}
+	}
+	forgiven := false
+	for w := range Windows(intervals, s.each, s.streams...) {
+		f := together(w)
+		if s.each > 0 && f.shortBy() > 0 && f.isStray() && f.served > 0 {
+			forgiven = true
+			continue
+		}
+		j.addFloorFinding(&all, f)
+	}
+	if forgiven {
+		// Failures that come in every window are not strays, so their sum must meet the floor.
+		all.met = nil
+		j.addFloorFinding(&all, together(record.NewWindow(intervals, s.streams...)))
 	}
 	for _, stream := range s.streams {
 		alone, name := []int{stream}, j.h.Streams[stream]
@@ -164,14 +194,14 @@ func (j *judge) findFloor(s scope) floorFindings {
 			name = ""
 		}
 		addIfShort := func(w *record.Window, level serviceLevel, whole, mayBeDead bool) {
-			stray := level.asked-level.served <= strayFailures && (level.served > 0 || !mayBeDead)
+			stray := level.isStray() && (level.served > 0 || !mayBeDead)
 			if level.shortBy() > 0 && !stray {
 				j.addFloorFinding(&all, floorFinding{serviceLevel: level, window: w, stream: name, partial: !whole})
 			}
 		}
 		span := record.NewWindow(intervals, stream)
-		level, halved, whole := j.levels(span, alone)
-		addIfShort(span, halved, halved.asked == span.Ended(), true)
+		level, loosened, whole := j.levels(span, alone)
+		addIfShort(span, loosened, loosened.asked == span.Ended(), true)
 		if len(s.streams) == 1 {
 			break
 		}
@@ -209,6 +239,7 @@ func (j *judge) checkFloor(s scope) (c Check, applies bool) {
 	if f.window.Length == s.each {
 		c.Expectation.Each = s.each
 	}
+	c.fromUsersFloor = f.fromUsersFloor
 	if f.stream != "" {
 		c.Expectation.Traffic = []string{f.stream}
 	}
@@ -225,7 +256,7 @@ func (j *judge) checkFloor(s scope) (c Check, applies bool) {
 		c.generator = f.generator
 		c.Found = fmt.Sprintf("no data: %s in %s, but %s", c.Found, where, c.generator)
 	default:
-		if s.each > 0 {
+		if c.Expectation.Each > 0 {
 			c.Found += " at worst, in " + where
 		}
 		j.requireWhole(&c, s.until)

@@ -1,22 +1,27 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // missingKeys gives a reason for each stream whose keys should exist but mostly
-// were not found, in the run or in an expectation's window. A 404 counts as
-// served, so a slip in the URL or a lost route would otherwise meet every limit.
+// were not found: in the run, an expectation's window, a fault, a phase or any
+// one second. A 404 counts as served, so a slip in the URL or a lost route would
+// otherwise meet every limit.
 func (j *judge) missingKeys() (reasons []string) {
 	if len(j.variant.MustExist) == 0 {
 		return nil
 	}
-	scopes := append([]scope{{until: j.h.Duration, streams: j.allStreams()}}, j.userScopes()...)
+	wholeRun := scope{until: j.h.Duration, streams: j.allStreams()}
+	scopes := append([]scope{wholeRun}, j.userScopes()...)
 	for stream, name := range j.h.Streams {
 		if !slices.Contains(j.variant.MustExist, name) {
 			continue
@@ -54,18 +59,43 @@ func (j *judge) mostlyNotFound(s scope, stream int) string {
 	if missing > found && (missing > strayFailures || found == 0) {
 		return text(whole, missing, found)
 	}
-	if s.each == 0 {
+	// Among many short windows, a few dead links will be the majority of one by
+	// chance. So the majority must be over some standard deviations.
+	search := func(windows iter.Seq[*record.Window], deviations float64) string {
+		for w := range windows {
+			missing, found := count(w)
+			if float64(missing-found) > deviations*math.Sqrt(float64(missing+found)) {
+				return text(w, missing, found)
+			}
+		}
 		return ""
 	}
-	for w := range Windows(j.run.Between(s.from, s.until), s.each) {
-		// Among many short windows, a few dead links will be the majority of one by
-		// chance. So the majority must be over two standard deviations.
-		missing, found := count(w)
-		if float64(missing-found) > 2*math.Sqrt(float64(missing+found)) {
-			return text(w, missing, found)
-		}
+	intervals := j.run.Between(s.from, s.until)
+	isWholeRun := s.of.Metric == ""
+	switch {
+	case s.each > 0:
+		return search(Windows(intervals, s.each), 2)
+	case isWholeRun && len(j.variant.Expect) > 0:
+		// A service that answers 404 while its cache is down must not read as unharmed.
+		return cmp.Or(search(j.namedWindows(), 2), search(Windows(intervals, time.Second), 4))
 	}
 	return ""
+}
+
+// namedWindows yields each fault, or its first second if it is shorter, and each phase.
+func (j *judge) namedWindows() iter.Seq[*record.Window] {
+	return func(yield func(*record.Window) bool) {
+		for _, f := range j.run.Faults {
+			if !yield(record.NewWindow(j.run.Between(f.At, max(f.Until, f.At+time.Second)))) {
+				return
+			}
+		}
+		for _, phase := range j.h.Phases {
+			if !yield(record.NewWindow(j.run.Between(phase.From, phase.Until))) {
+				return
+			}
+		}
+	}
 }
 
 func (j *judge) missingKeysReason(stream, found string) string {

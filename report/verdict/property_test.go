@@ -19,7 +19,7 @@ import (
 // These tests generate a service and a scenario together. The right verdict is
 // known from how the pair was made, and nothing here computes it: harm is put
 // where one limit, the witness, is looking, and nothing that tolerates harm is put
-// there. The witness itself is usually one that a dead service would meet.
+// there; or the service is dead where no limit looks. The witness itself is usually one that a dead service would meet.
 
 // A run is three phases of four ticks.
 const (
@@ -67,7 +67,7 @@ type trial struct {
 	outcome record.Metric // of a request that is lost
 	// outage is where a sound service is dead because its scenario asks for that.
 	outage *place
-	stray  bool // a sound service fails one request in the whole run
+	stray  *int // the stream in which a sound service fails one request in the whole run
 	expect []string
 }
 
@@ -117,13 +117,17 @@ func (g generator) sound() trial {
 		}
 		return t
 	}
-	t.stray = g.simulated && g.IntN(2) == 0
 	for range 1 + g.IntN(3) {
 		limit, _ := g.limit()
 		t.expect = append(t.expect, limit)
 	}
+	strayIn := pick(g, []int{pages, scraper})
 	if g.IntN(2) == 0 {
 		t.expect = append(t.expect, g.write(pick(g, strictLimits), g.place(), true))
+		strayIn = pages // one request is over 1% of the scraper's second
+	}
+	if g.simulated && g.IntN(2) == 0 {
+		t.stray = &strayIn
 	}
 	return t
 }
@@ -141,12 +145,12 @@ func (g generator) harmful(kind string) trial {
 	if seen.stream == everywhere && kind != "slow" {
 		t.harmed.stream = pick(g, []int{everywhere, pages, checkout, checkout})
 	}
-	switch total := kind == "dead" || kind == "404"; {
+	switch {
 	case !g.simulated:
 		t.harmed.phase, t.outcome = everywhere, record.Failed
-	case total && g.IntN(2) == 0:
+	case kind != "slow" && g.IntN(2) == 0:
 		t.expect = append(t.expect, g.write(pick(g, strictLimits), place{everywhere, everywhere}, false))
-	case seen.phase == everywhere && kind != "404":
+	case seen.phase == everywhere:
 		t.harmed.phase = g.IntN(4) - 1
 	}
 	// A lax limit somewhere else must excuse nothing here.
@@ -160,6 +164,20 @@ func (g generator) harmful(kind string) trial {
 	return t
 }
 
+// deadElsewhere makes a service that is dead, or has lost its routes, in a phase or
+// a stream that its one limit does not name.
+func (g generator) deadElsewhere() trial {
+	limit, seen := g.limit()
+	t := trial{kind: pick(g, []string{"dead", "404"}), outcome: pick(g, badOutcomes), expect: []string{limit}}
+	t.harmed = place{g.IntN(4) - 1, pick(g, []int{everywhere, pages, checkout})}
+	otherPhase := seen.phase != everywhere && t.harmed.phase != everywhere && seen.phase != t.harmed.phase
+	otherStream := seen.stream != everywhere && t.harmed.stream != everywhere && seen.stream != t.harmed.stream
+	if !otherPhase && !otherStream {
+		return g.deadElsewhere()
+	}
+	return t
+}
+
 // answer is what the service does with a stream's nth request of the run.
 func (t trial) answer(tick, stream int, n int64) (outcome record.Metric, slow bool) {
 	outcome = record.OK
@@ -167,7 +185,7 @@ func (t trial) answer(tick, stream int, n int64) (outcome record.Metric, slow bo
 		outcome = record.NotFound
 	}
 	switch {
-	case t.outage != nil && t.outage.holds(tick, stream), t.stray && stream == pages && n == 777:
+	case t.outage != nil && t.outage.holds(tick, stream), t.stray != nil && stream == *t.stray && n == 777:
 		return t.outcome, false
 	case t.kind == "" || !t.harmed.holds(tick, stream):
 		return outcome, false
@@ -262,10 +280,18 @@ func (made simulator) record(t trial) (*record.Record, string, error) {
 	return &record.Record{Header: scenario.Header(), Runs: []record.Run{run}}, text, nil
 }
 
-// hold fails the test unless a sound service passed, or a harmful one was stopped.
+// hold fails the test unless a sound service passed, one that lost its routes was
+// invalid, and any other failed.
 func (t trial) hold(test *testing.T, text string, result verdict.Result) {
 	test.Helper()
-	if sound := t.kind == ""; sound && result.Verdict != verdict.Pass || !sound && result.Verdict.ExitCode() == 0 {
+	want := verdict.Fail
+	switch t.kind {
+	case "":
+		want = verdict.Pass
+	case "404":
+		want = verdict.Invalid
+	}
+	if result.Verdict != want {
 		test.Errorf("%s: %q\nfor the service %+v\nand the scenario%s", result.Verdict, result.Runs[0].Reasons, t, text)
 	}
 }
@@ -274,7 +300,7 @@ func TestNoHarmfulServicePassesAndNoSoundOneFails(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(1, 2)), time.Second, true}
 	made, verdicts := simulator{}, map[string]int{}
 	for range 100 {
-		trials := []trial{g.sound(), g.sound(), g.sound()}
+		trials := []trial{g.sound(), g.sound(), g.sound(), g.deadElsewhere()}
 		for _, kind := range harmKinds {
 			trials = append(trials, g.harmful(kind))
 		}

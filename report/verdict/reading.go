@@ -116,9 +116,11 @@ func restsOnTimeout(w *record.Window, m record.Metric, limit float64) bool {
 	if p, isPercentile := m.Percentile(); isPercentile {
 		return latency.Rank(p) > latency.Count()-timeouts
 	}
-	// A mean counts the time that clients waited, which cannot reach a limit at
-	// or over the timeout. The allowance is the width of the timeout's bucket.
-	return limit >= 0.999*latency.Max().Seconds()
+	// A mean counts the time that clients waited. With more than a few timeouts, a
+	// shorter timeout would be a way to meet the limit. And it can never reach a limit
+	// at or over the timeout; 0.999 allows for the width of the timeout's bucket.
+	tooMany := float64(timeouts) > (1-leastAvailability)*float64(latency.Count())
+	return tooMany || limit >= 0.999*latency.Max().Seconds()
 }
 
 // takeAsTimeout makes the latency slower than any limit.

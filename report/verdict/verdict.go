@@ -192,7 +192,7 @@ func (r *Run) judgeExpectations(j *judge) {
 	r.Checks = append(r.Checks, j.impliedChecks(r.Checks)...)
 	for _, c := range r.Checks {
 		switch {
-		case c.Status == Missed && CapExplains(j.h, j.run, c):
+		case CapExplains(j.h, j.run, c), capCausedHarm(j.h, j.run, c):
 			r.lower(Invalid, c.String()+CapAdvice)
 		case c.Status == Missed:
 			r.lower(Fail, c.String())
