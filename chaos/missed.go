@@ -82,7 +82,8 @@ func (p *Proxy) unused() error {
 	case !p.Carried():
 		why = "carried no traffic, so the fault hit nothing; is the service pointed at it?"
 	case len(u.ticks) > 0:
-		why = "carried traffic that it cannot read, such as TLS, and too little to tell from health checks, " +
+		why = "carried only traffic that it cannot read, such as TLS, or that is named like a health check, " +
+			"and too little to tell from health checks, " +
 			"so the fault may have hit nothing; it needs about 3 requests a second"
 	case p.database:
 		why = "carried no query on a table under load, so the fault hit nothing; " +

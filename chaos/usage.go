@@ -1,11 +1,12 @@
 package chaos
 
 import (
+	"regexp"
 	"sync"
 	"time"
 )
 
-// Traffic that cannot be read, such as TLS, is told from health checks by its
+// Traffic of uncertain purpose, such as TLS, is told from health checks by its
 // rate: it must come in busyTicks different ticks within busyWindow, which takes
 // about three requests a second. Ticks make a pool that pings all its
 // connections at once count once.
@@ -15,13 +16,19 @@ const (
 	busyWindow = 5 * time.Second
 )
 
+// Many health checks write and read a key or a row of their own, with one of these
+// words in its name. Real data may be so named too, so its rate decides.
+const healthCheckWords = `health|heartbeat|liveness|readiness`
+
+var healthCheckName = regexp.MustCompile(`(?i)` + healthCheckWords + `|(^|[^a-z])(ping|probe)([^a-z]|$)`)
+
 // A purpose is what some bytes from a client are for.
 type purpose int
 
 const (
-	upkeep     purpose = iota // logging in, pings, finding nodes, subscriptions
-	unreadable                // encrypted, or of a protocol that is not known here
-	work                      // reading or writing data
+	upkeep    purpose = iota // logging in, pings, finding nodes, subscriptions
+	uncertain                // encrypted, of a protocol not known here, or named like a health check
+	work                     // reading or writing data
 )
 
 // A classifier reads one connection's traffic, a chunk at a time. Its two
@@ -36,7 +43,7 @@ type usage struct {
 	mu        sync.Mutex
 	worked    chan struct{} // closed once that is shown
 	hasWorked bool
-	ticks     []time.Time // the latest with unreadable traffic, at most busyTicks
+	ticks     []time.Time // the latest with uncertain traffic, at most busyTicks
 	sentinel  bool        // clients ask the server what a Sentinel knows
 	cluster   bool        // the server is one of several shards
 }
@@ -56,7 +63,7 @@ func (u *usage) add(p purpose, now time.Time) {
 	if u.hasWorked {
 		return
 	}
-	if p == unreadable {
+	if p == uncertain {
 		u.addTick(now)
 	}
 	busy := len(u.ticks) == busyTicks && now.Sub(u.ticks[0]) <= busyWindow

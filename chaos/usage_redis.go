@@ -27,22 +27,27 @@ type redisClassifier struct {
 func (c *redisClassifier) request(chunk []byte) purpose {
 	if c.encrypted || startsTLSRecord(chunk) {
 		c.encrypted = true
-		return unreadable
+		return uncertain
 	}
+	found := upkeep
 	for len(chunk) > 0 {
 		words, rest, ok := cutCommand(chunk)
 		if !ok {
-			return unreadable // the middle of a long command, most likely
+			return uncertain // the middle of a long command, most likely
 		}
 		name, subcommand := words[0], words[1]
-		if !slices.Contains(upkeepCommands, name) {
+		switch {
+		case slices.Contains(upkeepCommands, name):
+		case healthCheckName.MatchString(subcommand): // which here is the key
+			found = uncertain
+		default:
 			return work
 		}
 		c.askedSentinel.Store(name == "SENTINEL")
 		c.askedShards.Store(name == "CLUSTER" && slices.Contains([]string{"SLOTS", "SHARDS", "NODES"}, subcommand))
 		chunk = rest
 	}
-	return upkeep
+	return found
 }
 
 func (c *redisClassifier) reply(chunk []byte) {
@@ -73,7 +78,7 @@ func cutCommand(chunk []byte) (words [2]string, rest []byte, ok bool) {
 		line, rest, _ := bytes.Cut(chunk, []byte("\n"))
 		return [2]string{"PING"}, rest, bytes.EqualFold(bytes.TrimSpace(line), []byte("PING"))
 	}
-	const longestWord = 32
+	const longestWord = 128
 	for i := range count {
 		size, after, ok := cutLength(rest, '$')
 		if !ok || size > len(after)-len("\r\n") {

@@ -8,6 +8,8 @@ import (
 var (
 	// namesTable matches a statement that reads or writes data.
 	namesTable = regexp.MustCompile(`(?i)(from|into|update|call)[\s"\x60]`)
+	// namesHealthTable matches one on a table that may be there only to be probed.
+	namesHealthTable = regexp.MustCompile(`(?i)(from|into|update)\s+\S*(` + healthCheckWords + `)`)
 	// upkeepStatement matches what drivers and health checks send.
 	upkeepStatement = regexp.MustCompile(
 		`(?i)^\W*(ping\W*)?(select\s+(\d+(\s+from\s+dual)?|@@[^;]*|version\(\))|(set|show|use)\s[^;]*)?\W*$`)
@@ -25,7 +27,7 @@ type sqlClassifier struct {
 func (c *sqlClassifier) request(chunk []byte) purpose {
 	if c.encrypted || startsTLSRecord(chunk) {
 		c.encrypted = true
-		return unreadable
+		return uncertain
 	}
 	const prefix, longestRead = 5, 4096
 	text := chunk[min(len(chunk), prefix):min(len(chunk), longestRead)]
@@ -34,11 +36,13 @@ func (c *sqlClassifier) request(chunk []byte) purpose {
 		return upkeep
 	case isPostgresLogin(chunk):
 		return upkeep
+	case namesHealthTable.Match(text):
+		return uncertain
 	case c.named || namesTable.Match(text):
 		c.named = true
 		return work
 	}
-	return unreadable
+	return uncertain
 }
 
 // isPostgresLogin matches a start-up message or a request for TLS, which begin

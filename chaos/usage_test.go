@@ -37,6 +37,12 @@ func TestOnlyWorkThroughAProxyMakesItsFaultCount(t *testing.T) {
 		{"a lookup behind a ping", "redis_down", []string{command("PING") + command("MGET", "k"), "+"}, time.Minute, ""},
 		{"a long write", "redis_down", []string{command("SET", "k", "a long value")[:30], "+"}, time.Minute, ""},
 		{"pings", "redis_down", []string{command("hello", "3") + command("ping"), "+", "PING\r\n", "+"}, tick, noKey},
+		{"a health check with a key", "redis_down", []string{
+			command("SET", ":1:djangohealthcheck_test", "1") + command("GET", "app:ping"), "+",
+		}, time.Second, tooLittle},
+		{"a lookup behind one", "redis_down", []string{command("GET", "health") + command("GET", "shipping:1"), "+"}, time.Minute, ""},
+		{"a shop for health products", "redis_down", []string{command("GET", "health:product:1"), "+"}, tick, ""},
+		{"a health check with a table", "db_down", []string{mysqlQuery("SELECT * FROM `health_check`"), "."}, time.Second, tooLittle},
 		{"a Sentinel", "redis_down", []string{
 			command("sentinel", "get-master-addr-by-name", "m"), command("10.0.0.1", "6379"),
 			command("subscribe", "+switch-master"), "*3\r\n",
@@ -144,7 +150,7 @@ func TestKeysThatNobodyAsksForAreNotExpired(t *testing.T) {
 
 func TestMalformedCommandsAreUnreadable(t *testing.T) {
 	for _, chunk := range []string{"*2\r\n$9223372036854775807\r\n", "*0\r\n", "*1\r\n$-1\r\n", "*", "\n"} {
-		if got := new(redisClassifier).request([]byte(chunk)); got != unreadable {
+		if got := new(redisClassifier).request([]byte(chunk)); got != uncertain {
 			t.Errorf("%q gave %d", chunk, got)
 		}
 	}
