@@ -21,6 +21,8 @@ type opening struct {
 	Meaning               string
 	Reasons               []string
 	Variants              []variantVerdict
+	// VerdictSaysAll is for a single run whose headline would only repeat the verdict.
+	VerdictSaysAll bool
 }
 
 type variantVerdict struct {
@@ -36,6 +38,10 @@ func (v *view) opening() opening {
 		Scenario: v.Scenario, Description: v.Description, Reasons: v.result.Reasons,
 		Verdict: cell{strings.ToUpper(string(v.result.Verdict)), toneOf(v.result.Verdict)},
 		Meaning: v.meaning(),
+	}
+	if len(v.variants) == 1 && len(v.runs) == 1 {
+		only := v.runs[0].judged
+		o.VerdictSaysAll = only.Verdict == v.result.Verdict && !only.Harmed
 	}
 	for _, variant := range v.variants {
 		said := variantVerdict{Name: variant.Name, Headline: cell{variant.headline(), variant.tone()}, Found: variant.found()}

@@ -26,7 +26,7 @@ func (v *view) diagnosis() section {
 	if v.OwnService() {
 		t.Columns[len(t.Columns)-1].Title = "usual remedies"
 	}
-	s := section{Title: "Diagnosis", Table: t}
+	s := section{Title: "Diagnosis", Table: t, Routine: len(kinds(v.variants...)) == 0}
 	var limits []string
 	var missing, partial []record.Metric
 	for _, variant := range v.variants {

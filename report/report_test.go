@@ -237,7 +237,7 @@ func TestTable(t *testing.T) {
 	if coloured == table || stripped != table {
 		t.Errorf("colour must change nothing else:\n%s", stripped)
 	}
-	if own := tableOf(shapes()["own service"], false); !strings.Contains(own, "no data  no data") {
+	if own := tableOf(shapes()["own service"], false); strings.Contains(own, "DB asked") {
 		t.Errorf("got\n%s", own)
 	}
 }

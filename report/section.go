@@ -13,6 +13,8 @@ type section struct {
 	Table   *table
 	Items   []string // a list, after the table
 	Caption string   // how to read it; left out of the terminal
+	// Routine says that it holds nothing out of the ordinary, so a terminal leaves it out.
+	Routine bool
 }
 
 type table struct {

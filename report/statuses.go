@@ -80,6 +80,14 @@ func (v *view) failureLine(w *record.Window, runs ...*runView) string {
 	return "leading cause of failures: " + cause
 }
 
+// onlyAnswered200 reports whether every request of every run got a 200, and none failed.
+func (v *view) onlyAnswered200() bool {
+	return !slices.ContainsFunc(v.runs, func(run *runView) bool {
+		whole := run.windows.all(0)
+		return whole.Statuses()["200"] != whole.Ended() || whole.Count(record.Failed) > 0
+	})
+}
+
 func (v *view) statuses() section {
 	if !anyStatuses(v.runs) {
 		return section{}
@@ -90,6 +98,7 @@ func (v *view) statuses() section {
 	s := section{Title: "Statuses", Table: t, Caption: "Statuses are those of the answers that came in time, " +
 		"with their counts. Failures are the requests that failed or timed out."}
 	anyResent := v.anyCounted(record.Resent)
+	s.Routine = !anyResent && v.onlyAnswered200()
 	if anyResent {
 		t.Columns = append(t.Columns, column{Title: "resent", Numeric: true})
 		s.Caption += " A request is resent if the server closes a kept connection without answering it; it counts once."

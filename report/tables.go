@@ -276,8 +276,12 @@ func (v *view) byStream() section {
 			t.add(i == 0, name, cells(variant, variant.windows[0][stream], measures)...)
 		}
 	}
+	allOK := !slices.ContainsFunc(v.runs, func(run *runView) bool {
+		whole := run.windows.all(0)
+		return whole.Count(record.OK) != whole.Count(record.Offered) || whole.Count(record.Stale) > 0
+	})
 	return section{
-		Title: "By stream", Table: t,
+		Title: "By stream", Table: t, Routine: len(v.Streams) == 1 && allOK,
 		Caption: "Outcomes are shares of the stream's requests; one that never occurred has no column.",
 	}
 }

@@ -15,15 +15,19 @@ const (
 	narrowestText = 10 // columns that text is wrapped to at worst
 )
 
-// Table prints the results in 100 columns, ending with the verdict.
+// Table prints the results in 100 columns, ending with the verdict. It leaves to the
+// page whatever says nothing about this result.
 func (r Report) Table(w io.Writer, colour bool) {
 	v, t := r.view, &terminal{colour: colour}
 	t.paragraph("", "", v.Scenario+" · "+v.setting())
 	for _, s := range slices.Concat(v.results(), v.findings()) {
+		if s.Routine {
+			continue
+		}
 		t.WriteString("\n")
 		bullet := ""
 		if s.Table != nil {
-			t.table(s.Table)
+			t.table(s.Table.without(v.idleColumns(s.Table)))
 		} else {
 			t.WriteString(t.paint(cell{strings.ToLower(s.Title), muted}) + "\n")
 			bullet = "- "
@@ -35,6 +39,35 @@ func (r Report) Table(w io.Writer, colour bool) {
 	t.WriteString("\n")
 	t.verdict(v.opening())
 	_, _ = io.WriteString(w, t.String()) // the same figures are in the result folder
+}
+
+// idleColumns marks the columns that tell a reader nothing: the name of the only
+// variant, and a server figure that has no source. The figures of requests stay,
+// since it is news when they have no data.
+func (v *view) idleColumns(t *table) []bool {
+	idle := make([]bool, len(t.Columns))
+	for i, c := range t.Columns {
+		hasData := slices.ContainsFunc(t.Rows, func(r row) bool { return r.Cells[i].Text != figure.NoData })
+		onlyVariant := c.Title == "variant" && len(v.runs) == 1 && len(v.variants) == 1
+		ofServer := strings.HasPrefix(c.Title, "Redis ") || strings.HasPrefix(c.Title, "DB ")
+		idle[i] = onlyVariant || ofServer && !hasData
+	}
+	return idle
+}
+
+// without copies the table, less the marked columns.
+func (t *table) without(marked []bool) *table {
+	kept := &table{Rows: make([]row, len(t.Rows))}
+	for i, c := range t.Columns {
+		if marked[i] {
+			continue
+		}
+		kept.Columns = append(kept.Columns, c)
+		for n, r := range t.Rows {
+			kept.Rows[n].Cells = append(kept.Rows[n].Cells, r.Cells[i])
+		}
+	}
+	return kept
 }
 
 type terminal struct {
@@ -52,12 +85,17 @@ func (t *terminal) paint(c cell) string {
 
 func (t *terminal) verdict(o opening) {
 	for _, variant := range o.Variants {
-		fmt.Fprintf(t, "%s: %s\n", figure.Shorten(figure.Plain(variant.Name), 40), t.paint(variant.Headline))
+		bullet := "- "
+		if !o.VerdictSaysAll {
+			fmt.Fprintf(t, "%s: %s\n", figure.Shorten(figure.Plain(variant.Name), 40), t.paint(variant.Headline))
+			bullet = gap + bullet
+		}
+		indent := strings.Repeat(" ", len(bullet))
 		if variant.Failures != "" {
-			t.paragraph("  - ", "    ", variant.Failures)
+			t.paragraph(bullet, indent, variant.Failures)
 		}
 		for _, reason := range variant.Reasons {
-			t.paragraph("  - ", "    ", reason)
+			t.paragraph(bullet, indent, reason)
 		}
 	}
 	for _, reason := range o.Reasons {
@@ -144,7 +182,10 @@ func (t *terminal) table(tb *table) {
 	t.row(tb, widths, titles, true)
 	for _, r := range tb.Rows {
 		t.row(tb, widths, r.Cells, false)
-		indent := strings.Repeat(" ", min(widths[0], 20)) + gap + gap
+		indent := gap
+		if tb.Columns[0].Title == "variant" {
+			indent += strings.Repeat(" ", min(widths[0], 20)) + gap
+		}
 		for i, c := range tb.Columns {
 			if c.Below && r.Cells[i].Text != "" {
 				t.paragraph(indent, indent, r.Cells[i].Text)
