@@ -66,7 +66,7 @@ func preload(ctx context.Context, b Backends, s Settings, seed uint64, top units
 		pipe := client.all.Pipeline()
 		for id := first; id <= last; id++ {
 			e := c.entryOf(catalog.Product(id, 1), warmed, uniform(seed, uint64(id)))
-			e.cost = s.Database.QueryTime
+			e.cost = s.Database.QueryTime - s.Database.Rest
 			for _, it := range slices.Concat(c.items(id, e)) {
 				_ = pipe.Process(ctx, it.command()) // Exec reports the errors
 				if !c.outlives(e) && e.expires.Before(before) {

@@ -27,6 +27,9 @@ type Data struct {
 type Database struct {
 	Connections int           `yaml:"connections" default:"50" min:"1" max:"10000" scale:"true" doc:"The server's total concurrency, whatever the instances."`
 	QueryTime   time.Duration `yaml:"query_time" default:"10ms" max:"10s" doc:"How long a query holds its connection on average; 0s gives the bare server."`
+	// Rest is the part of QueryTime for which a connection is withheld after it has answered.
+	// Only a scale sets it, so that whole connections can stand for a fraction of one.
+	Rest time.Duration `yaml:"-"`
 }
 
 // Pool describes the application servers.
