@@ -24,6 +24,10 @@ type conn struct {
 
 	answeredAt time.Duration // when its latest answer came
 	hangUpAt   time.Duration // when all the requests in flight will be overdue
+
+	// madeRoom says that an idle connection was closed for the sake of this spare.
+	madeRoom   bool
+	madeRoomAt time.Duration
 }
 
 // A flight is a request that awaits its reply.
@@ -85,6 +89,7 @@ func (c *conn) received(data []byte) {
 	}
 	for len(data) > 0 {
 		if c.sent.Len() == 0 {
+			p.closedIdle()
 			c.close() // an answer to nothing, such as a 408 before the server hangs up
 			return
 		}
@@ -113,6 +118,7 @@ func (c *conn) settle(r *reply, err error, now time.Duration) {
 		p.end(&f.Request, p.resultOf(&f.Request, r), now)
 		p.answered = true
 	}
+	p.timeAnswer(c, f.sent, now)
 	p.answeredAt, p.newestAnswer = now, max(p.newestAnswer, f.sent)
 	c.sent.Pop()
 	p.inFlight--
@@ -137,7 +143,9 @@ func (c *conn) broke(err error) {
 	case c.parser != nil && errors.Is(err, io.EOF):
 		r, err := c.pool.replies.end(&c.parser)
 		c.settle(&r, err, now)
-	case c.parser == nil && c.sent.Len() > 0 && isClosure(err):
+	case c.sent.Len() == 0:
+		c.pool.closedIdle()
+	case c.parser == nil && isClosure(err):
 		c.closedByServer(err, now)
 	}
 	if !c.closed {

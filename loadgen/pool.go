@@ -12,7 +12,7 @@ const maxWaiting = 1 << 19
 
 // A pool is the connections to one origin, and the requests waiting for one.
 //
-// Up to minConns of them are the core, which is used in turn so that a balancer
+// Up to coreSize of them are the core, which is used in turn so that a balancer
 // that picks a backend for each connection spreads the load. The rest take what
 // the core cannot, the most recently used first, so that they can fall idle.
 type pool struct {
@@ -21,12 +21,14 @@ type pool struct {
 
 	conns     []*conn
 	core      int               // of conns
+	coreSize  int               // minConns, unless the server has proved to serve fewer
 	idleCore  fifo.Queue[*conn] // the longest idle first; may hold closed ones
 	idleExtra []*conn           // the most recently used last; may hold closed ones
 	fresh     []*conn           // opened in this turn
 	turn      int               // in conns: the next to take requests behind its own
 	dialing   int
 	inFlight  int
+	spares    spareTrials
 
 	waiting  fifo.Queue[pending]
 	resends  fifo.Queue[pending] // each waits for a new connection, not a kept one
@@ -39,6 +41,7 @@ type pool struct {
 
 	redialsUntil  time.Duration // see capacity
 	dropsRequests bool          // see mayResend
+	coincidence   float64       // the odds against the latest closes all meeting a request; see closedBusy
 	http2         http2Probe
 }
 
@@ -50,7 +53,10 @@ type pending struct {
 
 func newPool(d *driver, o origin) *pool {
 	begin := -d.g.plan.Settle
-	return &pool{driver: d, origin: o, answeredAt: begin, newestAnswer: begin, redialsUntil: begin}
+	return &pool{
+		driver: d, origin: o, coreSize: d.minConns, coincidence: 1,
+		answeredAt: begin, newestAnswer: begin, redialsUntil: begin,
+	}
 }
 
 func (p *pool) enqueue(r *Request, now time.Duration) {
@@ -65,7 +71,7 @@ func (p *pool) enqueue(r *Request, now time.Duration) {
 
 // release takes back a connection that has nothing in flight.
 func (p *pool) release(c *conn) {
-	if !c.core && p.core < p.minConns {
+	if !c.core && p.core < p.coreSize {
 		c.core = true
 		p.core++
 	}
@@ -98,6 +104,9 @@ func (p *pool) dispatch(ctx context.Context, now time.Duration) {
 	}
 	for _, c := range p.fresh {
 		c.kept = c.sent.Len() == 0
+		if c.kept {
+			p.spares.untried = append(p.spares.untried, c)
+		}
 	}
 	p.fresh = p.fresh[:0]
 
@@ -119,7 +128,7 @@ func (p *pool) grow(ctx context.Context, now time.Duration) (atCap bool) {
 	// The core grows by one for each answer that leaves its connection open. Opened
 	// all at once, it would overflow a short accept queue, and its unused connections
 	// would hold the workers of a server that takes one request on each.
-	for range min(p.keptOpen, p.minConns-len(p.conns)-p.dialing) {
+	for range min(p.keptOpen, p.coreSize-len(p.conns)-p.dialing) {
 		p.dial(ctx)
 	}
 	p.keptOpen = 0

@@ -264,6 +264,30 @@ func TestAServerThatCrashesOnSomeRequestsCannotHideBehindResends(t *testing.T) {
 	})
 }
 
+func TestOnlyAServerThatClosesIdleConnectionsTooIsExcused(t *testing.T) {
+	for closesIdle, wantResent := range map[bool]int64{false: 2, true: 20} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newTestPool(t, "")
+			for range 20 {
+				for range 100 {
+					p.offer(time.Second)
+					p.answerAll()
+				}
+				if closesIdle {
+					p.conns[0].arrived(nil, io.EOF)
+				}
+				p.offer(time.Second)
+				p.busy()[0].conn.arrived(nil, io.EOF)
+				p.advance(0)
+				p.answerAll()
+			}
+			if got := p.figures(); got[record.Resent] != wantResent || got[record.Reset] != 20-wantResent {
+				t.Errorf("closes idle ones: %t; got %v, want %d of 20 resent", closesIdle, got, wantResent)
+			}
+		})
+	}
+}
+
 func TestARequestAllocatesNothing(t *testing.T) {
 	p := newTestPool(t, `outcomes: [{body_lacks: ok, is: wrong}], min_connections: 1`)
 	p.offer(time.Second)

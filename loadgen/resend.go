@@ -22,6 +22,14 @@ import (
 // close is a failure. And one such failure shows that this server drops requests
 // for reasons other than keep-alive; from then on, a request is resent only if
 // TCP proves that the server had closed before it arrived.
+//
+// A rare crash seldom comes twice in a row, so there is a second sign. A server
+// that reloads or times out connections closes idle ones too. One that closes only
+// those with a request on them, while others lie idle, is dropping requests.
+
+// maxCoincidence is the longest odds, to one, at which closes that all met a request
+// are still put down to chance. With one of 32 connections busy, it allows two in a row.
+const maxCoincidence = 10_000
 
 // defaultRaceWindow is how soon after a request a close may still have crossed it
 // on the way: a long round trip. A later close is the server giving up on it.
@@ -44,7 +52,7 @@ func (p *pool) mayResend(c closure) bool {
 	case c.crossed:
 		return true
 	}
-	return c.prompt && p.answered && !p.dropsRequests
+	return c.prompt && p.answered && !p.dropsRequests && p.coincidence <= maxCoincidence
 }
 
 // closedByServer resends the requests in flight that may be, and fails the rest.
@@ -57,6 +65,11 @@ func (c *conn) closedByServer(err error, now time.Duration) {
 	}
 	if !how.kept && how.prompt && !how.crossed {
 		p.dropsRequests = true
+	}
+	if how.crossed {
+		p.closedIdle()
+	} else {
+		p.closedBusy()
 	}
 	race, total := p.mayResend(how), &p.resentMaybeRead
 	if how.crossed {
@@ -71,6 +84,16 @@ func (c *conn) closedByServer(err error, now time.Duration) {
 		p.resend(&p.resends, f, total, now)
 	}
 	c.close()
+}
+
+// closedIdle notes that the server closed a connection on which it had no request.
+func (p *pool) closedIdle() { p.coincidence = 1 }
+
+// closedBusy notes that the server closed a connection with a request on it. The
+// fewer connections are busy, the longer the odds that it picked one by chance.
+func (p *pool) closedBusy() {
+	busy := min(p.inFlight, len(p.conns))
+	p.coincidence *= float64(len(p.conns)) / float64(busy)
 }
 
 // resend queues a request again unless its time is up, and adds it to a total.

@@ -42,6 +42,7 @@ func (f *flight) hangUpAt() time.Duration { return f.Deadline + f.sent - f.queue
 
 // sweep closes the connections of overdue requests, and says when to call it again.
 func (p *pool) sweep(now time.Duration) (next time.Duration) {
+	p.makeRoomForSpares(now)
 	if p.config.OnTimeout == Wait {
 		p.closeLost(now)
 		return now + sweepEvery

@@ -52,6 +52,13 @@ func (d *driver) explainPools() {
 		g.note("A pipelined connection cannot hang up on one request: it is closed only when all on it have timed out. " +
 			"Work that a real client's hang-up would cancel may have gone on. Use pipeline: 1 to test that.")
 	}
+	for _, p := range d.pools {
+		if p.coreSize < d.minConns {
+			g.note("The server answered a new connection only once an idle one was closed, as if it serves %d at a time. "+
+				"So that many were used in turn, not %d, and a few requests waited while this was found out. "+
+				"Set min_connections to %[1]d to avoid that.", p.coreSize, d.minConns)
+		}
+	}
 	if d.poolWaits > 0 {
 		g.note("The cap of %d connections limited the run: %d requests found them all busy, and their wait is part "+
 			"of their latency. Raise connections to put more load on the target at once.", d.limit, d.poolWaits)
