@@ -82,12 +82,32 @@ func (o *ownService) watchPrometheus(ctx context.Context, st *stage, s *scenario
 		counts, breaks := scraper.Read(ctx)
 		return stack.Stats{Counts: counts, Breaks: breaks}
 	}})
-	o.restartWatchers = append(o.restartWatchers, scraper.WatchRestart)
+	o.restartWatchers = append(o.restartWatchers, func() (done func()) {
+		return scraper.WatchRestart(o.outlivesMetrics(ctx, o.child.Load()))
+	})
 	st.finalChecks = append(st.finalChecks, func() error {
 		scraper.CrossCheck(ctx)
 		return o.retractSeries(st, s, scraper, figures)
 	})
 	return nil
+}
+
+// outlivesMetrics returns a test of whether a process that is being stopped still
+// takes requests, for when a metrics URL no longer answers.
+func (o *ownService) outlivesMetrics(ctx context.Context, old *stack.Process) func(metrics string) bool {
+	return func(metrics string) bool {
+		// On the service's own port, a connection may reach only a forwarder such as Docker's.
+		u, err := url.Parse(metrics)
+		if old == nil || err != nil || u.Host == o.base.Host {
+			return false
+		}
+		select {
+		case <-old.Exited():
+			return false
+		default:
+			return o.reach(ctx) == nil
+		}
+	}
 }
 
 // retractSeries takes back the counts that proved to mean nothing.

@@ -124,5 +124,11 @@ func (e *endpoint) fetch(ctx context.Context, client *http.Client, p *parser) (p
 func (e *endpoint) setOurRestart(restarting bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.tracker.ourRestart = restarting
+	e.tracker.ourRestart, e.tracker.missedEnd = restarting, false
+}
+
+func (e *endpoint) missEnd() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.tracker.missedEnd = true
 }

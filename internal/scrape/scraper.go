@@ -17,6 +17,8 @@ const (
 	// restartPoll is how often endpoints are read while we restart the service.
 	restartPoll    = 20 * time.Millisecond
 	restartTimeout = 500 * time.Millisecond
+	// maxBlindPolls allows for a process that closes its ports one after another.
+	maxBlindPolls = 2
 )
 
 // A Scraper adds up counters over several endpoints.
@@ -136,7 +138,10 @@ func (s *Scraper) Seen(metric record.Metric) (name, labels bool) {
 // WatchRestart is called just before we restart the service, and done once it is
 // ready again. Meanwhile the endpoints are read often, to have the old process's
 // last counts and to see the new one's start from zero.
-func (s *Scraper) WatchRestart() (done func()) {
+//
+// stillServes reports whether the old process takes requests although this URL has
+// stopped answering. What it counts then is lost, so the growth is a lower bound.
+func (s *Scraper) WatchRestart(stillServes func(url string) bool) (done func()) {
 	s.restarting.Store(true)
 	s.each(func(_ int, e *endpoint) {
 		err := s.scrapeInRestart(e)
@@ -146,7 +151,7 @@ func (s *Scraper) WatchRestart() (done func()) {
 	ready := make(chan struct{})
 	var polling sync.WaitGroup
 	for _, e := range s.endpoints {
-		polling.Go(func() { s.pollUntil(ready, e) })
+		polling.Go(func() { s.pollUntil(ready, e, stillServes) })
 	}
 	return func() {
 		close(ready)
@@ -155,11 +160,20 @@ func (s *Scraper) WatchRestart() (done func()) {
 	}
 }
 
-func (s *Scraper) pollUntil(ready <-chan struct{}, e *endpoint) {
+func (s *Scraper) pollUntil(ready <-chan struct{}, e *endpoint, stillServes func(url string) bool) {
+	blindPolls := 0
 	for {
 		select {
 		case <-time.After(restartPoll):
-			_ = s.scrapeInRestart(e) // it fails while the service is down
+			err := s.scrapeInRestart(e) // it fails while the service is down
+			if err == nil || !stillServes(e.url) {
+				blindPolls = 0
+				continue
+			}
+			blindPolls++
+			if blindPolls > maxBlindPolls {
+				e.missEnd()
+			}
 		case <-ready:
 			if err := s.scrapeInRestart(e); err == nil {
 				e.setOurRestart(false) // if it did not restart by now, it is another process

@@ -105,7 +105,7 @@ func follow(t *testing.T, steps []string) string {
 	for _, step := range steps[1:] {
 		switch step {
 		case "restart":
-			ready = s.WatchRestart()
+			ready = s.WatchRestart(func(string) bool { return false })
 			continue
 		case "ready":
 			ready()
@@ -141,7 +141,7 @@ func TestWhatWasCountedJustBeforeOurRestartIsKept(t *testing.T) {
 		}
 		defer s.Close()
 		service.set("q 110")
-		ready := s.WatchRestart()
+		ready := s.WatchRestart(func(string) bool { return false })
 		for _, page := range []string{"q 115", down, "q 1", "q 200"} {
 			service.set(page)
 			time.Sleep(2 * restartPoll)
@@ -150,6 +150,28 @@ func TestWhatWasCountedJustBeforeOurRestartIsKept(t *testing.T) {
 		counts, breaks := s.Read(t.Context())
 		if counts[metric] != 215 || breaks[metric] != 0 {
 			t.Errorf("got %v with breaks %v, want exactly 215", counts, breaks)
+		}
+	})
+}
+
+func TestServingOnWithoutMetricsLeavesALowerBound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		service := &stubService{}
+		service.set("q 100")
+		s, err := Start(t.Context(), &http.Client{Transport: service}, []string{"http://first"}, selecting(t, "q"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer s.Close()
+		ready := s.WatchRestart(func(string) bool { return true })
+		for _, page := range []string{"q 115", down, "q 20"} {
+			service.set(page)
+			time.Sleep(10 * restartPoll)
+		}
+		ready()
+		counts, breaks := s.Read(t.Context())
+		if counts[metric] != 35 || breaks[metric] != 1 {
+			t.Errorf("got %v with breaks %v, want at least 35", counts, breaks)
 		}
 	})
 }

@@ -24,6 +24,8 @@ type tracker struct {
 	// ourRestart says that we are restarting the service, and read this endpoint
 	// up to the stop, so that nothing is lost if it starts from zero.
 	ourRestart bool
+	// missedEnd says that the old process went on serving once it could not be read.
+	missedEnd bool
 	// switches counts the signs that the pages come from more than one process.
 	switches int
 }
@@ -53,12 +55,12 @@ const clockSkew = time.Second
 
 func (t *tracker) add(now page, at time.Time) {
 	from := t.origin(now)
-	exact := from == sameProcess || from == newProcess && t.ourRestart
+	exact := from == sameProcess || from == newProcess && t.ourRestart && !t.missedEnd
 	if from == unknownProcess && !t.refused && !t.dropped {
 		t.switches++
 	}
 	if from != sameProcess {
-		t.ourRestart = false
+		t.ourRestart, t.missedEnd = false, false
 	}
 	for metric, f := range now.families {
 		p := t.metrics[metric]
