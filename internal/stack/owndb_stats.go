@@ -46,7 +46,7 @@ func DialDB(ctx context.Context, address string) (*OwnDB, error) {
 	if d.version, err = serverVersion(ctx, d.db); err == nil {
 		began := time.Now()
 		err = d.read(ctx)
-		d.wait = statsWait + 2*time.Since(began)
+		d.wait = ownStatsWait + 2*time.Since(began)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("reaching the database at %s: %w", config.Addr, err), d.Close())

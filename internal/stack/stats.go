@@ -19,6 +19,10 @@ import (
 // statsWait is how long a reading waits for a server on this machine.
 const statsWait = 80 * time.Millisecond
 
+// ownStatsWait is the same for a user's server, which a drill may well make slow.
+// It is long, because the caller knows better when a reading is too late to use.
+const ownStatsWait = 500 * time.Millisecond
+
 // Stats is a reading of a server, summed over its nodes. What could not be
 // read is absent: everything is, if a node that should answer did not.
 type Stats struct {
@@ -233,8 +237,12 @@ func (m *meter) stats(ctx context.Context) Stats {
 			gone.Store(true)
 			continue
 		}
+		wait := m.wait
+		if p.server == nil {
+			wait = max(wait, ownStatsWait)
+		}
 		reading.Go(func() {
-			if !p.try(ctx, m.wait, p.read) {
+			if !p.try(ctx, wait, p.read) {
 				silent.Store(true)
 			}
 		})
