@@ -103,14 +103,14 @@ func (l Limit) checkUnit(m Metric) error {
 // checkReach refuses limits that no value, or every value, lies within.
 func (b Bound) checkReach() error {
 	below, above, unit := b.Below, b.Above, b.Metric.Unit()
-	comparable := below != nil && above != nil && (below.Unit == above.Unit || unit == Share)
+	sameUnit := below != nil && above != nil && (below.Unit == above.Unit || unit == Share)
 	neverZero := b.Metric.IsLatency() || unit == Bytes
 	switch {
 	case below != nil && below.Value == 0:
 		return errors.New("nothing is below 0; for none at all, write below: 1 with total: true")
 	case above != nil && above.Unit == Share && above.Value >= 1:
 		return errors.New("nothing is above 100%, since limits are strict; write one such as 99.99%")
-	case comparable && below.Value <= above.Value:
+	case sameUnit && below.Value <= above.Value:
 		return fmt.Errorf("nothing is both above %v and below %v", above, below)
 	case below == nil && above.Value == 0 && neverZero:
 		return fmt.Errorf("%s is always above 0, so this limit says nothing", b.Metric)

@@ -53,9 +53,10 @@ func (v *view) opening() opening {
 				said.Reasons = append(said.Reasons, reason)
 			}
 		}
-		// A reason may have named the cause in the same words already.
+		// A reason may have named the cause already, in its own words but with the same counts.
 		cause := v.leadingCause(variant.windows.all(0))
-		if !slices.ContainsFunc(said.Reasons, func(reason string) bool { return strings.HasSuffix(reason, cause) }) {
+		counts := cause[strings.LastIndex(cause, "(")+1:]
+		if !slices.ContainsFunc(said.Reasons, func(reason string) bool { return strings.HasSuffix(reason, "("+counts) }) {
 			said.Failures = v.failureLine(variant.windows.all(0), variant.runs...)
 		}
 		if len(said.Reasons) > mostReasons {

@@ -15,7 +15,7 @@ import (
 
 // read holds a bound against a window of the run.
 func (j *judge) read(w *record.Window, b record.Bound, total bool) reading {
-	return read(w, b, total, func(share bool) estimate {
+	return read(w, b, func(share bool) estimate {
 		switch b.Metric.Kind() {
 		case record.ServerCount:
 			return j.estimateCount(w, b.Metric, total)

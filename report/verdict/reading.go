@@ -53,7 +53,7 @@ type reading struct {
 
 // read holds a bound against a window, and gives the limit that fares worst.
 // measure estimates the metric, as a share of the requests or in its own unit.
-func read(w *record.Window, b record.Bound, total bool, measure func(share bool) estimate) reading {
+func read(w *record.Window, b record.Bound, measure func(share bool) estimate) reading {
 	var worst reading
 	for i, l := range b.Limits() {
 		share := l.Unit == record.Share && b.Metric.IsCount()

@@ -80,7 +80,7 @@ func (rule *watched) add(in record.Interval) (found string, holds bool) {
 	rule.pending = nil
 
 	measure := func(share bool) estimate { return estimateForAbort(window, rule.Metric, share) }
-	r := read(window, rule.Bound, false, measure)
+	r := read(window, rule.Bound, measure)
 	switch {
 	case r.allFailed && rule.Above != nil:
 		found = r.text(rule.Metric, false)
