@@ -14,7 +14,7 @@ const TailSize = 8192
 // value hides only the usual forms of secrets.
 type OutputFilter struct {
 	secrets    *Set
-	unrecorded *strings.Replacer
+	unrecorded []string // the longest first
 }
 
 // NewOutputFilter hides secrets, and also the values that a record must not
@@ -29,13 +29,24 @@ func NewOutputFilter(secrets *Set, unrecorded []string) OutputFilter {
 	}
 	// The longest go first, so that one value within another leaves nothing of it.
 	slices.SortFunc(unrecorded, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, value := range unrecorded {
-		if len(value) >= shortValue && !IsReference(value) {
-			pairs = append(pairs, value, Redacted)
+	isHarmless := func(value string) bool { return len(value) < shortValue || IsReference(value) }
+	return OutputFilter{secrets, slices.DeleteFunc(unrecorded, isHarmless)}
+}
+
+// omit replaces a value in a text. A short one must stand as a word, or the
+// argument "start" would take the middle out of "restarted".
+func omit(text, value string) string {
+	var out strings.Builder
+	for i := 0; i < len(text); i++ {
+		isWord := !isAlphanumeric(text, i-1) && !isAlphanumeric(text, i+len(value))
+		if strings.HasPrefix(text[i:], value) && (isWord || len(value) >= fragmentLength) {
+			out.WriteString(Redacted)
+			i += len(value) - 1
+		} else {
+			out.WriteByte(text[i])
 		}
 	}
-	return OutputFilter{secrets, strings.NewReplacer(pairs...)}
+	return out.String()
 }
 
 // LastLines returns the last n lines of a program's output, given its last TailSize bytes.
@@ -43,8 +54,8 @@ func (f OutputFilter) LastLines(tail string, n int) string {
 	// Secrets go first, since a value that overlaps one could split it into
 	// pieces too short to be recognised.
 	text := f.secrets.Hide(tail)
-	if f.unrecorded != nil {
-		text = f.unrecorded.Replace(text)
+	for _, value := range f.unrecorded {
+		text = omit(text, value)
 	}
 	if len(tail) >= TailSize {
 		// The cut may have left the end of a secret, too short to be recognised.

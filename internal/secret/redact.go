@@ -6,68 +6,86 @@ import (
 	"strings"
 )
 
-const secretWord = `(?:passw|passphrase|pwd|secret|token|auth|credential|signature|session|cookie|(?:api|access|private)[-_]?key)`
-
-// shellWord is one word of a command line, quoted or not.
-const shellWord = `("[^"]*"|'[^']*'|[^\s"']+)`
+const (
+	secretWord = `(?:passw|passphrase|pwd|secret|token|auth|credential|signature|session|cookie|` +
+		`(?:api|access|private)[-_]?key)`
+	// shellWord is one word of a command line, quoted or not.
+	shellWord = `("[^"]*"|'[^']*'|[^\s"']+)`
+	// label may come before a secret, as in "Bearer X", "sid=X" and "admin:X".
+	label = `(?:[A-Za-z][\w.-]*[ :=]|\$\{?\w+\}?:)?`
+)
 
 var (
-	// reference is a value that names its secret, or that is hidden already.
-	reference  = regexp.MustCompile(`^["']?(?i:(?:bearer|basic|token) )?(?:\$\{\w+\}|\{key\}|` + Redacted + `)["']?$`)
-	secretName = regexp.MustCompile(`(?i)` + secretWord + `|(^|_)(pass|pw|key|dsn)$`)
-	secretFlag = regexp.MustCompile(`(?i)^(-a|-u|--user|--?[\w.-]*(` + secretWord + `[\w.-]*|pass))$`)
+	// reference is a value that names its secret, or that is hidden already. In a
+	// message, a quote and a punctuation mark may follow it.
+	reference = regexp.MustCompile(`^["']?(?:` + label + `\$\{\w+\}|(?i:(?:bearer|basic|token) )?(?:\{key\}|` +
+		Redacted + `))\\?["']?[:;,]?$`)
+	// shellReference is a value that a shell takes from a variable or a command.
+	shellReference = regexp.MustCompile(`^"?` + label + `\$(?:[A-Za-z_]\w*"?$|\()`)
 
-	// forms are the usual ways of writing a secret within a text. The first group of each is the secret.
-	forms = []*regexp.Regexp{
+	secretName = regexp.MustCompile(`(?i)` + secretWord + `|(^|_)(pass|pw|key|dsn)$`)
+	secretFlag = regexp.MustCompile(`(?i)^(-a|--?[\w.-]*(` + secretWord + `[\w.-]*|pass))$`)
+	// harmlessName ends a name that holds a secret word but stands for no secret,
+	// such as author, --token-file and SESSION_TTL.
+	harmlessName = regexp.MustCompile(
+		`(?i)(authors?(_?id|_?name)?|[-_](file|path|dir|ttl|timeout|store|enabled)|--no-[\w-]+)\W*$`)
+
+	// The usual ways of writing a secret within a text. The first group of each is
+	// the secret. Some know it by where it stands, and the others by its name.
+	formsByPlace = []*regexp.Regexp{
 		regexp.MustCompile(`://[^:/@\s]*:(\S+)@`), // redis://user:X@host
 		regexp.MustCompile(`://([^:/@\s]+)@`),     // https://X@host
 		// user:X@host:port, and user:X@tcp(host)/db as Go's MySQL driver has it
 		regexp.MustCompile(`(?:^|[\s="'])[\w.%-]*:([^/\s"']\S*)@(?:tcp\(|unix\(|[(/\[]|\$\{|[\w.-]+:\d{2,5}\b)`),
-		regexp.MustCompile(`(?i)(?:` + secretWord + `[\w.-]*|[?&](?:key|sig|pass)|\b\w*_(?:pass|pw))=("[^"]*"|'[^']*'|[^&\s]+)`),
+		regexp.MustCompile(`\b(?:redis|valkey)-\w+\b[^;|&]*?\s-a *` + shellWord),
+		regexp.MustCompile(`\b(?:mysql|mariadb)[\w-]*\b[^;|&]*?\s-p` + shellWord),
+		regexp.MustCompile(`\bcurl\b[^;|&]*?\s(?:-u|--user) *` + shellWord),
+		regexp.MustCompile(`(?i)\bidentified by ` + shellWord),
+	}
+	formsByName = []*regexp.Regexp{
+		regexp.MustCompile(`(?i)(?:` + secretWord + `[\w.-]*|[?&](?:key|sig|pass)|\b\w*_(?:pass|pw))=` +
+			`("[^"]*"|'[^']*'|[^&\s]+)`),
 		regexp.MustCompile(`(?i)` + secretWord + `[\w.-]*\\?"\s*:\s*"((?:[^"\\]|\\.)*)"`), // JSON
 		regexp.MustCompile(`(?i)` + secretWord + `[\w.-]*"?\s*:\s*'([^']*)'`),
 		regexp.MustCompile(`(?i)<[\w:.-]*` + secretWord + `[^<>]*>(<!\[CDATA\[.*?\]\]>|[^<]+)</`), // XML
 		regexp.MustCompile(`(?im)^[\w-]*` + secretWord + `[\w-]*: (.+)`),                          // a header
 		regexp.MustCompile(`(?i)\bauthorization: *((?:\w+ )?[^\s"']+)`),
 		regexp.MustCompile(`(?i)\s--?[\w.-]*(?:` + secretWord + `[\w.-]*|pass) +` + shellWord), // --password X
-		regexp.MustCompile(`\b(?:redis|valkey)-\w+\b[^;|&]*?\s-a *` + shellWord),
-		regexp.MustCompile(`\b(?:mysql|mariadb)[\w-]*\b[^;|&]*?\s-p` + shellWord),
-		regexp.MustCompile(`\bcurl\b[^;|&]*?\s(?:-u|--user) *` + shellWord),
-		regexp.MustCompile(`(?i)\bidentified by ` + shellWord),
 	}
 )
 
 // Redact hides the passwords and tokens that a URL, command or body spells out
 // in one of the usual forms.
 func Redact(text string) string {
-	for _, form := range forms {
-		// From the end, so that the places of earlier matches stay true.
-		for _, match := range slices.Backward(form.FindAllStringSubmatchIndex(text, -1)) {
-			if value := text[match[2]:match[3]]; !IsReference(value) {
-				text = text[:match[2]] + Redacted + text[match[3]:]
-			}
-		}
-	}
-	return text
+	kept, _ := redact(text, IsReference)
+	return kept
 }
 
 // Written lists what Redact would hide.
-func Written(text string) (values []string) {
-	for _, form := range forms {
-		for _, match := range form.FindAllStringSubmatch(text, -1) {
-			if !IsReference(match[1]) {
-				values = append(values, strings.Trim(match[1], `"'`))
+func Written(text string) []string {
+	_, written := redact(text, IsReference)
+	return written
+}
+
+// redact hides and lists the secrets in a text, but for the values that keep accepts.
+func redact(text string, keep func(value string) bool) (kept string, written []string) {
+	for i, form := range slices.Concat(formsByPlace, formsByName) {
+		byName := i >= len(formsByPlace)
+		// From the end, so that the places of earlier matches stay true.
+		for _, match := range slices.Backward(form.FindAllStringSubmatchIndex(text, -1)) {
+			name, value := text[match[0]:match[2]], text[match[2]:match[3]]
+			if keep(value) || byName && harmlessName.MatchString(name) {
+				continue
 			}
+			text = text[:match[2]] + Redacted + text[match[3]:]
+			written = append(written, strings.Trim(value, `"'`))
 		}
 	}
-	return values
+	return text, written
 }
 
 // IsReference reports whether a value names its secret and holds none.
 func IsReference(value string) bool { return reference.MatchString(value) }
 
 // IsName reports whether a variable's name suggests a secret, as DB_PASSWORD does.
-func IsName(name string) bool { return secretName.MatchString(name) }
-
-// isFlag reports whether the argument after this one is likely a secret.
-func isFlag(argument string) bool { return secretFlag.MatchString(argument) }
+func IsName(name string) bool { return secretName.MatchString(name) && !harmlessName.MatchString(name) }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -29,7 +30,10 @@ var (
 	plainHeader = regexp.MustCompile(`(?i)^(accept(-\w+)?|content-(type|encoding|language)|host|user-agent|cache-control)$`)
 	// login is an address that cachedrill logs in with, whose password may hold any character.
 	login       = regexp.MustCompile(`(?s)^(?:\w+://)?[^:/]*:(.+)@`)
+	flagName    = regexp.MustCompile(`^--[a-z-]+$`)
 	omittedBody = regexp.MustCompile(`^\(omitted, digest \w{4}\)$`)
+	// onOrOff is the value of a switch such as USE_AUTH, which every message may hold by chance.
+	onOrOff = regexp.MustCompile(`(?i)^(0|1|true|false|on|off|yes|no|none)$`)
 )
 
 // RedactScenario hides the secrets that a scenario spells out in the usual
@@ -48,7 +52,7 @@ func InScenario[T tree[T]](scenario T) *Set {
 	}
 	set := In(texts...)
 	_, written := redactScenario(scenario)
-	set.Add(written...)
+	set.Add(slices.DeleteFunc(written, onOrOff.MatchString)...)
 	return set
 }
 
@@ -75,10 +79,13 @@ func redactSetting(path, text string) (kept string, written []string) {
 	if IsReference(text) || text == "" || path == "description" {
 		return text, nil
 	}
-	header, env := headerPath.FindStringSubmatch(path), envPath.FindStringSubmatch(path)
-	if header != nil && !plainHeader.MatchString(header[3]) || env != nil && IsName(env[2]) {
-		afterScheme := text[strings.LastIndexAny(text, " =")+1:] // as in Bearer X and session=X
-		return Redacted, []string{text, afterScheme}
+	header, env := hiddenHeader(path), envPath.FindStringSubmatch(path)
+	switch {
+	case IsName(header), env != nil && IsName(env[2]):
+		return Redacted, []string{text, afterLabel(text)}
+	case header != "":
+		// It is seldom a secret, and hiding its words in every message would garble them.
+		return Redacted, nil
 	}
 	if at := login.FindStringSubmatchIndex(text); at != nil && loginPath.MatchString(path) {
 		password := text[at[2]:at[3]]
@@ -86,31 +93,20 @@ func redactSetting(path, text string) (kept string, written []string) {
 			return Redact(text[:at[2]] + Redacted + text[at[3]:]), append(Written(text), password)
 		}
 	}
-	return Redact(text), Written(text)
+	return redact(text, IsReference)
 }
 
-// A commandLine is the words of a command so far. They tell what the next means.
-type commandLine struct {
-	previous string
-	mysql    bool // a MySQL client has been named, for which -pX is a password
-}
-
-var mysqlProgram = regexp.MustCompile(`^(\S*/)?(mysql|mariadb)[\w-]*$`)
-
-func (c *commandLine) redactNext(word string) (kept string, written []string) {
-	afterFlag := isFlag(c.previous)
-	c.previous, c.mysql = word, c.mysql || mysqlProgram.MatchString(word)
-	password, attached := strings.CutPrefix(word, "-p")
-	switch {
-	case IsReference(word):
-		return word, nil
-	case afterFlag:
-		return Redacted, []string{word}
-	case c.mysql && attached && password != "" && !IsReference(password):
-		return "-p" + Redacted, []string{password}
+// hiddenHeader returns the name of the header at a path, unless it is a plain one.
+func hiddenHeader(path string) string {
+	match := headerPath.FindStringSubmatch(path)
+	if match == nil || plainHeader.MatchString(match[3]) {
+		return ""
 	}
-	return Redact(word), Written(word)
+	return match[3]
 }
+
+// afterLabel is the X of "Bearer X" and "--pin=X", which a program may print alone.
+func afterLabel(text string) string { return text[strings.LastIndexAny(text, " =")+1:] }
 
 // isArgument reports whether the path is of a command's word other than its program.
 func isArgument(path string) bool {
@@ -141,10 +137,14 @@ func ForRecord(path, text string) string {
 	return kept
 }
 
-// Unrecorded lists the values that ForRecord omits.
+// Unrecorded lists the values that ForRecord omits or hides whole.
 func Unrecorded[T tree[T]](scenario T) (values []string) {
 	for path, text := range scenario.Flatten() {
-		if isArgument(path) || envPath.MatchString(path) || bodyPath.MatchString(path) {
+		switch {
+		case isArgument(path) && flagName.MatchString(text):
+		case hiddenHeader(path) != "", isArgument(path) && strings.HasPrefix(text, "-"):
+			values = append(values, text, afterLabel(text))
+		case isArgument(path), envPath.MatchString(path), bodyPath.MatchString(path):
 			values = append(values, text)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 
-	secrets "github.com/cachedrill/cachedrill/internal/secret"
+	"github.com/cachedrill/cachedrill/internal/secret"
 )
 
 // stopGrace is how long Stop waits between SIGTERM and SIGKILL.
@@ -197,7 +197,7 @@ func (t *tail) Write(b []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.text = append(t.text, b...)
-	t.text = t.text[max(0, len(t.text)-secrets.TailSize):]
+	t.text = t.text[max(0, len(t.text)-secret.TailSize):]
 	return len(b), nil
 }
 
