@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,29 +43,40 @@ func (e *Exec) describe(string) traits {
 	return traits{label: "exec " + e.Run[0]}
 }
 
+// commands returns run and undo with their variables expanded.
+func (e *Exec) commands() (run, undo []string, err error) {
+	run, runErr := secret.ExpandArguments(e.Run)
+	undo, undoErr := secret.ExpandArguments(e.Undo)
+	return run, undo, cmp.Or(runErr, undoErr)
+}
+
 func (e *Exec) apply(ctx context.Context, s scene) (lift, error) {
 	// The undo is looked for first: a fault that cannot be lifted must not start.
-	if err := e.Find(s.rig.Dir); err != nil {
+	run, undo, err := e.commands()
+	if err == nil {
+		err = findPrograms(s.rig.Dir, run, undo)
+	}
+	if err != nil {
 		return nil, err
 	}
 	var guard *deadman.Switch
-	if len(e.Undo) > 0 {
+	if len(undo) > 0 {
 		// An image with no shell can still play the fault, and lifts it at any
 		// ending that we live to see.
-		guard, _ = deadman.Arm(e.Undo, nil, s.rig.Dir, e.Timeout)
+		guard, _ = deadman.Arm(undo, nil, s.rig.Dir, e.Timeout)
 	}
-	err := e.runCommand(ctx, e.Run, s.rig.Dir, guard)
-	if len(e.Undo) == 0 && s.For == 0 {
+	err = e.runCommand(ctx, run, s.rig.Dir, guard)
+	if len(undo) == 0 && s.For == 0 {
 		return nil, err
 	}
 	return func(ctx context.Context) error {
-		if len(e.Undo) == 0 {
+		if len(undo) == 0 {
 			return nil
 		}
 		defer guard.Disarm()
-		err := e.runCommand(ctx, e.Undo, s.rig.Dir, guard)
+		err := e.runCommand(ctx, undo, s.rig.Dir, guard)
 		if interrupted(err) { // by a second Ctrl-C, in the instant before it had a group of its own
-			err = e.runCommand(ctx, e.Undo, s.rig.Dir, guard)
+			err = e.runCommand(ctx, undo, s.rig.Dir, guard)
 		}
 		return err
 	}, err
@@ -79,9 +91,17 @@ func interrupted(err error) bool {
 	return slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}, status.Signal())
 }
 
-// Find reports a program that is missing or cannot be run from dir.
+// Find reports a variable that is not set, or a program that is missing or cannot be run from dir.
 func (e *Exec) Find(dir string) error {
-	for _, argv := range [][]string{e.Run, e.Undo} {
+	run, undo, err := e.commands()
+	if err != nil {
+		return err
+	}
+	return findPrograms(dir, run, undo)
+}
+
+func findPrograms(dir string, commands ...[]string) error {
+	for _, argv := range commands {
 		if len(argv) == 0 {
 			continue
 		}

@@ -82,6 +82,12 @@ func (t Timeline) bind(step Step, restarts *restarts) Step {
 	return step
 }
 
+const notLifted = "could not be lifted: "
+
+// UndoFailed reports whether an exec fault's undo failed. Unlike a proxy or a
+// server of ours, what such a fault broke outlasts the run.
+func UndoFailed(f record.Fault) bool { return f.Kind == "exec" && strings.Contains(f.Error, notLifted) }
+
 // play applies the fault, waits, lifts it, and completes its record.
 func (s scene) play(ctx context.Context, start time.Time, ran record.Fault) record.Fault {
 	f, _ := s.chosen()
@@ -107,7 +113,7 @@ func (s scene) play(ctx context.Context, start time.Time, ran record.Fault) reco
 	if undo != nil {
 		_, err := bounded(context.WithoutCancel(ctx), limit, func(ctx context.Context) (lift, error) { return nil, undo(ctx) })
 		if err != nil {
-			problems = append(problems, "could not be lifted: "+err.Error())
+			problems = append(problems, notLifted+err.Error())
 		}
 	}
 

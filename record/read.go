@@ -22,6 +22,8 @@ import (
 // interval at most 250 KB for each stream.
 const longestLine = 256 << 20
 
+const redoneNote = "Runs made again because the generator fell behind: %d. The figures leave those attempts out."
+
 // Read loads the result in dir. A record that was cut off, even in the middle
 // of a line, is read as far as it goes, and its last run's Ending is Lost.
 func Read(dir string) (*Record, error) {
@@ -31,22 +33,29 @@ func Read(dir string) (*Record, error) {
 	}
 	defer r.file.Close()
 	rec := &Record{Header: r.header}
+	var redos, redone int // the discarded attempts at the next run, and at all runs
 	for {
 		l, err := r.next()
 		if errors.Is(err, io.EOF) {
 			for i := range rec.Runs {
 				rec.Runs[i].endFaultsInForce(rec.Runs[i].Length())
 			}
+			if redone > 0 {
+				rec.Notes = append(rec.Notes, fmt.Sprintf(redoneNote, redone))
+			}
 			return rec, nil
 		} else if err != nil {
 			return nil, err
 		}
 		if l.Start != nil {
-			rec.Runs = append(rec.Runs, Run{Start: *l.Start})
+			rec.Runs = append(rec.Runs, Run{Start: *l.Start, Redos: redos})
+			redos = 0
 		}
 		rec.Runs[len(rec.Runs)-1].add(l)
 		if l.End != nil && l.End.Redone {
+			redos = rec.Runs[len(rec.Runs)-1].Redos + 1
 			rec.Runs = rec.Runs[:len(rec.Runs)-1]
+			redone++
 		}
 	}
 }

@@ -108,6 +108,8 @@ type Run struct {
 	Start
 	Intervals []Interval // consecutive from t=0
 	Faults    []Fault
+	// Redos counts the earlier attempts at this run that were discarded. Read sets it.
+	Redos int `json:"-"`
 	End
 }
 

@@ -91,6 +91,12 @@ func TestOnlyARunThatTheGeneratorSpoiledIsMadeAgain(t *testing.T) {
 			if got := strings.Count(d.file("out/"+record.File), `"redone":true`); got != c.redone || len(d.rec.Runs) != 2 {
 				t.Errorf("%d runs stand, and %d were made again:\n%s", len(d.rec.Runs), got, &d.log)
 			}
+			if got := d.rec.Runs[1].Redos; got != c.redone/2 {
+				t.Errorf("the second run was made again %d times", got)
+			}
+			if c.redone > 0 {
+				d.said("Runs made again because the generator fell behind: 4.")
+			}
 		})
 	}
 }

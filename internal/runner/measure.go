@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,10 @@ var (
 	errDisturbed = errors.New("something that the run needs has died")
 )
 
+// ErrUndoFailed says that a fault may still be in force on a user's servers. No
+// other run may follow: it would measure the fault, and play it a second time.
+var ErrUndoFailed = errors.New("the undo of an exec fault failed, so the fault may still be in force")
+
 // A measurement is one run while its load is on.
 type measurement struct {
 	*session
@@ -32,11 +37,13 @@ type measurement struct {
 	abortReason string
 	disturbance error // why the run cannot go on
 	announceErr error
+	undoErr     error
 }
 
 // measure offers the load, plays the faults and records each interval. However
-// the run ends, every fault is lifted before it returns. It gives errAborted or
-// errDisturbed with a whole run, and any other error if the record cannot be written.
+// the run ends, every fault is lifted before it returns. It gives errAborted,
+// errDisturbed or ErrUndoFailed with a whole run, and any other error if the record
+// cannot be written.
 func (s *session) measure(interrupt context.Context, st *stage, start record.Start) (record.Run, error) {
 	ctx, stop := context.WithCancelCause(interrupt)
 	defer stop(nil)
@@ -70,7 +77,7 @@ func (s *session) measure(interrupt context.Context, st *stage, start record.Sta
 	switch {
 	case errors.Is(cause, errAborted):
 		m.run.Ending, m.run.Notes = record.Aborted, []string{m.abortReason}
-	case errors.Is(cause, errDisturbed):
+	case errors.Is(cause, errDisturbed), errors.Is(cause, ErrUndoFailed):
 	case interrupted:
 		cause = nil
 		if driveErr != nil { // or else the load was over already
@@ -82,7 +89,7 @@ func (s *session) measure(interrupt context.Context, st *stage, start record.Sta
 		m.run.Problems = []string{fmt.Sprintf("The generator failed: %v.", driveErr)}
 	}
 	m.gatherRemarks()
-	return m.run, cause
+	return m.run, cmp.Or(m.undoErr, cause)
 }
 
 // watchHealth stops the run when the service or a server dies unasked.
@@ -101,10 +108,15 @@ func (m *measurement) playFaults(ctx context.Context, t0 time.Time) {
 			m.progress.FaultStarted(f)
 		},
 		Ended: func(f record.Fault) {
+			undoFailed := chaos.UndoFailed(f)
 			f.Error = m.stage.secrets.Hide(f.Error)
 			m.run.Faults = append(m.run.Faults, f)
 			m.stopAt(m.writer.Fault(f))
 			m.progress.Fault(f)
+			if undoFailed {
+				m.undoErr = fmt.Errorf("%w (%s: %s)", ErrUndoFailed, cmp.Or(f.Name, f.Label), f.Error)
+				m.stop(ErrUndoFailed)
+			}
 		},
 	}.Play(ctx, t0)
 }
@@ -129,6 +141,9 @@ func (m *measurement) stopAt(writeErr error) {
 func (m *measurement) gatherRemarks() {
 	st, end := m.stage, &m.run.End
 	disturbances := []error{m.disturbance, m.announceErr}
+	if m.undoErr != nil {
+		disturbances = append(disturbances, ErrUndoFailed)
+	}
 	for _, check := range slices.Concat(st.health, st.finalChecks) {
 		disturbances = append(disturbances, check())
 	}

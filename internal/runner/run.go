@@ -18,7 +18,6 @@ import (
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report"
-	"github.com/cachedrill/cachedrill/report/verdict"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -39,6 +38,9 @@ func (l *Lab) Run(ctx context.Context, s *scenarios.Scenario, dir string) (*reco
 	}
 	err := session.secrets.HideError(session.runAll(ctx))
 	if ctx.Err() != nil && err != nil {
+		if errors.Is(err, ErrUndoFailed) {
+			l.warn(err) // an interrupted study writes no report that would say so
+		}
 		err = ctx.Err()
 	} else if errors.Is(err, errAborted) || errors.Is(err, errDisturbed) {
 		err = nil // the record says so
@@ -84,35 +86,13 @@ func (s *session) runAll(ctx context.Context) error {
 	return nil
 }
 
-// maxRedos is how often a run is made again when the generator spoiled it.
-const maxRedos = 2
-
-// mayRedo reports whether a spoiled run is made again. Shards go by the clock,
-// and so have no time for it.
-func (s *session) mayRedo() bool { return s.Repeat > 1 && s.StartAt.IsZero() }
-
-// runUntilValid makes a run, and makes it again if the generator alone made it
-// invalid. Any other run stands, since a service that fails now and then must
-// not get another try.
-func (s *session) runUntilValid(ctx context.Context, v scenarios.Variant, repeat int) error {
-	var discarded []string
-	for {
-		redoReason, err := s.runOne(ctx, v, repeat, discarded)
-		if redoReason == "" || err != nil {
-			return err
-		}
-		s.say("  running it again, because " + redoReason)
-		discarded = append(discarded, redoReason)
-	}
-}
-
-// runOne makes and records one run, given why each earlier try at it was
-// discarded. If this one is discarded too, it says why.
-func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int, discarded []string) (redoReason string, err error) {
+// runOne makes and records one run, given the earlier attempts at it. If this one
+// is discarded too, it returns it.
+func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int, earlier []attempt) (*attempt, error) {
 	plan := s.scenario.Plan(v, repeat, s.Shard)
 	generator, err := loadgen.New(plan)
 	if err != nil {
-		return "", Refuse(err)
+		return nil, Refuse(err)
 	}
 	st := &stage{
 		variant: v.Name, expect: v.Expect, generator: generator, secrets: s.secrets, output: s.output,
@@ -124,25 +104,23 @@ func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int, d
 		if s.writer != nil && ctx.Err() == nil {
 			err = errors.Join(err, s.recordFailedStart(start, err))
 		}
-		return "", err
+		return nil, err
 	}
 	if err := s.writer.Start(start); err != nil {
-		return "", err
+		return nil, err
 	}
 	s.progress.Start(start)
 	run, err := s.measure(ctx, st, start)
 	s.progress.End()
 
-	for _, reason := range discarded {
-		run.Notes = append(run.Notes, fmt.Sprintf("This run replaces one that was invalid: %s.", reason))
+	var discarded *attempt
+	if err == nil && ctx.Err() == nil && s.mayRedo() {
+		discarded = s.discardOrKeep(&run, earlier)
 	}
-	if err == nil && ctx.Err() == nil && s.mayRedo() && len(discarded) < maxRedos {
-		run.RemoveUnknown()
-		if judged := verdict.JudgeRun(&s.header, &run); judged.Redo {
-			run.Redone, redoReason = true, judged.Reasons[0]
-		}
+	for _, a := range earlier {
+		run.Notes = append(run.Notes, fmt.Sprintf("This run replaces one that was invalid: %s.", a.reason))
 	}
-	return redoReason, cmp.Or(s.writer.End(run.End), err, ctx.Err())
+	return discarded, cmp.Or(s.writer.End(run.End), err, ctx.Err())
 }
 
 // prepare starts all that a run needs, and chooses its t=0.
