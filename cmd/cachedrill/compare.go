@@ -54,7 +54,8 @@ func compareCommand() *cobra.Command {
 		limits.Tolerances[metric] = tolerance
 		return err
 	})
-	const floorUsage = "a difference in latency that is never a regression, as `METRIC=1ms` (default p50=0.1ms, p99=0.5ms)"
+	const floorUsage = "a difference in latency that is never a regression, as `METRIC=1ms` " +
+		"(default p50=0.1ms, p99=0.5ms; mean follows p99)"
 	cmd.Flags().Func("floor", floorUsage, func(text string) error {
 		metric, floor, err := compare.ParseFloor(text)
 		limits.Floors[metric] = floor

@@ -13,15 +13,20 @@ import (
 // logarithm of the ratio of the means. To first order (the delta method), the
 // error of that is the error of the mean of next[i]/nextMean - base[i]/baseMean.
 func lowerBound(base, next []float64, alpha float64) float64 {
+	return winsorizedLowerBound(base, next, 0, alpha)
+}
+
+// winsorizedLowerBound is lowerBound when so many of a side's runs were lowered to the worst of its others.
+func winsorizedLowerBound(base, next []float64, capped int, alpha float64) float64 {
 	baseMean, nextMean := stat.Mean(base, nil), stat.Mean(next, nil)
 	if baseMean == 0 || nextMean == 0 {
-		return nextMean - baseMean - margin(pairDifferences(base, next), alpha)
+		return nextMean - baseMean - winsorizedMargin(pairDifferences(base, next), capped, alpha)
 	}
 	relative := make([]float64, len(base))
 	for i := range relative {
 		relative[i] = next[i]/nextMean - base[i]/baseMean
 	}
-	return nextMean*math.Exp(-margin(relative, alpha)) - baseMean
+	return nextMean*math.Exp(-winsorizedMargin(relative, capped, alpha)) - baseMean
 }
 
 // upperBound is the most by which next's mean exceeds base's, wrong with a chance of alpha.
@@ -39,9 +44,13 @@ func upperBound(base, next []float64, alpha float64) float64 {
 }
 
 // margin is the one-sided margin of error of the values' mean, by Student's t.
-func margin(values []float64, alpha float64) float64 {
-	n := float64(len(values))
-	t := distuv.StudentsT{Sigma: 1, Nu: n - 1}
+func margin(values []float64, alpha float64) float64 { return winsorizedMargin(values, 0, alpha) }
+
+// winsorizedMargin is margin for values that look steadier than they are, because some were
+// capped. Each of those widens the error and costs a degree of freedom (Tukey and McLaughlin).
+func winsorizedMargin(values []float64, capped int, alpha float64) float64 {
+	n, kept := float64(len(values)), float64(len(values)-capped)
+	t := distuv.StudentsT{Sigma: n / kept, Nu: kept - 1}
 	return t.Quantile(1-alpha) * stat.StdErr(stat.StdDev(values, nil), n)
 }
 

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/figure"
@@ -20,7 +21,10 @@ func (m *match) deadStreams() (reasons []string) {
 	for _, stream := range bases[0].header.Streams {
 		base, next := whyDead(bases, stream), whyDead(nexts, stream)
 		subject := fmt.Sprintf("%s, stream %s", m.name(), stream)
+		sent := func(r run) bool { return r.window(WholeRun, stream).Count(record.Offered) > 0 }
 		switch {
+		case !slices.ContainsFunc(m.runs(), sent):
+			reasons = append(reasons, subject+" sent no request, so it was not compared; use longer runs")
 		case base != "" && next != "":
 			reasons = append(reasons, fmt.Sprintf("%s works on neither side: in the base %s, and in the new %s",
 				subject, base, next))
@@ -33,8 +37,25 @@ func (m *match) deadStreams() (reasons []string) {
 	return reasons
 }
 
-// whyDead says how one side's stream fails most of its requests, or gives "" if it works.
+// enoughToJudgeAlone is the fewest requests on which a single run is called dead.
+const enoughToJudgeAlone = 20
+
+// whyDead says how one side's stream fails most of its requests, in all its runs or in one, or gives "" if it works.
 func whyDead(runs []run, stream string) string {
+	if why := whyDeadIn(runs, stream); why != "" {
+		return why
+	}
+	for _, r := range runs {
+		why := whyDeadIn([]run{r}, stream)
+		if why != "" && r.window(WholeRun, stream).Count(record.Offered) >= enoughToJudgeAlone {
+			return fmt.Sprintf("%s in repeat %d", why, r.Repeat)
+		}
+	}
+	return ""
+}
+
+// whyDeadIn judges the runs together.
+func whyDeadIn(runs []run, stream string) string {
 	var offered, found, notFound int64
 	harmExpected := true
 	for _, r := range runs {

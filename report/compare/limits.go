@@ -20,7 +20,7 @@ const DefaultStall = 10 * time.Millisecond
 type Limits struct {
 	// Tolerances replace the defaults of the metrics they name: 0.2 is 20%.
 	Tolerances map[record.Metric]float64
-	// Floors replace the defaults of p50 and p99. A smaller difference is not a regression.
+	// Floors replace the defaults of p50, p99 and mean. A smaller difference is not a regression.
 	Floors map[record.Metric]time.Duration
 	// Stall is how much a stall of the machine may add to one run's p99 without
 	// blocking a pass. Steadier latency figures get a fraction of it. Nil is DefaultStall.
@@ -61,8 +61,8 @@ func ParseTolerance(text string) (record.Metric, float64, error) {
 // resolve checks the limits and fills in their defaults.
 func (l Limits) resolve() (Limits, error) {
 	for _, metric := range slices.Sorted(maps.Keys(l.Floors)) {
-		if metric != "p50" && metric != "p99" {
-			return l, fmt.Errorf("floor: only p50 and p99 take one, not %q", metric)
+		if metric != "p50" && metric != "p99" && metric != record.Mean {
+			return l, fmt.Errorf("floor: only p50, p99 and mean take one, not %q", metric)
 		}
 		if l.Floors[metric] < 0 {
 			return l, fmt.Errorf("floor of %s must be 0s or more", metric)
@@ -81,11 +81,18 @@ func (l Limits) resolve() (Limits, error) {
 
 // apply lays the limits over a figure's defaults.
 func (l Limits) apply(spec metricSpec) metricSpec {
-	if tolerance, set := l.Tolerances[toleranceName(spec.metric)]; set {
-		spec.tolerance = tolerance
+	names := []record.Metric{spec.metric}
+	if spec.metric == record.Mean {
+		// The mean stands for the tail beyond p99, so it has p99's limits unless it is given its own.
+		names = []record.Metric{"p99", record.Mean}
 	}
-	if floor, set := l.Floors[spec.metric]; set {
-		spec.floor = floor.Seconds()
+	for _, name := range names {
+		if tolerance, set := l.Tolerances[toleranceName(name)]; set {
+			spec.tolerance = tolerance
+		}
+		if floor, set := l.Floors[name]; set {
+			spec.floor = floor.Seconds()
+		}
 	}
 	return spec
 }

@@ -103,11 +103,29 @@ func (r *Result) pairRuns(base, next Side, matches []match) error {
 		if left := len(olds) + len(news) - 2*paired; left > 0 {
 			r.Notes = append(r.Notes, fmt.Sprintf("%s: %d runs have no partner with the same seed, and were left out.", m.name(), left))
 		}
+		r.weighRedos(m)
 		if failed := len(slices.DeleteFunc(news, func(n run) bool { return n.verdict.Verdict != verdict.Fail })); failed > 0 {
 			r.Notes = append(r.Notes, fmt.Sprintf("%s: %d new runs failed their own expectations, which a comparison does not judge.", m.name(), failed))
 		}
 	}
 	return nil
+}
+
+// weighRedos owns up to the runs that were made again. The generator may be late through
+// the machine, but if it is so mostly beside one build, that build's worst runs are missing.
+func (r *Result) weighRedos(m *match) {
+	var inBase, inNew int
+	for _, p := range m.pairs {
+		inBase += p.base.Redos
+		inNew += p.next.Redos
+	}
+	text := fmt.Sprintf("%s: %d base and %d new runs were made again because the generator fell behind",
+		m.name(), inBase, inNew)
+	if outnumbers(inNew, inBase, len(m.pairs)) {
+		m.unsound = append(m.unsound, text+", so the new side may be taking its processors; run both sides again")
+	} else if inBase+inNew > 0 {
+		r.Notes = append(r.Notes, text+".")
+	}
 }
 
 // runsOf returns a variant's runs, and notes those that are unsound or missing.

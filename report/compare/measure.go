@@ -54,6 +54,8 @@ func (s metricSpec) read(r run, stall time.Duration) reading {
 	switch s.metric {
 	case "p50", "p99":
 		return s.readLatency(r, w, stall)
+	case record.Mean:
+		return readMean(w, stall)
 	case record.Availability:
 		return readShare(w.Count(record.OK, record.NotFound), offered)
 	case record.TimedOut:
@@ -161,13 +163,31 @@ func (s metricSpec) readLatency(r run, w *record.Window, stall time.Duration) re
 	switch {
 	case s.metric == "p99" && len(values) < minWindows:
 		result.stallProne = true
-		result.noise = stall.Seconds()
+		result.noise = stall.Seconds() * max(stallReach(w), 0.25)
 	case s.metric == "p99" || answers < steadyMedianAnswers:
 		result.noise = stall.Seconds() / 4
 	default:
 		result.noise = stall.Seconds() / 20
 	}
 	return result
+}
+
+// stallReach is the share of a stall that shows in a window's p99. The slowest
+// hundredth of a long window holds more requests than one stall delays, unless they are few.
+func stallReach(w *record.Window) float64 {
+	const shortWindow, fewAnswers = 4 * time.Second, 100
+	return min(1, max(shortWindow.Seconds()/w.Length.Seconds(), fewAnswers/float64(w.Latency().Count())))
+}
+
+// readMean sees what p99 cannot: a few requests, under one in a hundred, that are very slow.
+func readMean(w *record.Window, stall time.Duration) reading {
+	if w.Latency().IsZero() {
+		return reading{presence: unmeasured}
+	}
+	return reading{
+		presence: measured, value: w.Latency().Mean().Seconds(),
+		lag: w.Lag().Mean().Seconds(), stallProne: true, noise: stall.Seconds() / 4,
+	}
 }
 
 // percentileByWindow cuts the run into windows of at least windowAnswers answers, and gives each one's percentile.

@@ -23,7 +23,8 @@ import (
 // A latency near 1 ms is often too noisy for the t-test to rule out twice the
 // tolerance. Such a row is "noisy", and does not block a pass, as long as no run
 // is worse than its base by more than the noise of its reading. That noise is
-// absolute and small, so it cannot excuse a run that a user would call slow.
+// absolute and small, and it excuses single runs only: chance strikes both sides,
+// so several runs that are far worse than any of the base's never pass.
 
 const (
 	// risk is the chance of a false alarm by the t-tests of all rows together,
@@ -111,7 +112,7 @@ func (s sample) judge(alpha float64) Row {
 		row.Low, row.High = new(low/baseMean), new(high/baseMean)
 	}
 	// A timeout is slower than any answer, however near the limit that answer came.
-	row.BadRuns = max(s.badRuns(base, next), row.NewTimeouts-row.BaseTimeouts)
+	row.BadRuns = max(s.badRuns(base, next), s.recurring(base, next, s.beyondChance), row.NewTimeouts-row.BaseTimeouts)
 
 	diffs := pairDifferences(base, next)
 	meanDiff := stat.Mean(diffs, nil)
@@ -126,7 +127,9 @@ func (s sample) judge(alpha float64) Row {
 	switch {
 	case low > 0 && meanDiff > row.Allowed && over > 1:
 		row.Status = Worse
-	case s.recurs(base, next), outnumbers(row.NewTimeouts, row.BaseTimeouts, row.Pairs):
+	case meanDiff > row.Allowed && s.worseButForStalls(alpha):
+		row.Status = Worse
+	case s.recurring(base, next, s.beyondNoise) > 0, outnumbers(row.NewTimeouts, row.BaseTimeouts, row.Pairs):
 		row.Status = Worse
 	case s.metric == record.Wrong && slices.Max(base) == 0 && slices.Max(next) > 0:
 		row.Status = Worse // no noise makes a wrong answer
@@ -195,27 +198,71 @@ func (s sample) badRuns(base, next []float64) (count int) {
 	return count
 }
 
-// recurs reports whether so many new runs are far worse than the base that the
-// machine is not a likely cause. They are held against the worst base run, and
-// then against the next worst, so that one stall in the base hides nothing.
-func (s sample) recurs(base, next []float64) bool {
+// recurring counts the new runs that are far worse than the base, if there are
+// too many to be one mishap, and otherwise gives 0. They are held against the worst
+// base run, and then against the next worst, so that one stall in the base hides
+// nothing. Only a run that stands(i, reference, limit) counts.
+func (s sample) recurring(base, next []float64, stands func(i int, reference, limit float64) bool) int {
 	worstFirst := slices.Sorted(slices.Values(base))
 	slices.Reverse(worstFirst)
 	for worseInBase, reference := range worstFirst {
 		limit := reference + max((farWorse-1)*s.scale(reference), 2*s.allowance(reference))
 		var count int
 		for i, cost := range next {
-			// If the generator was as late as the answers were, the machine may be to blame.
-			cost -= 2 * s.next[i].lag
-			if cost > limit && cost-reference > farWorse*s.base[i].noise {
+			if cost > limit && stands(i, reference, limit) {
 				count++
 			}
 		}
 		if outnumbers(count, worseInBase, len(next)) {
-			return true
+			return count
 		}
 	}
-	return false
+	return 0
+}
+
+// beyondNoise reports whether new run i is far worse even if the machine is given the benefit of the doubt.
+func (s sample) beyondNoise(i int, reference, limit float64) bool {
+	// If the generator was as late as the answers were, the machine may be to blame.
+	cost := s.cost(s.next[i].value) - 2*s.next[i].lag
+	return cost > limit && cost-reference > farWorse*s.base[i].noise
+}
+
+// beyondChance excuses no latency, since a build that takes the machine's processors also makes the
+// generator late. A count of a few events may still be several times another by chance.
+func (s sample) beyondChance(i int, reference, _ float64) bool {
+	isLatency := s.base[i].event == 0
+	return isLatency || s.cost(s.next[i].value)-reference > s.base[i].noise
+}
+
+// worseButForStalls is the t-test once more, for a latency with runs in which the generator
+// itself stalled. Such a run widens the interval until no change can be told from chance.
+// This can only raise an alarm: a pass is always judged on every run in full.
+func (s sample) worseButForStalls(alpha float64) bool {
+	base, baseCapped := capStalls(s.base)
+	next, nextCapped := capStalls(s.next)
+	capped := max(baseCapped, nextCapped)
+	if capped == 0 || len(base)-capped < minPairs {
+		return false
+	}
+	allowed := s.allowance(stat.Mean(base, nil))
+	return winsorizedLowerBound(base, next, capped, alpha) > 0 && median(pairDifferences(base, next)) > allowed
+}
+
+// capStalls lowers each run that the generator's lag accounts for to the worst of the other runs.
+func capStalls(readings []reading) (latencies []float64, capped int) {
+	latencies = values(readings)
+	unstalled := slices.DeleteFunc(slices.Clone(readings), func(r reading) bool { return 2*r.lag > r.value })
+	if len(unstalled) == 0 {
+		return latencies, len(readings)
+	}
+	worst := slices.Max(values(unstalled))
+	for i, latency := range latencies {
+		if latency > worst {
+			latencies[i] = worst
+			capped++
+		}
+	}
+	return latencies, capped
 }
 
 // outnumbers reports whether the new side's far worse runs are enough to be a

@@ -99,8 +99,7 @@ func TestErrorRatesWithFiveRepeats(t *testing.T) {
 		{"demand up 20%", usual, usual.with(func(b *build) { b.demand = 1.2 }), Regression, 95, 100},
 		{"p99 doubled", usual, usual.with(func(b *build) { b.p99 = 2 }), Regression, 95, 100},
 		{"p99 tripled in the fault alone", usual, usual.with(func(b *build) { b.faultP99 = 3 }), Pass, 0, 0},
-		// Half of these trials have a base run that stalled in the fault, and it is not discarded.
-		{"and said to be", usual, usual.with(func(b *build) { b.faultP99 = 3 }), Regression, 60, 100},
+		{"and said to be", usual, usual.with(func(b *build) { b.faultP99 = 3 }), Regression, 80, 100},
 		{"pauses in every run", usual, usual.with(func(b *build) { b.pauses = true }), Regression, 80, 100},
 		{"identical, thrice the noise", noisier, noisier, Regression, 0, 5},
 		{"p99 doubled, thrice the noise", noisier, noisier.with(func(b *build) { b.p99 = 2 }), Pass, 0, 5},

@@ -60,6 +60,7 @@ func serviceSpecs(database record.Metric) []metricSpec {
 		{metric: "p99", scope: Typical, tolerance: 0.5, floor: p99Floor, weight: 10},
 		{metric: "p99", scope: Faults, tolerance: 0.5, floor: p99Floor, weight: 3},
 		{metric: "p99", scope: WholeRun, tolerance: 0.5, floor: p99Floor, weight: 1},
+		{metric: record.Mean, scope: WholeRun, tolerance: 0.5, floor: p99Floor, weight: 0.25},
 		{metric: record.Availability, scope: WholeRun, tolerance: 0.25, floor: shareFloor, weight: 1},
 		{metric: HitRatio, scope: WholeRun, tolerance: 0.25, floor: 1e-3, weight: 1},
 		{metric: record.Wrong, scope: WholeRun, tolerance: 0.25, weight: 0.5},

@@ -120,6 +120,31 @@ func TestEachStreamAndEachRunCounts(t *testing.T) {
 			}
 		}
 	}
+	// rare slows 0.5% of the main stream, which is too few for its p99.
+	rare := func(rec *record.Record) {
+		s := answered(995, record.OK, "200", 0)
+		s.Latency = record.HistogramOf(map[time.Duration]int64{ms: 990, 800 * ms: 5})
+		eachInterval(rec.Runs, func(i *record.Interval) { i.Streams[0] = s })
+	}
+	// late makes the generator as late as the answers, as a build that takes every processor does.
+	late := func(rec *record.Record) {
+		eachInterval(rec.Runs, func(i *record.Interval) { i.Streams[0].Lag = i.Streams[0].Latency })
+	}
+	long := func(rec *record.Record) {
+		rec.Duration *= 5
+		for r := range rec.Runs {
+			run := &rec.Runs[r]
+			run.Intervals = slices.Repeat(run.Intervals, 5)
+			for i := range run.Intervals {
+				run.Intervals[i].From = time.Duration(i) * time.Second
+			}
+		}
+	}
+	silentCart := func(rec *record.Record) {
+		eachInterval(rec.Runs, func(i *record.Interval) { i.Streams[1] = record.Stream{} })
+	}
+	sometimesDead := serve("cart", 2, record.Failed, "500", 0)
+	lenient := func(rec *record.Record) { rec.MaxLag = time.Second }
 	fast := all(slow("detail", 5, ms), slow("cart", 5, ms))
 
 	for _, c := range []struct {
@@ -170,6 +195,16 @@ func TestEachStreamAndEachRunCounts(t *testing.T) {
 		{"a slow base run hides no doubling", slow("detail", 1, 600*ms), slow("detail", 5, 100*ms), TooFewRuns, "p50"},
 		{"nor a larger change", slow("detail", 1, 600*ms), slow("detail", 5, 200*ms), Regression, "p50"},
 		{"a short stall", fast, all(fast, burst(1, 9*ms)), Pass, ""},
+		{"short stalls in two runs", fast, all(fast, burst(2, 8*ms)), TooFewRuns, "in 2 of 5 runs, at worst 8 ms"},
+		{"a short stall on each side", all(fast, burst(1, 8*ms)), all(fast, burst(2, 8*ms)), Pass, ""},
+		{"a quarter of a long run is no stall", all(fast, long), all(fast, burst(1, 8*ms), long), TooFewRuns, "in 1 of 5 runs"},
+		{"a build that makes the generator late", all(fast, lenient), all(fast, lenient, burst(2, 30*ms), late),
+			TooFewRuns, "in 2 of 5 runs, at worst 30 ms"},
+		{"a tiny stream, slow in two runs", slow("cart", 5, ms/5), all(slow("cart", 5, ms/5), slow("cart", 2, 12*ms/5)),
+			TooFewRuns, "p50 of cart"},
+		{"a tail beyond p99", fast, all(fast, rare), Regression, "mean: 1 ms → "},
+		{"a stream that sent nothing", silentCart, silentCart, TooFewRuns, "stream cart sent no request"},
+		{"both dead in two runs", sometimesDead, sometimesDead, TooFewRuns, "true answer in repeat 0"},
 		{"a longer one", fast, all(fast, burst(1, 12*ms)), TooFewRuns, "at worst 12 ms"},
 		{"a short stall in every run", fast, all(fast, burst(5, 9*ms)), Regression, "p99 (whole run): 1 ms → 9 ms"},
 		{"under the floor", slow("detail", 5, ms/10), slow("detail", 5, ms/6), Pass, ""},

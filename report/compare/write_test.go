@@ -42,7 +42,7 @@ func TestWritersKeepNamesAsText(t *testing.T) {
 		Failures int        `xml:"failures,attr"`
 		Failed   []struct{} `xml:"testsuite>testcase>failure"`
 	}
-	if err := xml.Unmarshal([]byte(output(t, r.WriteJUnit)), &suite); err != nil || suite.Tests != 10 || suite.Failures != 2 || len(suite.Failed) != 2 {
+	if err := xml.Unmarshal([]byte(output(t, r.WriteJUnit)), &suite); err != nil || suite.Tests != 11 || suite.Failures != 2 || len(suite.Failed) != 2 {
 		t.Errorf("wrong JUnit: %+v, %v", suite, err)
 	}
 
