@@ -12,21 +12,23 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/settings"
-	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/target"
 	"github.com/cachedrill/cachedrill/units"
 )
 
 // A scaled run stands for the full one only while load and capacity keep their
 // ratio. Rates scale exactly, but pools and counts of keys are whole numbers: a
-// tenth of 5 connections is 1, which doubles the database. So a scale is refused
-// when rounding moves such a setting by more than mostRounding. Within that, the
-// database's query time takes up the rest, so its capacity is always exact.
+// tenth of 5 workers is 1, which doubles them. So a scale is refused when rounding
+// moves such a setting by more than mostRounding. The database is a model, and
+// can follow a scale exactly: see scaleDatabase.
 const mostRounding = 0.05
 
 const (
 	leastScale = 1e-4
 	mostScale  = 1e4
+	// leastConnections is the smallest fraction of a database connection that is run. With
+	// less, two queries that happen to meet wait many times longer than they would at full scale.
+	leastConnections = 0.2
 	// emptyRedis is about what Redis takes with no keys. That part of a memory limit does not scale.
 	emptyRedis units.Size = 1 << 20
 )
@@ -52,8 +54,11 @@ func (d Document) ResolveWithin(o Options, most float64) (*Scenario, error) {
 		}
 		o.Scale = scale
 		s, err := d.resolve(o)
+		if err == nil {
+			return s, s.CheckScale()
+		}
 		if !errors.As(err, new(*scaleError)) {
-			return s, err
+			return nil, err
 		}
 		first = cmp.Or(first, err)
 	}
@@ -103,7 +108,6 @@ func (w *whole) scale(o Options) ([]settings.Scaled, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.scaleLimits(o.Scale)
 	w.scaleTraffic(o)
 	if o.Scale == 1 {
 		return scaled, nil
@@ -113,37 +117,19 @@ func (w *whole) scale(o Options) ([]settings.Scaled, error) {
 	if err := w.checkRatios(scaled, o.Scale); err != nil {
 		return nil, err
 	}
-	rounding := float64(w.Database.Connections) / (connections * o.Scale)
-	w.Database.QueryTime = time.Duration(math.Round(float64(w.Database.QueryTime) * rounding))
+	w.scaleDatabase(connections * o.Scale)
 	return scaled, nil
 }
 
-// scaleLimits multiplies the limits that grow with the traffic.
-func (w *whole) scaleLimits(factor float64) {
-	scale := func(b record.Bound, total bool) {
-		for _, l := range b.Limits() {
-			if l.Unit == record.Number && growsWithTraffic(b.Metric, l.Value, total) {
-				l.Value *= factor
-			}
-		}
-	}
-	for _, e := range w.Expect {
-		scale(e.Bound, e.Total)
-	}
-	for _, a := range w.Abort {
-		scale(a.Bound, false)
-	}
-}
-
-// growsWithTraffic reports whether a plain number, as a limit on m, is in
-// proportion to the load. A total of a server's count need not be, as with one
-// query for each instance, and a total below 1 means none at any scale.
-func growsWithTraffic(m record.Metric, limit float64, total bool) bool {
-	if total {
-		return m.Kind() == record.StreamCount && limit > 1
-	}
-	kind := m.Kind()
-	return kind == record.StreamCount || kind == record.ServerCount || m == record.LostRequests || m == record.QueueLength
+// scaleDatabase gives the database the capacity of so many connections, which need not be a whole number.
+// It rounds them up, and rests each after every query for as long as takes the surplus away. A query
+// is thus answered as soon as at full scale, which keeps herds and latencies in ratio too.
+func (w *whole) scaleDatabase(connections float64) {
+	db := &w.Database
+	db.Connections = max(int(math.Ceil(connections-1e-9)), 1)
+	surplus := max(float64(db.Connections)/connections-1, 0)
+	db.Rest = time.Duration(math.Round(float64(db.QueryTime) * surplus))
+	db.QueryTime += db.Rest
 }
 
 func (w *whole) scaleTraffic(o Options) {
@@ -244,7 +230,7 @@ func (w *whole) dependsOn(s settings.Scaled) bool {
 	}
 	switch strings.Join(s.Path, ".") {
 	case "database.connections":
-		return w.Database.QueryTime > 0
+		return w.Database.QueryTime > 0 && s.Exact < leastConnections-1e-9
 	case "service.redis.pool_size":
 		return !w.Service.Redis.Pipelining
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -19,10 +20,11 @@ func toScale(t *testing.T, yaml string) Document {
 
 func TestAScaleThatChangesTheRatioIsRefused(t *testing.T) {
 	for yaml, want := range map[string]string{
-		"database: {connections: 5}": "s.yaml:3: database.connections: 5 at scale 0.1 is 0.5, and would run as 1, " +
+		"service: {workers: 5}": "s.yaml:3: service.workers: 5 at scale 0.1 is 0.5, and would run as 1, " +
 			"which changes the ratio of load to capacity; --scale 0.2 keeps it",
-		"database: {connections: 1}":                                          "or use --scale 1",
-		"service: {workers: 4}":                                               "service.workers",
+		"service: {workers: 1}":                                               "or use --scale 1",
+		"database: {connections: 1}":                                          "database.connections: 1 at scale 0.1",
+		"database: {connections: 5}":                                          "",
 		"service: {redis: {pool_size: 4, pipelining: false}}":                 "pool_size",
 		"mitigations: {warmup: {concurrency: 3}}":                             "concurrency",
 		"standby: {local_cache: {size: 3}}":                                   "size",
@@ -67,6 +69,9 @@ func TestAnAcceptedScaleKeepsTheDatabasesRatioToTheLoad(t *testing.T) {
 		if math.Abs(ratio-160.0/740) > 1e-6 {
 			t.Fatalf("the load is %v of the capacity of %+v", ratio, db)
 		}
+		if db.QueryTime-db.Rest != 50*time.Millisecond {
+			t.Fatalf("a query is not answered in 50ms by %+v", db)
+		}
 	})
 }
 
@@ -84,7 +89,7 @@ expect:
 	if v.Redis.MaxMemory != 11<<20 {
 		t.Errorf("maxmemory is %v", v.Redis.MaxMemory)
 	}
-	for i, want := range []float64{10, 1, 5, 20} {
+	for i, want := range []float64{10, 1, 0.5, 20} {
 		if got := v.Expect[i].Below.Value; got != want {
 			t.Errorf("%s is below %v, want %v", v.Expect[i].Metric, got, want)
 		}
@@ -92,12 +97,12 @@ expect:
 }
 
 func TestResolveWithinChoosesAScaleThatKeepsTheRatio(t *testing.T) {
-	s, err := toScale(t, "database: {connections: 5}").ResolveWithin(Options{}, 0.35)
+	s, err := toScale(t, "service: {workers: 5}").ResolveWithin(Options{}, 0.35)
 	if err != nil || s.Options.Scale != 0.2 {
 		t.Errorf("got %+v, %v; want scale 0.2", s, err)
 	}
-	if _, err := toScale(t, "database: {connections: 1}").ResolveWithin(Options{}, 0.35); err == nil {
-		t.Error("one connection was scaled down")
+	if _, err := toScale(t, "service: {workers: 1}").ResolveWithin(Options{}, 0.35); err == nil {
+		t.Error("one worker was scaled down")
 	}
 	for _, name := range Names() {
 		d, _ := Open(name)
@@ -108,5 +113,47 @@ func TestResolveWithinChoosesAScaleThatKeepsTheRatio(t *testing.T) {
 		if err != nil {
 			t.Errorf("%s cannot be brought down to the embedded Redis: %v", name, err)
 		}
+	}
+}
+
+func TestALimitThatCannotFollowTheScaleIsRefused(t *testing.T) {
+	const (
+		total  = "expect: [{metric: db_wanted, below: 5, total: true}]\n"
+		merged = total + "mitigations: {singleflight: true}\n"
+		own    = "target: {url: 'http://127.0.0.1:1/{key}'}\n"
+	)
+	for yaml, refused := range map[string]bool{
+		"expect: [{metric: redis_memory, below: 100MB}]": true,
+		"expect: [{metric: service_cpu, below: 1.5}]":    true,
+		"abort: [{metric: redis_memory, above: 100MB}]":  false,
+		own + total: true,
+		own + "expect: [{metric: db_demand, below: 1, total: true}]": false,
+		total: false,
+		merged + "cache: {batch: {top: 1, expires: 1s}}":      false,
+		merged + "faults: [{at: 1s, kind: expire, ids: [1]}]": false,
+		merged + "cache: {batch: {top: 100, expires: 1s}}":    true,
+		merged + "cache: {preload: none}":                     true,
+		merged + "faults: [{at: 1s, kind: flush}]":            true,
+	} {
+		d := toScale(t, yaml)
+		for _, scale := range []float64{0.1, 1, 2} {
+			s, err := d.Resolve(Options{Scale: scale})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := s.CheckScale(); (err != nil) != (refused && scale != 1) {
+				t.Errorf("%s at scale %v: got %v", yaml, scale, err)
+			}
+		}
+		if _, err := d.ResolveWithin(Options{}, 0.1); (err != nil) != refused {
+			t.Errorf("%s at the automatic scale: got %v", yaml, err)
+		}
+	}
+}
+
+func TestOneQueryForEachInstanceIsTheSameAtAnyScale(t *testing.T) {
+	s := must(t, builtInText(t, "hot-key"), Options{Scale: 0.05, Variants: []string{"after"}})
+	if limit := s.Variants[0].Expect[0].Below.Value; limit != 5 || s.CheckScale() != nil {
+		t.Errorf("the limit is %v, and the refusal %v", limit, s.CheckScale())
 	}
 }

@@ -30,6 +30,8 @@ type Variant struct {
 	Setup
 	tree   *settings.Tree // to place errors
 	scaled []settings.Scaled
+	// unscalable lists, by index, the expectations that cannot be judged at this scale.
+	unscalable []int
 }
 
 // Options say which part of a document to run, and at what size.
@@ -118,11 +120,12 @@ func (d Document) variant(name string, o Options) (Common, Variant, error) {
 	if err != nil {
 		return Common{}, Variant{}, err
 	}
+	unscalable := w.scaleLimits(o.Scale)
 	scaled, err := w.scale(o)
 	if refusal, refused := errors.AsType[*scaleError](err); refused {
 		err = tree.Blame(err, refusal.path...)
 	}
-	return w.Common, Variant{Name: name, Setup: w.Setup, tree: tree, scaled: scaled}, err
+	return w.Common, Variant{Name: name, Setup: w.Setup, tree: tree, scaled: scaled, unscalable: unscalable}, err
 }
 
 // prepareStandby gives defaults to the enabled mitigations that standby leaves out.

@@ -129,7 +129,7 @@ variants:
   a: {database: {connections: 9}, mitigations: {bloom: false}, expect: [{metric: p99, below: 1s}]}`, Options{})
 	z, a := s.Variants[0], s.Variants[1]
 	got := fmt.Sprint(z.Name, z.Database, z.Mitigations.Names(), len(z.Expect), a.Database, a.Mitigations.Names(), len(a.Expect))
-	if want := "z{7 3ms} [bloom breaker] 1 {9 3ms} [breaker] 2"; got != want {
+	if want := "z{7 3ms 0s} [bloom breaker] 1 {9 3ms 0s} [breaker] 2"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -156,7 +156,7 @@ func TestScaleMultipliesRatesCountsPoolsAndThresholds(t *testing.T) {
 	s := must(t, builtInText(t, "incident"), Options{Scale: 0.1, Variants: []string{"after"}})
 	v := s.Variants[0]
 	got := fmt.Sprint(s.PeakRate(), v.Data.Products, v.Database, v.Service.Workers, v.Cache.Batch.Top, v.Mitigations.DBLimit.Rate, v.Expect[0].Above, v.Expect[2].Below)
-	if want := "30000 50k {5 10ms} 205 1000 80/s 99.5% 100"; got != want {
+	if want := "30000 50k {5 10ms 0s} 205 1000 80/s 99.5% 100"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	s = must(t, builtInText(t, "incident"), Options{Load: 2})

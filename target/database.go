@@ -17,7 +17,8 @@ type database struct {
 	*tables
 	life      context.Context // queries run under this, never under a request's deadline
 	catalog   *Catalog
-	queryTime time.Duration
+	queryTime time.Duration   // until the answer
+	rest      time.Duration   // after it; see Database.Rest
 	free      chan connection // a channel serves its waiters first come, first served
 	keys      *keyWatch
 	network   *network
@@ -43,7 +44,7 @@ const (
 
 func newDatabase(life context.Context, t *tables, d Database, catalog *Catalog, c *counters) *database {
 	db := &database{
-		tables: t, life: life, catalog: catalog, queryTime: d.QueryTime,
+		tables: t, life: life, catalog: catalog, queryTime: d.QueryTime - d.Rest, rest: d.Rest,
 		free: make(chan connection, d.Connections), keys: newKeyWatch(c), network: newNetwork(),
 		demand: c.of(record.DBDemand), queries: c.of(record.DBQueries), notFound: c.of(record.DBNotFound),
 		failures: c.of(record.DBErrors), writes: c.of(record.DBWrites), busy: c.of(record.DBBusyTime),
@@ -150,9 +151,33 @@ func (db *database) hold(request context.Context, run query) error {
 	conn.freed = time.Now()
 	held := conn.freed.Sub(began)
 	conn.overrun = min(max(conn.overrun+held-delay-db.queryTime, 0), maxOverrun)
-	db.busy.Add(held.Microseconds())
-	db.free <- conn
+	rest := db.restAfter(held, delay, err)
+	db.busy.Add((held + rest).Microseconds())
+	db.release(conn, rest)
 	return err
+}
+
+// restAfter is how long a connection is withheld after a query. It is in
+// proportion to the query's time, so that a fault costs its true share of the capacity.
+func (db *database) restAfter(held, delay time.Duration, err error) time.Duration {
+	if db.rest == 0 {
+		return 0
+	}
+	if answered(err) {
+		held = db.queryTime + delay // without the late wake-up, which later queries give back
+	}
+	return time.Duration(float64(held) * float64(db.rest) / float64(db.queryTime))
+}
+
+// release frees a connection once it has rested. A late timer costs no
+// capacity, since the next query is timed from when the rest should have ended.
+func (db *database) release(conn connection, rest time.Duration) {
+	if rest == 0 {
+		db.free <- conn
+		return
+	}
+	conn.freed = conn.freed.Add(rest)
+	time.AfterFunc(rest, func() { db.free <- conn })
 }
 
 // acquire gives an idle connection even to a request that is past its

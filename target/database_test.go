@@ -15,7 +15,7 @@ import (
 
 func modelled(connections int, queryTime time.Duration) (*database, *counters) {
 	c := &counters{all: map[record.Metric]*counter{}}
-	return newDatabase(context.Background(), nil, Database{connections, queryTime}, nil, c), c
+	return newDatabase(context.Background(), nil, Database{Connections: connections, QueryTime: queryTime}, nil, c), c
 }
 
 // oversleep is a query whose wake-up comes late.
@@ -174,5 +174,33 @@ func testTables(t *testing.T, b Backends) {
 	b.Table = "products; --"
 	if LoadDatabase(ctx, b, data) == nil {
 		t.Error("a table name that is not a name was taken")
+	}
+}
+
+func TestARestingConnectionStandsForAFractionOfOne(t *testing.T) {
+	const ms = time.Millisecond
+	for delay, want := range map[time.Duration]float64{0: 50, 10 * ms: 25} {
+		synctest.Test(t, func(t *testing.T) {
+			c := &counters{all: map[record.Metric]*counter{}}
+			half := Database{Connections: 1, QueryTime: 20 * ms, Rest: 10 * ms}
+			db := newDatabase(context.Background(), nil, half, nil, c)
+			delayed := func(_ context.Context, due time.Time) (time.Duration, error) {
+				time.Sleep(time.Until(due) + delay)
+				return delay, nil
+			}
+			start := time.Now()
+			must(t, db.hold(t.Context(), delayed))
+			if took := time.Since(start); took != 10*ms+delay {
+				t.Errorf("a query with a delay of %v took %v", delay, took)
+			}
+			var queries sync.WaitGroup
+			for range 999 {
+				queries.Go(func() { must(t, db.hold(t.Context(), delayed)) })
+			}
+			queries.Wait()
+			if rate := 1000 / time.Since(start).Seconds(); math.Abs(rate-want) > 0.1 {
+				t.Errorf("%.1f queries a second with a delay of %v, want %v", rate, delay, want)
+			}
+		})
 	}
 }

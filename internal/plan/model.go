@@ -52,7 +52,7 @@ type tally struct {
 func newModel(v scenarios.Variant, load *traffic) *model {
 	m := &model{
 		Variant: v, load: load, instances: float64(v.Service.Instances),
-		rebuild: v.Database.QueryTime.Seconds() + roundTrips, bloom: bloomOf(v, load.products),
+		rebuild: (v.Database.QueryTime - v.Database.Rest).Seconds() + roundTrips, bloom: bloomOf(v, load.products),
 	}
 	if j := v.Mitigations.TTLJitter; j != nil {
 		m.jitter = float64(j.Spread)

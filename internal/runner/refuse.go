@@ -109,7 +109,7 @@ func (l *Lab) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilit
 func Check(s *scenarios.Scenario, shard record.Shard) error {
 	best := Lab{Options: Options{AllowExpire: true, Shard: shard}, redisMode: stack.Local, dbMode: stack.Local}
 	unready := s.Ready()
-	err := errors.Join(unready, refuseSize(s), best.refuseFaults(s))
+	err := errors.Join(unready, s.CheckScale(), refuseSize(s), best.refuseFaults(s))
 	if unready == nil {
 		err = errors.Join(err, best.refuseSourceless(s))
 	}
