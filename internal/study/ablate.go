@@ -84,7 +84,8 @@ func (b *bench) openAblation(found *finding.Ablation) error {
 		b.note("Process memory holds the generator too; --link http measures the service alone.")
 	}
 	if step := b.scaled.Interval; time.Second%step != 0 {
-		stretch := (time.Second + step - 1) / step * step
+		stretch := (time.Second + step - 1).Truncate(step)
+		found.PeakSeconds = stretch.Seconds()
 		b.note(fmt.Sprintf("With intervals of %v, the database's peaks are rates over the busiest %v.", step, stretch))
 	}
 	b.noteModel(true)

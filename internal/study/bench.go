@@ -122,7 +122,9 @@ func (b *bench) run(ctx context.Context, t trial) (_ finding.Run, rate float64, 
 	}
 	fmt.Fprintf(b.Lab.Log, "%3d  %-34s ", b.runs+1, figure.Plain(t.label))
 	rec, err := b.Lab.Run(ctx, s, filepath.Join(b.dir, folder))
-	if ctx.Err() != nil || err != nil && (b.runs == 0 || errors.As(err, new(runner.InputError))) {
+	// After a fault that could not be undone, a further run would strike a service that is still broken.
+	final := errors.As(err, new(runner.InputError)) || errors.Is(err, runner.ErrUndoFailed)
+	if ctx.Err() != nil || final || err != nil && b.runs == 0 {
 		fmt.Fprintln(b.Lab.Log, "stopped")
 		return finding.Run{}, 0, errors.Join(ctx.Err(), err)
 	}
@@ -167,13 +169,13 @@ func (b *bench) liftDefaultCap() {
 		"Set target.connections to keep a cap.", target.Connections, b.runs, mostConnections))
 }
 
-// close records how the study ended. It returns the error only if nothing was
-// found, and so there is nothing to write.
+// close records how the study ended. It returns the error only if the first run
+// could not be made, and so there is nothing to write.
 func (b *bench) close(ctx context.Context, err error) error {
 	b.study.Seconds = time.Since(b.began).Seconds()
 	switch {
 	case err == nil:
-	case b.runs == 0:
+	case b.runs == 0 && ctx.Err() == nil:
 		return b.secrets.HideError(err)
 	case ctx.Err() != nil:
 		b.study.Verdict, b.study.Stopped = verdict.Interrupted, "Interrupted. What was found until then is kept."

@@ -31,7 +31,7 @@ func TestJudge(t *testing.T) {
 		"a budget":         {expect: "[{metric: db_demand, below: 5}]", cores: 2, outcome: finding.Missed, limit: finding.Service, says: "budget"},
 		"unsent":           {expect: available, outcomes: counts{record.OK: 50, record.Unsent: 50}, outcome: finding.Overloaded, limit: finding.Machine},
 		"a server died":    {expect: available, outcomes: lost, problems: []string{"Redis died"}, outcome: finding.Invalid, says: "Redis died"},
-		"never measured":   {expect: "[{metric: redis_memory, below: 1MB}]", outcome: finding.Invalid, says: "no data"},
+		"readings missed":  {expect: "[{metric: redis_memory, below: 1MB}]", outcome: finding.Invalid, says: "no data"},
 		"no local cache":   {expect: "[{metric: local_hit_ratio, above: 80%}]", outcome: finding.Missed, limit: finding.Service, says: "local_hit_ratio"},
 		"nothing answered": {expect: "[]", outcomes: counts{record.Failed: 100}, outcome: finding.Missed, limit: finding.Service, says: "nothing was answered"},
 	} {

@@ -108,3 +108,11 @@ func TestBadInputIsRefusedBeforeAnyRun(t *testing.T) {
 		t.Errorf("with no mitigations: %v", err)
 	}
 }
+
+func TestAGoalThatNothingMeasuresIsRefusedBeforeAnyRun(t *testing.T) {
+	yaml := strings.Replace(scraped, "db_demand, below: 140, total: true", "redis_memory, below: 1MB", 1)
+	_, _, err := Capacity(t.Context(), setup(t, yaml), Questions{Precision: 1, Load: Span{Low: 1, High: 8}})
+	if !errors.As(err, new(runner.InputError)) || !strings.Contains(err.Error(), "redis_memory") {
+		t.Errorf("got %v, want a refusal of redis_memory", err)
+	}
+}

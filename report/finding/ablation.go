@@ -14,9 +14,11 @@ type Ablation struct {
 	Study
 	Mitigations []string `json:"mitigations"`
 	// Streams are those that p99 covers; all if empty.
-	Streams  []string  `json:"streams,omitempty"`
-	Trials   []Trial   `json:"trials"`
-	Smallest *Smallest `json:"smallest"` // nil if no set met the expectations
+	Streams []string `json:"streams,omitempty"`
+	// PeakSeconds is the stretch that the database's peaks are rates over, if the interval does not divide a second.
+	PeakSeconds float64   `json:"peak_over_s,omitempty"`
+	Trials      []Trial   `json:"trials"`
+	Smallest    *Smallest `json:"smallest"` // nil if no set met the expectations
 }
 
 // A Trial is a set of mitigations and its runs, invalid ones included.
@@ -131,9 +133,13 @@ func (m measure) text(f Figures) string {
 const p99Title = "p99"
 
 // measures lists what a mitigation buys, then what it costs.
-func measures() []measure {
+func (a *Ablation) measures() []measure {
+	peakTitle := "DB peak/s"
+	if a.PeakSeconds != 0 {
+		peakTitle = fmt.Sprintf("DB/s, busiest %gs", a.PeakSeconds)
+	}
 	return []measure{
-		{"DB peak/s", record.Number, false, func(f Figures) *float64 { return f.DBPeak }},
+		{peakTitle, record.Number, false, func(f Figures) *float64 { return f.DBPeak }},
 		{p99Title, record.Seconds, false, func(f Figures) *float64 { return f.P99 }},
 		{"Errors", record.Share, false, func(f Figures) *float64 { return f.Errors }},
 		{"DB shed/s", record.Number, true, func(f Figures) *float64 { return f.DBShedPeak }},
@@ -166,14 +172,14 @@ func (a *Ablation) caption() string {
 
 func (a *Ablation) sections() []section {
 	headings := []string{"Mitigations", "Expectations"}
-	for _, m := range measures() {
+	for _, m := range a.measures() {
 		headings = append(headings, m.title)
 	}
 	worth := section{title: a.title(), table: [][]string{headings}, items: []string{a.caption()}}
 	for _, g := range a.groups() {
 		for _, r := range g.rows {
 			cells := []string{r.label, string(r.Outcome)}
-			for _, m := range measures() {
+			for _, m := range a.measures() {
 				cells = append(cells, m.text(r.Figures))
 			}
 			worth.table = append(worth.table, cells)

@@ -14,7 +14,7 @@ import (
 
 // plot is a table with a bar behind each figure. Column 0 holds the outcome.
 func (a *Ablation) plot() chart.Figure {
-	all, groups := measures(), a.groups()
+	all, groups := a.measures(), a.groups()
 	column := chart.Column{Phases: []chart.Span{{Until: 1, Label: "Expectations"}}}
 	longest := make([]float64, len(all))
 	buys := 1.0
@@ -42,7 +42,7 @@ func (a *Ablation) plot() chart.Figure {
 			y.Ticks = append(y.Ticks, plot.Tick{Value: y.Max - float64(i) - 0.5, Label: r.label})
 		}
 		grid.Rows = append(grid.Rows, chart.Row{
-			Title: g.title, Y: y, Height: 21 * y.Max, Panels: []chart.Panel{{Extra: []plot.Plotter{bars{g.rows, longest}}}},
+			Title: g.title, Y: y, Height: 21 * y.Max, Panels: []chart.Panel{{Extra: []plot.Plotter{bars{all, g.rows, longest}}}},
 		})
 	}
 	return chart.Figure{
@@ -53,8 +53,9 @@ func (a *Ablation) plot() chart.Figure {
 
 // bars draws rows of figures, each against the longest of its measure.
 type bars struct {
-	rows    []row
-	longest []float64
+	measures []measure
+	rows     []row
+	longest  []float64
 }
 
 func (b bars) Plot(c draw.Canvas, p *plot.Plot) {
@@ -77,7 +78,7 @@ func (b bars) Plot(c draw.Canvas, p *plot.Plot) {
 		}
 		colors := map[Outcome]color.Color{Met: chart.Green, Missed: chart.Red, Unsteady: chart.Amber, Invalid: chart.Silver}
 		cell(0, colors[r.Outcome], 1, string(r.Outcome))
-		for j, m := range measures() {
+		for j, m := range b.measures {
 			fill, share, v := chart.Blue, 0.0, m.of(r.Figures)
 			if m.cost {
 				fill = chart.Orange
@@ -85,7 +86,7 @@ func (b bars) Plot(c draw.Canvas, p *plot.Plot) {
 			if v != nil && *v > 0 {
 				share = *v / b.longest[j]
 			}
-			cell(j+1, fill, share, show(m.unit, v))
+			cell(j+1, fill, share, m.text(r.Figures))
 		}
 	}
 }

@@ -61,5 +61,7 @@ func TestAblationShowsNoFiguresOfAnInvalidRun(t *testing.T) {
 		{[]string{"bloom", "mutex"}, run(Met, 0)}, {nil, append(run(Missed, 900), run(Missed, 910)...)}, {[]string{"bloom"}, run(Met, 0)}, {[]string{"mutex"}, run(Overloaded, 777)},
 	}, Smallest: &Smallest{Mitigations: []string{"bloom"}, Confirmed: true, YAML: "mitigations: {bloom: true}\n"}}
 	contains(t, saved(t, "ablation", a.Save), "| none | missed | 900 |", "| only mutex | invalid | no data |",
-		"Without bloom: too many queries.", "```yaml\nmitigations: {bloom: true}\n```")
+		"Without bloom: too many queries.", "```yaml\nmitigations: {bloom: true}\n```", "| DB peak/s |")
+	a.PeakSeconds = 1.2
+	contains(t, saved(t, "ablation", a.Save), "| DB/s, busiest 1.2s |")
 }
