@@ -176,7 +176,7 @@ func (f *feed) coresUsed(now reading, interval time.Duration) (float64, bool) {
 // wait returns once no probe is being read. The run's context must have ended.
 func (s *sampler) wait() {
 	for _, f := range s.feeds {
-		for range f.readings { //nolint:revive // the readings that no interval needed
+		for range f.readings { // the readings that no interval needed
 		}
 	}
 }
