@@ -120,12 +120,13 @@ func (c *conn) settle(r *reply, err error, now time.Duration) {
 	}
 	p.timeAnswer(c, f.sent, now)
 	p.answeredAt, p.newestAnswer = now, max(p.newestAnswer, f.sent)
+	last := r.last || p.messages[f.Stream].closes // a server need not repeat the request's "close"
 	c.sent.Pop()
 	p.inFlight--
 	switch {
 	case err != nil:
 		c.fail(failed(Reset, connectionClosed), now)
-	case r.last:
+	case last:
 		// By RFC 9112, section 9.6, the server processes nothing after this.
 		for i := range c.sent.Len() {
 			p.resend(&p.waiting, c.sent.At(i), &p.resentBehindClose, now)

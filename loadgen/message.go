@@ -38,6 +38,7 @@ type message struct {
 	origin
 	head, body template // head runs from after the method to the end of the headers
 	keyed      bool     // the key appears somewhere
+	closes     bool     // it says "Connection: close"
 
 	keysArePaths  bool
 	keyFollowsURL bool // it is a path, and has no {key} to stand for it
@@ -76,6 +77,7 @@ func newMessage(h HTTP, s Stream, paths bool) (*message, error) {
 	if err != nil {
 		return nil, err
 	}
+	m.closes = strings.EqualFold(headers["Connection"], "close")
 	if r.Body != "" {
 		body, err := secret.Expand(r.Body)
 		if err != nil {

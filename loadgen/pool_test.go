@@ -140,6 +140,15 @@ func TestNoSpareConnectionIsOpenedToAServerThatKeepsNone(t *testing.T) {
 	}
 }
 
+func TestAConnectionIsNotKeptAfterARequestThatSaysClose(t *testing.T) {
+	p := newTestPool(t, "headers: {connection: close}")
+	p.offer(time.Second)
+	p.answerAll()
+	if len(p.conns) != 0 {
+		t.Errorf("%d connections are open", len(p.conns))
+	}
+}
+
 func TestWhenAConnectionIsHungUp(t *testing.T) {
 	for name, c := range map[string]struct {
 		yaml   string
