@@ -19,7 +19,7 @@ import (
 func (s *session) stageOwn(ctx context.Context, st *stage, v scenarios.Variant) error {
 	own := &ownService{
 		Target: v.Target, dir: s.scenario.Document.Dir,
-		secrets: st.secrets, output: st.output, warn: func(err error) { s.warn(st.secrets.HideError(err)) },
+		output: st.output, warn: func(err error) { s.warn(st.secrets.HideError(err)) },
 	}
 	if err := own.expand(); err != nil {
 		return Refuse(err)

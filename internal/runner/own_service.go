@@ -23,7 +23,6 @@ import (
 type ownService struct {
 	*scenarios.Target
 	dir     string
-	secrets *secret.Set
 	output  secret.OutputFilter
 	warn    func(error)
 
@@ -59,9 +58,6 @@ func (o *ownService) expand() error {
 	o.ready, o.url, o.base = urls[0], urls[1], url.URL{Scheme: u.Scheme, Host: u.Host}
 	return errors.Join(errs[:]...)
 }
-
-// hide removes secrets from what a library said.
-func (o *ownService) hide(text string) string { return o.secrets.Hide(text) }
 
 func (o *ownService) reach(ctx context.Context) error {
 	dialer := net.Dialer{Timeout: 5 * time.Second}

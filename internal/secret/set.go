@@ -157,7 +157,7 @@ func isAlphanumeric(text string, i int) bool {
 // HideError is Hide for an error. What err wraps is still there for errors.Is.
 func (s *Set) HideError(err error) error {
 	if err == nil {
-		return err
+		return nil
 	}
 	return hiddenError{s.Hide(err.Error()), err}
 }
