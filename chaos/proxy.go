@@ -43,6 +43,7 @@ type Proxy struct {
 	resets         atomic.Uint64 // how often resetAll has run
 	greetings      atomic.Uint64 // how many delays admit has drawn
 	brokenLogins   atomic.Int64  // since the last that was finished
+	gate           atomic.Pointer[Gate]
 	running        sync.WaitGroup
 
 	mu       sync.Mutex
@@ -88,6 +89,13 @@ func (p *Proxy) Addr() string { return p.addr }
 
 // Carried reports whether any client has sent anything.
 func (p *Proxy) Carried() bool { return p.carried.Load() }
+
+// A Gate is asked before each connection to the server. If it allows one, done
+// is called once the server has accepted or refused it.
+type Gate func() (done func(), err error)
+
+// SetGate makes the proxy drop each new client that gate does not allow.
+func (p *Proxy) SetGate(gate Gate) { p.gate.Store(&gate) }
 
 // Close stops the proxy and closes its connections, once logins under way have ended.
 func (p *Proxy) Close() error {
@@ -161,24 +169,11 @@ func (p *Proxy) connect(ctx context.Context, from net.Listener, client *socket) 
 		return
 	}
 	resets := p.resets.Load()
-	if p.database {
-		// A dial that is given up may already have started a login.
-		ctx = context.WithoutCancel(ctx)
-	}
-	dialed, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", p.upstream)
+	server, err := p.openUpstream(ctx, client)
 	if err != nil {
 		return
 	}
-	server := newSocket(dialed)
 	defer server.Close()
-	if p.database {
-		if err := relayLogin(client, server); err != nil {
-			p.brokenLogins.Add(1)
-			return
-		}
-		p.brokenLogins.Store(0)
-		p.carried.Store(true)
-	}
 	c := &conn{proxy: p, client: client, server: server, classifier: p.newClassifier(), closed: make(chan struct{})}
 
 	p.mu.Lock()
@@ -202,6 +197,37 @@ func (p *Proxy) connect(ctx context.Context, from net.Listener, client *socket) 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.conns, c)
+}
+
+// openUpstream connects to the server for a client, and sees a MySQL login through.
+func (p *Proxy) openUpstream(ctx context.Context, client *socket) (*socket, error) {
+	if gate := p.gate.Load(); gate != nil {
+		done, err := (*gate)()
+		if err != nil {
+			return nil, err
+		}
+		defer done()
+	}
+	if p.database {
+		// A dial that is given up may already have started a login.
+		ctx = context.WithoutCancel(ctx)
+	}
+	dialed, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", p.upstream)
+	if err != nil {
+		return nil, err
+	}
+	server := newSocket(dialed)
+	if !p.database {
+		return server, nil
+	}
+	if err := relayLogin(client, server); err != nil {
+		p.brokenLogins.Add(1)
+		server.Close()
+		return nil, err
+	}
+	p.brokenLogins.Store(0)
+	p.carried.Store(true)
+	return server, nil
 }
 
 func (p *Proxy) newClassifier() classifier {

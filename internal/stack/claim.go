@@ -81,7 +81,8 @@ func abandoned(ctx context.Context, read func() (claim, error)) (bool, error) {
 	}
 	here, running := c.holderProcess()
 	switch {
-	case !here:
+	case !here || c.holder == thisHolder():
+		// In a container, a killed run may have had the very ID that we have now.
 		return c.silence >= abandonedSilence, nil
 	case running:
 		// It may be suspended. In time it is likelier that its ID was used again.
@@ -122,12 +123,15 @@ func startHeartbeat(beat func(context.Context) error) *heartbeat {
 			err := beat(attempt)
 			done()
 			if errors.As(err, new(permanentError)) {
-				h.err.CompareAndSwap(nil, &err)
+				h.fail(err)
 			}
 		}
 	}()
 	return h
 }
+
+// fail gives Err its error, unless it has one.
+func (h *heartbeat) fail(err error) { h.err.CompareAndSwap(nil, &err) }
 
 // Err says why the run must stop. A nil heartbeat has no error.
 func (h *heartbeat) Err() error {

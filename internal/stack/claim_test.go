@@ -2,6 +2,7 @@ package stack
 
 import (
 	"math"
+	"os"
 	"strconv"
 	"testing"
 	"testing/synctest"
@@ -17,7 +18,9 @@ func TestOnlyAClaimWhoseHolderIsGoneIsAbandoned(t *testing.T) {
 	}{
 		"killed just now":               {claim{missing, 0}, false, true},
 		"on a machine of the same name": {claim{missing, 0}, true, false},
-		"suspended":                     {claim{thisHolder(), time.Hour}, false, false},
+		"suspended":                     {claim{holderPrefix() + strconv.Itoa(os.Getppid()), time.Hour}, false, false},
+		"another run in this process":   {claim{thisHolder(), time.Minute}, false, false},
+		"killed, and had our ID":        {claim{thisHolder(), time.Hour}, false, true},
 		"stalled elsewhere":             {claim{elsewhere, time.Minute}, false, false},
 		"killed elsewhere":              {claim{elsewhere, 3 * time.Minute}, false, true},
 		"not a claim":                   {claim{"theirs", time.Hour}, false, false},

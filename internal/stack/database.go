@@ -246,6 +246,10 @@ func (d *Database) Open() (*Access, error) {
 	if err != nil {
 		return nil, err
 	}
+	if d.claim != nil {
+		gate := &connectionGate{read: d.connectionLimits, stop: d.claim.fail}
+		proxy.SetGate(gate.admit)
+	}
 	config := d.config.Clone()
 	config.Addr = proxy.Addr()
 	a := &Access{DSN: config.FormatDSN(), node: &chaos.Node{Name: "database", Proxy: proxy}}

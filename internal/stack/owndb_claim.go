@@ -62,13 +62,13 @@ func (d *Database) renewClaim(ctx context.Context, tag Tag) error {
 		return err
 	}
 	limits, err := d.connectionLimits(ctx)
-	for _, l := range limits {
-		if l.nearlyFull() {
-			return permanentError{fmt.Errorf("stopped before your database ran out of connections: %s is %d, with %d in use",
-				l.name, l.limit, l.inUse)}
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	if err := checkHeadroom(limits, 0); err != nil {
+		return permanentError{err}
+	}
+	return nil
 }
 
 func isMissingTable(err error) bool {
