@@ -59,7 +59,7 @@ func newRedisClient(b Backends, s RedisClient, valueSize units.Size) (redisClien
 	addHooks := func(node *redis.Client) {
 		node.AddHook(keepDialling{})
 		if b.Budget != nil {
-			node.AddHook(budgetHook{b.Budget, valueSize})
+			node.AddHook(&budgetHook{budget: b.Budget, valueSize: valueSize, poolSize: int64(s.PoolSize)})
 		}
 	}
 	switch client := c.all.(type) {

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"net"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -88,11 +89,13 @@ func (c Config) Footprint() int64 {
 type budgetHook struct {
 	budget    MemoryBudget
 	valueSize units.Size
+	poolSize  int64
+	opened    atomic.Int64 // connections, in all
 }
 
 // cost is the most that commands can add to Redis's memory: while they run,
 // which counts the buffers of queries and replies, and once they are answered.
-func (h budgetHook) cost(cmds ...redis.Cmder) (running, kept int64) {
+func (h *budgetHook) cost(cmds ...redis.Cmder) (running, kept int64) {
 	for _, cmd := range cmds {
 		switch cmd.Name() {
 		case "get":
@@ -121,7 +124,7 @@ func argumentBytes(cmd redis.Cmder) (bytes int64) {
 }
 
 // charge calls send if the budget has room for the commands.
-func (h budgetHook) charge(send func() error, cmds ...redis.Cmder) error {
+func (h *budgetHook) charge(send func() error, cmds ...redis.Cmder) error {
 	running, kept := h.cost(cmds...)
 	if running == 0 {
 		return send() // a delete, say, which must work even with no room left
@@ -143,23 +146,33 @@ func (h budgetHook) charge(send func() error, cmds ...redis.Cmder) error {
 	return err
 }
 
-func (h budgetHook) DialHook(dial redis.DialHook) redis.DialHook {
+func (h *budgetHook) DialHook(dial redis.DialHook) redis.DialHook {
 	return func(ctx context.Context, network, addr string) (net.Conn, error) {
 		if err := h.budget.Reserve(connectionCost); err != nil {
 			return nil, err
 		}
-		defer h.budget.Release(connectionCost, connectionCost)
-		return dial(ctx, network, addr)
+		conn, err := dial(ctx, network, addr)
+		// A fault causes thousands of dials. Those that fail cost Redis nothing, and
+		// those beyond the pool's size replace connections that were paid for.
+		var kept int64
+		if err == nil {
+			opened := h.opened.Add(1)
+			if opened <= h.poolSize {
+				kept = connectionCost
+			}
+		}
+		h.budget.Release(connectionCost, kept)
+		return conn, err
 	}
 }
 
-func (h budgetHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+func (h *budgetHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
 		return h.charge(func() error { return next(ctx, cmd) }, cmd)
 	}
 }
 
-func (h budgetHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+func (h *budgetHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
 		return h.charge(func() error { return next(ctx, cmds) }, cmds...)
 	}
