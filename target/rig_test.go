@@ -270,3 +270,8 @@ func startMariaDB(t testing.TB) (dsn string) {
 	eventually(t, "MariaDB answers", func() bool { return db.Ping() == nil })
 	return dsn
 }
+
+// DropDatabase removes the service's tables.
+func DropDatabase(ctx context.Context, b Backends) error {
+	return b.withTables("drop", func(t *tables) error { return t.drop(ctx) })
+}

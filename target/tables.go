@@ -40,11 +40,6 @@ func ResetDatabase(ctx context.Context, b Backends, d Data) error {
 	})
 }
 
-// DropDatabase removes the service's tables.
-func DropDatabase(ctx context.Context, b Backends) error {
-	return b.withTables("drop", func(t *tables) error { return t.drop(ctx) })
-}
-
 func (b Backends) withTables(verb string, use func(*tables) error) error {
 	t, err := b.openTables(1)
 	if err != nil {
