@@ -3,8 +3,10 @@ package runner
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/target"
@@ -28,6 +30,11 @@ func demandOf(s *scenarios.Scenario, b target.Backends) (d demand) {
 		d.longestTTL = max(d.longestTTL, config.LongestTTL())
 	}
 	return d
+}
+
+// runsCommands reports whether a fault is the user's own command, which may restart or flush Redis.
+func runsCommands(s *scenarios.Scenario) bool {
+	return slices.ContainsFunc(s.Faults, func(step chaos.Step) bool { return step.Kind() == "exec" })
 }
 
 // protectOwnServers comes before anything is written to servers that the user
@@ -61,7 +68,7 @@ func (l *Lab) protectOwnServers(
 		if err := redis.CheckConnections(ctx, need.redisConnections); err != nil {
 			return err
 		}
-		if err := redis.Claim(ctx, l.tag, need.longestTTL); err != nil {
+		if err := redis.Claim(ctx, l.tag, need.longestTTL, runsCommands(s)); err != nil {
 			return err
 		}
 		st.health = append(st.health, guard.Err)

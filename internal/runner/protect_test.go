@@ -131,3 +131,17 @@ func TestAutoFollowsTheServersThatStartAndLeavesTheProcessAlone(t *testing.T) {
 		t.Error("the collector, the environment or testcontainers' logger was changed")
 	}
 }
+
+func TestFaultsThatWouldHarmAUsersServersAreRefused(t *testing.T) {
+	// Prepare connects to neither.
+	theirs := Options{Redis: "redis://127.0.0.1:1", DB: "mysql://app@127.0.0.1:1/shop"}
+	for _, fault := range []string{
+		"flush", "redis_kill", "redis_freeze", "redis_memory, keep: 50%", "redis_block, for: 100ms",
+		"db_kill", "db_freeze",
+	} {
+		_, _, err := preparedLab(t, theirs, "{duration: 1s, traffic: {a: {rate: 1}}, faults: [{at: 0s, kind: "+fault+"}]}")
+		if !errors.As(err, new(InputError)) || !strings.Contains(err.Error(), "server that it started") {
+			t.Errorf("%s: got %v", fault, err)
+		}
+	}
+}

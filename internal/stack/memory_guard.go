@@ -78,6 +78,9 @@ func (g *MemoryGuard) Fits(bytes int64) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, n := range g.nodes {
+		if n.last.room() <= 0 {
+			return badChoice("%s; use a Redis with free memory, or --redis local", n.describe())
+		}
 		need := int64(math.Ceil(float64(bytes) * n.share))
 		if need > n.last.room() {
 			return badChoice("the run needs about %s before it starts, but %s; "+

@@ -111,3 +111,74 @@ func TestAUsersDatabaseKeepsItsTablesAndConnections(t *testing.T) {
 		t.Errorf("left %v", left)
 	}
 }
+
+func TestALostClaimStopsTheRunUnlessAFaultCanExplainIt(t *testing.T) {
+	theirs, ctx, tag := miniredis.RunT(t), t.Context(), NewTag()
+	own := must(DialRedis(ctx, theirs.Addr()))
+	defer own.Close()
+	wantError(t, own.renewClaim(ctx, tag, false), "keys were removed")
+	check(t, own.renewClaim(ctx, tag, true))
+	if got := must(own.readClaim(ctx, tag)); got.holder != thisHolder() {
+		t.Errorf("the claim is now %v", got)
+	}
+}
+
+func TestAFullRedisIsRefusedOverOneConnectionWithNoWrite(t *testing.T) {
+	theirs, ctx := newRedis(t, Local, ""), t.Context()
+	admin := theirs.nodes[0].Client
+	fill(t, admin, 5000)
+	check(t, admin.ConfigSet(ctx, "maxmemory", "3mb").Err())
+	check(t, admin.ConfigResetStat(ctx).Err())
+	ours := must(StartRedis(ctx, theirs.url, RedisSettings{}, NewTag().KeyPrefix()))
+	defer ours.Close()
+	wantError(t, must(ours.Own().GuardMemory(ctx, 0)).Fits(0), "use a Redis with free memory")
+	stats := parseInfo(admin.Info(ctx, "all").Val())
+	if stats["total_connections_received"] != "1" || stats["cmdstat_set"] != "" {
+		t.Errorf("%s connections, and SET: %s", stats["total_connections_received"], stats["cmdstat_set"])
+	}
+}
+
+func TestTablesWithNoClaimAreDroppedOnlyOnceTheirRunIsGone(t *testing.T) {
+	theirs, ctx := newDB(t, Local), t.Context()
+	const old = Tag("abcdefgh")
+	going := must(sql.Open("mysql", theirs.DirectDSN))
+	defer going.Close()
+	must(going.Exec("CREATE TABLE " + old.Table() + " (id BIGINT, version BIGINT)"))
+	must(going.Exec("CREATE TABLE " + old.outboxTable() + " (ticket BIGINT, id BIGINT)"))
+	later := newDB(t, "mysql://root@"+theirs.config.Addr+"/"+databaseName)
+	if removed := must(later.RemoveLeftovers(ctx, []Tag{old})); len(removed) > 0 {
+		t.Fatal("dropped the tables of a run that is still connected")
+	}
+
+	check(t, going.Close())
+	eventually(t, "the run's connection is gone", func() bool { return must(later.threadsConnected(ctx)) == 1 })
+	if removed := must(later.RemoveLeftovers(ctx, nil)); len(removed) > 0 {
+		t.Fatal("dropped the tables of a run that may be between variants")
+	}
+	must(later.RemoveLeftovers(ctx, []Tag{old}))
+	if left := must(later.findTables(ctx)); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+}
+
+func TestAnAccountsOwnConnectionLimitIsKept(t *testing.T) {
+	theirs, ctx := newDB(t, Docker), t.Context() // the local server has no accounts
+	root := must(sql.Open("mysql", theirs.DirectDSN))
+	defer root.Close()
+	must(root.Exec("CREATE USER app WITH MAX_USER_CONNECTIONS 40"))
+	must(root.Exec("GRANT ALL ON " + databaseName + ".* TO app"))
+	ours := newDB(t, "mysql://app@"+theirs.config.Addr+"/"+databaseName)
+	check(t, ours.CheckConnections(ctx, 35))
+	wantError(t, ours.CheckConnections(ctx, 36), "max_user_connections is 40")
+}
+
+func TestLocalServersListenOnlyOnLoopback(t *testing.T) {
+	bound := newRedis(t, Local, "").nodes[0].Client.ConfigGet(t.Context(), "bind").Val()["bind"]
+	db := must(sql.Open("mysql", newDB(t, Local).DirectDSN))
+	defer db.Close()
+	var address string
+	check(t, db.QueryRow("SELECT @@bind_address").Scan(&address))
+	if bound != "127.0.0.1" || address != "127.0.0.1" {
+		t.Errorf("Redis listens on %q and the database on %q", bound, address)
+	}
+}

@@ -84,8 +84,12 @@ func (r *OwnRedis) dial(ctx context.Context) error {
 	}
 	r.addrs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(data, watchers, o.Addrs))))
 	for _, addr := range data {
-		client := nodeClient(*o, addr)
-		r.cleanup.add(client.Close)
+		// One connection serves a single node: on a full Redis, each one evicts.
+		client, single := r.client.(*redis.Client)
+		if !single || o.MasterName != "" {
+			client = nodeClient(*o, addr)
+			r.cleanup.add(client.Close)
+		}
 		r.dataNodes = append(r.dataNodes, client)
 	}
 	if denied {

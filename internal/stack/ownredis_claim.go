@@ -29,17 +29,12 @@ func BackstopTTL(longestTTL time.Duration) time.Duration { return longestTTL + b
 
 // Claim marks the tag's keys as those of a running command, and keeps those
 // with a BackstopTTL from expiring. Close removes the keys, and then the claim.
-func (r *OwnRedis) Claim(ctx context.Context, tag Tag, longestTTL time.Duration) error {
+// Losing the claim stops the run, unless mayLoseData says that a fault can cause that.
+func (r *OwnRedis) Claim(ctx context.Context, tag Tag, longestTTL time.Duration, mayLoseData bool) error {
 	if err := r.client.Set(ctx, tag.claimKey(), thisHolder(), claimTTL).Err(); err != nil {
 		return fmt.Errorf("writing %s to your Redis: %w", tag.claimKey(), err)
 	}
-	r.claim = startHeartbeat(func(ctx context.Context) error {
-		found, err := r.client.PExpire(ctx, tag.claimKey(), claimTTL).Result()
-		if err == nil && !found {
-			return permanentError{errors.New("this run's keys were removed from your Redis")}
-		}
-		return err
-	})
+	r.claim = startHeartbeat(func(ctx context.Context) error { return r.renewClaim(ctx, tag, mayLoseData) })
 	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
 	var renewer sync.WaitGroup
 	renewer.Go(func() {
@@ -61,6 +56,18 @@ func (r *OwnRedis) Claim(ctx context.Context, tag Tag, longestTTL time.Duration)
 		return r.removeClaimed(ctx, tag)
 	})
 	return nil
+}
+
+func (r *OwnRedis) renewClaim(ctx context.Context, tag Tag, mayLoseData bool) error {
+	found, err := r.client.PExpire(ctx, tag.claimKey(), claimTTL).Result()
+	switch {
+	case err != nil || found:
+		return err
+	case mayLoseData:
+		// The service is filling the cache again, and those keys need a claim too.
+		return r.client.Set(ctx, tag.claimKey(), thisHolder(), claimTTL).Err()
+	}
+	return permanentError{errors.New("this run's keys were removed from your Redis")}
 }
 
 func (r *OwnRedis) removeClaimed(ctx context.Context, tag Tag) error {

@@ -125,5 +125,7 @@ func isLegacyValue(key, start string) bool {
 	if strings.Contains(key, ":bloom:") {
 		return strings.HasPrefix(start, "\xff")
 	}
-	return len(start) == 3 && strings.Contains("pncs", start[:1]) && start[1:] == "\x00\x00"
+	const forms = "pncs"
+	form, isEntry := strings.CutSuffix(start, "\x00\x00")
+	return isEntry && len(form) == 1 && strings.Contains(forms, form)
 }

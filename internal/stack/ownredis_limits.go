@@ -114,7 +114,7 @@ func (r *OwnRedis) keyShares(ctx context.Context) (map[string]float64, error) {
 	if !ok {
 		return shares, nil
 	}
-	ranges, err := cluster.ClusterSlots(ctx).Result()
+	ranges, err := cluster.ClusterSlots(ctx).Result() //nolint:staticcheck // its successor needs Redis 7
 	if err != nil {
 		return nil, fmt.Errorf("reading the slots of your Redis: %w", err)
 	}
