@@ -198,7 +198,10 @@ func (b *bench) noteModel(sized bool) {
 		return
 	}
 	if db := v.Database; sized && v.Target == nil {
-		size = fmt.Sprintf(" (%d connections of %v: %s queries/s)", db.Connections, db.QueryTime, figure.Number(float64(db.Connections)/db.QueryTime.Seconds()))
+		capacity, answerTime := float64(db.Connections)/db.QueryTime.Seconds(), db.QueryTime-db.Rest
+		connections := capacity * answerTime.Seconds() // a scale may leave a fraction
+		size = fmt.Sprintf(" (%s connections of %v: %s queries/s)",
+			figure.Number(connections), answerTime, figure.Number(capacity))
 	}
 	b.note("This rests on the modelled database" + size + ", which only queues. A real one also slows down as its locks and processors are contended.")
 }
