@@ -56,7 +56,8 @@ func (v *view) opening() opening {
 		// A reason may have named the cause already, in its own words but with the same counts.
 		cause := v.leadingCause(variant.windows.all(0))
 		counts := cause[strings.LastIndex(cause, "(")+1:]
-		if !slices.ContainsFunc(said.Reasons, func(reason string) bool { return strings.HasSuffix(reason, "("+counts) }) {
+		namesCause := func(reason string) bool { return strings.HasSuffix(reason, "("+counts) }
+		if !slices.ContainsFunc(said.Reasons, namesCause) {
 			said.Failures = v.failureLine(variant.windows.all(0), variant.runs...)
 		}
 		if len(said.Reasons) > mostReasons {

@@ -53,7 +53,8 @@ func (j *judge) unwatchedScopes() (scopes []scope) {
 		{From: j.h.Duration - lastSeconds, Until: j.h.Duration},
 	})
 	for _, span := range spans {
-		s := scope{from: span.From, until: span.Until, streams: j.allStreams(), of: record.Expectation{During: span.Name}}
+		s := scope{from: span.From, until: span.Until, streams: j.allStreams()}
+		s.of.During = span.Name
 		if len(j.variant.MustExist) == 0 || len(j.h.Streams) == 1 {
 			scopes = append(scopes, s)
 			continue
