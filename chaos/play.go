@@ -31,11 +31,6 @@ type Timeline struct {
 	Started, Ended func(record.Fault)
 }
 
-// Play is Timeline.Play for a caller that only needs to hear of each fault's end.
-func Play(ctx context.Context, start time.Time, steps []Step, rig *Rig, done func(record.Fault)) {
-	Timeline{Steps: steps, Rig: rig, Ended: done}.Play(ctx, start)
-}
-
 // Play runs the steps, timed from start, and returns when all are lifted. Ending
 // ctx is the end of the run: faults in force are lifted, and those still to come
 // are dropped.

@@ -15,7 +15,8 @@ import (
 )
 
 func play(ctx context.Context, rig *Rig, yaml string) (faults []record.Fault) {
-	Play(ctx, time.Now(), settings.Must[[]Step](yaml), rig, func(f record.Fault) { faults = append(faults, f) })
+	ended := func(f record.Fault) { faults = append(faults, f) }
+	Timeline{Steps: settings.Must[[]Step](yaml), Rig: rig, Ended: ended}.Play(ctx, time.Now())
 	return faults
 }
 

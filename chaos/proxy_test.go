@@ -259,11 +259,11 @@ func TestFaultCyclesWithImpatientClients(t *testing.T) {
 		steps = append(steps, Step{At: time.Duration(i) * 6 * time.Millisecond, For: 8 * time.Millisecond, Kinds: kinds[i%len(kinds)]})
 	}
 	lifted := 0
-	Play(ctx, time.Now(), steps, e.rig, func(f record.Fault) {
+	Timeline{Steps: steps, Rig: e.rig, Ended: func(f record.Fault) {
 		if lifted++; f.Error != "" {
 			t.Errorf("%+v", f)
 		}
-	})
+	}}.Play(ctx, time.Now())
 	stop()
 	clients.Wait()
 	if e.dial(t); lifted != len(steps) {

@@ -146,11 +146,12 @@ func hold(t testing.TB, rig *chaos.Rig, yaml string) (lift func()) {
 }
 
 func play(ctx context.Context, t testing.TB, rig *chaos.Rig, yaml string) {
-	chaos.Play(ctx, time.Now(), []chaos.Step{settings.Must[chaos.Step]("{at: 0s, kind: " + yaml + "}")}, rig, func(f record.Fault) {
+	step := settings.Must[chaos.Step]("{at: 0s, kind: " + yaml + "}")
+	chaos.Timeline{Steps: []chaos.Step{step}, Rig: rig, Ended: func(f record.Fault) {
 		if f.Error != "" {
 			t.Errorf("%s: %s", f.Kind, f.Error)
 		}
-	})
+	}}.Play(ctx, time.Now())
 }
 
 // reading returns the first Stats that is not absent.
