@@ -184,9 +184,9 @@ func TestARestingConnectionStandsForAFractionOfOne(t *testing.T) {
 			c := &counters{all: map[record.Metric]*counter{}}
 			half := Database{Connections: 1, QueryTime: 20 * ms, Rest: 10 * ms}
 			db := newDatabase(context.Background(), nil, half, nil, c)
-			delayed := func(_ context.Context, due time.Time) (time.Duration, error) {
+			delayed := func(ctx context.Context, due time.Time) (time.Duration, error) {
 				time.Sleep(time.Until(due) + delay)
-				return delay, nil
+				return delay, ctx.Err()
 			}
 			start := time.Now()
 			must(t, db.hold(t.Context(), delayed))

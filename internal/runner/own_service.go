@@ -22,9 +22,9 @@ import (
 // ownService is a user's service, and what the scenario lets us do to it.
 type ownService struct {
 	*scenarios.Target
-	dir     string
-	output  secret.OutputFilter
-	warn    func(error)
+	dir    string
+	output secret.OutputFilter
+	warn   func(error)
 
 	// With their variables expanded:
 	command, stopCommand, resetCommand, env []string

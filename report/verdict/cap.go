@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"slices"
 	"time"
 
 	"github.com/cachedrill/cachedrill/record"
@@ -13,7 +14,7 @@ const CapAdvice = ", but requests were waiting at cachedrill's own cap on connec
 // fullDatabase is the share of its connections in use at which the modelled database is full.
 const fullDatabase = 0.85
 
-// CapExplains reports whether a missed check may be the doing of the generator's
+// CapExplains reports whether a check's result may be the doing of the generator's
 // cap on connections, and so says nothing about the service.
 //
 // A request that waits at the cap is late through us. But a service that slows
@@ -22,7 +23,7 @@ const fullDatabase = 0.85
 // be missed, the miss is the service's.
 func CapExplains(h *record.Header, run *record.Run, c Check) bool {
 	if c.Status != Missed {
-		return false
+		return capSparedDatabase(h, run, c)
 	}
 	e := c.Expectation
 	from, until := c.From, c.Until
@@ -62,6 +63,26 @@ func CapExplains(h *record.Header, run *record.Run, c Check) bool {
 		return !tooHigh && e.Above != nil && lost > 0 && c.Value+inUnitOf(c, w, lost) > e.Above.Value
 	case e.Metric == record.Completed:
 		return !tooHigh && e.Above != nil && c.Value+inUnitOf(c, w, waits) > e.Above.Value
+	}
+	return false
+}
+
+// capSparedDatabase reports whether a user's service may have met a ceiling on its
+// database only because the cap held requests back. A stampede is as large as the
+// number of requests in the service at once, so each that waited could have joined it.
+func capSparedDatabase(h *record.Header, run *record.Run, c Check) bool {
+	e := c.Expectation
+	queries := []record.Metric{record.DBDemand, record.DBQueries, record.DBWanted, record.DBHottest}
+	if c.Status != Met || !h.OwnService() || e.Below == nil || !slices.Contains(queries, e.Metric) {
+		return false
+	}
+	span, _ := h.Phase(e.During)
+	for w := range Windows(run.Between(span.From, span.Until), e.Each) {
+		// One query is no stampede, however many requests wait for its answer.
+		seen, waits := w.Count(e.Metric), w.Count(record.PoolWaits)
+		if seen > 1 && waits > 0 && inUnitOf(c, w, seen+waits) >= e.Below.Value {
+			return true
+		}
 	}
 	return false
 }

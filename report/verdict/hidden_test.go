@@ -133,3 +133,22 @@ func TestHarmFromOurOwnCapIsNotTheServices(t *testing.T) {
 		{"losses beyond the waits", lossy, waited(100), Pass, "as expected"},
 	})
 }
+
+func TestAHerdThatOurCapHeldBackMeetsNoCeiling(t *testing.T) {
+	herd := func(queries, waits int64) func(drill) {
+		return func(d drill) {
+			d.Environment.Service = "http://shop"
+			d.each(0, 60*sec, func(in *record.Interval) { in.Counts = map[record.Metric]int64{record.DBDemand: 0} })
+			d.each(20*sec, 21*sec, func(in *record.Interval) {
+				in.Counts[record.DBDemand], in.Streams[0].Counts[record.PoolWaits] = queries, waits
+			})
+		}
+	}
+	total, each := expect("metric: db_demand, below: 100, total: true"), expect("metric: db_demand, below: 100, each: 1s")
+	judgeAll(t, sec, []verdictCase{
+		{"in total", total, herd(16, 400), Invalid, "own cap"},
+		{"in one second", each, herd(16, 400), Invalid, "own cap"},
+		{"too few waited to matter", total, herd(16, 50), Pass, "passed"},
+		{"all waited for one query", total, herd(1, 400), Pass, "passed"},
+	})
+}

@@ -178,6 +178,14 @@ func (g generator) deadElsewhere() trial {
 	return t
 }
 
+// hanging makes a service that never answers one page in 200. That is within the
+// floor on availability, and its ceiling is longer than the timeout.
+func (g generator) hanging() trial {
+	seen := place{g.IntN(4) - 1, pick(g, []int{everywhere, pages})}
+	witness := g.write(pick(g, []string{"p99.9, below: 6s", "max, below: 30s"}), seen, true)
+	return trial{kind: "hanging", outcome: record.TimedOut, harmed: place{seen.phase, pages}, expect: []string{witness}}
+}
+
 // answer is what the service does with a stream's nth request of the run.
 func (t trial) answer(tick, stream int, n int64) (outcome record.Metric, slow bool) {
 	outcome = record.OK
@@ -192,6 +200,8 @@ func (t trial) answer(tick, stream int, n int64) (outcome record.Metric, slow bo
 	case t.kind == "404":
 		return record.NotFound, false
 	case t.kind == "dead", t.kind == "partly dead" && n%5 == 0, t.kind == "intermittent" && tick%phaseTicks == 1:
+		return t.outcome, false
+	case t.kind == "hanging" && n%200 == 0:
 		return t.outcome, false
 	}
 	return outcome, t.kind == "slow"
@@ -300,7 +310,7 @@ func TestNoHarmfulServicePassesAndNoSoundOneFails(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(1, 2)), time.Second, true}
 	made, verdicts := simulator{}, map[string]int{}
 	for range 100 {
-		trials := []trial{g.sound(), g.sound(), g.sound(), g.deadElsewhere()}
+		trials := []trial{g.sound(), g.sound(), g.sound(), g.deadElsewhere(), g.hanging()}
 		for _, kind := range harmKinds {
 			trials = append(trials, g.harmful(kind))
 		}

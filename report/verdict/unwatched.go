@@ -47,10 +47,10 @@ func (j *judge) findUnwatchedOutage() (Check, bool) {
 // It takes each stream whose keys should exist, since a service may well turn a scraper
 // away. If none is marked so, as on the reference service, it takes all together.
 func (j *judge) unwatchedScopes() (scopes []scope) {
-	const lastSeconds = 2 * time.Second
+	const finalStretch = 2 * time.Second
 	spans := slices.Concat(j.h.Phases, []record.Phase{
 		{Until: j.h.Duration},
-		{From: j.h.Duration - lastSeconds, Until: j.h.Duration},
+		{From: j.h.Duration - finalStretch, Until: j.h.Duration},
 	})
 	for _, span := range spans {
 		s := scope{from: span.From, until: span.Until, streams: j.allStreams()}
