@@ -15,6 +15,8 @@ const (
 	maxRedos = 2
 	// farWorse is the factor by which two runs of one service do not differ by chance.
 	farWorse = 4
+	// fewRequests is a number of requests that one stall can delay all alike.
+	fewRequests = 3
 	// fewQueries is a number of database queries that is no stampede.
 	fewQueries = 100
 )
@@ -72,6 +74,7 @@ func (s *session) discardOrKeep(run *record.Run, earlier []attempt) *attempt {
 // unexplainedHarm says in what a discarded run was far worse than the one kept,
 // beyond what its generator's lag could have caused.
 func unexplainedHarm(discarded, kept []record.Interval, streams []string) string {
+	lag := record.NewWindow(discarded).Lag() // a stall holds up every stream, whichever had a request due in it
 	for i, stream := range streams {
 		was, is := record.NewWindow(discarded, i), record.NewWindow(kept, i)
 		if is.Latency().IsZero() {
@@ -81,7 +84,11 @@ func unexplainedHarm(discarded, kept []record.Interval, streams []string) string
 		// burst. So each latency is set against twice the lag of a higher percentile.
 		for _, p := range []struct{ latency, lag float64 }{{50, 90}, {90, 99}, {99, 100}} {
 			slow, normal := was.Latency().Percentile(p.latency), is.Latency().Percentile(p.latency)
-			if slow-2*was.Lag().Percentile(p.lag) > farWorse*normal {
+			// In a small stream a percentile rests on a few requests, which may have met the worst of the stall.
+			if slower := float64(was.Latency().Count()) * (100 - p.latency) / 100; slower < fewRequests {
+				p.lag = 100
+			}
+			if slow-2*lag.Percentile(p.lag) > farWorse*normal {
 				return fmt.Sprintf("its p%v of %s in %s, against %s in this run",
 					p.latency, figure.Duration(slow), stream, figure.Duration(normal))
 			}

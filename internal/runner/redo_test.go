@@ -43,3 +43,22 @@ func TestARunMadeAgainHidesNoBadAttempt(t *testing.T) {
 		})
 	}
 }
+
+func TestAStallThatOnlyABusyStreamSawExplainsASmallOne(t *testing.T) {
+	const ms = time.Millisecond
+	type samples = map[time.Duration]int64
+	runOf := func(busy, small samples) []record.Interval {
+		return []record.Interval{{Length: time.Second, Streams: []record.Stream{
+			{Latency: record.HistogramOf(busy), Lag: record.HistogramOf(busy)},
+			{Latency: record.HistogramOf(small), Lag: record.HistogramOf(samples{0: 8})},
+		}}}
+	}
+	stalled, calm := samples{ms: 985, 10 * ms: 10, 30 * ms: 5}, runOf(samples{ms: 1000}, samples{ms: 8})
+	streams := []string{"pages", "cart"}
+	if harm := unexplainedHarm(runOf(stalled, samples{ms: 7, 35 * ms: 1}), calm, streams); harm != "" {
+		t.Errorf("one request in the stall: %s", harm)
+	}
+	if harm := unexplainedHarm(runOf(stalled, samples{12 * ms: 8}), calm, streams); !strings.Contains(harm, "cart") {
+		t.Errorf("a small stream that is slow throughout: %q", harm)
+	}
+}

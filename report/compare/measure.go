@@ -191,11 +191,21 @@ func readMean(w *record.Window, stall time.Duration) reading {
 }
 
 // percentileByWindow cuts the run into windows of at least windowAnswers answers, and gives each one's percentile.
+// It leaves out each interval in which a fault begins. Those are not typical: in a short run they could
+// be half of the windows, and so set the median. The rows of the faults and of the whole run hold them.
 func (r run) percentileByWindow(stream string, percentile float64) (values []float64) {
 	streams := r.streamIndexes(stream)
 	var parts []record.Histogram
 	var answers int64
+	faultBegins := map[int]bool{}
+	for _, f := range r.Faults {
+		first, _ := r.Places(f.Planned, f.Planned+1)
+		faultBegins[first] = true
+	}
 	for i := range r.Intervals {
+		if faultBegins[i] {
+			continue
+		}
 		latency := record.NewWindow(r.Intervals[i:i+1], streams...).Latency()
 		parts = append(parts, latency)
 		answers += latency.Count()
