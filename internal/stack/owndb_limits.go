@@ -39,8 +39,13 @@ func (d *Database) CheckConnections(ctx context.Context, pool int) error {
 // Reading them needs no privilege.
 func (d *Database) connectionLimits(ctx context.Context) ([]connectionLimit, error) {
 	server, account := connectionLimit{name: "max_connections"}, connectionLimit{name: "max_user_connections"}
+	var err error
+	server.limit, err = d.show(ctx, "VARIABLES LIKE 'max_connections'")
+	if err != nil {
+		return nil, err
+	}
 	// The session's max_user_connections is the account's own limit, or else the global one.
-	err := d.admin.QueryRowContext(ctx, "SELECT @@max_connections, @@max_user_connections").Scan(&server.limit, &account.limit)
+	account.limit, err = d.show(ctx, "VARIABLES LIKE 'max_user_connections'")
 	if err != nil {
 		return nil, err
 	}
@@ -58,8 +63,13 @@ func (d *Database) connectionLimits(ctx context.Context) ([]connectionLimit, err
 	return []connectionLimit{server, account}, nil
 }
 
-func (d *Database) threadsConnected(ctx context.Context) (connected int, err error) {
+func (d *Database) threadsConnected(ctx context.Context) (int, error) {
+	return d.show(ctx, "GLOBAL STATUS LIKE 'Threads_connected'")
+}
+
+// show reads one number by SHOW, which unlike SELECT does not add to the server's count of queries.
+func (d *Database) show(ctx context.Context, what string) (value int, err error) {
 	var name string
-	err = d.admin.QueryRowContext(ctx, "SHOW GLOBAL STATUS LIKE 'Threads_connected'").Scan(&name, &connected)
-	return connected, err
+	err = d.admin.QueryRowContext(ctx, "SHOW "+what).Scan(&name, &value)
+	return value, err
 }
