@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/cachedrill/cachedrill"
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 const twoStreams = `

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 const mostReasons = 12 // shown for a variant
@@ -88,7 +88,7 @@ func (v *view) meaning() string {
 	case v.Shard.Count > 1:
 		return "this shard is valid; expectations are judged after merge"
 	case v.result.Verdict == verdict.NotJudged:
-		return "no expectations were set; availability was " + figure.Of(record.Join(unjudged...), record.Availability)
+		return "no expectations were set; availability was " + format.Of(record.Join(unjudged...), record.Availability)
 	case len(unjudged) > 0:
 		return "every expectation was met; variants that have none were not judged"
 	}
@@ -143,9 +143,9 @@ func (v *view) background() []section {
 func lagCell(variant *variantView) cell {
 	lag := variant.windows.all(0).Lag()
 	if lag.IsZero() {
-		return figureCell(figure.NoData)
+		return figureCell(format.NoData)
 	}
-	return figureCell(figure.Duration(lag.Percentile(99)))
+	return figureCell(format.Duration(lag.Percentile(99)))
 }
 
 // variantSettings describes the reference service. Of a user's, the record
@@ -163,7 +163,7 @@ func (v *view) variantSettings() section {
 	for _, variant := range v.variants {
 		mitigations, database := cmp.Or(strings.Join(variant.Mitigations, ", "), "none"), "not modelled"
 		if capacity := variant.DBCapacity(); capacity > 0 {
-			database = fmt.Sprintf("%d connections ÷ %s = %s/s", variant.DBConnections, figure.Duration(variant.DBQueryTime), figure.Number(capacity))
+			database = fmt.Sprintf("%d connections ÷ %s = %s/s", variant.DBConnections, format.Duration(variant.DBQueryTime), format.Number(capacity))
 			s.Caption = "The database is modelled: each query is real, and holds a connection for the query time, so it saturates by queueing. " +
 				"Lock and CPU contention are not modelled; busy connections stand in for its CPU."
 		} else if variant.DBConnections > 0 {

@@ -7,9 +7,9 @@ import (
 
 	"gonum.org/v1/plot/plotter"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/chart"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // partialMark follows a figure that was measured in only part of its window.
@@ -67,8 +67,8 @@ func markPartial(c cell) cell {
 // footnotes explains the marks and words that the table's figures use.
 func (v *view) footnotes(t *table) []string {
 	var notes []string
-	if t.hasFigure(func(text string) bool { return text == figure.Timeout }) {
-		notes = append(notes, figure.Timeout+": these requests got no answer within "+figure.Duration(v.Timeout)+
+	if t.hasFigure(func(text string) bool { return text == format.Timeout }) {
+		notes = append(notes, format.Timeout+": these requests got no answer within "+format.Duration(v.Timeout)+
 			", so their latency is unknown.")
 	}
 	if t.hasFigure(func(text string) bool { return strings.HasSuffix(text, partialMark) }) {

@@ -9,10 +9,10 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/diagnose"
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/chart"
-	"github.com/cachedrill/cachedrill/report/diagnose"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // mostEpisodes keeps the table of a soak readable.
@@ -46,7 +46,7 @@ func (v *view) diagnosis() section {
 		}
 		if len(episodes) == 0 {
 			t.add(true, name, cell{nothingFound(d), muted}, cell{}, cell{}, cell{}, cell{}, cell{})
-		} else if limit := figure.Duration(d.SlowOver); !slices.Contains(limits, limit) {
+		} else if limit := format.Duration(d.SlowOver); !slices.Contains(limits, limit) {
 			limits = append(limits, limit)
 		}
 		missing = append(missing, d.Missing...)
@@ -128,8 +128,8 @@ func (v *view) episodeCells(e diagnose.Episode, on []string) []cell {
 	if fits.Text == "" && len(e.Mitigations(nil)) > 0 {
 		fits = cell{"all are on", muted}
 	}
-	share := func(n int64) cell { return figureCell(figure.Percent(float64(n) / float64(max(e.Offered, 1)))) }
-	return []cell{name, {Text: figure.Span(e.From, e.Until)}, share(e.Lost), share(e.Slow), {Text: strings.Join(evidence, " ")}, fits}
+	share := func(n int64) cell { return figureCell(format.Percent(float64(n) / float64(max(e.Offered, 1)))) }
+	return []cell{name, {Text: format.Span(e.From, e.Until)}, share(e.Lost), share(e.Slow), {Text: strings.Join(evidence, " ")}, fits}
 }
 
 // kinds lists what was found in some variants, each once.

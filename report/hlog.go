@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // logNames gives each variant a file name that stays in the folder, and differs
@@ -21,7 +21,7 @@ func logNames(variants []record.Variant) (names []string) {
 			}
 			return '_'
 		}, v.Name)
-		if base, _ = figure.Cut(strings.TrimLeft(base, ".-"), 60); base == "" {
+		if base, _ = format.Cut(strings.TrimLeft(base, ".-"), 60); base == "" {
 			base = "variant"
 		}
 		name := base

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/diagnose"
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/diagnose"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 // resultFormat is the version of result.json. It is not the raw record's, and

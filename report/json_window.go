@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // An object is a JSON object that keeps its fields in the order they were added.
@@ -71,7 +71,7 @@ func (v *view) addLatency(o *object, w *record.Window) {
 	atTimeout := []record.Metric{}
 	for i, d := range latency.Percentiles(50, 90, 99, 99.9, 100) {
 		o.milliseconds(names[i], d, !latency.IsZero())
-		if d >= v.Timeout && figure.AtTimeout(w, names[i], v.Timeout) {
+		if d >= v.Timeout && format.AtTimeout(w, names[i], v.Timeout) {
 			atTimeout = append(atTimeout, names[i]+"_ms")
 		}
 	}

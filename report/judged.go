@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cachedrill/cachedrill/report/figure"
-	"github.com/cachedrill/cachedrill/report/verdict"
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/format"
 )
 
 // mostFaults keeps the table of a soak with hundreds of faults readable.
@@ -21,7 +21,7 @@ func (v *view) faults() section {
 	s.Caption = "Lost requests are those not counted as available, from the ones waiting when a fault began " +
 		"until the next fault or the run's end. The normal level is the availability before the fault. " +
 		"Recovery runs from the fault's end until availability and latency are back to normal and stay there; " +
-		"it is rounded up to an interval of " + figure.Duration(v.Interval) + "."
+		"it is rounded up to an interval of " + format.Duration(v.Interval) + "."
 	var overlaps, alreadyFailing bool
 	for _, variant := range v.variants {
 		if variant.shown == nil {
@@ -64,9 +64,9 @@ func (v *view) inForceNotes(run *runView) (notes []string) {
 
 func impactCells(impact verdict.Impact) []cell {
 	f, r := impact.Fault, impact.Service
-	name, normal, below := cell{Text: faultName(f)}, figure.NoData, figure.NoData
+	name, normal, below := cell{Text: faultName(f)}, format.NoData, format.NoData
 	if r.State != verdict.NotMeasured {
-		normal, below = figure.Percent(r.Normal), figure.Duration(r.Below)
+		normal, below = format.Percent(r.Normal), format.Duration(r.Below)
 	}
 	if r.AlreadyFailing {
 		name.Text += " *"
@@ -77,9 +77,9 @@ func impactCells(impact verdict.Impact) []cell {
 	if f.Error != "" {
 		name = cell{name.Text + " (failed)", bad}
 	}
-	when := figure.Span(f.At, f.Until)
+	when := format.Span(f.At, f.Until)
 	if f.InForce {
-		when = "from " + figure.Instant(f.At)
+		when = "from " + format.Instant(f.At)
 	}
 	return []cell{
 		name, {Text: when}, {Text: normal}, {Text: below},

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/report/junit"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 // junit makes each run a suite, with a case for its verdict and one for each check.

@@ -6,7 +6,7 @@ import (
 	"encoding/base64"
 	"html/template"
 
-	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/internal/format"
 )
 
 var (
@@ -31,7 +31,7 @@ func (v *view) page(pictures []picture) ([]byte, error) {
 		}
 		images = append(images, image{p.Title, template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg))})
 	}
-	t, err := template.New(Page).Funcs(template.FuncMap{"plain": figure.Plain}).Parse(pageTemplate)
+	t, err := template.New(Page).Funcs(template.FuncMap{"plain": format.Plain}).Parse(pageTemplate)
 	if err != nil {
 		return nil, err
 	}

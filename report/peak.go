@@ -4,9 +4,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 // peakLength is the stretch that a peak is taken over: a second, or the least
@@ -24,7 +24,7 @@ func (v *view) peakTitle() string {
 		return "DB peak/s"
 	}
 	// Without its space the length stays on one line of a terminal's heading.
-	return "DB/s, busiest " + strings.ReplaceAll(figure.Duration(v.peakLength()), " ", "")
+	return "DB/s, busiest " + strings.ReplaceAll(format.Duration(v.peakLength()), " ", "")
 }
 
 // A peak is the highest rate of a count.

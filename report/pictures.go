@@ -9,9 +9,9 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/chart"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // pictures begins with the timeline, which leads the page.
@@ -82,7 +82,7 @@ func (v *view) picture(name, title, footer string, rows ...chart.Row) picture {
 	for _, variant := range v.variants {
 		grid.Columns = append(grid.Columns, v.column(variant))
 	}
-	subtitle := v.setting() + " · intervals of " + figure.Duration(v.Interval)
+	subtitle := v.setting() + " · intervals of " + format.Duration(v.Interval)
 	if v.Duration > mostBins*v.Interval {
 		subtitle += ", drawn by their extremes"
 	}
@@ -145,7 +145,7 @@ func (v *view) percentileCurves() chart.Grid {
 		for j, d := range latency.Percentiles(percentiles...) {
 			points[j].Y = d.Seconds()
 		}
-		s := chart.Series{Name: fmt.Sprintf("%s (%s available)", figure.Shorten(variant.Name, 24), figure.Of(whole, record.Availability)), Color: chart.Nth(i), Points: points}
+		s := chart.Series{Name: fmt.Sprintf("%s (%s available)", format.Shorten(variant.Name, 24), format.Of(whole, record.Availability)), Color: chart.Nth(i), Points: points}
 		if len(v.variants) == 2 && variant.tone() == warning {
 			s.Color = chart.Red
 		} else if len(v.variants) == 2 && v.variants[1-i].tone() == warning {

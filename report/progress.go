@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 const (
@@ -54,7 +54,7 @@ func NewProgress(w io.Writer, h record.Header, terminal bool) *Progress {
 func (p *Progress) Start(s record.Start) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	text := figure.Plain(s.Variant)
+	text := format.Plain(s.Variant)
 	if p.header.Repeats > 1 {
 		text += fmt.Sprintf(", repeat %d (%d in all)", s.Repeat, p.header.Repeats)
 	}
@@ -92,7 +92,7 @@ func (p *Progress) Provisional(open []record.Interval) {
 	run := record.Run{Intervals: open}
 	waiting := record.NewWindow(open).Count(record.Unfinished)
 	latest := record.NewWindow(run.Between(until-every, until))
-	p.draw(p.streamFigures(latest) + "  so far; " + figure.Count(waiting) + " in flight")
+	p.draw(p.streamFigures(latest) + "  so far; " + format.Count(waiting) + " in flight")
 }
 
 // FaultStarted announces a fault as it begins.
@@ -100,7 +100,7 @@ func (p *Progress) FaultStarted(f record.Fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.announced[idOf(f)] = true
-	p.say("  " + figure.Plain(fmt.Sprintf("fault at %s: %s", figure.Instant(f.At), faultName(f))))
+	p.say("  " + format.Plain(fmt.Sprintf("fault at %s: %s", format.Instant(f.At), faultName(f))))
 }
 
 // Fault tells of a fault that is over. One that took no time and went well is
@@ -110,16 +110,16 @@ func (p *Progress) Fault(f record.Fault) {
 	defer p.mu.Unlock()
 	announced := p.announced[idOf(f)]
 	delete(p.announced, idOf(f))
-	text := fmt.Sprintf("fault at %s: %s", figure.Span(f.At, f.Until), faultName(f))
+	text := fmt.Sprintf("fault at %s: %s", format.Span(f.At, f.Until), faultName(f))
 	switch {
 	case f.Error != "":
 		text += ": " + f.Error
 	case announced && f.Until <= f.At:
 		return
 	case announced:
-		text = fmt.Sprintf("fault over at %s: %s", figure.Instant(f.Until), faultName(f))
+		text = fmt.Sprintf("fault over at %s: %s", format.Instant(f.Until), faultName(f))
 	}
-	p.say("  " + figure.Plain(text))
+	p.say("  " + format.Plain(text))
 }
 
 // A faultID matches the end of a fault with its start.
@@ -159,16 +159,16 @@ func (p *Progress) show() {
 	until := w.From + w.Length
 	for _, candidate := range p.header.Phases {
 		if candidate.From < until && until <= candidate.Until {
-			phase = figure.Shorten(figure.Plain(candidate.Name), 10)
+			phase = format.Shorten(format.Plain(candidate.Name), 10)
 		}
 	}
 	text := p.streamFigures(w)
 	if ratio, ok := w.Value(record.RedisHitRatio); ok {
-		text += fmt.Sprintf("  hits %-6s", figure.Percent(ratio))
+		text += fmt.Sprintf("  hits %-6s", format.Percent(ratio))
 	}
 	for _, m := range []record.Metric{record.DBDemand, record.DBQueries} {
 		if rate, ok := w.Value(m); ok {
-			text += fmt.Sprintf("  db %-7s", figure.Number(rate)+"/s")
+			text += fmt.Sprintf("  db %-7s", format.Number(rate)+"/s")
 			break
 		}
 	}
@@ -183,7 +183,7 @@ func (p *Progress) show() {
 func (p *Progress) streamFigures(w *record.Window) string {
 	total := fmt.Sprintf("%.0f", p.header.Duration.Seconds())
 	return fmt.Sprintf("  %*.0f/%ss %5s/s  avail %-6s  p99 %-7s", len(total), (w.From + w.Length).Seconds(), total,
-		figure.Of(w, record.Offered), figure.Of(w, record.Availability), figure.Latency(w, "p99", p.header.Timeout))
+		format.Of(w, record.Offered), format.Of(w, record.Availability), format.Latency(w, "p99", p.header.Timeout))
 }
 
 // draw prints a line of figures, over the last one on a terminal.
@@ -192,6 +192,6 @@ func (p *Progress) draw(text string) {
 		p.say(text)
 		return
 	}
-	p.status, _ = figure.Cut(text, redrawn)
+	p.status, _ = format.Cut(text, redrawn)
 	fmt.Fprint(p.w, clearLine, p.status)
 }

@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/chart"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 // Page is the name of the report in a result folder.

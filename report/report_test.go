@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 	"github.com/cachedrill/cachedrill/report/junit"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 func must(t testing.TB, err error) {
@@ -145,7 +145,7 @@ func TestEveryOutputTakesEveryShape(t *testing.T) {
 				t.Errorf("the verdict is %s, but JUnit has %+v", v.result.Verdict, suites)
 			}
 			for line := range strings.Lines(table) {
-				if figure.Width(strings.TrimSuffix(line, "\n")) > 100 {
+				if format.Width(strings.TrimSuffix(line, "\n")) > 100 {
 					t.Errorf("wider than 100 columns: %s", line)
 				}
 			}

@@ -3,9 +3,9 @@ package report
 import (
 	"slices"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/chart"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // row gives each variant a panel of one quantity.
@@ -21,10 +21,10 @@ func (v *view) lineRow(title string, height float64, y chart.Axis, layers ...lay
 	return v.row(title, height, y, func(variant *variantView) []chart.Series { return lines(variant, layers...) })
 }
 
-func percentAxis() chart.Axis { return chart.Axis{Max: 1, Exact: true, Format: figure.Percent} }
-func numberAxis() chart.Axis  { return chart.Axis{Format: figure.Number} }
-func rateAxis() chart.Axis    { return chart.Axis{Log: true, Format: figure.Number} }
-func latencyAxis() chart.Axis { return chart.Axis{Log: true, Format: figure.Seconds} }
+func percentAxis() chart.Axis { return chart.Axis{Max: 1, Exact: true, Format: format.Percent} }
+func numberAxis() chart.Axis  { return chart.Axis{Format: format.Number} }
+func rateAxis() chart.Axis    { return chart.Axis{Log: true, Format: format.Number} }
+func latencyAxis() chart.Axis { return chart.Axis{Log: true, Format: format.Seconds} }
 
 func ofStream(stream int, m record.Metric) reading {
 	return func(run *runView, i int) (float64, bool) {
@@ -48,7 +48,7 @@ func shareOf(m record.Metric) reading {
 }
 
 func (v *view) staleRow(height float64) chart.Row {
-	return v.lineRow("Stale answers, of all requests", height, chart.Axis{Format: figure.Percent}, layer{"", chart.Purple, chart.Line, shareOf(record.Stale)})
+	return v.lineRow("Stale answers, of all requests", height, chart.Axis{Format: format.Percent}, layer{"", chart.Purple, chart.Line, shareOf(record.Stale)})
 }
 
 // sharded reports whether any variant spreads its keys over several nodes.
@@ -184,7 +184,7 @@ func (v *view) missRow(height float64) chart.Row {
 			return 1 - ratio, ok
 		}
 	}
-	return v.lineRow("Lookups that did not hit (log)", height, chart.Axis{Log: true, Min: 0.01, Max: 1, Format: figure.Percent},
+	return v.lineRow("Lookups that did not hit (log)", height, chart.Axis{Log: true, Min: 0.01, Max: 1, Format: format.Percent},
 		layer{"Redis", chart.Blue, chart.Line, misses(sparse(record.RedisHitRatio, record.RedisMisses, record.RedisErrors))},
 		layer{"local cache", chart.Green, chart.Line, misses(sparse(record.LocalHitRatio, record.LocalMisses))})
 }

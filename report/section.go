@@ -3,7 +3,7 @@ package report
 import (
 	"slices"
 
-	"github.com/cachedrill/cachedrill/report/verdict"
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 )
 
 // A section is a titled part of a report, which the terminal, the page and the

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // mostStatuses keeps a cell readable when a service answers with dozens.
@@ -46,7 +46,7 @@ func statusesText(statuses map[string]int64) string {
 	names := byCount(statuses)
 	var parts []string
 	for _, name := range names[:min(len(names), mostStatuses)] {
-		parts = append(parts, fmt.Sprintf("%s (%s)", name, figure.Count(statuses[name])))
+		parts = append(parts, fmt.Sprintf("%s (%s)", name, format.Count(statuses[name])))
 	}
 	if len(names) > mostStatuses {
 		parts = append(parts, fmt.Sprintf("%d more in result.json", len(names)-mostStatuses))
@@ -61,14 +61,14 @@ func (v *view) leadingCause(w *record.Window) string {
 	if causes == nil && w.Count(record.Failed) > 0 {
 		return ""
 	}
-	all := map[string]int64{"no answer within " + figure.Duration(v.Timeout): w.Count(record.TimedOut)}
+	all := map[string]int64{"no answer within " + format.Duration(v.Timeout): w.Count(record.TimedOut)}
 	maps.Copy(all, causes)
 	leading := byCount(all)[0]
 	if all[leading] == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%s (%s of %s)",
-		leading, figure.Count(all[leading]), figure.Count(w.Count(record.Failed, record.TimedOut)))
+		leading, format.Count(all[leading]), format.Count(w.Count(record.Failed, record.TimedOut)))
 }
 
 // failureLine is a variant's leading cause as a sentence, for beside its verdict.
@@ -112,7 +112,7 @@ func (v *view) statuses() section {
 			}
 			row := []cell{{Text: variant.Name}, {Text: statusesText(w.Statuses())}, cause}
 			if anyResent {
-				row = append(row, figureCell(figure.Count(w.Count(record.Resent))))
+				row = append(row, figureCell(format.Count(w.Count(record.Resent))))
 			}
 			t.add(i == 0, name, row...)
 		}

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // A measure is a column of figures.
@@ -16,12 +16,12 @@ type measure struct {
 }
 
 func value(m record.Metric) func(*record.Window) cell {
-	return func(w *record.Window) cell { return covered(w, m, figureCell(figure.Of(w, m))) }
+	return func(w *record.Window) cell { return covered(w, m, figureCell(format.Of(w, m))) }
 }
 
 // covered marks the cell of a metric that was measured in only part of the window.
 func covered(w *record.Window, m record.Metric, c cell) cell {
-	if c.Text != figure.NoData && !whollyMeasured(w, m) {
+	if c.Text != format.NoData && !whollyMeasured(w, m) {
 		return markPartial(c)
 	}
 	return c
@@ -29,15 +29,15 @@ func covered(w *record.Window, m record.Metric, c cell) cell {
 
 func (v *view) latency(m record.Metric) func(*record.Window) cell {
 	return func(w *record.Window) cell {
-		if figure.AtTimeout(w, m, v.Timeout) {
-			return cell{figure.Timeout, warning}
+		if format.AtTimeout(w, m, v.Timeout) {
+			return cell{format.Timeout, warning}
 		}
-		return figureCell(figure.Of(w, m))
+		return figureCell(format.Of(w, m))
 	}
 }
 
 func figureCell(text string) cell {
-	if text == figure.NoData || text == "0" || text == "0%" {
+	if text == format.NoData || text == "0" || text == "0%" {
 		return cell{text, muted}
 	}
 	return cell{Text: text}
@@ -46,15 +46,15 @@ func figureCell(text string) cell {
 func share(m record.Metric) func(*record.Window) cell {
 	return func(w *record.Window) cell {
 		if s, ok := w.Share(m); ok {
-			return figureCell(figure.Percent(s))
+			return figureCell(format.Percent(s))
 		}
-		return figureCell(figure.NoData)
+		return figureCell(format.NoData)
 	}
 }
 
 func availability(w *record.Window) cell {
 	a, ok := w.Value(record.Availability)
-	c := cell{Text: figure.Of(w, record.Availability)}
+	c := cell{Text: format.Of(w, record.Availability)}
 	switch {
 	case !ok:
 		c.Tone = muted
@@ -94,9 +94,9 @@ func (v *view) bigValues() bool {
 
 func bytesSent(w *record.Window) cell {
 	if perSecond, ok := w.Value(record.RedisBytes); ok {
-		return covered(w, record.RedisBytes, cell{Text: figure.Bytes(perSecond)})
+		return covered(w, record.RedisBytes, cell{Text: format.Bytes(perSecond)})
 	}
-	return figureCell(figure.NoData)
+	return figureCell(format.NoData)
 }
 
 // measured starts a table whose rows are variants, in groups.
@@ -170,7 +170,7 @@ func (v *view) overview() section {
 	if v.anyMeasured(db) {
 		caption = v.peakCaption(dbTitle) + caption
 		if v.peakLength() > time.Second {
-			notes = append(notes, "With intervals of "+figure.Duration(v.Interval)+" the busiest second "+
+			notes = append(notes, "With intervals of "+format.Duration(v.Interval)+" the busiest second "+
 				"is unknown, and may be higher. "+
 				"Set interval to 1s to measure it.")
 		}
@@ -206,7 +206,7 @@ func (v *view) unfinishedNote() string {
 	for _, run := range v.runs {
 		unfinished += run.windows.all(0).Count(record.Unfinished)
 	}
-	return "Requests still in flight when the run was stopped: " + figure.Count(unfinished) +
+	return "Requests still in flight when the run was stopped: " + format.Count(unfinished) +
 		". Their outcome is unknown, so availability and latency leave them out, and may be worse than shown."
 }
 
@@ -214,17 +214,17 @@ func (v *view) peakCell(variant *variantView, span int, m record.Metric) cell {
 	p := variant.peak(v.spans[span], v.peakLength(), m)
 	switch {
 	case !p.measured:
-		return figureCell(figure.NoData)
+		return figureCell(format.NoData)
 	case p.partial:
-		return markPartial(cell{Text: figure.Number(p.rate)})
+		return markPartial(cell{Text: format.Number(p.rate)})
 	}
-	return figureCell(figure.Number(p.rate))
+	return figureCell(format.Number(p.rate))
 }
 
 func (v *view) peakCaption(of string) string {
 	switch length := v.peakLength(); {
 	case length > time.Second:
-		return " The last column is the mean of " + of + " over its busiest " + figure.Duration(length) + "."
+		return " The last column is the mean of " + of + " over its busiest " + format.Duration(length) + "."
 	case v.Interval < time.Second:
 		return " DB peak is the busiest whole second of " + of + ". The plots show shorter intervals, " +
 			"so their peaks can be higher."

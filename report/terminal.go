@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/internal/format"
 )
 
 const (
@@ -47,7 +47,7 @@ func (r Report) Table(w io.Writer, colour bool) {
 func (v *view) idleColumns(t *table) []bool {
 	idle := make([]bool, len(t.Columns))
 	for i, c := range t.Columns {
-		hasData := slices.ContainsFunc(t.Rows, func(r row) bool { return r.Cells[i].Text != figure.NoData })
+		hasData := slices.ContainsFunc(t.Rows, func(r row) bool { return r.Cells[i].Text != format.NoData })
 		onlyVariant := c.Title == "variant" && len(v.runs) == 1 && len(v.variants) == 1
 		ofServer := strings.HasPrefix(c.Title, "Redis ") || strings.HasPrefix(c.Title, "DB ")
 		idle[i] = onlyVariant || ofServer && !hasData
@@ -87,7 +87,7 @@ func (t *terminal) verdict(o opening) {
 	for _, variant := range o.Variants {
 		bullet := "- "
 		if !o.VerdictSaysAll {
-			fmt.Fprintf(t, "%s: %s\n", figure.Shorten(figure.Plain(variant.Name), 40), t.paint(variant.Headline))
+			fmt.Fprintf(t, "%s: %s\n", format.Shorten(format.Plain(variant.Name), 40), t.paint(variant.Headline))
 			bullet = gap + bullet
 		}
 		indent := strings.Repeat(" ", len(bullet))
@@ -113,8 +113,8 @@ func (t *terminal) paragraph(first, rest, text string) {
 
 // wrap breaks text between words, or within one that is too long.
 func wrap(text string, width int) (lines []string) {
-	for text = figure.Plain(text); ; {
-		head, rest := figure.Cut(text, max(width, 2))
+	for text = format.Plain(text); ; {
+		head, rest := format.Cut(text, max(width, 2))
 		if space := strings.LastIndexByte(head, ' '); space > 0 && rest != "" && rest[0] != ' ' {
 			head, rest = text[:space], text[space:]
 		}
@@ -133,13 +133,13 @@ func (t *table) widths() []int {
 		}
 		// The title of a column of figures may take two lines.
 		for word := range strings.FieldsSeq(c.Title) {
-			widths[i] = max(widths[i], figure.Width(word))
+			widths[i] = max(widths[i], format.Width(word))
 		}
 		if !c.Numeric {
-			widths[i] = figure.Width(c.Title)
+			widths[i] = format.Width(c.Title)
 		}
 		for _, r := range t.Rows {
-			widths[i] = max(widths[i], figure.Width(figure.Plain(r.Cells[i].Text)))
+			widths[i] = max(widths[i], format.Width(format.Plain(r.Cells[i].Text)))
 		}
 	}
 	for {
@@ -212,7 +212,7 @@ func (t *terminal) row(tb *table, widths []int, cells []cell, heading bool) {
 			if c.Text = slices.Concat(lines[i], blank)[n]; heading {
 				c.Text = slices.Concat(blank, lines[i])[n]
 			}
-			if pad := strings.Repeat(" ", max(widths[i]-figure.Width(c.Text), 0)); tb.Columns[i].Numeric {
+			if pad := strings.Repeat(" ", max(widths[i]-format.Width(c.Text), 0)); tb.Columns[i].Numeric {
 				parts = append(parts, pad+t.paint(c))
 			} else {
 				parts = append(parts, t.paint(c)+pad)

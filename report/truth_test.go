@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/chart"
 	"github.com/cachedrill/cachedrill/report/junit"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 type counts = map[record.Metric]int64

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/diagnose"
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/diagnose"
-	"github.com/cachedrill/cachedrill/report/figure"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 // A view is a judged record with its windows summed once, for all outputs to
@@ -133,7 +133,7 @@ func (v *variantView) headline() string {
 		return v.shown.judged.Headline
 	}
 	if v.shown.judged.Verdict == verdict.NotJudged {
-		available := figure.Of(v.windows.all(0), record.Availability)
+		available := format.Of(v.windows.all(0), record.Availability)
 		return fmt.Sprintf("not judged: availability %s over %d repeats", available, len(v.runs))
 	}
 	alike := 0

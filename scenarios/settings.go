@@ -9,11 +9,11 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/internal/settings"
-	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/verdict"
 	"github.com/cachedrill/cachedrill/target"
 )
 
@@ -34,17 +34,17 @@ type Common struct {
 	Faults   []chaos.Step             `yaml:"faults" doc:"What goes wrong, and when."`
 	Abort    []verdict.Abort          `yaml:"abort" doc:"Conditions that stop the load and lift the faults."`
 	Proxies  chaos.Proxies            `yaml:"proxies" doc:"Proxies in front of your own Redis and database."`
-	DBServer stack.DBSettings         `yaml:"db_server" doc:"The database server that the run starts."`
+	DBServer servers.DBSettings       `yaml:"db_server" doc:"The database server that the run starts."`
 }
 
 // Setup is what a variant may change, apart from Data.
 type Setup struct {
 	target.Settings `yaml:",inline"`
-	Standby         target.Mitigations   `yaml:"standby" doc:"Settings of the mitigations that enable faults switch on."`
-	Redis           stack.RedisSettings  `yaml:"redis" doc:"The Redis that the run starts."`
-	Retries         *loadgen.Retries     `yaml:"retries" doc:"How clients try again; by default they do not."`
-	Target          *Target              `yaml:"target" doc:"Your own service, in place of the reference one."`
-	Expect          []record.Expectation `yaml:"expect" doc:"What must hold for the variant to pass."`
+	Standby         target.Mitigations    `yaml:"standby" doc:"Settings of the mitigations that enable faults switch on."`
+	Redis           servers.RedisSettings `yaml:"redis" doc:"The Redis that the run starts."`
+	Retries         *loadgen.Retries      `yaml:"retries" doc:"How clients try again; by default they do not."`
+	Target          *Target               `yaml:"target" doc:"Your own service, in place of the reference one."`
+	Expect          []record.Expectation  `yaml:"expect" doc:"What must hold for the variant to pass."`
 }
 
 // Target is a service that cachedrill does not contain.

@@ -12,10 +12,10 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/cachedrill/cachedrill/internal/format"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/internal/settings"
-	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // memory compares two phases of one process. Between processes, how long the
@@ -27,9 +27,9 @@ func memory(t *trial) ([]line, error) {
 	}
 	few, many := r.of("", "few"), r.of("", "many")
 	return []line{
-		near("requests answered first", figure.Number, few.total(record.OK), 100e3, 0.01),
-		near("requests answered then", figure.Number, many.total(record.OK), 50e6, 0.01),
-		near("peak resident memory: as after the first", figure.Bytes, many.value(record.HarnessMemory), few.value(record.HarnessMemory), 0.25),
+		near("requests answered first", format.Number, few.total(record.OK), 100e3, 0.01),
+		near("requests answered then", format.Number, many.total(record.OK), 50e6, 0.01),
+		near("peak resident memory: as after the first", format.Bytes, many.value(record.HarnessMemory), few.value(record.HarnessMemory), 0.25),
 	}, nil
 }
 
@@ -57,18 +57,18 @@ func silent(t *trial) ([]line, error) {
 	return []line{
 		between("requests offered", whole, r.all().total(record.Offered), requests, requests),
 		between("requests timed out", whole, r.all().total(record.TimedOut), requests, requests),
-		near("peak resident memory at 20-30 s: as at 10-20 s", figure.Bytes, r.of("", "last").value(record.HarnessMemory), r.of("", "middle").value(record.HarnessMemory), 0.1),
+		near("peak resident memory at 20-30 s: as at 10-20 s", format.Bytes, r.of("", "last").value(record.HarnessMemory), r.of("", "middle").value(record.HarnessMemory), 0.1),
 	}, nil
 }
 
 // counts reads the servers with clients of its own, not with the harness's meters.
 func counts(t *trial) ([]line, error) {
-	cache, err := stack.StartRedis(t.ctx, stack.Local, settings.Default[stack.RedisSettings](), "")
+	cache, err := servers.StartRedis(t.ctx, servers.Local, settings.Default[servers.RedisSettings](), "")
 	if err != nil {
 		return nil, err
 	}
 	defer cache.Close()
-	database, err := stack.StartDB(t.ctx, stack.Local, stack.DBSettings{})
+	database, err := servers.StartDB(t.ctx, servers.Local, servers.DBSettings{})
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/internal/format"
 )
 
 // A line is one figure, judged. NaN stands for no data, and is never ok.
@@ -13,17 +13,17 @@ type line struct {
 	ok                         bool
 }
 
-type format func(float64) string
+type formatter func(float64) string
 
-func (f format) show(v float64) string {
+func (f formatter) show(v float64) string {
 	if math.IsNaN(v) || math.IsInf(v, 0) {
-		return figure.NoData
+		return format.NoData
 	}
 	return f(v)
 }
 
 // near allows a share of the expected value, and shows the error as one.
-func near(what string, f format, measured, expected, share float64) line {
+func near(what string, f formatter, measured, expected, share float64) line {
 	off := measured/expected - 1
 	return line{what, fmt.Sprintf("%s ±%.0f%%", f.show(expected), 100*share), fmt.Sprintf("%s (%+.1f%%)", f.show(measured), 100*off), math.Abs(off) <= share}
 }
@@ -35,7 +35,7 @@ func points(what string, measured, expected, allowed float64) line {
 }
 
 // between includes its ends.
-func between(what string, f format, measured, low, high float64) line {
+func between(what string, f formatter, measured, low, high float64) line {
 	expected := f.show(low)
 	if high != low {
 		expected += " to " + f.show(high)
@@ -43,4 +43,4 @@ func between(what string, f format, measured, low, high float64) line {
 	return line{what, expected, f.show(measured), measured >= low && measured <= high}
 }
 
-func whole(n float64) string { return figure.Count(int64(n)) }
+func whole(n float64) string { return format.Count(int64(n)) }

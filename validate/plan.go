@@ -11,9 +11,9 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/cachedrill/cachedrill/internal/plan"
+	"github.com/cachedrill/cachedrill/internal/analysis/plan"
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // How far a measurement may be from its estimate. The model was not fitted to
@@ -39,8 +39,8 @@ func against(state string, f plan.Figures, w window) (lines []line) {
 	}
 	return append(lines,
 		points("Redis hit ratio, "+state, w.value(record.RedisHitRatio), *f.RedisHitRatio, hitPoints),
-		near("database queries/s, "+state, figure.Number, w.value(record.DBDemand), f.DBDemand, demandShare),
-		near("Redis memory, "+state, figure.Bytes, w.value(record.RedisMemory), f.RedisMemory, memoryShare))
+		near("database queries/s, "+state, format.Number, w.value(record.DBDemand), f.DBDemand, demandShare),
+		near("Redis memory, "+state, format.Bytes, w.value(record.RedisMemory), f.RedisMemory, memoryShare))
 }
 
 func planLongRun(t *trial) ([]line, error) {
@@ -72,7 +72,7 @@ func planTrace(t *trial) ([]line, error) {
 		return nil, err
 	}
 	return append(against("long run", p.LongRun, r.of("", "steady")),
-		near("queries in the first second from cold", figure.Number, r.of("", "cold").value(record.DBDemand), p.ColdStart.FirstSecond, demandShare)), nil
+		near("queries in the first second from cold", format.Number, r.of("", "cold").value(record.DBDemand), p.ColdStart.FirstSecond, demandShare)), nil
 }
 
 // logNormalKeys draws the lines of a trace whose popularity is log-normal.

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -34,8 +34,8 @@ func queue(t *trial) ([]line, error) {
 	service, busy := ideal.service.Seconds(), s.PeakRate()*ideal.service.Seconds()
 	mean := r.all().value(record.Mean)
 	return []line{
-		near("mean latency: M/D/1", figure.Seconds, mean, service*(1+busy/2/(1-busy)), 0.3),
-		near("mean latency: an ideal queue, same arrivals", figure.Seconds, mean, ideal.latency.Seconds()/ideal.requests, 0.05),
+		near("mean latency: M/D/1", format.Seconds, mean, service*(1+busy/2/(1-busy)), 0.3),
+		near("mean latency: an ideal queue, same arrivals", format.Seconds, mean, ideal.latency.Seconds()/ideal.requests, 0.05),
 	}, nil
 }
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // chance is the share by which a Poisson count may miss its mean: three deviations.
@@ -19,9 +19,9 @@ func herd(t *trial) ([]line, error) {
 	expiries := float64(len(r.Runs[0].Faults))
 	each := func(variant string) float64 { return r.of(variant, "").total(record.DBDemand) / expiries }
 	return []line{
-		near("queries an expiry: 1 + rate × rebuild", figure.Number, each("none"), 201, chance(201*expiries)),
-		between("with singleflight on 4 instances", figure.Number, each("singleflight"), 4, 4),
-		between("with mutex", figure.Number, each("mutex"), 1, 1),
+		near("queries an expiry: 1 + rate × rebuild", format.Number, each("none"), 201, chance(201*expiries)),
+		between("with singleflight on 4 instances", format.Number, each("singleflight"), 4, 4),
+		between("with mutex", format.Number, each("mutex"), 1, 1),
 	}, nil
 }
 
@@ -32,7 +32,7 @@ func earlyRefresh(t *trial) ([]line, error) {
 		return nil, err
 	}
 	return []line{
-		between("rebuilds an expiry, over 600", figure.Number, r.all().total(record.DBDemand)/600, 2, 3),
+		between("rebuilds an expiry, over 600", format.Number, r.all().total(record.DBDemand)/600, 2, 3),
 		between("misses", whole, r.all().total(record.RedisMisses), 0, 0),
 	}, nil
 }
@@ -52,7 +52,7 @@ func metastable(t *trial) ([]line, error) {
 		return nil, err
 	}
 	available := func(what, variant, phase string, low, high float64) line {
-		return between("availability "+what, figure.Percent, r.of(variant, phase).value(record.Availability), low, high)
+		return between("availability "+what, format.Percent, r.of(variant, phase).value(record.Availability), low, high)
 	}
 	return []line{
 		points("hit ratio before the flush", r.of("none", "healthy").value(record.RedisHitRatio), 0.9, 1.5),
@@ -74,9 +74,9 @@ func nullCache(t *trial) ([]line, error) {
 		return (w.value(record.RedisMemory) - r.of(variant, "start").value(record.RedisMemory)) / w.total(record.Offered)
 	}
 	return []line{
-		near("queries/s, IDs that never repeat: as without", figure.Number, demand("null_cache", "unique"), demand("none", "unique"), 0.02),
-		between("Redis memory added by each", figure.Bytes, growth("null_cache")-growth("none"), 100, 300),
-		between("share of queries left, IDs that repeat", figure.Percent, demand("null_cache", "repeating")/demand("none", "repeating"), 0, 0.01),
+		near("queries/s, IDs that never repeat: as without", format.Number, demand("null_cache", "unique"), demand("none", "unique"), 0.02),
+		between("Redis memory added by each", format.Bytes, growth("null_cache")-growth("none"), 100, 300),
+		between("share of queries left, IDs that repeat", format.Percent, demand("null_cache", "repeating")/demand("none", "repeating"), 0, 0.01),
 	}, nil
 }
 
@@ -87,9 +87,9 @@ func jitter(t *trial) ([]line, error) {
 	}
 	const keys = 6000.0
 	return []line{
-		near("peak expiries/s, no jitter: N", figure.Number, r.of("none", "due").peak(record.RedisExpired), keys, 0.02),
-		near("with 5 s on 30 min: N / J", figure.Number, r.of("5s", "due").peak(record.RedisExpired), keys/5, chance(keys/5)),
-		near("with 10% on 30 min: N / J", figure.Number, r.of("180s", "due").peak(record.RedisExpired), keys/180, chance(keys/180)),
+		near("peak expiries/s, no jitter: N", format.Number, r.of("none", "due").peak(record.RedisExpired), keys, 0.02),
+		near("with 5 s on 30 min: N / J", format.Number, r.of("5s", "due").peak(record.RedisExpired), keys/5, chance(keys/5)),
+		near("with 10% on 30 min: N / J", format.Number, r.of("180s", "due").peak(record.RedisExpired), keys/180, chance(keys/180)),
 	}, nil
 }
 
@@ -103,7 +103,7 @@ func bloom(t *trial) (lines []line, err error) {
 		passed := w.total(record.BloomFalsePositives)
 		expected := (passed + w.total(record.BloomRefusals)) / oneIn
 		const unevenFill = 0.05 // of one filter, and its whole number of hashes
-		lines = append(lines, near(fmt.Sprintf("false positives at %v%%", 100/oneIn), figure.Number, passed, expected, unevenFill+chance(expected)))
+		lines = append(lines, near(fmt.Sprintf("false positives at %v%%", 100/oneIn), format.Number, passed, expected, unevenFill+chance(expected)))
 	}
 	return append(lines, between("real products denied", whole, r.all().total(record.Wrong), 0, 0)), nil
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -28,7 +28,7 @@ func TestEveryCheckHasAValidScenario(t *testing.T) {
 
 func TestOnlyAValueInRangeIsOK(t *testing.T) {
 	for value, want := range map[float64]bool{0.5: true, 0.51: true, 0.4: false, 0.6: false, math.NaN(): false} {
-		for _, l := range []line{near("near", figure.Number, value, 0.5, 0.05), points("points", value, 0.5, 2), between("between", figure.Number, value, 0.5, 0.51)} {
+		for _, l := range []line{near("near", format.Number, value, 0.5, 0.05), points("points", value, 0.5, 2), between("between", format.Number, value, 0.5, 0.51)} {
 			if l.ok != want {
 				t.Errorf("%v: %+v", value, l)
 			}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/compare"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/compare"
 )
 
 func compareCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/units"
@@ -87,7 +87,7 @@ func (f *labFlags) addServers(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.Redis, "redis", "auto", "where Redis comes from: auto, local, docker, embedded or a `URL`")
 	cmd.Flags().StringVar(&f.DB, "db", "auto", "where the database comes from: auto, local, docker, embedded or a `URL`")
 	for _, flag := range []string{"redis", "db"} {
-		complete(cmd, flag, func([]string) []string { return []string{"auto", stack.Local, stack.Docker, stack.Embedded} })
+		complete(cmd, flag, func([]string) []string { return []string{"auto", servers.Local, servers.Docker, servers.Embedded} })
 	}
 }
 

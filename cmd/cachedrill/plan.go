@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cachedrill/cachedrill/internal/plan"
+	"github.com/cachedrill/cachedrill/internal/analysis/plan"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 

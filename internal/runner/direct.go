@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/target"
@@ -40,7 +40,7 @@ func stageDirect(ctx context.Context, st *stage, h handoff, c *checker) error {
 	st.onClose(server.Close)
 
 	st.rig.Service = referenceHandle{service}
-	st.probes = append(st.probes, probe{read: func(context.Context) stack.Stats {
+	st.probes = append(st.probes, probe{read: func(context.Context) servers.Stats {
 		return serviceStats(service.Counts(), service.QueueLength())
 	}})
 	st.drive = func(ctx context.Context, t0 time.Time, closed func(record.Interval)) error {

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -29,14 +29,14 @@ type mark struct {
 	restarted bool
 }
 
-func newCounters(first stack.Stats, onTime bool) *counters {
+func newCounters(first servers.Stats, onTime bool) *counters {
 	c := &counters{marks: map[record.Metric]mark{}, answered: -1, seen: map[record.Metric]bool{}}
 	c.add(&record.Interval{}, first, onTime)
 	return c
 }
 
 // add takes the reading at the end of an interval.
-func (c *counters) add(in *record.Interval, now stack.Stats, onTime bool) {
+func (c *counters) add(in *record.Interval, now servers.Stats, onTime bool) {
 	c.noticeRestart(now)
 	for metric, total := range now.Counts {
 		before, known := c.marks[metric]
@@ -77,7 +77,7 @@ func (c *counters) add(in *record.Interval, now stack.Stats, onTime bool) {
 
 // noticeRestart notices the restart of a source that does not follow its own. All of
 // its counters then began again, even those that have already passed their marks.
-func (c *counters) noticeRestart(now stack.Stats) {
+func (c *counters) noticeRestart(now servers.Stats) {
 	fell := false
 	for metric, total := range now.Counts {
 		fell = fell || total < c.marks[metric].total
@@ -95,7 +95,7 @@ func (c *counters) noticeRestart(now stack.Stats) {
 func (st *stage) follow(source string, p probe) {
 	var silent, broken atomic.Bool
 	var first map[record.Metric]int // the breaks from before the run
-	st.probes = append(st.probes, probe{cpu: p.cpu, read: func(ctx context.Context) stack.Stats {
+	st.probes = append(st.probes, probe{cpu: p.cpu, read: func(ctx context.Context) servers.Stats {
 		stats := p.read(ctx)
 		if len(stats.Counts) == 0 {
 			silent.Store(first != nil)

@@ -10,7 +10,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/target"
@@ -63,10 +63,10 @@ func Refuse(err error) error {
 type Lab struct {
 	Options
 	redisMode, dbMode string
-	tag               stack.Tag // keeps our keys and table apart on a user's servers
+	tag               servers.Tag // keeps our keys and table apart on a user's servers
 
-	dir    *stack.TempDir
-	db     *stack.Database
+	dir    *servers.TempDir
+	db     *servers.Database
 	loaded target.Data // what the database holds
 	dirty  bool        // it may have been written to since
 	swept  bool        // a user's servers have been rid of what killed runs left
@@ -79,7 +79,7 @@ func New(o Options) *Lab {
 	if o.Log == nil {
 		o.Log = io.Discard
 	}
-	return &Lab{Options: o, tag: stack.NewTag()}
+	return &Lab{Options: o, tag: servers.NewTag()}
 }
 
 func (l *Lab) say(line string) { fmt.Fprintln(l.Log, line) }
@@ -97,7 +97,7 @@ func (l *Lab) Prepare(ctx context.Context, d scenarios.Document, o scenarios.Opt
 	if err := l.chooseServers(ctx, s); err != nil {
 		return nil, err
 	}
-	if peak := s.PeakRate() / s.Options.Load; l.redisMode == stack.Embedded && o.Scale == 0 && peak > embeddedRate {
+	if peak := s.PeakRate() / s.Options.Load; l.redisMode == servers.Embedded && o.Scale == 0 && peak > embeddedRate {
 		s, err = d.ResolveWithin(o, embeddedRate/peak)
 		if err != nil {
 			return nil, Refuse(fmt.Errorf("the embedded Redis needs a lower load (make servers installs a real one): %w", err))
@@ -120,16 +120,16 @@ func (l *Lab) chooseServers(ctx context.Context, s *scenarios.Scenario) error {
 }
 
 func (l *Lab) chooseRedis(ctx context.Context, s *scenarios.Scenario) (err error) {
-	var wanted []stack.RedisSettings
+	var wanted []servers.RedisSettings
 	for _, v := range s.Variants {
 		wanted = append(wanted, v.Redis)
 	}
-	if l.Redis == stack.Auto && l.redisMode == "" {
-		l.redisMode, err = stack.AutoRedis(ctx, wanted, l.warn)
+	if l.Redis == servers.Auto && l.redisMode == "" {
+		l.redisMode, err = servers.AutoRedis(ctx, wanted, l.warn)
 		return err
 	}
 	for _, settings := range wanted {
-		mode, err := stack.ChooseRedis(ctx, chosen(l.Redis, l.redisMode), settings)
+		mode, err := servers.ChooseRedis(ctx, chosen(l.Redis, l.redisMode), settings)
 		if err != nil {
 			return err
 		}
@@ -142,11 +142,11 @@ func (l *Lab) chooseDB(ctx context.Context, s *scenarios.Scenario) (err error) {
 	if l.dbMode != "" {
 		return nil
 	}
-	if l.DB != stack.Auto {
-		l.dbMode, err = stack.ChooseDB(ctx, l.DB, s.DBServer)
+	if l.DB != servers.Auto {
+		l.dbMode, err = servers.ChooseDB(ctx, l.DB, s.DBServer)
 		return err
 	}
-	l.db, err = stack.AutoDB(ctx, s.DBServer, l.warn)
+	l.db, err = servers.AutoDB(ctx, s.DBServer, l.warn)
 	if err == nil {
 		l.dbMode = l.db.Mode()
 	}
@@ -155,7 +155,7 @@ func (l *Lab) chooseDB(ctx context.Context, s *scenarios.Scenario) (err error) {
 
 // refuseChoice marks servers that cannot do what the scenario asks as the user's mistake.
 func refuseChoice(err error) error {
-	if errors.As(err, new(stack.ChoiceError)) {
+	if errors.As(err, new(servers.ChoiceError)) {
 		return Refuse(err)
 	}
 	return err
@@ -163,7 +163,7 @@ func refuseChoice(err error) error {
 
 // chosen holds auto to the mode that it came to.
 func chosen(choice, mode string) string {
-	if mode == "" || mode == stack.URL {
+	if mode == "" || mode == servers.URL {
 		return choice
 	}
 	return mode
@@ -185,12 +185,12 @@ func (l *Lab) backends() target.Backends {
 // startDatabase makes sure that the database runs.
 func (l *Lab) startDatabase(ctx context.Context, s *scenarios.Scenario) (err error) {
 	if l.dir == nil {
-		if l.dir, err = stack.NewTempDir(); err != nil {
+		if l.dir, err = servers.NewTempDir(); err != nil {
 			return err
 		}
 	}
 	if l.db == nil {
-		l.db, err = stack.StartDB(ctx, chosen(l.DB, l.dbMode), s.DBServer)
+		l.db, err = servers.StartDB(ctx, chosen(l.DB, l.dbMode), s.DBServer)
 	}
 	return err
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 // Why a run is stopped before its end, other than by a signal or a full disk.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/deadman"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 )
 
 // shownLines is how much of a failed program's output is shown.
@@ -25,7 +25,7 @@ func (o *ownService) reset(ctx context.Context) error {
 
 // runToEnd runs a program that must succeed within the limit of that name.
 func (o *ownService) runToEnd(ctx context.Context, argv []string, setting string, limit time.Duration) error {
-	child, err := stack.Spawn(argv, o.env, o.dir)
+	child, err := servers.Spawn(argv, o.env, o.dir)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (o *ownService) start(ctx context.Context) error {
 		if o.reach(ctx) == nil {
 			return fmt.Errorf("something listens at %s before target.command has run, and would be drilled in its place", o.base.Host)
 		}
-		child, err := stack.Spawn(o.command, o.env, o.dir)
+		child, err := servers.Spawn(o.command, o.env, o.dir)
 		if err != nil {
 			return fmt.Errorf("target.command: %w", err)
 		}

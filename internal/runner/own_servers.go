@@ -9,7 +9,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -47,7 +47,7 @@ func (o *ownService) watchRedis(ctx context.Context, st *stage, s *scenarios.Sce
 	}
 
 	figures := slices.DeleteFunc(slices.Concat(keyspaceFigures, redisFigures), o.hasSeries)
-	o.redis, err = stack.DialRedis(ctx, address)
+	o.redis, err = servers.DialRedis(ctx, address)
 	if err != nil && (expires || o.Metrics.Redis != "") {
 		return fmt.Errorf("target.metrics.redis: %w", err)
 	}
@@ -67,7 +67,7 @@ func (o *ownService) watchDatabase(ctx context.Context, st *stage) error {
 	if err != nil || address == "" {
 		return Refuse(err)
 	}
-	db, err := stack.DialDB(ctx, address)
+	db, err := servers.DialDB(ctx, address)
 	if err != nil {
 		return fmt.Errorf("target.metrics.database: %w", err)
 	}
@@ -81,8 +81,8 @@ func (o *ownService) hasSeries(m record.Metric) bool { return o.Metrics.Series[s
 
 // unlessNamed drops the counts that a Prometheus series gives, so that one
 // missed scrape does not switch a metric's source.
-func (o *ownService) unlessNamed(read func(context.Context) stack.Stats) func(context.Context) stack.Stats {
-	return func(ctx context.Context) stack.Stats {
+func (o *ownService) unlessNamed(read func(context.Context) servers.Stats) func(context.Context) servers.Stats {
+	return func(ctx context.Context) servers.Stats {
 		stats := read(ctx)
 		for name := range o.Metrics.Series {
 			delete(stats.Counts, record.Metric(name))

@@ -15,7 +15,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/deadman"
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -31,11 +31,11 @@ type ownService struct {
 	url, ready                              string
 	base                                    url.URL
 
-	redis *stack.OwnRedis // nil if there is none to read
+	redis *servers.OwnRedis // nil if there is none to read
 
-	child     atomic.Pointer[stack.Process] // nil if we did not start it, or while it restarts
-	stopping  sync.Mutex                    // held while child is being stopped
-	stopGuard *deadman.Switch               // runs the stop command if we are killed
+	child     atomic.Pointer[servers.Process] // nil if we did not start it, or while it restarts
+	stopping  sync.Mutex                      // held while child is being stopped
+	stopGuard *deadman.Switch                 // runs the stop command if we are killed
 	// restartWatchers are each told just before a restart, and when it is over.
 	restartWatchers []func() (done func())
 }

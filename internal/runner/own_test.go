@@ -15,10 +15,10 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 func TestOwnVariantsAreResetStartedAndAwaited(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/cachedrill/cachedrill/internal/proctree"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -71,12 +71,12 @@ func launcherReason(program string) string {
 }
 
 func treeProbe(tree *proctree.Tree, root func() int) probe {
-	return probe{cpu: record.ServiceCPU, read: func(context.Context) stack.Stats {
+	return probe{cpu: record.ServiceCPU, read: func(context.Context) servers.Stats {
 		usage, err := tree.Read(root())
 		if err != nil {
-			return stack.Stats{}
+			return servers.Stats{}
 		}
-		stats := stack.Stats{CPU: knownCPU(usage.CPU), Breaks: map[record.Metric]int{record.ServiceCPU: usage.CPUBreaks}}
+		stats := servers.Stats{CPU: knownCPU(usage.CPU), Breaks: map[record.Metric]int{record.ServiceCPU: usage.CPUBreaks}}
 		if usage.MemoryKnown {
 			stats.Gauges = map[record.Metric]float64{record.ServiceMemory: float64(usage.Memory)}
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -20,7 +20,7 @@ var ownsProcess atomic.Bool
 // collector's, and those of libraries. Only the command calls it.
 func OwnProcess() {
 	ownsProcess.Store(true)
-	stack.UseTestcontainers()
+	servers.UseTestcontainers()
 	// The clients would log every broken connection, which faults make by the
 	// thousand. They are counted instead.
 	logging.Disable()

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/target"
 )
@@ -41,9 +41,9 @@ func runsCommands(s *scenarios.Scenario) bool {
 // runs. It refuses a scenario that they cannot spare the room for, and gives b
 // what keeps the service within that room. redis is nil if we started it.
 func (l *Lab) protectOwnServers(
-	ctx context.Context, st *stage, s *scenarios.Scenario, redis *stack.OwnRedis, b *target.Backends,
+	ctx context.Context, st *stage, s *scenarios.Scenario, redis *servers.OwnRedis, b *target.Backends,
 ) error {
-	ownDB := l.dbMode == stack.URL
+	ownDB := l.dbMode == servers.URL
 	if redis == nil && !ownDB {
 		return nil
 	}
@@ -72,7 +72,7 @@ func (l *Lab) protectOwnServers(
 			return err
 		}
 		st.health = append(st.health, guard.Err)
-		b.Budget, b.BackstopTTL = guard, stack.BackstopTTL(need.longestTTL)
+		b.Budget, b.BackstopTTL = guard, servers.BackstopTTL(need.longestTTL)
 	}
 	if ownDB {
 		return l.db.Claim(ctx, l.tag)
@@ -81,8 +81,8 @@ func (l *Lab) protectOwnServers(
 }
 
 // removeLeftovers only warns if it fails, since the run does not depend on it.
-func (l *Lab) removeLeftovers(ctx context.Context, redis *stack.OwnRedis) {
-	var dead []stack.Tag
+func (l *Lab) removeLeftovers(ctx context.Context, redis *servers.OwnRedis) {
+	var dead []servers.Tag
 	if redis != nil {
 		var err error
 		dead, err = redis.RemoveLeftovers(ctx)
@@ -91,7 +91,7 @@ func (l *Lab) removeLeftovers(ctx context.Context, redis *stack.OwnRedis) {
 			l.say(fmt.Sprintf("Removed the keys %s* from your Redis: a killed run left them.", tag.KeyPrefix()))
 		}
 	}
-	if l.dbMode == stack.URL {
+	if l.dbMode == servers.URL {
 		dropped, err := l.db.RemoveLeftovers(ctx, dead)
 		l.warn(err)
 		for _, tag := range dropped {

@@ -14,7 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	tclog "github.com/testcontainers/testcontainers-go/log"
 
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/internal/testenv"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -40,16 +40,16 @@ func preparedLab(t *testing.T, o Options, yaml string) (*Lab, *scenarios.Scenari
 
 func TestAUsersRedisEvictsNothingAndKeepsNoKeyForGood(t *testing.T) {
 	testenv.Need(t, "redis-server")
-	for _, topology := range []string{stack.Single, stack.Sentinel, stack.Cluster} {
+	for _, topology := range []string{servers.Single, servers.Sentinel, servers.Cluster} {
 		t.Run(topology, func(t *testing.T) {
 			t.Parallel()
 			ctx := t.Context()
-			limited := stack.RedisSettings{Topology: topology, MaxMemory: 8 << 20, DownAfter: time.Minute}
-			theirs, err := stack.StartRedis(ctx, stack.Local, limited, "")
+			limited := servers.RedisSettings{Topology: topology, MaxMemory: 8 << 20, DownAfter: time.Minute}
+			theirs, err := servers.StartRedis(ctx, servers.Local, limited, "")
 			noError(t, err)
 			defer theirs.Close()
 			stageWith := func(st *stage, data string) (handoff, error) {
-				lab, s, err := preparedLab(t, Options{Redis: theirs.Direct().URL, DB: stack.Embedded}, `{
+				lab, s, err := preparedLab(t, Options{Redis: theirs.Direct().URL, DB: servers.Embedded}, `{
 					duration: 1s, traffic: {a: {rate: 1}}, service: {redis: {timeout: 1m}},
 					mitigations: {logical_expiry: true, bloom: {shared: true}}, data: `+data+`}`)
 				noError(t, err)
@@ -88,7 +88,7 @@ func TestAUsersRedisEvictsNothingAndKeepsNoKeyForGood(t *testing.T) {
 			if err == nil || !stops {
 				t.Error("the growth did not stop the run")
 			}
-			for _, node := range stack.NewRig(theirs, nil).Redis {
+			for _, node := range servers.NewRig(theirs, nil).Redis {
 				evicted, _ := strconv.Atoi(node.Client.InfoMap(ctx).Val()["Stats"]["evicted_keys"])
 				if evicted > 0 {
 					t.Errorf("%s evicted %d keys", node.Name, evicted)
@@ -111,7 +111,7 @@ func TestAutoFollowsTheServersThatStartAndLeavesTheProcessAlone(t *testing.T) {
 	var log strings.Builder
 	lab, s, err := preparedLab(t, Options{Log: &log}, "{duration: 1s, traffic: {a: {rate: 60k}}}")
 	noError(t, err)
-	if lab.redisMode != stack.Embedded || lab.dbMode != stack.Embedded || s.PeakRate() > embeddedRate {
+	if lab.redisMode != servers.Embedded || lab.dbMode != servers.Embedded || s.PeakRate() > embeddedRate {
 		t.Errorf("came to %s and %s at %v requests/s", lab.redisMode, lab.dbMode, s.PeakRate())
 	}
 	if strings.Count(log.String(), "auto moves on") != 2 {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
-	"github.com/cachedrill/cachedrill/report/verdict"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -90,14 +90,14 @@ func unexplainedHarm(discarded, kept []record.Interval, streams []string) string
 			}
 			if slow-2*lag.Percentile(p.lag) > farWorse*normal {
 				return fmt.Sprintf("its p%v of %s in %s, against %s in this run",
-					p.latency, figure.Duration(slow), stream, figure.Duration(normal))
+					p.latency, format.Duration(slow), stream, format.Duration(normal))
 			}
 		}
 	}
 	many, _ := record.NewWindow(discarded).Total(record.DBQueries)
 	normal, measured := record.NewWindow(kept).Total(record.DBQueries)
 	if measured && many > farWorse*normal+fewQueries {
-		return fmt.Sprintf("its %s database queries, against %s in this run", figure.Count(many), figure.Count(normal))
+		return fmt.Sprintf("its %s database queries, against %s in this run", format.Count(many), format.Count(normal))
 	}
 	return ""
 }

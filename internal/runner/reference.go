@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/format"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/target"
 	"github.com/cachedrill/cachedrill/units"
@@ -21,7 +21,7 @@ const maxQueue = 2_000_000
 // A handoff is all that the reference service needs, in this process or another.
 type handoff struct {
 	Config target.Config
-	Redis  stack.Endpoint
+	Redis  servers.Endpoint
 	// OwnRedis is the direct URL of a user's own Redis, whose memory is to be guarded.
 	OwnRedis string
 }
@@ -32,7 +32,7 @@ func (h handoff) start(ctx context.Context) (_ *target.Service, err error) {
 	}
 	// A guard does not survive the handoff, so the child makes one, for as long as it lives.
 	if h.OwnRedis != "" && h.Config.Backends.Budget == nil {
-		own, err := stack.DialRedis(ctx, h.OwnRedis)
+		own, err := servers.DialRedis(ctx, h.OwnRedis)
 		if err != nil {
 			return nil, err
 		}
@@ -64,7 +64,7 @@ func (l *Lab) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario
 		return handoff{}, err
 	}
 	direct := l.backends()
-	redis, err := stack.StartRedis(ctx, chosen(l.Redis, l.redisMode), v.Redis, direct.KeyPrefix)
+	redis, err := servers.StartRedis(ctx, chosen(l.Redis, l.redisMode), v.Redis, direct.KeyPrefix)
 	if err != nil {
 		return handoff{}, err
 	}
@@ -80,7 +80,7 @@ func (l *Lab) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario
 		return handoff{}, err
 	}
 	st.onClose(func() { l.warn(db.Close()) })
-	st.rig = stack.NewRig(redis, db)
+	st.rig = servers.NewRig(redis, db)
 	st.rig.Seed, st.rig.Dir = plan.Seed, s.Document.Dir
 	st.health = append(st.health, redis.Err, l.db.Err)
 	st.follow("Redis", probe{redis.Stats, record.RedisCPU})
@@ -103,11 +103,11 @@ func (l *Lab) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario
 		st.lead = batchLead(v, time.Since(began))
 		st.arm = func(ctx context.Context, t0 time.Time) error {
 			due, err := target.LoadBatch(ctx, direct, v.Settings, plan.Seed, t0, s.Duration)
-			st.notes = append(st.notes, fmt.Sprintf("Products of cache.batch that fell due during the run: %s of %s.", figure.Count(int64(due)), figure.Count(int64(min(b.Top, v.Data.Products)))))
+			st.notes = append(st.notes, fmt.Sprintf("Products of cache.batch that fell due during the run: %s of %s.", format.Count(int64(due)), format.Count(int64(min(b.Top, v.Data.Products)))))
 			return err
 		}
 	} else if v.Cache.TTL > s.Settle+s.Duration {
-		st.notes = append(st.notes, fmt.Sprintf("The run never reaches the TTL of %s, so no key expires by itself; cache.batch makes some fall due.", figure.LongTime(v.Cache.TTL.Seconds())))
+		st.notes = append(st.notes, fmt.Sprintf("The run never reaches the TTL of %s, so no key expires by itself; cache.batch makes some fall due.", format.LongTime(v.Cache.TTL.Seconds())))
 	}
 
 	proxied := direct
@@ -163,6 +163,6 @@ func (h referenceHandle) Expire(ctx context.Context, listed []string, top int64)
 	return h.referenceAdmin.Expire(ctx, ids)
 }
 
-func serviceStats(counts map[record.Metric]int64, queue int) stack.Stats {
-	return stack.Stats{Counts: counts, Gauges: map[record.Metric]float64{record.QueueLength: float64(queue)}}
+func serviceStats(counts map[record.Metric]int64, queue int) servers.Stats {
+	return servers.Stats{Counts: counts, Gauges: map[record.Metric]float64{record.QueueLength: float64(queue)}}
 }

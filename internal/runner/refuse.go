@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/target"
@@ -92,7 +92,7 @@ func findPrograms(s *scenarios.Scenario) error {
 func (l *Lab) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilities {
 	t := v.Target
 	if t == nil {
-		can := stack.Abilities(l.redisMode, v.Redis, l.dbMode)
+		can := servers.Abilities(l.redisMode, v.Redis, l.dbMode)
 		can.Reference, can.Mitigations = true, target.MitigationNames()
 		return can
 	}
@@ -107,7 +107,7 @@ func (l *Lab) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilit
 // and connects to nothing. It is the one list of refusals: the check command is
 // this, and every run begins with it.
 func Check(s *scenarios.Scenario, shard record.Shard) error {
-	best := Lab{Options: Options{AllowExpire: true, Shard: shard}, redisMode: stack.Local, dbMode: stack.Local}
+	best := Lab{Options: Options{AllowExpire: true, Shard: shard}, redisMode: servers.Local, dbMode: servers.Local}
 	unready := s.Ready()
 	err := errors.Join(unready, s.CheckScale(), refuseSize(s), best.refuseFaults(s))
 	if unready == nil {

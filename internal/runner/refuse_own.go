@@ -10,7 +10,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -62,8 +62,8 @@ func checkAddresses(_ *scenarios.Scenario, v scenarios.Variant) error {
 		check func(string) error
 	}{
 		{[]string{"target", "ready"}, t.Ready, checkWebAddress},
-		{[]string{"target", "metrics", "redis"}, t.Metrics.Redis, stack.CheckRedisForm},
-		{[]string{"target", "metrics", "database"}, t.Metrics.Database, stack.CheckDBForm},
+		{[]string{"target", "metrics", "redis"}, t.Metrics.Redis, servers.CheckRedisForm},
+		{[]string{"target", "metrics", "database"}, t.Metrics.Database, servers.CheckDBForm},
 	} {
 		expanded, _ := secret.Expand(address.text)
 		if expanded == "" {

@@ -14,7 +14,7 @@ import (
 	"github.com/shirou/gopsutil/v4/cpu"
 
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report"
@@ -68,7 +68,7 @@ type session struct {
 }
 
 func (s *session) runAll(ctx context.Context) error {
-	if s.redisMode == stack.Embedded && s.Progress {
+	if s.redisMode == servers.Embedded && s.Progress {
 		s.say(s.embeddedNote(s.scenario))
 	}
 	for repeat := range s.Repeat {
@@ -188,7 +188,7 @@ func (s *session) open(st *stage) (err error) {
 	if t := s.scenario.Variants[0].Target; t != nil {
 		h.Environment.Link, h.Environment.Service = HTTP, secret.Redact(t.URL)
 	}
-	if s.redisMode == stack.Embedded {
+	if s.redisMode == servers.Embedded {
 		h.Notes = append(h.Notes, s.embeddedNote(s.scenario))
 	}
 	log := io.Discard

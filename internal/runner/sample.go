@@ -5,20 +5,20 @@ import (
 	"maps"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
 // A probe reads running totals and gauges. It leaves out what it could not read.
 type probe struct {
-	read func(context.Context) stack.Stats
+	read func(context.Context) servers.Stats
 	cpu  record.Metric // the gauge that its processor time becomes
 }
 
 // A reading is what a probe gave at some instant between began and ended.
 type reading struct {
-	stack.Stats
+	servers.Stats
 	began, ended time.Time
 	usual        time.Duration // how long the probe's quickest reading took
 }

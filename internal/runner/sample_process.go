@@ -7,7 +7,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -16,7 +16,7 @@ func harnessProbe() probe { return processProbe(os.Getpid, record.HarnessCPU, re
 // processProbe reads one process of our own, without its children. For a user's
 // service, see treeProbe.
 func processProbe(pid func() int, cpu, memory record.Metric) probe {
-	return probe{cpu: cpu, read: func(ctx context.Context) (stats stack.Stats) {
+	return probe{cpu: cpu, read: func(ctx context.Context) (stats servers.Stats) {
 		p := process.Process{Pid: int32(pid())}
 		if times, err := p.TimesWithContext(ctx); err == nil {
 			stats.CPU = knownCPU(time.Duration((times.User + times.System) * float64(time.Second)))

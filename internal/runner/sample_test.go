@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -22,17 +22,17 @@ const (
 // run that stops after length. upset interferes with the reading for each boundary.
 // An interval shows as its count, "-" if it has none, or as the gap that it ends:
 // "200@1" grew by 200 since boundary 1, and "200+@1" by at least that.
-func sampled(t *testing.T, length time.Duration, upset func(boundary int, stats *stack.Stats)) string {
+func sampled(t *testing.T, length time.Duration, upset func(boundary int, stats *servers.Stats)) string {
 	var shown []string
 	synctest.Test(t, func(t *testing.T) {
 		s := &scenarios.Scenario{Common: scenarios.Common{Duration: sampledDuration, Interval: sampledInterval}}
 		t0 := time.Now().Add(time.Second)
 		boundary := func() int { return int(time.Since(t0).Round(sampledInterval) / sampledInterval) }
-		read := func(ctx context.Context) stack.Stats {
-			stats := stack.Stats{Counts: map[record.Metric]int64{}}
+		read := func(ctx context.Context) servers.Stats {
+			stats := servers.Stats{Counts: map[record.Metric]int64{}}
 			upset(boundary(), &stats)
 			if stats.Counts == nil || ctx.Err() != nil {
-				return stack.Stats{}
+				return servers.Stats{}
 			}
 			stats.Counts[record.DBQueries] += int64(1000 + 100*boundary())
 			return stats
@@ -71,33 +71,33 @@ func showCount(in record.Interval, m record.Metric) string {
 }
 
 func TestSamplerLosesNothingAndInventsNothing(t *testing.T) {
-	failAt := func(failing int) func(int, *stack.Stats) {
-		return func(n int, s *stack.Stats) {
+	failAt := func(failing int) func(int, *servers.Stats) {
+		return func(n int, s *servers.Stats) {
 			if n == failing {
 				s.Counts = nil
 			}
 		}
 	}
 	for name, c := range map[string]struct {
-		upset func(int, *stack.Stats)
+		upset func(int, *servers.Stats)
 		want  string
 	}{
 		"a failed reading": {failAt(2), "100 - 200@1 100 100 100"},
 		"a failed first":   {failAt(0), "- 100 100 100 100 100"},
 		"a failed last":    {failAt(6), "100 100 100 100 100 -"},
-		"a late reading": {func(n int, _ *stack.Stats) {
+		"a late reading": {func(n int, _ *servers.Stats) {
 			time.Sleep(time.Millisecond)
 			if n == 2 {
 				time.Sleep(60 * time.Millisecond)
 			}
 		}, "100 - 200@1 100 100 100"},
-		"a source that is always slow": {func(int, *stack.Stats) { time.Sleep(40 * time.Millisecond) }, "100 100 100 100 100 100"},
-		"a break": {func(n int, s *stack.Stats) {
+		"a source that is always slow": {func(int, *servers.Stats) { time.Sleep(40 * time.Millisecond) }, "100 100 100 100 100 100"},
+		"a break": {func(n int, s *servers.Stats) {
 			if n >= 3 {
 				s.Breaks = map[record.Metric]int{record.DBQueries: 1}
 			}
 		}, "100 100 100+@2 100 100 100"},
-		"a total that falls": {func(n int, s *stack.Stats) {
+		"a total that falls": {func(n int, s *servers.Stats) {
 			if n >= 3 {
 				s.Counts[record.DBQueries] = -1250
 			}
@@ -110,18 +110,18 @@ func TestSamplerLosesNothingAndInventsNothing(t *testing.T) {
 }
 
 func TestSamplerKeepsItsReadingsWhenTheRunIsCutShort(t *testing.T) {
-	if got := sampled(t, 270*time.Millisecond, func(int, *stack.Stats) {}); got != "100 100 100" {
+	if got := sampled(t, 270*time.Millisecond, func(int, *servers.Stats) {}); got != "100 100 100" {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestACounterThatBeginsInTheRunCountsFromZero(t *testing.T) {
-	c := newCounters(stack.Stats{
+	c := newCounters(servers.Stats{
 		Counts: map[record.Metric]int64{record.Served: 5},
 		Breaks: map[record.Metric]int{record.DBDemand: 0}, // it exists, but could not be read
 	}, true)
 	in := record.Interval{Length: sampledInterval, Counts: map[record.Metric]int64{}}
-	c.add(&in, stack.Stats{Counts: map[record.Metric]int64{record.Served: 9, record.LockWaits: 3, record.DBDemand: 900}}, true)
+	c.add(&in, servers.Stats{Counts: map[record.Metric]int64{record.Served: 9, record.LockWaits: 3, record.DBDemand: 900}}, true)
 	if waits, demand := showCount(in, record.LockWaits), showCount(in, record.DBDemand); waits != "3" || demand != "-" {
 		t.Errorf("got %s lock waits and a demand of %s", waits, demand)
 	}

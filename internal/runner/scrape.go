@@ -11,7 +11,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/scrape"
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -78,9 +78,9 @@ func (o *ownService) watchPrometheus(ctx context.Context, st *stage, s *scenario
 		return err
 	}
 
-	st.follow("The Prometheus endpoint", probe{read: func(ctx context.Context) stack.Stats {
+	st.follow("The Prometheus endpoint", probe{read: func(ctx context.Context) servers.Stats {
 		counts, breaks := scraper.Read(ctx)
-		return stack.Stats{Counts: counts, Breaks: breaks}
+		return servers.Stats{Counts: counts, Breaks: breaks}
 	}})
 	o.restartWatchers = append(o.restartWatchers, func() (done func()) {
 		return scraper.WatchRestart(o.outlivesMetrics(ctx, o.child.Load()))
@@ -94,7 +94,7 @@ func (o *ownService) watchPrometheus(ctx context.Context, st *stage, s *scenario
 
 // outlivesMetrics returns a test of whether a process that is being stopped still
 // takes requests, for when a metrics URL no longer answers.
-func (o *ownService) outlivesMetrics(ctx context.Context, old *stack.Process) func(metrics string) bool {
+func (o *ownService) outlivesMetrics(ctx context.Context, old *servers.Process) func(metrics string) bool {
 	return func(metrics string) bool {
 		// On the service's own port, a connection may reach only a forwarder such as Docker's.
 		u, err := url.Parse(metrics)

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/secret"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/internal/settings"
-	"github.com/cachedrill/cachedrill/internal/stack"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -96,7 +96,7 @@ func (s *session) stageServed(ctx context.Context, st *stage, h handoff, c *chec
 	if err := errors.Join(err, unknown, os.WriteFile(file, data, 0o600)); err != nil {
 		return err
 	}
-	child, err := stack.Spawn([]string{self, "serve", "--listen", "127.0.0.1:0", "--handoff", file}, nil, "")
+	child, err := servers.Spawn([]string{self, "serve", "--listen", "127.0.0.1:0", "--handoff", file}, nil, "")
 	if err != nil {
 		return err
 	}
@@ -128,17 +128,17 @@ func (st *stage) administer(base string) {
 	client := target.NewClient(base)
 	st.onClose(client.Close)
 	st.rig.Service = referenceHandle{client}
-	st.follow("The service", probe{read: func(ctx context.Context) stack.Stats {
+	st.follow("The service", probe{read: func(ctx context.Context) servers.Stats {
 		stats, err := client.Stats(ctx)
 		if err != nil {
-			return stack.Stats{}
+			return servers.Stats{}
 		}
 		return serviceStats(stats.Counts, stats.QueueLength)
 	}})
 }
 
 // exited reports a child that is no longer running.
-func exited(name string, child *stack.Process, output secret.OutputFilter) error {
+func exited(name string, child *servers.Process, output secret.OutputFilter) error {
 	select {
 	case <-child.Exited():
 		said := output.LastLines(child.Tail(), shownLines)

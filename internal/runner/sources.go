@@ -11,7 +11,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/proctree"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -145,7 +145,7 @@ func (l *Lab) referenceLacks(figure record.Metric) string {
 	switch {
 	case l.Link == Direct && slices.Contains(processFigures, figure):
 		return "on the direct link the service has no process of its own; use --link http, or harness_cpu and harness_memory"
-	case l.redisMode == stack.Embedded && slices.Contains(embeddedRedisLacks, figure):
+	case l.redisMode == servers.Embedded && slices.Contains(embeddedRedisLacks, figure):
 		return "the embedded Redis does not give it; use a real one (make servers)"
 	}
 	return ""
@@ -206,7 +206,7 @@ func refuseSilentRedis(ctx context.Context, s *scenarios.Scenario, v scenarios.V
 	return refuseRules(s, v, lacking(absentFrom(ctx, read, redisFigures), silentRedis))
 }
 
-type statsReader = func(context.Context) stack.Stats
+type statsReader = func(context.Context) servers.Stats
 
 const silentRedis = "Redis does not give it; its user may need permission to run INFO"
 

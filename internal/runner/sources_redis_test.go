@@ -6,7 +6,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -33,12 +33,12 @@ func TestARuleOnAFigureThatRedisDoesNotGiveIsRefused(t *testing.T) {
 		}
 		synctest.Test(t, func(t *testing.T) {
 			readings := 0
-			err := refuseSilentRedis(t.Context(), s, s.Variants[0], func(context.Context) stack.Stats {
+			err := refuseSilentRedis(t.Context(), s, s.Variants[0], func(context.Context) servers.Stats {
 				readings++
 				if readings <= c.missed {
-					return stack.Stats{}
+					return servers.Stats{}
 				}
-				return stack.Stats{Counts: map[record.Metric]int64{record.RedisCommands: 0}}
+				return servers.Stats{Counts: map[record.Metric]int64{record.RedisCommands: 0}}
 			})
 			if (err != nil) != c.refused || c.refused && !strings.Contains(err.Error(), "permission to run INFO") {
 				t.Errorf("%s: got %v, want refused: %t", name, err, c.refused)

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/report/finding"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 // Ablate runs each of a variant's mitigations alone and left out, and looks for

@@ -9,13 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/stack"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 	"github.com/cachedrill/cachedrill/report/finding"
-	"github.com/cachedrill/cachedrill/report/verdict"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -87,7 +87,7 @@ func (b *bench) open() error {
 	if err := record.Vacant(b.dir); err != nil {
 		return runner.Refuse(err)
 	}
-	fmt.Fprintf(b.Lab.Log, "%s, variant %s\n", figure.Plain(b.study.Scenario), figure.Plain(b.study.Variant))
+	fmt.Fprintf(b.Lab.Log, "%s, variant %s\n", format.Plain(b.study.Scenario), format.Plain(b.study.Variant))
 	return runner.Refuse(os.MkdirAll(b.dir, 0o777))
 }
 
@@ -118,9 +118,9 @@ func (b *bench) run(ctx context.Context, t trial) (_ finding.Run, rate float64, 
 	}
 	folder := fmt.Sprintf("runs/%03d-%s", b.runs+1, t.folder)
 	if t.load != 0 {
-		t.label += fmt.Sprintf(" (%s/s)", figure.Number(s.PeakRate()))
+		t.label += fmt.Sprintf(" (%s/s)", format.Number(s.PeakRate()))
 	}
-	fmt.Fprintf(b.Lab.Log, "%3d  %-34s ", b.runs+1, figure.Plain(t.label))
+	fmt.Fprintf(b.Lab.Log, "%3d  %-34s ", b.runs+1, format.Plain(t.label))
 	rec, err := b.Lab.Run(ctx, s, filepath.Join(b.dir, folder))
 	// After a fault that could not be undone, a further run would strike a service that is still broken.
 	final := errors.As(err, new(runner.InputError)) || errors.Is(err, runner.ErrUndoFailed)
@@ -148,7 +148,7 @@ func (b *bench) run(ctx context.Context, t trial) (_ finding.Run, rate float64, 
 	if len(r.Reasons) > 0 {
 		line += ": " + r.Reasons[0]
 	}
-	fmt.Fprintln(b.Lab.Log, figure.Plain(line))
+	fmt.Fprintln(b.Lab.Log, format.Plain(line))
 	return r, s.PeakRate(), nil
 }
 
@@ -182,7 +182,7 @@ func (b *bench) close(ctx context.Context, err error) error {
 	default:
 		b.study.Verdict, b.study.Stopped = verdict.Invalid, b.secrets.Hide(err.Error())
 	}
-	if b.study.Environment.Redis == stack.Embedded {
+	if b.study.Environment.Redis == servers.Embedded {
 		b.note("Redis was an embedded imitation, which may be the limit itself. For the real servers: make servers")
 	}
 	if scale := b.scaled.Options.Scale; scale != 1 {
@@ -201,7 +201,7 @@ func (b *bench) noteModel(sized bool) {
 		capacity, answerTime := float64(db.Connections)/db.QueryTime.Seconds(), db.QueryTime-db.Rest
 		connections := capacity * answerTime.Seconds() // a scale may leave a fraction
 		size = fmt.Sprintf(" (%s connections of %v: %s queries/s)",
-			figure.Number(connections), answerTime, figure.Number(capacity))
+			format.Number(connections), answerTime, format.Number(capacity))
 	}
 	b.note("This rests on the modelled database" + size + ", which only queues. A real one also slows down as its locks and processors are contended.")
 }

@@ -13,9 +13,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/report/finding"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 func TestTheServiceIsTheLimitOnlyAfterTwoMisses(t *testing.T) {

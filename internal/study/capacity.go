@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/internal/runner"
-	"github.com/cachedrill/cachedrill/report/figure"
 	"github.com/cachedrill/cachedrill/report/finding"
-	"github.com/cachedrill/cachedrill/report/verdict"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -104,7 +104,7 @@ func (c *capacity) loads(ctx context.Context) error {
 	if warm != nil { // to recover from a load that it cannot hold is no use
 		c.Load.High = warm.Passes.Value
 	}
-	question := "Highest load that recovers within " + figure.Duration(within) + " of losing the cache"
+	question := "Highest load that recovers within " + format.Duration(within) + " of losing the cache"
 	if err := c.searchLoad(ctx, finding.Recovery, question, *losing); err != nil {
 		return err
 	}

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 	"github.com/cachedrill/cachedrill/report/finding"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 // saturated is the share of a pool, or of the processors, at which it is full.
@@ -70,7 +70,7 @@ func soundness(rec *record.Record) verdict.Run {
 // doing: it had not recovered when the run ended, or has no local cache to hit.
 func unmet(v record.Variant, c verdict.Check) bool {
 	m := c.Expectation.Metric
-	return m.Kind() == record.OfFault && c.Found != figure.NoData ||
+	return m.Kind() == record.OfFault && c.Found != format.NoData ||
 		m == record.LocalHitRatio && v.DBConnections > 0 && !slices.Contains(v.Mitigations, "local_cache")
 }
 
@@ -80,7 +80,7 @@ func blame(rec *record.Record, missed []verdict.Check) (finding.Limit, string) {
 	run, v := &rec.Runs[0], rec.Variants[0]
 	i := slices.IndexFunc(missed, func(c verdict.Check) bool { return aboutAnswers(c.Expectation) })
 	if i < 0 {
-		availability := figure.Of(record.NewWindow(run.Intervals), record.Availability)
+		availability := format.Of(record.NewWindow(run.Intervals), record.Availability)
 		return finding.Service, "What broke is a budget, not the answers: availability was " + availability + " over that run."
 	}
 	c := missed[i]
@@ -91,7 +91,7 @@ func blame(rec *record.Record, missed []verdict.Check) (finding.Limit, string) {
 	w := record.NewWindow(intervals)
 	if busy := peak(intervals, record.DBBusyTime); busy != nil && v.DBConnections > 0 && *busy/1e6 >= saturated*float64(v.DBConnections) {
 		return finding.Service, fmt.Sprintf("The database was full: %s of its %d connections were busy in the worst second.",
-			figure.Number(min(*busy/1e6, float64(v.DBConnections))), v.DBConnections)
+			format.Number(min(*busy/1e6, float64(v.DBConnections))), v.DBConnections)
 	}
 	var cores float64
 	for _, m := range []record.Metric{record.HarnessCPU, record.ServiceCPU, record.RedisCPU} {
@@ -99,12 +99,12 @@ func blame(rec *record.Record, missed []verdict.Check) (finding.Limit, string) {
 		cores += used
 	}
 	if all := rec.Environment.Cores; all > 0 && cores >= saturated*float64(all) {
-		return finding.Machine, fmt.Sprintf("The generator, the service and Redis used %s of this machine's %d cores, so more cores may hold more.", figure.Number(cores), all)
+		return finding.Machine, fmt.Sprintf("The generator, the service and Redis used %s of this machine's %d cores, so more cores may hold more.", format.Number(cores), all)
 	}
 	// The generator's lag is part of every latency, so it alone can break a tight ceiling.
 	if p, ok := c.Expectation.Metric.Percentile(); ok && c.Measured {
 		if lag := w.Lag().Percentile(p); lag.Seconds() > c.Value/2 {
-			return finding.Machine, fmt.Sprintf("The generator itself ran %s late at that percentile, over half of the latency.", figure.Duration(lag))
+			return finding.Machine, fmt.Sprintf("The generator itself ran %s late at that percentile, over half of the latency.", format.Duration(lag))
 		}
 	}
 	return finding.Service, ""
@@ -133,7 +133,7 @@ func figures(rec *record.Record, intervals []record.Interval, streams []string) 
 		DBPeak: peak(intervals, record.DBDemand), DBShedPeak: peak(intervals, record.DBShed),
 		RedisMemory: measured(w.Value(record.RedisMemory)), ProcessMemory: measured(w.Value(record.ServiceMemory)),
 	}
-	f.P99TimedOut = figure.AtTimeout(record.NewWindow(intervals, indexes...), "p99", rec.Timeout)
+	f.P99TimedOut = format.AtTimeout(record.NewWindow(intervals, indexes...), "p99", rec.Timeout)
 	if rec.Measures(record.Stale) {
 		f.Stale = measured(w.Share(record.Stale))
 	}

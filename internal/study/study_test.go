@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/finding"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 // scraped is judged on a count, which a busy machine does not change: each

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/verdict"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 

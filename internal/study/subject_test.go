@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cachedrill/cachedrill/report/verdict"
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 

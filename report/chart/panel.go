@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/internal/format"
 )
 
 func (panel Panel) hasData() bool {
@@ -18,7 +18,7 @@ func (panel Panel) draw(p *pen, f frame, c Column) {
 	right, bottom := f.left+f.width, f.top+f.height
 	if !panel.hasData() {
 		p.box(paper, f.left, f.top, right, bottom)
-		p.text(lettering{size: 11, color: Grey, align: 0.5}, f.left+f.width/2, f.top+f.height/2, figure.NoData)
+		p.text(lettering{size: 11, color: Grey, align: 0.5}, f.left+f.width/2, f.top+f.height/2, format.NoData)
 		return
 	}
 	for _, e := range c.Events {

@@ -13,7 +13,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/internal/format"
 )
 
 // A pen draws with y running down from the top, as a page is laid out.
@@ -58,13 +58,13 @@ func (l lettering) width(s string) (w vg.Length) {
 
 // fit shortens s to the room.
 func (l lettering) fit(s string, room vg.Length) string {
-	s = figure.Plain(s)
+	s = format.Plain(s)
 	short := s
-	for columns := min(figure.Width(s), int(4*room/l.size)); l.width(short) > room; columns-- {
+	for columns := min(format.Width(s), int(4*room/l.size)); l.width(short) > room; columns-- {
 		if columns < 4 {
 			return ""
 		}
-		short = figure.Shorten(s, columns)
+		short = format.Shorten(s, columns)
 	}
 	return short
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/go-text/typesetting/language"
 	"gonum.org/v1/plot/vg"
 
-	"github.com/cachedrill/cachedrill/report/figure"
+	"github.com/cachedrill/cachedrill/internal/format"
 )
 
 // A script is a stretch of narrow characters, or one wide one.
@@ -21,7 +21,7 @@ type script struct {
 
 func scripts(s string) (parts []script) {
 	for _, r := range s {
-		wide := figure.Width(string(r)) == 2
+		wide := format.Width(string(r)) == 2
 		if wide || len(parts) == 0 || parts[len(parts)-1].wide {
 			parts = append(parts, script{wide: wide})
 		}

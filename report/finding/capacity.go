@@ -6,8 +6,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // The searches of a capacity study. The first three vary the load.
@@ -111,7 +111,7 @@ func (c *Capacity) sections() []section {
 func (c *Capacity) zoneText() string {
 	if z := c.DangerZone; z != nil {
 		return fmt.Sprintf("Danger zone: from %s to %s requests/s the service looks well, but does not recover in time if it loses its cache.",
-			figure.Number(z.From), figure.Number(z.Until))
+			format.Number(z.From), format.Number(z.Until))
 	}
 	if r, w := c.Search(Recovery), c.Search(Warm); r != nil && w != nil && r.Confirmed && r.Limit == Range {
 		return "No danger zone: the service recovers at the highest load that it was seen to hold."
@@ -123,7 +123,7 @@ func (s Search) level(l Level) string {
 	if s.Path != "" {
 		return l.Text
 	}
-	return fmt.Sprintf("%s/s (%s)", figure.Number(l.Rate), l.Text)
+	return fmt.Sprintf("%s/s (%s)", format.Number(l.Rate), l.Text)
 }
 
 func (s Search) answer() string {

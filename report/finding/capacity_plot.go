@@ -11,14 +11,14 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/report/chart"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 func (c *Capacity) plot() chart.Figure {
-	goodput := chart.Row{Title: "Goodput, true answers/s", Y: chart.Axis{Format: figure.Number}, Height: 190, Panels: make([]chart.Panel, 1)}
-	latency := chart.Row{Title: "p99 latency", Y: chart.Axis{Log: true, Format: figure.Seconds}, Height: 150, Panels: make([]chart.Panel, 1)}
-	x := chart.Axis{Format: figure.Number, Label: "Offered load at the traffic's peak, requests/s"}
+	goodput := chart.Row{Title: "Goodput, true answers/s", Y: chart.Axis{Format: format.Number}, Height: 190, Panels: make([]chart.Panel, 1)}
+	latency := chart.Row{Title: "p99 latency", Y: chart.Axis{Log: true, Format: format.Seconds}, Height: 150, Panels: make([]chart.Panel, 1)}
+	x := chart.Axis{Format: format.Number, Label: "Offered load at the traffic's peak, requests/s"}
 	subtitle := "A dot is a run that passed, a cross one that failed; lines join the means."
 	var column chart.Column
 	var offered plotter.XYs
@@ -35,7 +35,7 @@ func (c *Capacity) plot() chart.Figure {
 			column.Events = append(column.Events, chart.Span{From: at, Until: at, Label: s.legend() + ": " + s.answer(), Color: s.color()})
 		}
 		if s.Path != "" {
-			x = chart.Axis{Format: func(v float64) string { return figure.In(s.Unit, v) }, Label: s.Path}
+			x = chart.Axis{Format: func(v float64) string { return format.In(s.Unit, v) }, Label: s.Path}
 			subtitle = s.Question + ". " + subtitle
 		}
 	}

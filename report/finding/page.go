@@ -11,9 +11,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/chart"
-	"github.com/cachedrill/cachedrill/report/figure"
 )
 
 // Summary is the name of the page in a study's folder.
@@ -45,7 +45,7 @@ func (s Study) footer() string {
 	if e.Service != "reference" {
 		on = e.Service
 	}
-	return fmt.Sprintf("%s, scale %v; %d cores, %s; took %s", on, e.Scale, e.Cores, e.CPU, figure.Seconds(s.Seconds))
+	return fmt.Sprintf("%s, scale %v; %d cores, %s; took %s", on, e.Scale, e.Cores, e.CPU, format.Seconds(s.Seconds))
 }
 
 func writeText(w io.Writer, sections []section) {
@@ -53,14 +53,14 @@ func writeText(w io.Writer, sections []section) {
 		if s.appendix {
 			continue
 		}
-		fmt.Fprintf(w, "\n%s\n", figure.Plain(s.title))
+		fmt.Fprintf(w, "\n%s\n", format.Plain(s.title))
 		table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 		for _, row := range s.table {
-			fmt.Fprintln(table, "  "+strings.Join(each(row, figure.Plain), "\t"))
+			fmt.Fprintln(table, "  "+strings.Join(each(row, format.Plain), "\t"))
 		}
 		_ = table.Flush() // as with Fprintf, there is nobody left to tell
 		for _, item := range s.items {
-			fmt.Fprintf(w, "  - %s\n", figure.Plain(item))
+			fmt.Fprintf(w, "  - %s\n", format.Plain(item))
 		}
 		if s.yaml != "" {
 			fmt.Fprintf(w, "\n%s", s.yaml)
@@ -72,9 +72,9 @@ func writeText(w io.Writer, sections []section) {
 func markdown(s Study, picture string, sections []section) []byte {
 	var md strings.Builder
 	for i, part := range sections {
-		fmt.Fprintf(&md, "%s %s\n\n", strings.Repeat("#", min(i+1, 2)), figure.Markdown(part.title))
+		fmt.Fprintf(&md, "%s %s\n\n", strings.Repeat("#", min(i+1, 2)), format.Markdown(part.title))
 		for j, row := range part.table {
-			fmt.Fprintf(&md, "| %s |\n", strings.Join(each(row, figure.Markdown), " | "))
+			fmt.Fprintf(&md, "| %s |\n", strings.Join(each(row, format.Markdown), " | "))
 			if j == 0 {
 				md.WriteString(strings.Repeat("|---", len(row)) + "|\n")
 			}
@@ -83,7 +83,7 @@ func markdown(s Study, picture string, sections []section) []byte {
 			md.WriteString("\n")
 		}
 		for _, item := range part.items {
-			fmt.Fprintf(&md, "- %s\n", figure.Markdown(item))
+			fmt.Fprintf(&md, "- %s\n", format.Markdown(item))
 		}
 		if part.yaml != "" {
 			fmt.Fprintf(&md, "\n```yaml\n%s```\n", part.yaml)
@@ -92,7 +92,7 @@ func markdown(s Study, picture string, sections []section) []byte {
 			fmt.Fprintf(&md, "![The plot](%s)\n\n", picture)
 		}
 	}
-	return []byte(md.String() + figure.Markdown(s.footer()) + "\n")
+	return []byte(md.String() + format.Markdown(s.footer()) + "\n")
 }
 
 // save writes NAME.json, NAME.png and the summary.
@@ -115,7 +115,7 @@ func each(texts []string, change func(string) string) []string {
 
 func show(unit record.Unit, v *float64) string {
 	if v == nil {
-		return figure.NoData
+		return format.NoData
 	}
-	return figure.In(unit, *v)
+	return format.In(unit, *v)
 }

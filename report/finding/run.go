@@ -3,9 +3,9 @@
 package finding
 
 import (
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/figure"
-	"github.com/cachedrill/cachedrill/report/verdict"
 )
 
 // A Study is what every finding says of itself.
@@ -84,7 +84,7 @@ type Figures struct {
 
 func (f Figures) p99Text() string {
 	if f.P99TimedOut {
-		return figure.Timeout
+		return format.Timeout
 	}
 	return show(record.Seconds, f.P99)
 }

@@ -1,0 +1,107 @@
+package compare
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A run is one run with what its record says of it.
+type run struct {
+	*record.Run
+	header  *record.Header
+	verdict verdict.Run
+	// flaw says why the run cannot be compared. It is empty for a sound run.
+	flaw    string
+	windows map[windowKey]*record.Window // kept, since a window keeps its sums
+}
+
+type windowKey struct {
+	faults bool
+	stream string
+}
+
+func newRun(header *record.Header, recorded *record.Run, judged verdict.Run) run {
+	r := run{Run: recorded, header: header, verdict: judged, windows: map[windowKey]*record.Window{}}
+	if !judged.Verdict.Worse(verdict.Fail) {
+		return r
+	}
+	// A run is also invalid when its answers cannot prove an expectation, as when a lost route
+	// makes them all 404. That is what a comparison is there to find, so such a run is kept.
+	bare := *header
+	bare.Variants = slices.Clone(header.Variants)
+	for i := range bare.Variants {
+		bare.Variants[i].Expect, bare.Variants[i].MustExist = nil, nil
+	}
+	if again := verdict.JudgeRun(&bare, recorded); again.Verdict.Worse(verdict.Fail) {
+		r.flaw = string(again.Verdict) + ": " + again.Reasons[0]
+	}
+	return r
+}
+
+// window sums one stream, or all for "", over the intervals of a scope.
+func (r run) window(scope Scope, stream string) *record.Window {
+	key := windowKey{faults: scope == Faults, stream: stream}
+	if r.windows[key] == nil {
+		intervals := r.Intervals
+		if key.faults {
+			intervals, _ = r.splitByFaults()
+		}
+		r.windows[key] = record.NewWindow(intervals, r.streamIndexes(stream)...)
+	}
+	return r.windows[key]
+}
+
+func (r run) streamIndexes(stream string) []int {
+	if stream == "" {
+		return nil
+	}
+	return []int{slices.Index(r.header.Streams, stream)}
+}
+
+// splitByFaults parts the intervals of the run's faults and marks, with their aftermath, from the rest.
+func (r run) splitByFaults() (troubled, calm []record.Interval) {
+	type span struct{ from, until time.Duration }
+	var spans []span
+	for _, f := range r.Faults {
+		spans = append(spans, span{f.Planned, f.Planned + f.Until - f.At})
+	}
+	variant, _ := r.header.Variant(r.Variant)
+	for _, mark := range variant.Marks {
+		spans = append(spans, span{mark.At, mark.At})
+	}
+	// A fault lifted a millisecond late must not bring in another interval.
+	slack := min(r.header.Interval/3, aftermath/2)
+	for _, interval := range r.Intervals {
+		overlaps := func(s span) bool { return interval.Until() > s.from && interval.From < s.until+aftermath-slack }
+		if slices.ContainsFunc(spans, overlaps) {
+			troubled = append(troubled, interval)
+		} else {
+			calm = append(calm, interval)
+		}
+	}
+	return troubled, calm
+}
+
+func (r run) asksForAbsentKeys(stream string) bool {
+	_, absent := r.header.Settings["traffic."+stream+".keys.absent"]
+	return absent
+}
+
+// mustExist reports whether a 404 is the wrong answer for most of the stream's keys.
+func (r run) mustExist(stream string) bool {
+	if r.header.Format > 1 {
+		variant, _ := r.header.Variant(r.Variant)
+		return slices.Contains(variant.MustExist, stream)
+	}
+	// Format 1 does not say, so its settings have to.
+	for path, value := range r.header.Settings {
+		if strings.Contains(path, "outcomes.") && value == string(record.NotFound) {
+			return false
+		}
+	}
+	return r.header.OwnService() && !r.asksForAbsentKeys(stream)
+}

@@ -1,0 +1,246 @@
+package verdict
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/format"
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A Status is what became of an expectation.
+type Status string
+
+// The statuses.
+const (
+	Met    Status = "met"
+	Missed Status = "missed"
+	NoData Status = "no data" // which is never a pass
+)
+
+// A Check is an expectation and what was measured against it.
+type Check struct {
+	Expectation record.Expectation
+	Implied     bool // by the rules, not written in the scenario
+	Status      Status
+	Passed      bool // Status is Met
+	// Value is in Unit, and means something only if Measured. With each, it is
+	// that of the worst window.
+	Value       float64
+	Unit        record.Unit
+	Measured    bool
+	From, Until time.Duration // the window of Value
+	Found       string        // all this for people: "1,200/s in 8–9 s"
+
+	impliedBy record.Metric // of the expectation that calls for this floor
+	// fromUsersFloor says that this floor is the user's own, loosened for one stream.
+	fromUsersFloor bool
+	// generator says how the generator spoilt the window, if it did.
+	generator string
+}
+
+func (c Check) String() string { return fmt.Sprintf("expected %s: %s", c.Wanted(), c.Found) }
+
+// Wanted is the expectation for people: "p99 below 15ms during peak".
+func (c Check) Wanted() string {
+	e := c.Expectation
+	if c.Implied && e.Metric == record.Wrong {
+		return "no wrong answers"
+	}
+	text := describe(e.Bound, e.Total)
+	if c.Implied {
+		text = strings.Replace(text, "above", "at least", 1)
+	}
+	if e.Fault != "" {
+		text += " for fault " + e.Fault
+	}
+	if e.Each > 0 {
+		text += " in each " + e.Each.String()
+	}
+	if e.During != "" {
+		text += " during " + e.During
+	}
+	switch {
+	case c.impliedBy.IsLatency():
+		text += " (implied by a latency ceiling)"
+	case c.impliedBy != "":
+		text += " (implied by the limit on " + string(c.impliedBy) + ")"
+	case c.Implied:
+		text += " (implied where nothing else is expected)"
+	}
+	return text
+}
+
+func describe(b record.Bound, total bool) string {
+	var limits []string
+	for i, l := range []*record.Limit{b.Above, b.Below} {
+		if l != nil {
+			limits = append(limits, []string{"above ", "below "}[i]+l.String()+suffix(b.Metric, l.Unit, total))
+		}
+	}
+	text := string(b.Metric) + " " + strings.Join(limits, " and ")
+	if len(b.Traffic) > 0 {
+		text += " for " + strings.Join(b.Traffic, ", ")
+	}
+	return text
+}
+
+func suffix(m record.Metric, unit record.Unit, total bool) string {
+	switch {
+	case !m.IsCount() || unit != record.Number:
+		return ""
+	case total:
+		return " in total"
+	}
+	return "/s"
+}
+
+// Windows cuts a stretch of a run into consecutive windows of a length, rounded
+// up to whole intervals. The last reaches back so as to be no shorter. With no
+// length there is one window.
+func Windows(intervals []record.Interval, length time.Duration, streams ...int) iter.Seq[*record.Window] {
+	return func(yield func(*record.Window) bool) {
+		size := len(intervals)
+		if size > 0 && length > 0 {
+			size = min(size, int((length-1)/intervals[0].Length)+1)
+		}
+		for first := 0; first < len(intervals); first += size {
+			last := min(first+size, len(intervals))
+			if !yield(record.NewWindow(intervals[last-size:last], streams...)) {
+				return
+			}
+		}
+	}
+}
+
+// check holds one of the user's expectations against the run.
+func (j *judge) check(e record.Expectation) Check {
+	c := Check{Expectation: e, Status: NoData, Unit: e.Metric.Unit()}
+	span, isPhase := j.h.Phase(e.During)
+	streams, areStreams := j.h.StreamIndexes(e.Traffic)
+	c.From, c.Until = span.From, span.Until
+	switch {
+	case !isPhase || !areStreams:
+		c.Found = "the scenario has no such phase or stream"
+	case !j.h.Measures(e.Metric):
+		c.Found = "no data: only the reference service's answers can be checked for staleness"
+	case e.Metric.Kind() == record.OfFault:
+		c.judgeFaults(j.impactsOn(streams))
+	case j.run.Length() <= span.From:
+		c.Found = "no data: the run stopped at " + format.Instant(j.run.Length())
+	case !j.resolves(e.Each):
+		c.Found = fmt.Sprintf("no data: windows of %v cannot be cut from intervals of %v", e.Each, j.h.Interval)
+	default:
+		j.judgeWindows(&c, j.run.Between(span.From, span.Until), streams)
+		j.requireWhole(&c, span.Until)
+	}
+	c.Passed = c.Status == Met
+	return c
+}
+
+// resolves reports whether windows of a length are whole intervals. A longer
+// window in their place would average away what each is there to find.
+func (j *judge) resolves(each time.Duration) bool {
+	return j.h.Interval <= 0 || each%j.h.Interval == 0
+}
+
+// requireWhole withholds a pass from a check whose time the run did not reach the end of.
+func (j *judge) requireWhole(c *Check, until time.Duration) {
+	if c.Status == Met && j.run.Length() < until {
+		c.Status = NoData
+		c.Found += ", but the run stopped at " + format.Instant(j.run.Length())
+	}
+}
+
+// A finding is a reading and the window that it was taken in.
+type finding struct {
+	reading
+	window    *record.Window
+	generator string // how the generator spoilt the window, if it did
+}
+
+// worse returns whichever of the two is nearer to breaking the bound. f may be nil.
+func (f *finding) worse(other finding) *finding {
+	if f == nil || other.margin < f.margin {
+		return &other
+	}
+	return f
+}
+
+// findings sorts the windows of one expectation by what they show.
+type findings struct {
+	met, missed    *finding // the worst of each
+	unknown        *finding // the first in which the evidence does not decide
+	spoilt         *finding // the worst whose result the generator may have caused
+	judged, misses int
+	asked, seen    bool // some window had requests; some had requests and a result
+}
+
+func (j *judge) judgeWindows(c *Check, intervals []record.Interval, streams []int) {
+	e := c.Expectation
+	var all findings
+	for w := range Windows(intervals, e.Each, streams...) {
+		f := finding{reading: j.read(w, e.Bound, e.Total), window: w}
+		asked := w.Ended() > 0
+		all.asked = all.asked || asked
+		if f.status == NoData {
+			if all.unknown == nil && (asked || f.measured) && !f.idle {
+				all.unknown = &f
+			}
+			continue
+		}
+		all.judged++
+		all.seen = all.seen || asked
+		f.generator = j.blameGenerator(f, e, streams)
+		switch {
+		case f.generator != "":
+			all.spoilt = all.spoilt.worse(f)
+		case f.status == Missed:
+			all.missed = all.missed.worse(f)
+			all.misses++
+		default:
+			all.met = all.met.worse(f)
+		}
+	}
+	c.conclude(all)
+}
+
+// conclude lets a certain miss stand, whatever is unknown elsewhere.
+func (c *Check) conclude(all findings) {
+	switch {
+	case !all.asked:
+		c.Found = "no data: no requests in " + format.Span(c.From, c.Until)
+	case all.missed != nil:
+		c.take(all.missed, Missed)
+		c.Found += " in " + format.Span(c.From, c.Until)
+		if all.judged > 1 {
+			c.Found += fmt.Sprintf(" (missed in %d of %d windows)", all.misses, all.judged)
+		}
+		if isAboutAnswers(c.Expectation) {
+			c.Found += leadingCause(all.missed.window)
+		}
+	case all.unknown != nil:
+		c.take(all.unknown, NoData)
+		c.Measured = false
+		c.Found = "no data: " + c.Found + " in " + format.Span(c.From, c.Until)
+	case all.spoilt != nil:
+		c.take(all.spoilt, NoData)
+		c.generator = all.spoilt.generator
+		c.Found = fmt.Sprintf("no data: %s in %s, but %s", c.Found, format.Span(c.From, c.Until), c.generator)
+	case !all.seen:
+		c.Found = "no data: not measured in " + format.Span(c.From, c.Until)
+	default:
+		c.take(all.met, Met)
+		if all.judged > 1 {
+			c.Found += " at worst, in " + format.Span(c.From, c.Until)
+		}
+	}
+}
+
+func (c *Check) take(f *finding, status Status) {
+	c.Status, c.Value, c.Unit, c.Measured = status, f.value, f.unit, f.measured
+	c.From, c.Until = f.window.From, f.window.From+f.window.Length
+	c.Found = f.text(c.Expectation.Metric, c.Expectation.Total)
+}

@@ -1,0 +1,105 @@
+package verdict
+
+import (
+	"slices"
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/format"
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A service has collapsed when it fails this share of the requests of a window,
+// or of any one second in it.
+const (
+	collapsedOverall = 0.1
+	collapsedAtWorst = 0.5
+)
+
+const asExpected = ", as expected"
+
+// A harm is a way of doing badly that a scenario can ask for.
+type harm struct {
+	phrase       string
+	above, below []record.Metric // the metrics that show it by being high, or low
+}
+
+// harms are in order of weight.
+func harms() []harm {
+	return []harm{
+		{"answered wrongly", []record.Metric{record.Wrong}, nil},
+		{
+			"lost requests",
+			[]record.Metric{record.Failed, record.TimedOut, record.Refused, record.Reset, record.LostRequests, record.Recovery},
+			[]record.Metric{record.Availability, record.OK, record.Completed},
+		},
+		{"served stale data", []record.Metric{record.Stale, record.StaleMax}, nil},
+		{"database spiked", []record.Metric{record.DBDemand, record.DBQueries, record.DBWanted, record.DBHottest, record.DBNotFound}, nil},
+		{"slowed", []record.Metric{record.Max, record.QueueLength}, nil}, // Max stands for any latency
+		{"Redis strained", []record.Metric{record.RedisBusiest, record.RedisBytes, record.RedisMemory, record.RedisEvicted}, nil},
+		{"missed the cache", nil, []record.Metric{record.RedisHitRatio, record.LocalHitRatio}},
+	}
+}
+
+// askedBy reports whether e asks for the harm. A range is a known answer, and
+// db_demand above 0 only proves that the database was reached.
+func (h harm) askedBy(e record.Expectation) bool {
+	m := e.Metric
+	if m.IsLatency() {
+		m = record.Max
+	}
+	if e.Above != nil && e.Above.Value == 0 && (m.Kind() == record.ServerCount || m == record.Max) {
+		return false
+	}
+	return e.Below == nil && slices.Contains(h.above, m) || e.Above == nil && slices.Contains(h.below, m)
+}
+
+// AsksForHarm reports whether an expectation is there to show a failure.
+func AsksForHarm(e record.Expectation) bool {
+	return slices.ContainsFunc(harms(), func(h harm) bool { return h.askedBy(e) })
+}
+
+func headline(h *record.Header, run *record.Run, r Run) string {
+	switch {
+	case r.Verdict == Fail:
+		return "failed"
+	case r.Verdict.Worse(Fail):
+		return string(r.Verdict)
+	case h.Shard.Count > 1:
+		return "valid shard"
+	case r.Verdict == NotJudged:
+		return "not judged: availability " + format.Of(record.NewWindow(run.Intervals), record.Availability)
+	}
+	milder := ""
+	for _, harm := range harms() {
+		for _, c := range r.Checks {
+			if !harm.askedBy(c.Expectation) {
+				continue
+			}
+			if collapsed(h, run, c.Expectation) {
+				return "collapsed" + asExpected
+			}
+			if milder == "" {
+				milder = harm.phrase + asExpected
+			}
+		}
+	}
+	if milder == "" {
+		return "passed"
+	}
+	return milder
+}
+
+func collapsed(h *record.Header, run *record.Run, e record.Expectation) bool {
+	span, _ := h.Phase(e.During)
+	streams, _ := h.StreamIndexes(e.Traffic)
+	intervals := run.Between(span.From, span.Until)
+	if share, _ := record.NewWindow(intervals, streams...).Share(record.Failed, record.TimedOut); share > collapsedOverall {
+		return true
+	}
+	for w := range Windows(intervals, time.Second, streams...) {
+		if share, _ := w.Share(record.Failed, record.TimedOut); share > collapsedAtWorst {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,77 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cachedrill/cachedrill/internal/format"
+	"github.com/cachedrill/cachedrill/record"
+)
+
+func (r *Run) judgeEnding(h *record.Header, run *record.Run) {
+	after := fmt.Sprintf("after %s of %s", format.Instant(run.Length()), format.Instant(h.Duration))
+	switch {
+	case run.Ending == record.Lost:
+		r.lower(Interrupted, "the record breaks off "+after)
+	case run.Ending == record.Interrupted:
+		r.lower(Interrupted, "interrupted "+after)
+	case run.Ending == record.Aborted:
+		r.lower(Fail, "stopped by an abort rule "+after)
+	case run.Length() < h.Duration && len(run.Problems) == 0:
+		r.lower(Invalid, "the run ended "+after)
+	}
+}
+
+// judgeValidity looks for what makes a run say nothing about its target.
+func (r *Run) judgeValidity(h *record.Header, run *record.Run, whole *record.Window) {
+	for _, problem := range run.Problems {
+		r.lower(Invalid, problem)
+	}
+	for _, f := range run.Faults {
+		if f.Error != "" {
+			r.lower(Invalid, fmt.Sprintf("fault %s at %s: %s", cmp.Or(f.Name, f.Kind), format.Instant(f.Planned), f.Error))
+		}
+	}
+	if offered, ended := whole.Count(record.Offered), whole.Count(record.Outcomes...); offered != ended {
+		r.lower(Invalid, fmt.Sprintf("%s requests were offered, but their outcomes add up to %s", format.Count(offered), format.Count(ended)))
+	}
+	if shortfall := generatorShortfall(h, whole, 99); shortfall != "" {
+		r.lowerForGenerator(shortfall)
+	}
+}
+
+// unanswered says what became of requests that got no answer.
+func unanswered(w *record.Window) string {
+	var parts []string
+	for _, m := range []record.Metric{record.Failed, record.Refused, record.Reset, record.Malformed, record.TimedOut, record.Unsent} {
+		if n := w.Count(m); n > 0 {
+			parts = append(parts, fmt.Sprintf("%s %s", m, format.Count(n)))
+		}
+	}
+	return strings.Join(parts, ", ") + leadingCause(w)
+}
+
+// leadingCause is a clause that names why most of a window's bad requests were
+// bad, or nothing if there were none or the record does not say.
+func leadingCause(w *record.Window) string {
+	causes := map[string]int64{
+		"timeouts": w.Count(record.TimedOut), "degraded answers": w.Count(record.Degraded),
+		"wrong answers": w.Count(record.Wrong), "unsent requests": w.Count(record.Unsent),
+	}
+	unnamed := w.Count(record.Failed)
+	for cause, n := range w.Causes() {
+		causes[cause] += n
+		unnamed -= n
+	}
+	leading := slices.MaxFunc(slices.Sorted(maps.Keys(causes)), func(a, b string) int {
+		return cmp.Compare(causes[a], causes[b])
+	})
+	if causes[leading] == 0 || causes[leading] < unnamed {
+		return ""
+	}
+	bad := w.Ended() - w.Count(record.OK, record.NotFound)
+	return fmt.Sprintf("; leading cause: %s (%s of %s)", leading, format.Count(causes[leading]), format.Count(bad))
+}

@@ -1,0 +1,80 @@
+package servers
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Choosing connects to no URL.
+func TestBadChoices(t *testing.T) {
+	for choice, want := range map[string]string{
+		":hunter2@127.0.0.1:1":                   "takes auto, local",
+		"redis://":                               "not of the form",
+		"http://:hunter2@127.0.0.1:1":            "not of the form",
+		"redis://:hunter2%@127.0.0.1:1":          "not of the form",
+		"redis://:a/hunter2@127.0.0.1:1":         "not of the form",
+		"redis://app:1/hunter2@127.0.0.1:1":      "not of the form",
+		"redis://app:1?hunter2@127.0.0.1:1":      "not of the form",
+		"redis://app:1#hunter2@127.0.0.1:1":      "not of the form",
+		"redis://:hunter2@127.0.0.1:1/x":         "database number",
+		"redis://:hunter2@127.0.0.1:1?master=it": "unexpected option: master",
+	} {
+		_, err := ChooseRedis(t.Context(), choice, RedisSettings{})
+		if wantError(t, err, want); !errors.As(err, &ChoiceError{}) {
+			t.Errorf("%s: %v is not a ChoiceError", choice, err)
+		}
+	}
+	for choice, want := range map[string]string{
+		"root:hunter2@tcp(127.0.0.1:1)/shop":             "takes auto, local",
+		"mysql://root:hunter2@127.0.0.1:1":               "names no database",
+		"mysql://root:hunter2@127.0.0.1:1/shop?tls=nope": "unknown config name",
+		"mysql://root@127.0.0.1:1/shop?password=hunter2": "before the host",
+	} {
+		_, err := ChooseDB(t.Context(), choice, DBSettings{})
+		wantError(t, err, want)
+	}
+	_, err := ChooseRedis(t.Context(), Embedded, RedisSettings{Topology: Cluster})
+	wantError(t, err, "needs a real Redis")
+	_, err = ChooseRedis(t.Context(), "redis://127.0.0.1:1", RedisSettings{MaxMemory: 1})
+	wantError(t, err, "cannot be applied to your own Redis")
+}
+
+func TestAutoFallsThrough(t *testing.T) {
+	need(t, Docker, "", RedisSettings{}.image())
+	registry := httptest.NewServer(http.NotFoundHandler())
+	defer registry.Close()
+	missing := RedisSettings{Image: strings.TrimPrefix(registry.URL, "http://") + "/missing"}
+
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	auto := func(s RedisSettings, want string) {
+		t.Helper()
+		if got := must(ChooseRedis(t.Context(), "auto", s)); got != want {
+			t.Errorf("chose %s, want %s", got, want)
+		}
+	}
+	auto(RedisSettings{}, Docker)
+	auto(missing, Embedded)
+	_, err := ChooseRedis(t.Context(), Docker, missing)
+	wantError(t, err, "could not be pulled")
+	_, err = ChooseRedis(t.Context(), Local, missing)
+	wantError(t, err, "make servers")
+	check(t, os.WriteFile(filepath.Join(dir, "valkey-server"), nil, 0o700))
+	auto(missing, Local)
+}
+
+func TestAutoDoesNotWaitForAStuckEngine(t *testing.T) {
+	t.Parallel()
+	engine := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer engine.Close()
+	cmd := role("chooser")
+	cmd.Env = append(cmd.Env, "PATH=", "DOCKER_HOST=tcp://"+engine.Listener.Addr().String())
+	if got := string(must(cmd.Output())); got != Embedded+"\n" {
+		t.Errorf("chose %q", got)
+	}
+}

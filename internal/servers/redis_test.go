@@ -1,0 +1,200 @@
+package servers
+
+import (
+	"context"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+func answers(t *testing.T, client redis.UniversalClient, keys, found int) func() bool {
+	return func() bool {
+		got, failed := survey(t.Context(), client, keys)
+		return got == found && failed == 0
+	}
+}
+
+func TestDownKeepsTheDataAndKillLosesIt(t *testing.T) {
+	inModes(t, func(t *testing.T, mode string) {
+		r := newRedis(t, mode, "")
+		client, rig := connect(t, r.Endpoint()), NewRig(r, nil)
+		refused := func() bool { return client.Ping(t.Context()).Err() != nil }
+		fill(t, client, 100)
+
+		lift := hold(t, rig, "redis_down")
+		eventually(t, "Redis is cut off", refused)
+		check(t, connect(t, r.Direct()).Ping(t.Context()).Err())
+		lift()
+		eventually(t, "the keys are back", answers(t, client, 100, 100))
+
+		before := reading(t, r.Stats).Counts[record.RedisCommands]
+		lift = hold(t, rig, "redis_kill")
+		eventually(t, "Redis is dead", refused)
+		during := reading(t, r.Stats).Counts[record.RedisCommands]
+		lift()
+		eventually(t, "Redis is back, empty", answers(t, client, 100, 0))
+		after := reading(t, r.Stats).Counts[record.RedisCommands]
+		if before < 200 || during < before || after < during+100 {
+			t.Errorf("commands before, during and after the kill: %d, %d, %d", before, during, after)
+		}
+
+		fill(t, client, 100)
+		play(t.Context(), t, rig, "flush")
+		if !answers(t, client, 100, 0)() {
+			t.Error("keys survived a flush")
+		}
+		check(t, r.Err())
+	}, Embedded, Local, Docker)
+}
+
+func TestAOFSurvivesAKill(t *testing.T) {
+	inModes(t, func(t *testing.T, mode string) {
+		r := newRedis(t, mode, "topology: aof")
+		client := connect(t, r.Endpoint())
+		fill(t, client, 500)
+		check(t, r.Sync(t.Context()))
+		was := client.InfoMap(t.Context()).Item("Server", "run_id")
+		play(t.Context(), t, NewRig(r, nil), "redis_kill, for: 10ms")
+		eventually(t, "the keys are back", answers(t, client, 500, 500))
+		if client.InfoMap(t.Context()).Item("Server", "run_id") == was {
+			t.Error("the process was not replaced")
+		}
+	}, Local, Docker)
+}
+
+func TestSentinelsPromoteTheReplica(t *testing.T) {
+	for _, fault := range []string{"redis_kill", "redis_failover"} {
+		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
+			inModes(t, func(t *testing.T, mode string) {
+				r := newRedis(t, mode, "topology: sentinel")
+				client, rig := connect(t, r.Endpoint()), NewRig(r, nil)
+				fill(t, client, 100)
+				check(t, r.Sync(t.Context()))
+				if found, _ := survey(t.Context(), r.nodes[1].Client, 100); found != 100 || r.nodes[1].Proxy.Carried() {
+					t.Fatalf("after Sync the replica has %d keys; in use: %t", found, r.nodes[1].Proxy.Carried())
+				}
+				lift := hold(t, rig, fault)
+				eventually(t, "the replica serves, through its proxy", func() bool {
+					return client.Set(t.Context(), "new", 1, 0).Err() == nil && r.nodes[1].Proxy.Carried()
+				})
+				eventually(t, "every key is there", answers(t, client, 100, 100))
+				eventually(t, "faults aim at the new primary", func() bool { return must(rig.Sentinel.Primary(t.Context())) == "replica" })
+				lift()
+				check(t, r.Err())
+			}, Local, Docker)
+		})
+	}
+}
+
+func TestAClusterLosesOneShard(t *testing.T) {
+	inModes(t, func(t *testing.T, mode string) {
+		r := newRedis(t, mode, "topology: cluster, down_after: 5s")
+		client, rig := connect(t, r.Endpoint()), NewRig(r, nil)
+		before := reading(t, r.Stats).Counts
+		fill(t, client, 30)
+		after := reading(t, r.Stats).Counts
+		all, busiest := after[record.RedisCommands]-before[record.RedisCommands], after[record.RedisBusiest]-before[record.RedisBusiest]
+		if all < 30 || busiest < 10 || busiest >= all {
+			t.Errorf("%d commands, %d on the busiest shard", all, busiest)
+		}
+		share := func(shard int) int { return int(must(r.nodes[shard].Client.DBSize(t.Context()).Result())) }
+		first, second := share(0), share(1)
+
+		lift := hold(t, rig, "redis_down, node: shard-2")
+		eventually(t, "the second shard's keys fail", func() bool {
+			found, failed := survey(t.Context(), client, 30)
+			return found == 30-second && failed == second
+		})
+		lift()
+		play(t.Context(), t, rig, "redis_kill, for: 10ms")
+		eventually(t, "the first shard is back, empty", answers(t, client, 30, 30-first))
+		play(t.Context(), t, rig, "flush")
+		eventually(t, "every shard is empty", answers(t, client, 30, 0))
+	}, Local, Docker)
+}
+
+func TestFreezeSqueezeAndBlock(t *testing.T) {
+	inModes(t, func(t *testing.T, mode string) {
+		r := newRedis(t, mode, "maxmemory: 64MiB, eviction: allkeys-random")
+		client, rig := connect(t, r.Endpoint()), NewRig(r, nil)
+		fill(t, client, 10_000)
+
+		lift := hold(t, rig, "redis_freeze")
+		eventually(t, "Redis is silent", func() bool {
+			ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+			defer cancel()
+			return client.Ping(ctx).Err() != nil && !r.servers[0].running()
+		})
+		if s := r.Stats(t.Context()); s.Gauges != nil {
+			t.Errorf("a frozen server gave gauges: %v", s)
+		}
+		lift()
+
+		lift = hold(t, rig, "redis_memory, keep: 25%")
+		eventually(t, "about three keys in four are evicted", func() bool {
+			return reading(t, r.Stats).Counts[record.RedisEvicted] > 6500
+		})
+		lift()
+		config := must(client.ConfigGet(t.Context(), "maxmemory*").Result())
+		if left := client.DBSize(t.Context()).Val(); left < 1500 || config["maxmemory"] != "67108864" || config["maxmemory-policy"] != "allkeys-random" {
+			t.Errorf("%d keys are left, with %v", left, config)
+		}
+
+		play(t.Context(), t, rig, "redis_block")
+		if got := client.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_keys"); !strings.HasPrefix(got, "calls=1,") {
+			t.Errorf("KEYS: %q, want one call", got)
+		}
+		lift = hold(t, rig, "redis_block, for: 1h")
+		eventually(t, "KEYS repeats", func() bool {
+			return !strings.HasPrefix(client.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_keys"), "calls=1,")
+		})
+		lift()
+	}, Local, Docker)
+}
+
+func TestStatsLeaveOutTheirOwnReads(t *testing.T) {
+	r := newRedis(t, Local, "")
+	client := connect(t, r.Endpoint())
+	check(t, client.Ping(t.Context()).Err())
+	before := reading(t, r.Stats)
+	for range 7 {
+		check(t, client.Ping(t.Context()).Err())
+		reading(t, r.Stats)
+	}
+	after := reading(t, r.Stats)
+	for metric, want := range map[record.Metric]int64{record.RedisCommands: 7, record.RedisBusiest: 7, record.RedisBytes: 7 * int64(len("+PONG\r\n"))} {
+		if got := after.Counts[metric] - before.Counts[metric]; got != want {
+			t.Errorf("%s grew by %d, want %d", metric, got, want)
+		}
+	}
+	if after.Gauges[record.RedisMemory] <= 0 || after.CPU <= 0 {
+		t.Errorf("no memory or CPU in %v", after)
+	}
+}
+
+func TestTroubleThatNoFaultAskedFor(t *testing.T) {
+	inModes(t, func(t *testing.T, mode string) {
+		r := newRedis(t, mode, "")
+		process := r.servers[0].child
+		check(t, process.signal(t.Context(), syscall.SIGSTOP))
+		eventually(t, "the stats are absent", func() bool { return r.Stats(t.Context()).Counts == nil })
+		check(t, process.signal(t.Context(), syscall.SIGKILL))
+		wantError(t, r.Err(), "the primary server died")
+		play(t.Context(), t, NewRig(r, nil), "redis_kill, for: 1ms")
+		wantError(t, r.Err(), "the primary server died")
+	}, Local, Docker)
+}
+
+func TestAServerThatWillNotStartSaysWhy(t *testing.T) {
+	inModes(t, func(t *testing.T, mode string) {
+		need(t, mode, findRedis(), RedisSettings{}.image())
+		_, err := StartRedis(t.Context(), mode, RedisSettings{Eviction: "nonsense"}, "")
+		wantError(t, err, "starting the primary server: it exited")
+	}, Local, Docker)
+}
