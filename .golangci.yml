@@ -7,6 +7,7 @@ linters:
     - durationcheck
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -16,7 +17,14 @@ linters:
     - unparam
     - usetesting
     - wastedassign
+  settings:
+    lll:
+      line-length: 120
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A struct tag holds a setting's documentation, and Go cannot wrap it.
+      - linters: [lll]
+        source: '`yaml:"'
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofumpt, goimports]

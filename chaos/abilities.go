@@ -46,7 +46,7 @@ type refuser interface {
 
 // Refuse says why the step cannot be played with these abilities, or returns
 // nil. It needs no running server.
-func (s Step) Refuse(can Abilities) error {
+func (s Step) AsInputError(can Abilities) error {
 	if err := s.Check(); err != nil {
 		return err
 	}

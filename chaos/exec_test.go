@@ -25,10 +25,10 @@ func TestExec(t *testing.T) {
 		dir := t.TempDir()
 		var f record.Fault
 		Timeline{
-			Steps:  settings.Must[[]Step]("[{at: 0s, for: 1ms, kind: exec, " + c.step + "}]"),
-			Rig:    &Rig{Dir: dir},
-			Output: secret.NewOutputFilter(nil, []string{"hunter2"}),
-			Ended:  func(ended record.Fault) { f = ended },
+			Steps:   settings.Must[[]Step]("[{at: 0s, for: 1ms, kind: exec, " + c.step + "}]"),
+			Targets: &Targets{Dir: dir},
+			Output:  secret.NewOutputFilter(nil, []string{"hunter2"}),
+			Ended:   func(ended record.Fault) { f = ended },
 		}.Play(t.Context(), time.Now())
 		var files []string
 		for _, entry := range must(os.ReadDir(dir)) {
@@ -57,7 +57,7 @@ func TestExecIsUndoneWhenInterrupted(t *testing.T) {
 		}
 		interrupt()
 	}()
-	f := play(ctx, &Rig{Dir: dir}, "[{at: 0s, for: 1h, kind: exec, run: [./break it.sh], undo: [touch, undone]}]")[0]
+	f := play(ctx, &Targets{Dir: dir}, "[{at: 0s, for: 1h, kind: exec, run: [./break it.sh], undo: [touch, undone]}]")[0]
 	if f.Error != "" || !exists("undone") {
 		t.Errorf("undone: %t, %+v", exists("undone"), f)
 	}

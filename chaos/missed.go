@@ -17,7 +17,7 @@ import (
 const evidenceTimeout = 5 * time.Second
 
 // loadBegins discounts what the proxies carried while the service started up.
-func (r *Rig) loadBegins() {
+func (r *Targets) loadBegins() {
 	for _, n := range append([]*Node{r.Database}, r.Redis...) {
 		if n != nil && n.Proxy != nil && n.Proxy.usage != nil {
 			n.Proxy.usage.forget()

@@ -32,7 +32,7 @@ func newDatabase(t *testing.T) database {
 	listener := must(ListenFree())
 	proxy := must(NewProxy(DatabaseProxy, "", listener.Addr().String()))
 	t.Cleanup(func() { listener.Close(); proxy.Close() })
-	return database{&echo{Proxy: proxy, rig: &Rig{Database: &Node{Proxy: proxy}}}, listener}
+	return database{&echo{Proxy: proxy, rig: &Targets{Database: &Node{Proxy: proxy}}}, listener}
 }
 
 func (d database) client(t *testing.T) net.Conn {

@@ -23,9 +23,9 @@ const (
 
 // A Timeline is the faults of one run, and who is told of them.
 type Timeline struct {
-	Steps  []Step
-	Rig    *Rig
-	Output secret.OutputFilter // for what a failed exec printed
+	Steps   []Step
+	Targets *Targets
+	Output  secret.OutputFilter // for what a failed exec printed
 	// Started is called as each fault begins and Ended once it is over, one call
 	// at a time. Either may be nil. A slow call delays no fault.
 	Started, Ended func(record.Fault)
@@ -40,11 +40,11 @@ func (t Timeline) Play(ctx context.Context, start time.Time) {
 		fault    record.Fault
 	}
 	events := make(chan event, 2*len(t.Steps))
-	t.Rig.loadBegins()
+	t.Targets.loadBegins()
 	restarts := newRestarts(t.Steps)
 	var playing sync.WaitGroup
 	for i, step := range t.Steps {
-		s := scene{Step: t.bind(step, restarts), rig: t.Rig, seed: t.Rig.Seed + uint64(i)<<32, end: start.Add(step.At + step.For)}
+		s := scene{Step: t.bind(step, restarts), rig: t.Targets, seed: t.Targets.Seed + uint64(i)<<32, end: start.Add(step.At + step.For)}
 		playing.Go(func() {
 			if !sleepUntil(ctx, start.Add(step.At)) {
 				return

@@ -14,9 +14,9 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
-func play(ctx context.Context, rig *Rig, yaml string) (faults []record.Fault) {
+func play(ctx context.Context, rig *Targets, yaml string) (faults []record.Fault) {
 	ended := func(f record.Fault) { faults = append(faults, f) }
-	Timeline{Steps: settings.Must[[]Step](yaml), Rig: rig, Ended: ended}.Play(ctx, time.Now())
+	Timeline{Steps: settings.Must[[]Step](yaml), Targets: rig, Ended: ended}.Play(ctx, time.Now())
 	return faults
 }
 
@@ -69,7 +69,7 @@ func TestTimeline(t *testing.T) {
 		d := newDiary()
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 		defer cancel()
-		got := play(ctx, &Rig{Service: d, Redis: []*Node{{Name: "primary", Process: d}}}, `
+		got := play(ctx, &Targets{Service: d, Redis: []*Node{{Name: "primary", Process: d}}}, `
 - {at: 2s, kind: expire, top: 3}
 - {at: 1s, kind: expire, ids: [7], name: hot}
 - {at: 3s, kind: enable, mitigation: bloom}
@@ -101,7 +101,7 @@ func TestAStuckFaultDoesNotHangTheRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newDiary()
 		defer close(d.stuck)
-		if f := play(t.Context(), &Rig{Service: d}, "[{at: 1s, kind: enable, mitigation: stuck}]")[0]; !strings.Contains(f.Error, "no answer after") {
+		if f := play(t.Context(), &Targets{Service: d}, "[{at: 1s, kind: enable, mitigation: stuck}]")[0]; !strings.Contains(f.Error, "no answer after") {
 			t.Errorf("%+v", f)
 		}
 	})

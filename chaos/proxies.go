@@ -51,7 +51,7 @@ func (p Proxies) Abilities() Abilities {
 }
 
 // Start starts the proxies and returns a rig of them, and what stops them.
-func (p Proxies) Start() (rig *Rig, stop func(), err error) {
+func (p Proxies) Start() (rig *Targets, stop func(), err error) {
 	cache, err := p.Redis.start("redis")
 	if err != nil {
 		return nil, nil, err
@@ -68,7 +68,7 @@ func (p Proxies) Start() (rig *Rig, stop func(), err error) {
 		stop()
 		return nil, nil, err
 	}
-	rig = &Rig{Database: database}
+	rig = &Targets{Database: database}
 	if cache != nil {
 		rig.Redis = []*Node{cache}
 	}

@@ -33,7 +33,7 @@ func must[T any](v T, err error) T {
 // An echo is a server that sends back what it gets, behind a proxy.
 type echo struct {
 	*Proxy
-	rig      *Rig
+	rig      *Targets
 	received atomic.Int64
 }
 
@@ -41,7 +41,7 @@ func newEcho(t testing.TB) *echo {
 	listener := must(ListenFree())
 	e := &echo{Proxy: must(NewProxy("redis", "", listener.Addr().String()))}
 	node := &Node{Name: "primary", Proxy: e.Proxy}
-	e.rig = &Rig{Redis: []*Node{node}, Database: node}
+	e.rig = &Targets{Redis: []*Node{node}, Database: node}
 	t.Cleanup(func() { e.Close(); listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -251,15 +251,18 @@ func TestFaultCyclesWithImpatientClients(t *testing.T) {
 		})
 	}
 	kinds := []Kinds{
-		{RedisLatency: &Latency{Latency: 20 * time.Millisecond, Jitter: 5 * time.Millisecond}}, {RedisDown: &Down{}},
-		{RedisBlackhole: &Blackhole{}}, {RedisReset: &Reset{}}, {RedisBandwidth: &Bandwidth{PerSecond: 1000}},
+		{RedisLatency: &Latency{Latency: 20 * time.Millisecond, Jitter: 5 * time.Millisecond}},
+		{RedisDown: &Down{}},
+		{RedisBlackhole: &Blackhole{}},
+		{RedisReset: &Reset{}},
+		{RedisBandwidth: &Bandwidth{PerSecond: 1000}},
 	}
 	var steps []Step
 	for i := range 200 {
 		steps = append(steps, Step{At: time.Duration(i) * 6 * time.Millisecond, For: 8 * time.Millisecond, Kinds: kinds[i%len(kinds)]})
 	}
 	lifted := 0
-	Timeline{Steps: steps, Rig: e.rig, Ended: func(f record.Fault) {
+	Timeline{Steps: steps, Targets: e.rig, Ended: func(f record.Fault) {
 		if lifted++; f.Error != "" {
 			t.Errorf("%+v", f)
 		}

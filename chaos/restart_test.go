@@ -39,9 +39,9 @@ func TestOverlappingRestartsActAsOne(t *testing.T) {
 				service := &slowStarter{t0: time.Now()}
 				var ends []time.Duration
 				Timeline{
-					Steps: settings.Must[[]Step](strings.ReplaceAll(c.steps, "}", ", kind: service_restart}")),
-					Rig:   &Rig{Service: service},
-					Ended: func(f record.Fault) { ends = append(ends, f.Until) },
+					Steps:   settings.Must[[]Step](strings.ReplaceAll(c.steps, "}", ", kind: service_restart}")),
+					Targets: &Targets{Service: service},
+					Ended:   func(f record.Fault) { ends = append(ends, f.Until) },
 				}.Play(t.Context(), service.t0)
 				if fmt.Sprint(service.downs) != c.downs || fmt.Sprint(ends) != c.ends {
 					t.Errorf("down %v, ended %v; want %s and %s", service.downs, ends, c.downs, c.ends)
@@ -56,8 +56,8 @@ func TestASlowListenerDelaysNoFault(t *testing.T) {
 		service := &slowStarter{t0: time.Now()}
 		var started []time.Duration
 		Timeline{
-			Steps: settings.Must[[]Step]("[{at: 1s, kind: service_restart}, {at: 5s, kind: service_restart}]"),
-			Rig:   &Rig{Service: service},
+			Steps:   settings.Must[[]Step]("[{at: 1s, kind: service_restart}, {at: 5s, kind: service_restart}]"),
+			Targets: &Targets{Service: service},
 			Started: func(f record.Fault) {
 				started = append(started, f.At)
 				time.Sleep(time.Hour)

@@ -89,7 +89,7 @@ func TestOnlyWorkThroughAProxyMakesItsFaultCount(t *testing.T) {
 func sceneOn(proxy *Proxy, kind string) scene {
 	node := &Node{Proxy: proxy}
 	step := settings.Must[Step]("{at: 0s, kind: " + kind + "}")
-	return scene{Step: step, rig: &Rig{Redis: []*Node{node}, Database: node}}
+	return scene{Step: step, rig: &Targets{Redis: []*Node{node}, Database: node}}
 }
 
 func TestWorkBeforeTheLoadIsNoEvidence(t *testing.T) {
@@ -141,7 +141,7 @@ func TestTheReferenceServiceMayWithstandAnOutageOfItsIdleDatabase(t *testing.T) 
 func TestKeysThatNobodyAsksForAreNotExpired(t *testing.T) {
 	d := newDiary()
 	step := Step{Kinds: Kinds{Expire: (&Expire{IDs: []string{"7"}}).Aimed([]string{"7"}, false)}}
-	s := scene{Step: step, rig: &Rig{Service: d}}
+	s := scene{Step: step, rig: &Targets{Service: d}}
 	must(s.Expire.apply(t.Context(), s))
 	if done := d.read(); done != "" || s.missed() == nil {
 		t.Errorf("did %q, and reported %v", done, s.missed())

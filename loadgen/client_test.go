@@ -89,7 +89,7 @@ func TestStatusesAreCountedByStream(t *testing.T) {
 	g := mustNew(t, p)
 	var tl timeline
 	url := server.URL + "/{key}?t=${API_TOKEN}"
-	if err := g.RunHTTP(t.Context(), time.Now().Add(100*ms), httpTo(url), nil, tl.add); err != nil {
+	if err := g.Run(t.Context(), time.Now().Add(100*ms), NewHTTPDriver(httpTo(url), nil), tl.add); err != nil {
 		t.Fatal(err)
 	}
 	for i, want := range []map[string]int64{{"401": 4}, {"404": 4}} {

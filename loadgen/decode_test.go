@@ -49,8 +49,12 @@ func TestDecodingBodies(t *testing.T) {
 		header  string
 		formats []string
 	}{
-		{"gzip", []string{"gzip"}}, {"X-GZIP", []string{"gzip"}}, {"deflate", []string{"zlib"}},
-		{"deflate", []string{"flate"}}, {"br", []string{"br"}}, {"zstd", []string{"zstd"}},
+		{"gzip", []string{"gzip"}},
+		{"X-GZIP", []string{"gzip"}},
+		{"deflate", []string{"zlib"}},
+		{"deflate", []string{"flate"}},
+		{"br", []string{"br"}},
+		{"zstd", []string{"zstd"}},
 		{"gzip, identity,br", []string{"gzip", "br"}},
 	} {
 		body, header := text, []byte(c.header)

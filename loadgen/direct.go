@@ -5,41 +5,36 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/cachedrill/cachedrill/record"
 )
 
 // directBatch is the most requests that one Send carries.
 const directBatch = 512
 
-// Run offers the load to link. Start is t=0, and settling runs before it. Each
-// interval is passed to closed, in order, on the caller's goroutine. Run
-// returns once the last has been or, with ctx's error, as soon as ctx ends.
-// The open intervals are then closed with what is known: the last is cut short,
-// and requests still within their timeout are unfinished.
-func (g *Generator) Run(ctx context.Context, start time.Time, link Link, closed func(record.Interval)) error {
-	return g.run(ctx, start, closed, func(ctx context.Context, p *pacer) error {
-		alarm, err := newAlarm()
-		if err != nil {
-			return err
+// Direct returns the driver of a service in this process.
+func Direct(link Link) Driver { return &direct{link: link} }
+
+func (d *direct) Drive(ctx context.Context, p *Pacer) error {
+	alarm, err := newAlarm()
+	if err != nil {
+		return err
+	}
+	defer alarm.close()
+	g := p.g
+	d.pacer = p
+	g.direct.Store(d)
+	for ctx.Err() == nil {
+		pause := batchGap
+		if d.turn() {
+			pause = time.Duration(d.wake.Load()) - g.Now()
 		}
-		defer alarm.close()
-		d := &direct{pacer: p, link: link}
-		g.direct.Store(d)
-		for ctx.Err() == nil {
-			pause := batchGap
-			if d.turn() {
-				pause = time.Duration(d.wake.Load()) - g.Now()
-			}
-			if pause > 0 {
-				alarm.set(pause)
-				time.Sleep(pause)
-			}
+		if pause > 0 {
+			alarm.set(pause)
+			time.Sleep(pause)
 		}
-		g.direct.Store(nil)
-		d.turns.Lock() // for good: nothing is sent from here on
-		return nil
-	})
+	}
+	g.direct.Store(nil)
+	d.turns.Lock() // for good: nothing is sent from here on
+	return nil
 }
 
 // Done reports what became of an attempt, at most once. It may be called from
@@ -58,7 +53,7 @@ func (g *Generator) Done(r Request, result Result) {
 type direct struct {
 	wake  atomic.Int64 // when the next turn is due
 	turns sync.Mutex   // guards the rest
-	pacer *pacer
+	pacer *Pacer
 	link  Link
 }
 

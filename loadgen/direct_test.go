@@ -75,8 +75,16 @@ func TestSlowTargetShowsOfferedBesideCompleted(t *testing.T) {
 
 func TestEachResultIsCounted(t *testing.T) {
 	results := []Result{
-		{}, {Stale: time.Minute}, {Outcome: NotFound}, {Outcome: Degraded}, {Outcome: Wrong}, {Outcome: Unsent}, {Outcome: Failed},
-		{Outcome: Failed, Cause: Refused}, {Outcome: Failed, Cause: Reset}, {Outcome: Failed, Cause: Malformed},
+		{},
+		{Stale: time.Minute},
+		{Outcome: NotFound},
+		{Outcome: Degraded},
+		{Outcome: Wrong},
+		{Outcome: Unsent},
+		{Outcome: Failed},
+		{Outcome: Failed, Cause: Refused},
+		{Outcome: Failed, Cause: Reset},
+		{Outcome: Failed, Cause: Malformed},
 	}
 	p := evenPlan(100, 1500*ms)
 	p.Settle, p.Streams[0].Writes = time.Second, 1
@@ -105,7 +113,7 @@ func runAtOnce(t *testing.T, p Plan, late time.Duration, stall func(Request)) (g
 		stall(r)
 		g.Done(r, Result{})
 	})
-	if err := g.Run(t.Context(), time.Now().Add(-late), link, tl.add); err != nil {
+	if err := g.Run(t.Context(), time.Now().Add(-late), Direct(link), tl.add); err != nil {
 		t.Fatal(err)
 	}
 	return g, tl
@@ -166,23 +174,28 @@ func TestRetries(t *testing.T) {
 	}{
 		"none needed": {
 			func(uint8) (time.Duration, Result) { return ms, Result{} },
-			counts{record.OK: 100, record.Retries: 0}, ms,
+			counts{record.OK: 100, record.Retries: 0},
+			ms,
 		},
 		"all fail": {
 			func(uint8) (time.Duration, Result) { return ms, failure },
-			counts{record.Failed: 100, record.Retries: 200}, 0,
+			counts{record.Failed: 100, record.Retries: 200},
+			0,
 		},
 		"the second succeeds": {
 			func(attempt uint8) (time.Duration, Result) { return 10 * ms, []Result{failure, {}}[attempt] },
-			counts{record.OK: 100, record.Retries: 100}, 20 * ms,
+			counts{record.OK: 100, record.Retries: 100},
+			20 * ms,
 		},
 		"abandoned answers decide nothing": {
 			func(uint8) (time.Duration, Result) { return 300 * ms, Result{} },
-			counts{record.OK: 100, record.Retries: 200}, 700 * ms,
+			counts{record.OK: 100, record.Retries: 200},
+			700 * ms,
 		},
 		"never answered": {
 			func(uint8) (time.Duration, Result) { return never, Result{} },
-			counts{record.TimedOut: 100, record.Retries: 200}, time.Second,
+			counts{record.TimedOut: 100, record.Retries: 200},
+			time.Second,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/record"
 )
 
 const (
@@ -21,13 +20,20 @@ const (
 	leastWrite, leastWork = 3 * time.Microsecond, 150 * time.Nanosecond
 )
 
-// RunHTTP is Run against an HTTP/1.1 service. A nil judge follows h.Outcomes.
-func (g *Generator) RunHTTP(ctx context.Context, start time.Time, h HTTP, judge Judge, closed func(record.Interval)) error {
-	d, err := newDriver(g, h, judge)
+// NewHTTPDriver returns the driver of an HTTP/1.1 service. A nil judge follows h.Outcomes.
+func NewHTTPDriver(h HTTP, judge Judge) Driver { return httpDriver{h, judge} }
+
+type httpDriver struct {
+	config HTTP
+	judge  Judge
+}
+
+func (h httpDriver) Drive(ctx context.Context, p *Pacer) error {
+	d, err := newDriver(p.g, h.config, h.judge)
 	if err != nil {
 		return err
 	}
-	return g.run(ctx, start, closed, d.drive)
+	return d.drive(ctx, p)
 }
 
 // A driver paces, writes and reads in one loop, so that none of the three waits
@@ -49,7 +55,7 @@ type driver struct {
 	decoder  bodyDecoder
 	notFound []*Request // by stream
 
-	pacer     *pacer
+	pacer     *Pacer
 	wire      wire
 	nextSweep time.Duration // when to look for overdue requests
 	dialed    chan dialed
@@ -94,7 +100,7 @@ func newDriver(g *Generator, h HTTP, judge Judge) (d *driver, err error) {
 	return d, nil
 }
 
-func (d *driver) drive(ctx context.Context, p *pacer) (err error) {
+func (d *driver) drive(ctx context.Context, p *Pacer) (err error) {
 	d.pacer, d.dialed = p, make(chan dialed, d.limit*len(d.pools))
 	if d.g.portable {
 		d.wire, err = newPortableWire()

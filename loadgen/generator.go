@@ -108,9 +108,18 @@ func (g *Generator) conclude(r *Request, result Result, now time.Duration) event
 	return e
 }
 
-// run calls drive, which sends what the pacer gives it until its context ends,
-// and keeps the books beside it.
-func (g *Generator) run(ctx context.Context, start time.Time, closed func(record.Interval), drive func(context.Context, *pacer) error) error {
+// A Driver carries requests to a service and reports what becomes of them.
+type Driver interface {
+	// Drive sends what the pacer hands out, until ctx ends.
+	Drive(ctx context.Context, pacer *Pacer) error
+}
+
+// Run offers the load through a driver. Start is t=0, and settling runs before it. Each
+// interval is passed to closed, in order, on the caller's goroutine. Run
+// returns once the last has been or, with ctx's error, as soon as ctx ends.
+// The open intervals are then closed with what is known: the last is cut short,
+// and requests still within their timeout are unfinished.
+func (g *Generator) Run(ctx context.Context, start time.Time, driver Driver, closed func(record.Interval)) error {
 	if g.used.Swap(true) {
 		return errors.New("a generator runs only once")
 	}
@@ -132,7 +141,7 @@ func (g *Generator) run(ctx context.Context, start time.Time, closed func(record
 	)
 	group.Go(func() {
 		defer stop()
-		driveErr = drive(running, newPacer(g, schedule))
+		driveErr = driver.Drive(running, newPacer(g, schedule))
 	})
 	group.Go(func() {
 		defer close(updates)

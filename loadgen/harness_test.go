@@ -150,7 +150,7 @@ func simulate(t *testing.T, p Plan, serve answer) (tl timeline) {
 				time.AfterFunc(after, func() { g.Done(r, result) })
 			}
 		})
-		err := g.Run(t.Context(), start, link, func(i record.Interval) {
+		err := g.Run(t.Context(), start, Direct(link), func(i record.Interval) {
 			if now := time.Since(start); now < i.From+i.Length || now > i.From+i.Length+p.Timeout+2*bookkeeping {
 				t.Errorf("the interval from %v closed at %v", i.From, now)
 			}

@@ -79,7 +79,7 @@ func onEachWire(t *testing.T, test func(t *testing.T, run func(Plan, HTTP) httpR
 			test(t, func(p Plan, h HTTP) (r httpRun) {
 				g := mustNew(t, p)
 				g.portable, g.raceWindow = portable, time.Hour
-				if err := g.RunHTTP(t.Context(), time.Now().Add(100*ms), h, nil, r.add); err != nil {
+				if err := g.Run(t.Context(), time.Now().Add(100*ms), NewHTTPDriver(h, nil), r.add); err != nil {
 					t.Fatal(err)
 				}
 				r.notes = strings.Join(g.Notes(), "\n")

@@ -115,8 +115,14 @@ outcomes:
 		body   string
 		want   Outcome
 	}{
-		{200, "still loading", Degraded}, {200, "id=77;", Wrong}, {200, "id=7;", OK},
-		{201, "", OK}, {302, "", OK}, {404, "loading", NotFound}, {429, "", Failed}, {500, "", Failed},
+		{200, "still loading", Degraded},
+		{200, "id=77;", Wrong},
+		{200, "id=7;", OK},
+		{201, "", OK},
+		{302, "", OK},
+		{404, "loading", NotFound},
+		{429, "", Failed},
+		{500, "", Failed},
 	} {
 		if got := rules.judge(&Request{ID: 7}, c.status, []byte(c.body)); got != c.want {
 			t.Errorf("%d %q is outcome %d, want %d", c.status, c.body, got, c.want)

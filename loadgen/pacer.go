@@ -17,9 +17,9 @@ const (
 	mostPatience = 500 * time.Millisecond
 )
 
-// A pacer hands out the requests that are due, and tells the recorder of each.
+// A Pacer hands out the requests that are due, and tells the recorder of each.
 // One goroutine uses it.
-type pacer struct {
+type Pacer struct {
 	g        *Generator
 	schedule schedule
 	// patience is how far behind the pacer may fall. Past it, what is overdue is
@@ -30,12 +30,12 @@ type pacer struct {
 	events   []event // not yet posted
 }
 
-func newPacer(g *Generator, s schedule) *pacer {
-	return &pacer{g: g, schedule: s, patience: min(g.plan.Timeout/2, mostPatience)}
+func newPacer(g *Generator, s schedule) *Pacer {
+	return &Pacer{g: g, schedule: s, patience: min(g.plan.Timeout/2, mostPatience)}
 }
 
 // due returns at most limit requests to be sent now, in a slice that it reuses.
-func (p *pacer) due(now time.Duration, limit int) []Request {
+func (p *Pacer) due(now time.Duration, limit int) []Request {
 	if !p.started {
 		p.begin(now)
 	}
@@ -64,12 +64,12 @@ func (p *pacer) due(now time.Duration, limit int) []Request {
 	return batch
 }
 
-func (p *pacer) count(kind eventKind, r *Request, now time.Duration) {
+func (p *Pacer) count(kind eventKind, r *Request, now time.Duration) {
 	p.events = append(p.events, event{kind: kind, stream: int32(r.Stream), at: r.At, now: now, write: r.Write})
 }
 
 // wake is when due is next worth calling.
-func (p *pacer) wake(now time.Duration) time.Duration {
+func (p *Pacer) wake(now time.Duration) time.Duration {
 	pause := longestPause
 	if p.g.retrier != nil {
 		pause = time.Millisecond // a failure may ask for a retry at any time
@@ -78,7 +78,7 @@ func (p *pacer) wake(now time.Duration) time.Duration {
 }
 
 // begin gives up what was missed by starting late, rather than send a burst.
-func (p *pacer) begin(now time.Duration) {
+func (p *Pacer) begin(now time.Duration) {
 	p.started = true
 	plan := &p.g.plan
 	late := now + plan.Settle
@@ -101,7 +101,7 @@ func (p *pacer) begin(now time.Duration) {
 }
 
 // skip counts every request before now as unsent, each in its own interval.
-func (p *pacer) skip(now time.Duration) (total int64) {
+func (p *Pacer) skip(now time.Duration) (total int64) {
 	interval := p.g.plan.Interval
 	for i := range p.schedule {
 		c := &p.schedule[i]

@@ -33,15 +33,18 @@ func TestAStoppedRunKeepsWhatItKnows(t *testing.T) {
 	}{
 		"within the timeout": {
 			30 * time.Second, 2552 * ms,
-			counts{record.Offered: 255, record.OK: 229, record.Unfinished: 26, record.TimedOut: 0}, 2550 * ms,
+			counts{record.Offered: 255, record.OK: 229, record.Unfinished: 26, record.TimedOut: 0},
+			2550 * ms,
 		},
 		"with part of an interval past it": {
 			time.Second, 2552 * ms,
-			counts{record.Offered: 255, record.OK: 229, record.Unfinished: 10, record.TimedOut: 16}, 2550 * ms,
+			counts{record.Offered: 255, record.OK: 229, record.Unfinished: 10, record.TimedOut: 16},
+			2550 * ms,
 		},
 		"after the last request": {
 			30 * time.Second, 9 * time.Second,
-			counts{record.Offered: 500, record.OK: 450, record.Unfinished: 50, record.TimedOut: 0}, 5 * time.Second,
+			counts{record.Offered: 500, record.OK: 450, record.Unfinished: 50, record.TimedOut: 0},
+			5 * time.Second,
 		},
 		"before the first": {time.Second, 0, counts{record.Offered: 0}, 0},
 	} {
@@ -53,7 +56,7 @@ func TestAStoppedRunKeepsWhatItKnows(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), c.stop)
 				defer cancel()
 				var tl timeline
-				if err := g.Run(ctx, start, hangingLink(ctx, g), tl.add); !errors.Is(err, context.DeadlineExceeded) {
+				if err := g.Run(ctx, start, Direct(hangingLink(ctx, g)), tl.add); !errors.Is(err, context.DeadlineExceeded) {
 					t.Errorf("err = %v", err)
 				}
 				expectNear(t, "return", time.Since(start), c.stop, longestPause)
@@ -76,7 +79,7 @@ func TestProgressShowsOpenIntervalsAndChangesNothing(t *testing.T) {
 			p.Timeout = 30 * time.Second
 			g := mustNew(t, p)
 			watch(g, &tl)
-			if err := g.Run(t.Context(), time.Now(), hangingLink(t.Context(), g), tl.add); err != nil {
+			if err := g.Run(t.Context(), time.Now(), Direct(hangingLink(t.Context(), g)), tl.add); err != nil {
 				t.Fatal(err)
 			}
 		})

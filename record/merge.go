@@ -69,7 +69,7 @@ func mergeRun(w *Writer, shards []*shard) error {
 		return err
 	}
 	for going := slices.Clone(begun); ; {
-		Spread(len(going), func(i int) { going[i].advance() })
+		ParallelFor(len(going), func(i int) { going[i].advance() })
 		for _, s := range going {
 			if s.err != nil {
 				return s.err
@@ -149,7 +149,7 @@ func mergeInterval(shards []*shard) (Interval, error) {
 		}
 		parts[i], sum.Length = *s.current, max(sum.Length, s.current.Length)
 	}
-	Spread(len(sum.Streams), func(i int) {
+	ParallelFor(len(sum.Streams), func(i int) {
 		w, counts := NewWindow(parts, i), map[Metric]int64{}
 		for s := range w.eachStream() {
 			for m, n := range s.Counts {

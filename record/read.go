@@ -252,15 +252,15 @@ func (r *reader) fill() {
 		}
 		r.queue = append(r.queue, rawLine{text: text, number: r.number, torn: r.torn})
 	}
-	Spread(len(r.queue), func(i int) {
+	ParallelFor(len(r.queue), func(i int) {
 		raw := &r.queue[i]
 		raw.err = decode(raw.text, &raw.line)
 	})
 }
 
-// Spread calls do for 0..n-1 on all cores, and waits. Long records are read,
+// ParallelFor calls do for 0..n-1 on all cores, and waits. Long records are read,
 // merged and summed with it.
-func Spread(n int, do func(i int)) {
+func ParallelFor(n int, do func(i int)) {
 	var next atomic.Int64
 	work := func() {
 		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {

@@ -20,8 +20,13 @@ const mostEpisodes = 12
 
 func (v *view) diagnosis() section {
 	t := &table{Columns: []column{
-		{Title: "variant"}, {Title: "diagnosis"}, {Title: "when", Numeric: true}, {Title: "lost", Numeric: true}, {Title: "slow", Numeric: true},
-		{Title: "evidence", Below: true}, {Title: "mitigations that fit"},
+		{Title: "variant"},
+		{Title: "diagnosis"},
+		{Title: "when", Numeric: true},
+		{Title: "lost", Numeric: true},
+		{Title: "slow", Numeric: true},
+		{Title: "evidence", Below: true},
+		{Title: "mitigations that fit"},
 	}}
 	if v.OwnService() {
 		t.Columns[len(t.Columns)-1].Title = "usual remedies"

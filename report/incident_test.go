@@ -30,8 +30,10 @@ func incident(duration, interval time.Duration, samples int) *record.Record {
 		},
 		Duration: duration, Timeout: time.Second, Interval: interval, MaxLag: 10 * time.Millisecond,
 		Phases: []record.Phase{
-			{Name: "calm", Until: at(0.2)}, {Name: "peak", From: at(0.2), Until: at(0.64)},
-			{Name: "outage", From: at(0.64), Until: at(0.76)}, {Name: "recovery", From: at(0.76), Until: duration},
+			{Name: "calm", Until: at(0.2)},
+			{Name: "peak", From: at(0.2), Until: at(0.64)},
+			{Name: "outage", From: at(0.64), Until: at(0.76)},
+			{Name: "recovery", From: at(0.76), Until: duration},
 		},
 		Streams: []string{"shoppers", "best-seller", "scraper"},
 		Variants: []record.Variant{

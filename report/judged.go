@@ -14,8 +14,14 @@ const mostFaults = 12
 
 func (v *view) faults() section {
 	t := &table{Columns: []column{
-		{Title: "variant"}, {Title: "fault"}, {Title: "when", Numeric: true}, {Title: "normal level", Numeric: true, Spare: 2},
-		{Title: "harmed for", Numeric: true, Spare: 1}, {Title: "requests lost", Numeric: true}, {Title: "recovery"}, {Title: "Redis back"},
+		{Title: "variant"},
+		{Title: "fault"},
+		{Title: "when", Numeric: true},
+		{Title: "normal level", Numeric: true, Spare: 2},
+		{Title: "harmed for", Numeric: true, Spare: 1},
+		{Title: "requests lost", Numeric: true},
+		{Title: "recovery"},
+		{Title: "Redis back"},
 	}}
 	s := section{Title: "Faults", Table: t}
 	s.Caption = "Lost requests are those not counted as available, from the ones waiting when a fault began " +
@@ -82,7 +88,10 @@ func impactCells(impact verdict.Impact) []cell {
 		when = "from " + format.Instant(f.At)
 	}
 	return []cell{
-		name, {Text: when}, {Text: normal}, {Text: below},
+		name,
+		{Text: when},
+		{Text: normal},
+		{Text: below},
 		figureCell(impact.LostText()), recoveryCell(r), recoveryCell(impact.Redis),
 	}
 }

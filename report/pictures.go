@@ -18,7 +18,7 @@ import (
 func (v *view) pictures() []picture {
 	makers := []func() picture{v.timelinePicture, v.latencyPicture, v.databasePicture, v.hitRatioPicture}
 	pictures := make([]picture, len(makers))
-	record.Spread(len(makers), func(i int) { pictures[i] = makers[i]() })
+	record.ParallelFor(len(makers), func(i int) { pictures[i] = makers[i]() })
 	return pictures
 }
 

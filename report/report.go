@@ -51,7 +51,7 @@ func (r Report) Write(dir string) error {
 		files = append(files, file{name, v.variants[i].hlog})
 	}
 	errs := make([]error, len(files))
-	record.Spread(len(files), func(i int) {
+	record.ParallelFor(len(files), func(i int) {
 		content, err := files[i].content()
 		if err != nil {
 			errs[i] = fmt.Errorf("make %s: %w", files[i].name, err)

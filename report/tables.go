@@ -127,8 +127,11 @@ func (v *view) database() (record.Metric, string) {
 func (v *view) overview() section {
 	db, dbTitle := v.database()
 	measures := []measure{
-		{"offered/s", 0, value(record.Offered)}, {"available", 0, availability},
-		{"p50", 0, v.latency("p50")}, {"p99", 0, v.latency("p99")}, {"max", 5, v.latency(record.Max)},
+		{"offered/s", 0, value(record.Offered)},
+		{"available", 0, availability},
+		{"p50", 0, v.latency("p50")},
+		{"p99", 0, v.latency("p99")},
+		{"max", 5, v.latency(record.Max)},
 	}
 	caption := ""
 	if v.anyCounted(record.Stale) {
@@ -249,17 +252,25 @@ func (v *view) ran(span, stream int) []*variantView {
 
 func (v *view) streamMeasures() []measure {
 	measures := []measure{
-		{"offered/s", 0, value(record.Offered)}, {"available", 0, availability},
-		{"p50", 0, v.latency("p50")}, {"p99", 0, v.latency("p99")}, {"p99.9", 4, v.latency("p99.9")},
+		{"offered/s", 0, value(record.Offered)},
+		{"available", 0, availability},
+		{"p50", 0, v.latency("p50")},
+		{"p99", 0, v.latency("p99")},
+		{"p99.9", 4, v.latency("p99.9")},
 	}
 	for _, o := range []struct {
 		record.Metric
 		title string
 		spare int
 	}{
-		{record.NotFound, v.notFoundName(), 3}, {record.Degraded, "degraded", 0}, {record.Stale, "stale", 0},
-		{record.Wrong, "wrong", 0}, {record.Failed, "failed", 0}, {record.TimedOut, "timed out", 0},
-		{record.Unsent, "unsent", 0}, {record.Unfinished, "unfinished", 0},
+		{record.NotFound, v.notFoundName(), 3},
+		{record.Degraded, "degraded", 0},
+		{record.Stale, "stale", 0},
+		{record.Wrong, "wrong", 0},
+		{record.Failed, "failed", 0},
+		{record.TimedOut, "timed out", 0},
+		{record.Unsent, "unsent", 0},
+		{record.Unfinished, "unfinished", 0},
 	} {
 		if v.anyCounted(o.Metric) {
 			measures = append(measures, measure{o.title, o.spare, share(o.Metric)})

@@ -100,7 +100,7 @@ func (v *view) sum(run *record.Run) windows {
 	for i := range pieces {
 		pieces[i] = make([]*record.Window, streams+1)
 	}
-	record.Spread(len(pieces)*streams, func(cell int) {
+	record.ParallelFor(len(pieces)*streams, func(cell int) {
 		i, stream := cell/streams, cell%streams
 		pieces[i][stream] = record.NewWindow(run.Intervals[cuts[i]:cuts[i+1]], stream).Summed()
 	})
@@ -118,7 +118,7 @@ func (v *view) sum(run *record.Run) windows {
 func (v *view) addTimelines() {
 	for _, run := range v.runs {
 		run.timeline = make([]*record.Window, len(run.Intervals))
-		record.Spread(len(run.timeline), func(i int) {
+		record.ParallelFor(len(run.timeline), func(i int) {
 			run.timeline[i] = record.NewWindow([]record.Interval{withoutGaps(run.Intervals[i])}).Summed()
 		})
 	}

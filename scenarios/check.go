@@ -25,7 +25,7 @@ const (
 func (d Document) checkSize() error {
 	limit := func(key string, most int) error {
 		if n := d.tree.At(key).Len(); n > most {
-			return d.tree.Blame(fmt.Errorf("takes at most %d, not %d", most, n), key)
+			return d.tree.ErrorAt(fmt.Errorf("takes at most %d, not %d", most, n), key)
 		}
 		return nil
 	}
@@ -51,7 +51,7 @@ func (s *Scenario) fittingInterval() time.Duration {
 
 // check applies the rules that span several settings.
 func (s *Scenario) check() error {
-	blame := s.Document.tree.Blame
+	blame := s.Document.tree.ErrorAt
 	switch {
 	case len(s.Traffic) == 0:
 		return blame(errors.New("takes at least one stream"), "traffic")
@@ -118,17 +118,17 @@ func (s *Scenario) checkVariant(v Variant) error {
 		return err
 	}
 	if (v.Target == nil) != (s.Variants[0].Target == nil) {
-		return v.Blame(errors.New("either every variant has a target or none has"), "target")
+		return v.ErrorAt(errors.New("either every variant has a target or none has"), "target")
 	}
 	if v.Target != nil {
 		return v.checkOwn()
 	}
 	if s.Proxies != (chaos.Proxies{}) {
-		return v.Blame(errors.New("are for your own service; the reference service has its own, and takes --redis URL and --db URL"), "proxies")
+		return v.ErrorAt(errors.New("are for your own service; the reference service has its own, and takes --redis URL and --db URL"), "proxies")
 	}
 	for _, stream := range s.Traffic {
 		if stream.Request != nil {
-			return v.Blame(errors.New("needs a target; the reference service takes only IDs"), "traffic", stream.Name, "request")
+			return v.ErrorAt(errors.New("needs a target; the reference service takes only IDs"), "traffic", stream.Name, "request")
 		}
 	}
 	return nil
@@ -138,7 +138,7 @@ func (s *Scenario) checkVariant(v Variant) error {
 func (v Variant) checkOwn() error {
 	for _, key := range []string{"mitigations", "standby", "database", "service", "cache", "redis", "db_server"} {
 		if v.tree.At(key) != nil && !v.Target.Reference {
-			return v.Blame(errors.New("describes the reference service, and would do nothing to the one in target"), key)
+			return v.ErrorAt(errors.New("describes the reference service, and would do nothing to the one in target"), key)
 		}
 	}
 	return nil

@@ -20,7 +20,7 @@ func (s *Scenario) checkExpectations(v Variant) error {
 	peaks := s.peakRates()
 	for i, e := range v.Expect {
 		if err := s.checkExpectation(e, peaks); err != nil {
-			return v.Blame(err, "expect", strconv.Itoa(i))
+			return v.ErrorAt(err, "expect", strconv.Itoa(i))
 		}
 	}
 	return nil
@@ -60,7 +60,7 @@ func (s *Scenario) checkAborts() error {
 	peaks := s.peakRates()
 	for i, a := range s.Abort {
 		blame := func(err error, key ...string) error {
-			return s.Document.tree.Blame(err, append([]string{"abort", strconv.Itoa(i)}, key...)...)
+			return s.Document.tree.ErrorAt(err, append([]string{"abort", strconv.Itoa(i)}, key...)...)
 		}
 		if err := s.checkStreams(a.Traffic); err != nil {
 			return blame(err, "traffic")

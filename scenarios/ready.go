@@ -14,13 +14,13 @@ func (s *Scenario) Ready() error {
 	for _, v := range s.Variants {
 		g, err := loadgen.New(s.Plan(v, 0, record.Shard{}))
 		if err != nil {
-			return v.Blame(err, "traffic")
+			return v.ErrorAt(err, "traffic")
 		}
 		if v.Target == nil {
 			continue
 		}
 		if err := g.CheckHTTP(v.Target.HTTP); err != nil {
-			return v.Blame(err, "target")
+			return v.ErrorAt(err, "target")
 		}
 		if err := v.checkVariables(); err != nil {
 			return err
@@ -38,7 +38,7 @@ func (v Variant) checkVariables() error {
 			continue
 		}
 		if _, err := secret.ExpandAll(slices.Sorted(maps.Values(setting.Flatten()))...); err != nil {
-			return v.Blame(err, "target", key)
+			return v.ErrorAt(err, "target", key)
 		}
 	}
 	return nil

@@ -112,7 +112,7 @@ func (s *Scenario) CheckScale() error {
 		for _, i := range v.unscalable {
 			err := fmt.Errorf("this limit on %s cannot be judged at scale %v, since only a part of that figure follows the load; "+
 				"use --scale 1, or leave the limit out", v.Expect[i].Metric, s.Options.Scale)
-			refusals = append(refusals, v.Blame(err, "expect", strconv.Itoa(i)))
+			refusals = append(refusals, v.ErrorAt(err, "expect", strconv.Itoa(i)))
 		}
 		if len(refusals) > 0 {
 			break // the other variants would repeat the top-level expectations

@@ -62,7 +62,7 @@ func (d Document) resolve(o Options) (*Scenario, error) {
 	}
 	names := d.tree.At("variants").Keys()
 	if variants := d.tree.At("variants"); len(names) == 0 && variants != nil {
-		return nil, d.tree.Blame(errors.New("takes a mapping by name, such as {before: {}, after: {mitigations: {bloom: true}}}"), "variants")
+		return nil, d.tree.ErrorAt(errors.New("takes a mapping by name, such as {before: {}, after: {mitigations: {bloom: true}}}"), "variants")
 	} else if variants == nil {
 		names = []string{"default"}
 	}
@@ -100,13 +100,13 @@ func (d Document) variant(name string, o Options) (Common, Variant, error) {
 	valid := slices.Concat(settings.Schema[whole]().PropertyOrder, []string{"variants"})
 	for _, key := range top.Keys() {
 		if !slices.Contains(valid, key) {
-			return Common{}, Variant{}, top.At(key).Blame(units.Unknown("key", key, valid))
+			return Common{}, Variant{}, top.At(key).ErrorAt(units.Unknown("key", key, valid))
 		}
 	}
 	valid = variantKeys()
 	for _, key := range own.Keys() {
 		if !slices.Contains(valid, key) {
-			return Common{}, Variant{}, own.At(key).Blame(fmt.Errorf("in variant %s: %w", name, units.Unknown("key", key, valid)))
+			return Common{}, Variant{}, own.At(key).ErrorAt(fmt.Errorf("in variant %s: %w", name, units.Unknown("key", key, valid)))
 		}
 	}
 	tree := settings.Merge(top, own)
@@ -123,7 +123,7 @@ func (d Document) variant(name string, o Options) (Common, Variant, error) {
 	unscalable := w.scaleLimits(o.Scale)
 	scaled, err := w.scale(o)
 	if refusal, refused := errors.AsType[*scaleError](err); refused {
-		err = tree.Blame(err, refusal.path...)
+		err = tree.ErrorAt(err, refusal.path...)
 	}
 	return w.Common, Variant{Name: name, Setup: w.Setup, tree: tree, scaled: scaled, unscalable: unscalable}, err
 }
@@ -165,8 +165,8 @@ func (s *Scenario) Files() (files []string) {
 	return slices.Compact(files)
 }
 
-// Blame places an error at a path of the variant's settings.
-func (v Variant) Blame(err error, path ...string) error { return v.tree.Blame(err, path...) }
+// ErrorAt places an error at a path of the variant's settings.
+func (v Variant) ErrorAt(err error, path ...string) error { return v.tree.ErrorAt(err, path...) }
 
 // Slot is the time from one run's start to the next when they go by the clock.
 func (s *Scenario) Slot() time.Duration { return s.Settle + s.Duration + s.Timeout + s.Pause }

@@ -25,11 +25,24 @@ type check struct {
 
 func checks() []check {
 	return []check{
-		{"plan-ttl", planLongRun}, {"plan-local", planLongRun}, {"plan-scraper", planLongRun}, {"plan-eviction", planLongRun},
-		{"plan-trace", planTrace}, {"plan-cluster", planLongRun}, {"plan-batch", planRun},
-		{"herd", herd}, {"early-refresh", earlyRefresh}, {"renewal", renewal}, {"queue", queue}, {"metastable", metastable},
-		{"null-cache", nullCache}, {"jitter", jitter}, {"bloom", bloom},
-		{"memory", memory}, {"silent", silent}, {"counts", counts},
+		{"plan-ttl", planLongRun},
+		{"plan-local", planLongRun},
+		{"plan-scraper", planLongRun},
+		{"plan-eviction", planLongRun},
+		{"plan-trace", planTrace},
+		{"plan-cluster", planLongRun},
+		{"plan-batch", planRun},
+		{"herd", herd},
+		{"early-refresh", earlyRefresh},
+		{"renewal", renewal},
+		{"queue", queue},
+		{"metastable", metastable},
+		{"null-cache", nullCache},
+		{"jitter", jitter},
+		{"bloom", bloom},
+		{"memory", memory},
+		{"silent", silent},
+		{"counts", counts},
 	}
 }
 

@@ -26,7 +26,9 @@ func queue(t *trial) ([]line, error) {
 		return nil, err
 	}
 	replayed := make(chan error, 1)
-	go func() { replayed <- ideal.generator.Run(t.ctx, time.Now(), ideal, func(record.Interval) {}) }()
+	go func() {
+		replayed <- ideal.generator.Run(t.ctx, time.Now(), loadgen.Direct(ideal), func(record.Interval) {})
+	}()
 	r, err := t.run("--set", "max_lag=10ms")
 	if err := errors.Join(err, <-replayed); err != nil {
 		return nil, err

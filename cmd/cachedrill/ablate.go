@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/study"
-	"github.com/cachedrill/cachedrill/report/finding"
 )
 
 func ablateCommand() *cobra.Command {
@@ -33,7 +33,7 @@ buys and costs, and print the smallest set found that meets the expectations.`,
 // studyFlags are those of ablate and capacity.
 type studyFlags struct {
 	scenario scenarioFlags
-	lab      labFlags
+	lab      runnerFlags
 	out      string
 	repeat   int
 }
@@ -59,9 +59,9 @@ func (f *studyFlags) study(cmd *cobra.Command, nameOrFile string, run func(study
 		return err
 	}
 	lab := f.lab.lab(cmd)
-	defer closeLab(cmd, lab)
+	defer closeRunner(cmd, lab)
 	result, dir, err := run(study.Setup{
-		Lab: lab, Document: d, Options: f.scenario.Options, Repeat: f.repeat,
+		Runner: lab, Document: d, Options: f.scenario.Options, Repeat: f.repeat,
 		Dir: func(scenario string) string { return outDir(f.out, scenario+"-"+cmd.Name()) },
 	})
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 func checkCommand() *cobra.Command {
 	var (
 		sf scenarioFlags
-		lf labFlags
+		lf runnerFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "check FILE",
@@ -28,7 +28,7 @@ func checkCommand() *cobra.Command {
 			options := lf.Options
 			options.AllowExpire = true
 			lab := runner.New(options)
-			defer closeLab(cmd, lab)
+			defer closeRunner(cmd, lab)
 			s, err := lab.CheckHere(cmd.Context(), d, sf.Options)
 			if err != nil {
 				return err

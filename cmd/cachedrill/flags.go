@@ -80,10 +80,10 @@ func (f *scenarioFlags) resolve(nameOrFile string) (*scenarios.Scenario, error) 
 	return d.Resolve(f.Options)
 }
 
-// labFlags say what a scenario runs on.
-type labFlags struct{ runner.Options }
+// runnerFlags say what a scenario runs on.
+type runnerFlags struct{ runner.Options }
 
-func (f *labFlags) addServers(cmd *cobra.Command) {
+func (f *runnerFlags) addServers(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.Redis, "redis", "auto", "where Redis comes from: auto, local, docker, embedded or a `URL`")
 	cmd.Flags().StringVar(&f.DB, "db", "auto", "where the database comes from: auto, local, docker, embedded or a `URL`")
 	for _, flag := range []string{"redis", "db"} {
@@ -91,7 +91,7 @@ func (f *labFlags) addServers(cmd *cobra.Command) {
 	}
 }
 
-func (f *labFlags) add(cmd *cobra.Command) {
+func (f *runnerFlags) add(cmd *cobra.Command) {
 	f.addServers(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.Link, "link", runner.Direct, "how requests reach the reference service: direct or http")
@@ -100,7 +100,7 @@ func (f *labFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.AllowExpire, "allow-expire", false, "let expire faults remove keys from your own Redis")
 }
 
-func (f *labFlags) addShards(cmd *cobra.Command) {
+func (f *runnerFlags) addShards(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Func("shard", "offer part `I/N` of the load; I counts from 0", func(text string) (err error) {
 		f.Shard, err = parseShard(text)
@@ -113,7 +113,7 @@ func (f *labFlags) addShards(cmd *cobra.Command) {
 	flags.StringVar(&f.Metrics, "metrics", "", "publish the generator's Prometheus metrics at this `PORT` or host:port")
 }
 
-func (f *labFlags) lab(cmd *cobra.Command) *runner.Lab {
+func (f *runnerFlags) lab(cmd *cobra.Command) *runner.Runner {
 	catchSignals(cmd)
 	f.Log, f.Terminal = cmd.ErrOrStderr(), isTerminal(cmd.ErrOrStderr())
 	return runner.New(f.Options)

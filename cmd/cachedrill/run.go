@@ -16,7 +16,7 @@ import (
 
 // drillFlags are those of run and load.
 type drillFlags struct {
-	labFlags
+	runnerFlags
 	out         string
 	printRecord bool
 }
@@ -54,7 +54,7 @@ func runCommand() *cobra.Command {
 func (f *drillFlags) drill(cmd *cobra.Command, d scenarios.Document, o scenarios.Options) error {
 	f.Progress = true
 	lab := f.lab(cmd)
-	defer closeLab(cmd, lab)
+	defer closeRunner(cmd, lab)
 	s, err := lab.Prepare(cmd.Context(), d, o)
 	if err != nil {
 		return whileRunning(d.Secrets().HideError(err))
@@ -74,7 +74,7 @@ func (f *drillFlags) drill(cmd *cobra.Command, d scenarios.Document, o scenarios
 	return judged
 }
 
-func closeLab(cmd *cobra.Command, lab interface{ Close() error }) {
+func closeRunner(cmd *cobra.Command, lab interface{ Close() error }) {
 	if err := lab.Close(); err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", err)
 	}

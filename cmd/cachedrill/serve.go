@@ -15,7 +15,7 @@ const bareService = "{duration: 1s, traffic: {any: {rate: 300k}}}"
 func serveCommand() *cobra.Command {
 	var (
 		sf              scenarioFlags
-		lf              labFlags
+		lf              runnerFlags
 		listen, handoff string
 	)
 	cmd := &cobra.Command{
@@ -40,7 +40,7 @@ It has no authentication, so keep it off networks that you do not trust.`,
 			}
 			defer listener.Close()
 			lab := lf.lab(cmd)
-			defer closeLab(cmd, lab)
+			defer closeRunner(cmd, lab)
 			if handoff != "" {
 				return whileRunning(runner.ServeHandoff(cmd.Context(), handoff, listener, cmd.OutOrStdout()))
 			}

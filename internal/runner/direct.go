@@ -44,7 +44,7 @@ func stageDirect(ctx context.Context, st *stage, h handoff, c *checker) error {
 		return serviceStats(service.Counts(), service.QueueLength())
 	}})
 	st.drive = func(ctx context.Context, t0 time.Time, closed func(record.Interval)) error {
-		return st.generator.Run(ctx, t0, &directLink{server: server, t0: t0}, closed)
+		return st.generator.Run(ctx, t0, loadgen.Direct(&directLink{server: server, t0: t0}), closed)
 	}
 	return nil
 }

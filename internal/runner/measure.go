@@ -102,7 +102,7 @@ func (m *measurement) watchHealth(ctx context.Context) {
 
 func (m *measurement) playFaults(ctx context.Context, t0 time.Time) {
 	chaos.Timeline{
-		Steps: m.stage.faults, Rig: m.stage.rig, Output: m.stage.output,
+		Steps: m.stage.faults, Targets: m.stage.rig, Output: m.stage.output,
 		Started: func(f record.Fault) {
 			m.stopAt(m.writer.FaultStart(f))
 			m.progress.FaultStarted(f)

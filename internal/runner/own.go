@@ -22,7 +22,7 @@ func (s *session) stageOwn(ctx context.Context, st *stage, v scenarios.Variant) 
 		output: st.output, warn: func(err error) { s.warn(st.secrets.HideError(err)) },
 	}
 	if err := own.expand(); err != nil {
-		return Refuse(err)
+		return AsInputError(err)
 	}
 	if v.Target.Reference {
 		own.driveServed(st, v, servedChecker(st, s.scenario, v, s.Shard, own.base.String()))

@@ -39,9 +39,9 @@ func (o *ownService) watchRedis(ctx context.Context, st *stage, s *scenarios.Sce
 	expires := slices.ContainsFunc(s.Faults, func(step chaos.Step) bool { return step.Expire != nil })
 	switch {
 	case err != nil:
-		return Refuse(err)
+		return AsInputError(err)
 	case address == "" && expires:
-		return Refuse(errors.New("expire needs the address of your Redis, in target.metrics.redis or proxies.redis"))
+		return AsInputError(errors.New("expire needs the address of your Redis, in target.metrics.redis or proxies.redis"))
 	case address == "":
 		return nil
 	}
@@ -65,7 +65,7 @@ func (o *ownService) watchRedis(ctx context.Context, st *stage, s *scenarios.Sce
 func (o *ownService) watchDatabase(ctx context.Context, st *stage) error {
 	address, err := secret.Expand(o.Metrics.Database)
 	if err != nil || address == "" {
-		return Refuse(err)
+		return AsInputError(err)
 	}
 	db, err := servers.DialDB(ctx, address)
 	if err != nil {

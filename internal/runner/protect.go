@@ -40,7 +40,7 @@ func runsCommands(s *scenarios.Scenario) bool {
 // protectOwnServers comes before anything is written to servers that the user
 // runs. It refuses a scenario that they cannot spare the room for, and gives b
 // what keeps the service within that room. redis is nil if we started it.
-func (l *Lab) protectOwnServers(
+func (l *Runner) protectOwnServers(
 	ctx context.Context, st *stage, s *scenarios.Scenario, redis *servers.OwnRedis, b *target.Backends,
 ) error {
 	ownDB := l.dbMode == servers.URL
@@ -81,7 +81,7 @@ func (l *Lab) protectOwnServers(
 }
 
 // removeLeftovers only warns if it fails, since the run does not depend on it.
-func (l *Lab) removeLeftovers(ctx context.Context, redis *servers.OwnRedis) {
+func (l *Runner) removeLeftovers(ctx context.Context, redis *servers.OwnRedis) {
 	var dead []servers.Tag
 	if redis != nil {
 		var err error

@@ -28,8 +28,8 @@ func noError(t *testing.T, err error) {
 	}
 }
 
-// preparedLab chooses the servers for a scenario, and returns it as it would run.
-func preparedLab(t *testing.T, o Options, yaml string) (*Lab, *scenarios.Scenario, error) {
+// preparedRunner chooses the servers for a scenario, and returns it as it would run.
+func preparedRunner(t *testing.T, o Options, yaml string) (*Runner, *scenarios.Scenario, error) {
 	document, err := scenarios.Parse("drill.yaml", ".", []byte(yaml))
 	noError(t, err)
 	lab := New(o)
@@ -49,7 +49,7 @@ func TestAUsersRedisEvictsNothingAndKeepsNoKeyForGood(t *testing.T) {
 			noError(t, err)
 			defer theirs.Close()
 			stageWith := func(st *stage, data string) (handoff, error) {
-				lab, s, err := preparedLab(t, Options{Redis: theirs.Direct().URL, DB: servers.Embedded}, `{
+				lab, s, err := preparedRunner(t, Options{Redis: theirs.Direct().URL, DB: servers.Embedded}, `{
 					duration: 1s, traffic: {a: {rate: 1}}, service: {redis: {timeout: 1m}},
 					mitigations: {logical_expiry: true, bloom: {shared: true}}, data: `+data+`}`)
 				noError(t, err)
@@ -88,7 +88,7 @@ func TestAUsersRedisEvictsNothingAndKeepsNoKeyForGood(t *testing.T) {
 			if err == nil || !stops {
 				t.Error("the growth did not stop the run")
 			}
-			for _, node := range servers.NewRig(theirs, nil).Redis {
+			for _, node := range servers.NewTargets(theirs, nil).Redis {
 				evicted, _ := strconv.Atoi(node.Client.InfoMap(ctx).Val()["Stats"]["evicted_keys"])
 				if evicted > 0 {
 					t.Errorf("%s evicted %d keys", node.Name, evicted)
@@ -109,7 +109,7 @@ func TestAutoFollowsTheServersThatStartAndLeavesTheProcessAlone(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(77))
 
 	var log strings.Builder
-	lab, s, err := preparedLab(t, Options{Log: &log}, "{duration: 1s, traffic: {a: {rate: 60k}}}")
+	lab, s, err := preparedRunner(t, Options{Log: &log}, "{duration: 1s, traffic: {a: {rate: 60k}}}")
 	noError(t, err)
 	if lab.redisMode != servers.Embedded || lab.dbMode != servers.Embedded || s.PeakRate() > embeddedRate {
 		t.Errorf("came to %s and %s at %v requests/s", lab.redisMode, lab.dbMode, s.PeakRate())
@@ -117,7 +117,7 @@ func TestAutoFollowsTheServersThatStartAndLeavesTheProcessAlone(t *testing.T) {
 	if strings.Count(log.String(), "auto moves on") != 2 {
 		t.Errorf("said %q", log.String())
 	}
-	_, _, err = preparedLab(t, Options{}, "{duration: 1s, traffic: {a: {rate: 1}}, faults: [{at: 0s, kind: db_kill}]}")
+	_, _, err = preparedRunner(t, Options{}, "{duration: 1s, traffic: {a: {rate: 1}}, faults: [{at: 0s, kind: db_kill}]}")
 	if !errors.As(err, new(InputError)) {
 		t.Errorf("got %v, want db_kill refused on SQLite", err)
 	}
@@ -139,7 +139,7 @@ func TestFaultsThatWouldHarmAUsersServersAreRefused(t *testing.T) {
 		"flush", "redis_kill", "redis_freeze", "redis_memory, keep: 50%", "redis_block, for: 100ms",
 		"db_kill", "db_freeze",
 	} {
-		_, _, err := preparedLab(t, theirs, "{duration: 1s, traffic: {a: {rate: 1}}, faults: [{at: 0s, kind: "+fault+"}]}")
+		_, _, err := preparedRunner(t, theirs, "{duration: 1s, traffic: {a: {rate: 1}}, faults: [{at: 0s, kind: "+fault+"}]}")
 		if !errors.As(err, new(InputError)) || !strings.Contains(err.Error(), "server that it started") {
 			t.Errorf("%s: got %v", fault, err)
 		}

@@ -59,7 +59,7 @@ func (s *session) stageReference(ctx context.Context, st *stage, v scenarios.Var
 }
 
 // stageServers starts a fresh Redis and fresh proxies, and fills the cache.
-func (l *Lab) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario, v scenarios.Variant, plan loadgen.Plan) (handoff, error) {
+func (l *Runner) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario, v scenarios.Variant, plan loadgen.Plan) (handoff, error) {
 	if err := l.startDatabase(ctx, s); err != nil {
 		return handoff{}, err
 	}
@@ -80,7 +80,7 @@ func (l *Lab) stageServers(ctx context.Context, st *stage, s *scenarios.Scenario
 		return handoff{}, err
 	}
 	st.onClose(func() { l.warn(db.Close()) })
-	st.rig = servers.NewRig(redis, db)
+	st.rig = servers.NewTargets(redis, db)
 	st.rig.Seed, st.rig.Dir = plan.Seed, s.Document.Dir
 	st.health = append(st.health, redis.Err, l.db.Err)
 	st.follow("Redis", probe{redis.Stats, record.RedisCPU})
@@ -134,7 +134,7 @@ func batchLead(v scenarios.Variant, preloading time.Duration) time.Duration {
 	return 100*time.Millisecond + each*time.Duration(min(v.Cache.Batch.Top, v.Data.Products))
 }
 
-func (l *Lab) warn(err error) {
+func (l *Runner) warn(err error) {
 	if err != nil {
 		l.say("warning: " + err.Error())
 	}

@@ -18,7 +18,7 @@ import (
 
 const maxRepeat = 1000
 
-func (l *Lab) checkOptions(s *scenarios.Scenario) error {
+func (l *Runner) checkOptions(s *scenarios.Scenario) error {
 	own := s.Variants[0].Target != nil
 	switch {
 	case l.Link != Direct && l.Link != HTTP:
@@ -51,12 +51,12 @@ func refuseSize(s *scenarios.Scenario) error {
 		switch instances := units.Count(v.Service.Instances); {
 		case v.Target != nil:
 		case v.Data.Products > maxProducts:
-			return v.Blame(tooMany(v.Data.Products, maxProducts), "data", "products")
+			return v.ErrorAt(tooMany(v.Data.Products, maxProducts), "data", "products")
 		case instances > maxInstances:
-			return v.Blame(tooMany(instances, maxInstances), "service", "instances")
+			return v.ErrorAt(tooMany(instances, maxInstances), "service", "instances")
 		default:
 			if err := target.CheckSize(v.Settings, v.Standby); err != nil {
-				return v.Blame(err, "data")
+				return v.ErrorAt(err, "data")
 			}
 		}
 	}
@@ -64,12 +64,12 @@ func refuseSize(s *scenarios.Scenario) error {
 }
 
 // refuseFaults finds a fault that the chosen servers or the service cannot do.
-func (l *Lab) refuseFaults(s *scenarios.Scenario) error {
+func (l *Runner) refuseFaults(s *scenarios.Scenario) error {
 	for _, v := range s.Variants {
 		can := l.abilities(s, v)
 		for i, step := range s.Faults {
-			if err := step.Refuse(can); err != nil {
-				return v.Blame(err, "faults", strconv.Itoa(i))
+			if err := step.AsInputError(can); err != nil {
+				return v.ErrorAt(err, "faults", strconv.Itoa(i))
 			}
 		}
 	}
@@ -83,13 +83,13 @@ func findPrograms(s *scenarios.Scenario) error {
 			continue
 		}
 		if err := step.Exec.Find(s.Document.Dir); err != nil {
-			return s.Variants[0].Blame(err, "faults", strconv.Itoa(i))
+			return s.Variants[0].ErrorAt(err, "faults", strconv.Itoa(i))
 		}
 	}
 	return nil
 }
 
-func (l *Lab) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilities {
+func (l *Runner) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilities {
 	t := v.Target
 	if t == nil {
 		can := servers.Abilities(l.redisMode, v.Redis, l.dbMode)
@@ -107,7 +107,7 @@ func (l *Lab) abilities(s *scenarios.Scenario, v scenarios.Variant) chaos.Abilit
 // and connects to nothing. It is the one list of refusals: the check command is
 // this, and every run begins with it.
 func Check(s *scenarios.Scenario, shard record.Shard) error {
-	best := Lab{Options: Options{AllowExpire: true, Shard: shard}, redisMode: servers.Local, dbMode: servers.Local}
+	best := Runner{Options: Options{AllowExpire: true, Shard: shard}, redisMode: servers.Local, dbMode: servers.Local}
 	unready := s.Ready()
 	err := errors.Join(unready, s.CheckScale(), refuseSize(s), best.refuseFaults(s))
 	if unready == nil {
@@ -119,23 +119,23 @@ func Check(s *scenarios.Scenario, shard record.Shard) error {
 	if err == nil {
 		return nil
 	}
-	return Refuse(s.Document.Secrets().HideError(err))
+	return AsInputError(s.Document.Secrets().HideError(err))
 }
 
 // CheckHere is Check, and the check of the lab's own options. If they name a
 // server, it is all of Prepare, and so depends on what this machine has.
-func (l *Lab) CheckHere(ctx context.Context, d scenarios.Document, o scenarios.Options) (*scenarios.Scenario, error) {
+func (l *Runner) CheckHere(ctx context.Context, d scenarios.Document, o scenarios.Options) (*scenarios.Scenario, error) {
 	if l.Redis != "auto" || l.DB != "auto" {
 		return l.Prepare(ctx, d, o)
 	}
 	s, err := d.Resolve(o)
 	if err != nil {
-		return nil, Refuse(err)
+		return nil, AsInputError(err)
 	}
 	if err := errors.Join(l.checkOptions(s), Check(s, l.Shard)); err != nil {
-		return nil, Refuse(err)
+		return nil, AsInputError(err)
 	}
-	return s, Refuse(l.refuseSourceless(s)) // some sources depend on the link
+	return s, AsInputError(l.refuseSourceless(s)) // some sources depend on the link
 }
 
 // CheckFaults is Check for a scenario that is to run on other machines, whose

@@ -47,7 +47,7 @@ func findCommands(s *scenarios.Scenario, v scenarios.Variant) error {
 			continue // reset may build it
 		}
 		if err := (&chaos.Exec{Run: []string{program}}).Find(s.Document.Dir); err != nil {
-			return v.Blame(err, "target", command.key)
+			return v.ErrorAt(err, "target", command.key)
 		}
 	}
 	return nil
@@ -70,7 +70,7 @@ func checkAddresses(_ *scenarios.Scenario, v scenarios.Variant) error {
 			continue
 		}
 		if err := address.check(expanded); err != nil {
-			return v.Blame(err, address.path...)
+			return v.ErrorAt(err, address.path...)
 		}
 	}
 	return nil
@@ -95,7 +95,7 @@ func checkProxyPorts(s *scenarios.Scenario, v scenarios.Variant) error {
 		return strings.TrimPrefix(strings.TrimPrefix(r.Listen, "127.0.0.1"), ":")
 	}
 	if port(redis) == port(database) {
-		return v.Blame(errors.New("is that of the Redis proxy too; each needs a port of its own"), "proxies", "database", "listen")
+		return v.ErrorAt(errors.New("is that of the Redis proxy too; each needs a port of its own"), "proxies", "database", "listen")
 	}
 	return nil
 }
@@ -107,5 +107,5 @@ func checkExpireHasRedis(s *scenarios.Scenario, v scenarios.Variant) error {
 		return nil
 	}
 	err := errors.New("expire needs the address of your Redis, in target.metrics.redis or proxies.redis")
-	return v.Blame(err, "faults", strconv.Itoa(i))
+	return v.ErrorAt(err, "faults", strconv.Itoa(i))
 }

@@ -24,15 +24,15 @@ import (
 // Run runs a prepared scenario's variants, interleaved over the repeats, and
 // appends what happens to a raw record in dir. It returns that record, even
 // with an error or after ctx ended, unless nothing was recorded.
-func (l *Lab) Run(ctx context.Context, s *scenarios.Scenario, dir string) (*record.Record, error) {
+func (l *Runner) Run(ctx context.Context, s *scenarios.Scenario, dir string) (*record.Record, error) {
 	if err := record.Vacant(dir); err != nil {
-		return nil, Refuse(err)
+		return nil, AsInputError(err)
 	}
-	session := &session{Lab: l, scenario: s, dir: dir, secrets: s.Document.Secrets(), output: s.Document.OutputFilter()}
+	session := &session{Runner: l, scenario: s, dir: dir, secrets: s.Document.Secrets(), output: s.Document.OutputFilter()}
 	if l.Metrics != "" {
 		var err error
 		if session.exporter, err = export(l.Metrics); err != nil {
-			return nil, Refuse(err)
+			return nil, AsInputError(err)
 		}
 		defer session.exporter.close()
 	}
@@ -55,7 +55,7 @@ func (l *Lab) Run(ctx context.Context, s *scenarios.Scenario, dir string) (*reco
 
 // A session is the runs of one scenario, and where they are recorded.
 type session struct {
-	*Lab
+	*Runner
 	scenario *scenarios.Scenario
 	dir      string
 	secrets  *secret.Set
@@ -92,7 +92,7 @@ func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int, e
 	plan := s.scenario.Plan(v, repeat, s.Shard)
 	generator, err := loadgen.New(plan)
 	if err != nil {
-		return nil, Refuse(err)
+		return nil, AsInputError(err)
 	}
 	st := &stage{
 		variant: v.Name, expect: v.Expect, generator: generator, secrets: s.secrets, output: s.output,
@@ -127,7 +127,7 @@ func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int, e
 func (s *session) prepare(ctx context.Context, st *stage, v scenarios.Variant, plan loadgen.Plan) (t0 time.Time, err error) {
 	if s.Shard.Index == 0 {
 		if st.faults, err = aimExpiries(plan, s.scenario.Faults); err != nil {
-			return t0, Refuse(err)
+			return t0, AsInputError(err)
 		}
 	}
 	if v.Target == nil {
@@ -174,7 +174,7 @@ func (s *session) open(st *stage) (err error) {
 	h := s.scenario.Header()
 	h.Repeats, h.Shard = s.Repeat, s.Shard
 	if h.Inputs, err = s.scenario.Inputs(); err != nil {
-		return Refuse(err)
+		return AsInputError(err)
 	}
 	h.Environment = record.Environment{
 		Redis: s.redisMode, DB: s.dbMode, Link: s.Link, Scale: h.Environment.Scale, Service: "reference",
@@ -198,5 +198,5 @@ func (s *session) open(st *stage) (err error) {
 	s.progress = report.NewProgress(log, h, s.Terminal)
 	s.header = h
 	s.writer, err = record.Create(s.dir, h)
-	return Refuse(err)
+	return AsInputError(err)
 }

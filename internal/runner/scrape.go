@@ -43,7 +43,7 @@ func (o *ownService) watchPrometheus(ctx context.Context, st *stage, s *scenario
 	urls, urlErr := prometheusURLs(o.Metrics)
 	selectors, seriesErr := o.Metrics.Selectors()
 	if err := errors.Join(urlErr, seriesErr); err != nil || len(urls) == 0 {
-		return Refuse(err)
+		return AsInputError(err)
 	}
 	client, err := o.client()
 	if err != nil {

@@ -33,12 +33,12 @@ var announcement = regexp.MustCompile(`Serving on (http://\S+)/products/`)
 
 // Serve starts servers for a scenario's one variant, and serves the reference
 // service on listener until ctx ends. It offers no load and plays no faults.
-func (l *Lab) Serve(ctx context.Context, s *scenarios.Scenario, listener net.Listener, out io.Writer) error {
+func (l *Runner) Serve(ctx context.Context, s *scenarios.Scenario, listener net.Listener, out io.Writer) error {
 	v := s.Variants[0]
 	v.Target = nil // the scenario may be the one that drives this service
 	s.Variants = []scenarios.Variant{v}
 	if err := refuseSize(s); err != nil {
-		return Refuse(err)
+		return AsInputError(err)
 	}
 	if err := l.chooseServers(ctx, s); err != nil {
 		return err
@@ -90,7 +90,7 @@ func (h handoff) serve(ctx context.Context, listener net.Listener, out io.Writer
 
 // stageServed runs the reference service as a child, and drives it over HTTP.
 func (s *session) stageServed(ctx context.Context, st *stage, h handoff, c *checker) error {
-	file := filepath.Join(s.Lab.dir.Path, "handoff.json") // not an argument, since it may hold passwords
+	file := filepath.Join(s.Runner.dir.Path, "handoff.json") // not an argument, since it may hold passwords
 	data, err := json.Marshal(h)
 	self, unknown := os.Executable()
 	if err := errors.Join(err, unknown, os.WriteFile(file, data, 0o600)); err != nil {

@@ -87,7 +87,7 @@ func refuseAborts(s *scenarios.Scenario, v scenarios.Variant, why lack) error {
 	for i, rule := range s.Abort {
 		if reason := why.of(rule.Metric); reason != "" {
 			err := fmt.Errorf("the rule on %s could never stop the run: %s", rule.Metric, reason)
-			return Refuse(v.Blame(err, "abort", strconv.Itoa(i)))
+			return AsInputError(v.ErrorAt(err, "abort", strconv.Itoa(i)))
 		}
 	}
 	return nil
@@ -101,7 +101,7 @@ func refuseRules(s *scenarios.Scenario, v scenarios.Variant, why lack) error {
 	for i, e := range v.Expect {
 		if reason := why.of(e.Metric); reason != "" {
 			err := fmt.Errorf("%s could not be judged: %s", e.Metric, reason)
-			return Refuse(v.Blame(err, "expect", strconv.Itoa(i)))
+			return AsInputError(v.ErrorAt(err, "expect", strconv.Itoa(i)))
 		}
 	}
 	return nil
@@ -109,15 +109,15 @@ func refuseRules(s *scenarios.Scenario, v scenarios.Variant, why lack) error {
 
 // refuseSourceless finds an abort rule or an expectation that can have no data
 // on this lab's link and servers, and a Prometheus URL that cannot be read. It
-// starts nothing. A Lab with no link stands for any.
-func (l *Lab) refuseSourceless(s *scenarios.Scenario) error {
+// starts nothing. A Runner with no link stands for any.
+func (l *Runner) refuseSourceless(s *scenarios.Scenario) error {
 	for _, v := range s.Variants {
 		why := l.referenceLacks
 		if v.Target != nil {
 			why = targetLacks(s, v.Target)
 			_, err := prometheusURLs(v.Target.Metrics)
 			if err != nil && l.Shard.Index == 0 { // the others read none, and may lack the variables
-				return Refuse(v.Blame(err, "target", "metrics", "prometheus"))
+				return AsInputError(v.ErrorAt(err, "target", "metrics", "prometheus"))
 			}
 		}
 		if err := refuseRules(s, v, why); err != nil {
@@ -141,7 +141,7 @@ func serverFigures() []record.Metric {
 	return slices.Concat(record.ServerCounts, processFigures, gauges)
 }
 
-func (l *Lab) referenceLacks(figure record.Metric) string {
+func (l *Runner) referenceLacks(figure record.Metric) string {
 	switch {
 	case l.Link == Direct && slices.Contains(processFigures, figure):
 		return "on the direct link the service has no process of its own; use --link http, or harness_cpu and harness_memory"

@@ -8,6 +8,7 @@ import (
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/loadgen"
+	"github.com/cachedrill/cachedrill/loadgen/http1"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -17,7 +18,7 @@ type stage struct {
 	expect    []record.Expectation
 	generator *loadgen.Generator
 	faults    []chaos.Step // the scenario's, aimed at this run's traffic
-	rig       *chaos.Rig
+	rig       *chaos.Targets
 	probes    []probe
 	// arm, if set, does what needs t=0 to be known. It takes about lead.
 	arm   func(ctx context.Context, t0 time.Time) error
@@ -65,6 +66,6 @@ func (st *stage) awaitDisturbance(ctx context.Context) error {
 // driveHTTP makes the stage send its load over HTTP. A nil judge follows h.Outcomes.
 func (st *stage) driveHTTP(h loadgen.HTTP, judge loadgen.Judge) {
 	st.drive = func(ctx context.Context, t0 time.Time, closed func(record.Interval)) error {
-		return st.generator.RunHTTP(ctx, t0, h, judge, closed)
+		return st.generator.Run(ctx, t0, http1.New(h, judge), closed)
 	}
 }

@@ -142,10 +142,10 @@ func Abilities(redisMode string, s RedisSettings, dbMode string) chaos.Abilities
 	return can
 }
 
-// NewRig returns what faults need to act on these servers; either may be nil.
+// NewTargets returns what faults need to act on these servers; either may be nil.
 // The caller adds the service, seed and folder.
-func NewRig(r *Redis, db *Access) *chaos.Rig {
-	rig := &chaos.Rig{}
+func NewTargets(r *Redis, db *Access) *chaos.Targets {
+	rig := &chaos.Targets{}
 	if r != nil {
 		rig.Redis, rig.Sentinel = r.nodes, r.sentinels
 	}

@@ -60,7 +60,7 @@ func cycles(t testing.TB, r *Redis, faults ...string) (late []time.Duration) {
 	for i := range 200 {
 		fill(t, r.nodes[0].Client, 250)
 		step := settings.Must[chaos.Step]("{at: 15ms, for: 15ms, kind: " + faults[i%len(faults)] + "}")
-		chaos.Timeline{Steps: []chaos.Step{step}, Rig: NewRig(r, nil), Ended: func(f record.Fault) {
+		chaos.Timeline{Steps: []chaos.Step{step}, Targets: NewTargets(r, nil), Ended: func(f record.Fault) {
 			if late = append(late, f.At-f.Planned); f.Error != "" {
 				t.Errorf("cycle %d: %+v", i, f)
 			}

@@ -36,7 +36,7 @@ func TestDatabaseFaultsKeepTheData(t *testing.T) {
 		d := newDB(t, mode)
 		db, access := open(t, d)
 		for _, fault := range []string{"db_kill", "db_freeze", "db_down", "db_blackhole", "db_latency, latency: 1h"} {
-			lift := hold(t, NewRig(nil, access), fault)
+			lift := hold(t, NewTargets(nil, access), fault)
 			eventually(t, fault+" bites", func() bool { return !serves(db) })
 			lift()
 			eventually(t, "the row is back after "+fault, func() bool { return serves(db) })

@@ -35,7 +35,7 @@ func TestAUsersRedisKeepsItsOwnKeys(t *testing.T) {
 		if len(r.nodes) != len(theirs.nodes) {
 			t.Errorf("%d proxies for %d nodes", len(r.nodes), len(theirs.nodes))
 		}
-		lift := hold(t, NewRig(r, nil), "redis_down")
+		lift := hold(t, NewTargets(r, nil), "redis_down")
 		eventually(t, "no key is reached", func() bool {
 			_, failed := survey(ctx, client, 6)
 			return failed == 6

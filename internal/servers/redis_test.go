@@ -22,7 +22,7 @@ func answers(t *testing.T, client redis.UniversalClient, keys, found int) func()
 func TestDownKeepsTheDataAndKillLosesIt(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {
 		r := newRedis(t, mode, "")
-		client, rig := connect(t, r.Endpoint()), NewRig(r, nil)
+		client, rig := connect(t, r.Endpoint()), NewTargets(r, nil)
 		refused := func() bool { return client.Ping(t.Context()).Err() != nil }
 		fill(t, client, 100)
 
@@ -59,7 +59,7 @@ func TestAOFSurvivesAKill(t *testing.T) {
 		fill(t, client, 500)
 		check(t, r.Sync(t.Context()))
 		was := client.InfoMap(t.Context()).Item("Server", "run_id")
-		play(t.Context(), t, NewRig(r, nil), "redis_kill, for: 10ms")
+		play(t.Context(), t, NewTargets(r, nil), "redis_kill, for: 10ms")
 		eventually(t, "the keys are back", answers(t, client, 500, 500))
 		if client.InfoMap(t.Context()).Item("Server", "run_id") == was {
 			t.Error("the process was not replaced")
@@ -73,7 +73,7 @@ func TestSentinelsPromoteTheReplica(t *testing.T) {
 			t.Parallel()
 			inModes(t, func(t *testing.T, mode string) {
 				r := newRedis(t, mode, "topology: sentinel")
-				client, rig := connect(t, r.Endpoint()), NewRig(r, nil)
+				client, rig := connect(t, r.Endpoint()), NewTargets(r, nil)
 				fill(t, client, 100)
 				check(t, r.Sync(t.Context()))
 				if found, _ := survey(t.Context(), r.nodes[1].Client, 100); found != 100 || r.nodes[1].Proxy.Carried() {
@@ -95,7 +95,7 @@ func TestSentinelsPromoteTheReplica(t *testing.T) {
 func TestAClusterLosesOneShard(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {
 		r := newRedis(t, mode, "topology: cluster, down_after: 5s")
-		client, rig := connect(t, r.Endpoint()), NewRig(r, nil)
+		client, rig := connect(t, r.Endpoint()), NewTargets(r, nil)
 		before := reading(t, r.Stats).Counts
 		fill(t, client, 30)
 		after := reading(t, r.Stats).Counts
@@ -122,7 +122,7 @@ func TestAClusterLosesOneShard(t *testing.T) {
 func TestFreezeSqueezeAndBlock(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {
 		r := newRedis(t, mode, "maxmemory: 64MiB, eviction: allkeys-random")
-		client, rig := connect(t, r.Endpoint()), NewRig(r, nil)
+		client, rig := connect(t, r.Endpoint()), NewTargets(r, nil)
 		fill(t, client, 10_000)
 
 		lift := hold(t, rig, "redis_freeze")
@@ -186,7 +186,7 @@ func TestTroubleThatNoFaultAskedFor(t *testing.T) {
 		eventually(t, "the stats are absent", func() bool { return r.Stats(t.Context()).Counts == nil })
 		check(t, process.signal(t.Context(), syscall.SIGKILL))
 		wantError(t, r.Err(), "the primary server died")
-		play(t.Context(), t, NewRig(r, nil), "redis_kill, for: 1ms")
+		play(t.Context(), t, NewTargets(r, nil), "redis_kill, for: 1ms")
 		wantError(t, r.Err(), "the primary server died")
 	}, Local, Docker)
 }

@@ -133,7 +133,7 @@ func eventually(t testing.TB, what string, holds func() bool) {
 }
 
 // hold starts a fault with no `for`, and returns what ends the run and so lifts it.
-func hold(t testing.TB, rig *chaos.Rig, yaml string) (lift func()) {
+func hold(t testing.TB, rig *chaos.Targets, yaml string) (lift func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan struct{})
 	go func() {
@@ -145,9 +145,9 @@ func hold(t testing.TB, rig *chaos.Rig, yaml string) (lift func()) {
 	return lift
 }
 
-func play(ctx context.Context, t testing.TB, rig *chaos.Rig, yaml string) {
+func play(ctx context.Context, t testing.TB, rig *chaos.Targets, yaml string) {
 	step := settings.Must[chaos.Step]("{at: 0s, kind: " + yaml + "}")
-	chaos.Timeline{Steps: []chaos.Step{step}, Rig: rig, Ended: func(f record.Fault) {
+	chaos.Timeline{Steps: []chaos.Step{step}, Targets: rig, Ended: func(f record.Fault) {
 		if f.Error != "" {
 			t.Errorf("%s: %s", f.Kind, f.Error)
 		}

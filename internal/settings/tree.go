@@ -177,8 +177,8 @@ func (t *Tree) At(path ...string) *Tree {
 	return t
 }
 
-// Blame places err at a path, or at as much of it as was written.
-func (t *Tree) Blame(err error, path ...string) error {
+// ErrorAt places err at a path, or at as much of it as was written.
+func (t *Tree) ErrorAt(err error, path ...string) error {
 	n := len(path)
 	for t.At(path[:n]...) == nil {
 		n--

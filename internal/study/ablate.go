@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/runner"
-	"github.com/cachedrill/cachedrill/report/finding"
 )
 
 // Ablate runs each of a variant's mitigations alone and left out, and looks for
@@ -59,9 +59,9 @@ func (b *bench) openAblation(found *finding.Ablation) error {
 	found.Mitigations = v.Mitigations.Names()
 	switch {
 	case v.Target != nil:
-		return runner.Refuse(errors.New("ablate switches the reference service's mitigations; for your own service, write a variant for each and use run"))
+		return runner.AsInputError(errors.New("ablate switches the reference service's mitigations; for your own service, write a variant for each and use run"))
 	case len(found.Mitigations) == 0:
-		return runner.Refuse(fmt.Errorf("variant %s has no mitigations; choose another with --variant, or add some, as in --set mitigations.bloom=true", v.Name))
+		return runner.AsInputError(fmt.Errorf("variant %s has no mitigations; choose another with --variant, or add some, as in --set mitigations.bloom=true", v.Name))
 	}
 	if len(b.subject.goals) == 0 {
 		b.subject, _ = b.subject.answering()
@@ -80,7 +80,7 @@ func (b *bench) openAblation(found *finding.Ablation) error {
 			b.note(fmt.Sprintf("A fault switches %s on at %v in every run, whatever the set.", f.Enable.Mitigation, f.At))
 		}
 	}
-	if b.Lab.Link == runner.Direct {
+	if b.Runner.Link == runner.Direct {
 		b.note("Process memory holds the generator too; --link http measures the service alone.")
 	}
 	if step := b.scaled.Interval; time.Second%step != 0 {

@@ -9,19 +9,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/finding"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
 // Setup is what every study needs.
 type Setup struct {
-	Lab      *runner.Lab
+	Runner   *runner.Runner
 	Document scenarios.Document
 	Options  scenarios.Options // at most one variant
 	// Repeat is how many runs, each on its own seed, an answer must pass.
@@ -62,15 +62,15 @@ type trial struct {
 
 func newBench(ctx context.Context, setup Setup, study *finding.Study) (*bench, error) {
 	if setup.Repeat < 1 || setup.Repeat > 20 {
-		return nil, runner.Refuse(errors.New("--repeat is 1 to 20"))
+		return nil, runner.AsInputError(errors.New("--repeat is 1 to 20"))
 	}
 	s, notes, err := newSubject(setup.Document, setup.Options.Variants)
 	if err != nil {
-		return nil, runner.Refuse(err)
+		return nil, runner.AsInputError(err)
 	}
 	// The document as written is prepared, so that its errors name their lines.
 	setup.Options.Variants = []string{s.variant().Name}
-	scaled, err := setup.Lab.Prepare(ctx, setup.Document, setup.Options)
+	scaled, err := setup.Runner.Prepare(ctx, setup.Document, setup.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -85,10 +85,10 @@ func (b *bench) note(text string) { b.study.Notes = append(b.study.Notes, text) 
 func (b *bench) open() error {
 	b.dir = b.Dir(b.study.Scenario)
 	if err := record.Vacant(b.dir); err != nil {
-		return runner.Refuse(err)
+		return runner.AsInputError(err)
 	}
-	fmt.Fprintf(b.Lab.Log, "%s, variant %s\n", format.Plain(b.study.Scenario), format.Plain(b.study.Variant))
-	return runner.Refuse(os.MkdirAll(b.dir, 0o777))
+	fmt.Fprintf(b.Runner.Log, "%s, variant %s\n", format.Plain(b.study.Scenario), format.Plain(b.study.Variant))
+	return runner.AsInputError(os.MkdirAll(b.dir, 0o777))
 }
 
 func (b *bench) prepare(ctx context.Context, t trial) (*scenarios.Scenario, error) {
@@ -97,12 +97,12 @@ func (b *bench) prepare(ctx context.Context, t trial) (*scenarios.Scenario, erro
 	}
 	d, err := t.document(t.repeat)
 	if err != nil {
-		return nil, runner.Refuse(err)
+		return nil, runner.AsInputError(err)
 	}
 	if t.path != nil {
 		d = d.With("--vary", t.value, t.path...)
 	}
-	s, err := b.Lab.Prepare(ctx, d, scenarios.Options{Scale: b.scaled.Options.Scale, Load: t.load})
+	s, err := b.Runner.Prepare(ctx, d, scenarios.Options{Scale: b.scaled.Options.Scale, Load: t.load})
 	if err == nil {
 		followLoad(s.Variants[0].Expect, s.Options.Load)
 	}
@@ -120,12 +120,12 @@ func (b *bench) run(ctx context.Context, t trial) (_ finding.Run, rate float64, 
 	if t.load != 0 {
 		t.label += fmt.Sprintf(" (%s/s)", format.Number(s.PeakRate()))
 	}
-	fmt.Fprintf(b.Lab.Log, "%3d  %-34s ", b.runs+1, format.Plain(t.label))
-	rec, err := b.Lab.Run(ctx, s, filepath.Join(b.dir, folder))
+	fmt.Fprintf(b.Runner.Log, "%3d  %-34s ", b.runs+1, format.Plain(t.label))
+	rec, err := b.Runner.Run(ctx, s, filepath.Join(b.dir, folder))
 	// After a fault that could not be undone, a further run would strike a service that is still broken.
 	final := errors.As(err, new(runner.InputError)) || errors.Is(err, runner.ErrUndoFailed)
 	if ctx.Err() != nil || final || err != nil && b.runs == 0 {
-		fmt.Fprintln(b.Lab.Log, "stopped")
+		fmt.Fprintln(b.Runner.Log, "stopped")
 		return finding.Run{}, 0, errors.Join(ctx.Err(), err)
 	}
 	b.runs++
@@ -148,7 +148,7 @@ func (b *bench) run(ctx context.Context, t trial) (_ finding.Run, rate float64, 
 	if len(r.Reasons) > 0 {
 		line += ": " + r.Reasons[0]
 	}
-	fmt.Fprintln(b.Lab.Log, format.Plain(line))
+	fmt.Fprintln(b.Runner.Log, format.Plain(line))
 	return r, s.PeakRate(), nil
 }
 

@@ -13,9 +13,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/runner"
-	"github.com/cachedrill/cachedrill/report/finding"
 )
 
 func TestTheServiceIsTheLimitOnlyAfterTwoMisses(t *testing.T) {
@@ -92,7 +92,7 @@ target:
   reset: ["true", written-argument]
   env: {POOL: written-in-env}
 expect: [{metric: availability, above: 90%%}]`, service.URL))
-	s.Lab = runner.New(runner.Options{})
+	s.Runner = runner.New(runner.Options{})
 	found, dir, err := Capacity(t.Context(), s, Questions{Precision: 1, Load: Span{Low: 1, High: 2}, Only: []string{finding.Warm}})
 	if err != nil {
 		t.Fatal(err)
@@ -116,7 +116,7 @@ expect: [{metric: availability, above: 90%%}]`, service.URL))
 func TestOnlyTheDefaultCapIsLifted(t *testing.T) {
 	for written, want := range map[string]int{"": 60000, ", connections: 8": 8} {
 		s := setup(t, "{duration: 1s, traffic: {t: {rate: 1}}, target: {url: 'http://127.0.0.1:1/{key}'"+written+"}}")
-		s.Lab = runner.New(runner.Options{})
+		s.Runner = runner.New(runner.Options{})
 		b, err := newBench(t.Context(), s, &finding.Study{})
 		if err != nil {
 			t.Fatal(err)

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/internal/runner"
-	"github.com/cachedrill/cachedrill/report/finding"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -74,7 +74,7 @@ func (c *capacity) asks(name string) bool { return len(c.Only) == 0 || slices.Co
 func (c *capacity) loads(ctx context.Context) error {
 	for _, name := range c.Only {
 		if valid := []string{finding.Drill, finding.Warm, finding.Recovery}; !slices.Contains(valid, name) {
-			return runner.Refuse(fmt.Errorf("--only: %w", units.Unknown("search", name, valid)))
+			return runner.AsInputError(fmt.Errorf("--only: %w", units.Unknown("search", name, valid)))
 		}
 	}
 	within := cmp.Or(c.RecoverWithin, max(5*time.Second, 5*c.scaled.Timeout))
@@ -116,10 +116,10 @@ func (c *capacity) loads(ctx context.Context) error {
 func (c *capacity) recoveryDrill(ctx context.Context, within time.Duration) (*trial, error) {
 	fault, lasts, err := c.subject.loss(c.Loss)
 	if err != nil || !c.asks(finding.Recovery) {
-		return nil, runner.Refuse(err)
+		return nil, runner.AsInputError(err)
 	}
 	if fault == "" {
-		err = runner.Refuse(errors.New("only you can empty your service's cache; add a fault that does, such as an exec, and name it with --loss"))
+		err = runner.AsInputError(errors.New("only you can empty your service's cache; add a fault that does, such as an exec, and name it with --loss"))
 	} else {
 		t := trial{subject: c.subject.losing(fault, lasts, within), shown: onceRecovered}
 		if _, err = c.prepare(ctx, t); err == nil {

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/finding"
 )
 
 // saturated is the share of a pool, or of the processors, at which it is full.

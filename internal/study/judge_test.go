@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/finding"
 )
 
 func TestJudge(t *testing.T) {

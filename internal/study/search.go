@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cachedrill/cachedrill/report/finding"
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 )
 
 // maxProbes ends a search that chance keeps from settling, repeats aside.

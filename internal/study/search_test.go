@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/cachedrill/cachedrill/report/finding"
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 )
 
 // fake is a search of loads whose runs come out as a function says.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cachedrill/cachedrill/report/finding"
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 )
 
 // An ablation chooses the sets to run. It knows nothing of runs but their outcomes.

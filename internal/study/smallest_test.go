@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cachedrill/cachedrill/report/finding"
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 )
 
 // ablate explores mitigations a to e, whose sets are spelled as words.

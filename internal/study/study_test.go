@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/finding"
 )
 
 // scraped is judged on a count, which a busy machine does not change: each
@@ -32,7 +32,7 @@ func setup(t *testing.T, yaml string) Setup {
 	t.Helper()
 	lab, dir := runner.New(runner.Options{Redis: "embedded", DB: "embedded"}), t.TempDir()
 	t.Cleanup(func() { _ = lab.Close() })
-	return Setup{Lab: lab, Document: document(t, yaml), Repeat: 1, Dir: func(string) string { return dir }}
+	return Setup{Runner: lab, Document: document(t, yaml), Repeat: 1, Dir: func(string) string { return dir }}
 }
 
 func TestCapacityOfARealService(t *testing.T) {
@@ -97,7 +97,7 @@ func TestBadInputIsRefusedBeforeAnyRun(t *testing.T) {
 	} {
 		s := setup(t, c.yaml)
 		if c.yaml == own {
-			s.Lab = runner.New(runner.Options{})
+			s.Runner = runner.New(runner.Options{})
 		}
 		s.Dir = func(string) string { t.Fatalf("%+v got as far as its folder", c.q); return "" }
 		if _, _, err := Capacity(t.Context(), s, c.q); !errors.As(err, new(runner.InputError)) || !strings.Contains(err.Error(), c.want) {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/runner"
-	"github.com/cachedrill/cachedrill/report/finding"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -79,10 +79,10 @@ func (c *capacity) followScale(path []string) error {
 func (c *capacity) vary(ctx context.Context) error {
 	path, err := c.settingPath()
 	if err != nil {
-		return runner.Refuse(err)
+		return runner.AsInputError(err)
 	}
 	if err := c.followScale(path); err != nil {
-		return runner.Refuse(fmt.Errorf("--vary: %w", err))
+		return runner.AsInputError(fmt.Errorf("--vary: %w", err))
 	}
 	at := func(value float64, repeat int) trial {
 		text := c.Vary.text(value)

@@ -106,6 +106,7 @@ type frame struct {
 }
 
 func (f frame) across(v float64) vg.Length { return f.left + f.width*vg.Length(f.x.Normalize(0, 0, v)) }
+
 func (f frame) down(v float64) vg.Length {
 	return f.top + f.height*vg.Length(1-f.y.Normalize(0, 0, v))
 }

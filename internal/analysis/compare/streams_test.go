@@ -160,14 +160,18 @@ func TestEachStreamAndEachRunCounts(t *testing.T) {
 		{"a lost route in format 1", asFormat1, all(lostRoute, asFormat1), Regression, "not_found of cart: 0% → 100%"},
 		{"a 404 that a rule calls ok", unchanged, serve("cart", 5, record.OK, "404", 50*ms), Regression, "status 404 of cart"},
 		{"another success", unchanged, serve("cart", 5, record.OK, "204", 50*ms), Regression, "status 204 of cart: 0% → 100%"},
-		{"20 commands for one", unchanged, func(rec *record.Record) { count(rec, record.RedisCommands, 20_000) },
-			Regression, "redis_commands: 1/request → 20/request, ×20"},
+		{
+			"20 commands for one", unchanged, func(rec *record.Record) { count(rec, record.RedisCommands, 20_000) },
+			Regression, "redis_commands: 1/request → 20/request, ×20",
+		},
 
 		{"both dead", dead, dead, TooFewRuns, "stream detail works on neither side"},
 		{"both dead in one stream", deadCart, deadCart, TooFewRuns, "stream cart works on neither side"},
 		{"dead in two ways", deadCart, serve("cart", 5, record.Failed, "503", 0), TooFewRuns, "works on neither side"},
-		{"an invalid run undoes no regression", func(rec *record.Record) { rec.Runs[0].Problems = []string{"it broke"} },
-			lostRoute, Regression, "repeat 0 is invalid: it broke"},
+		{
+			"an invalid run undoes no regression", func(rec *record.Record) { rec.Runs[0].Problems = []string{"it broke"} },
+			lostRoute, Regression, "repeat 0 is invalid: it broke",
+		},
 		{"both time out in one stream", timeouts, timeouts, TooFewRuns, "stream cart works on neither side"},
 		{"both 404 in one stream", lostRoute, lostRoute, TooFewRuns, "100% of the requests got a 404"},
 		{"both 404 in format 1", all(lostRoute, asFormat1), all(lostRoute, asFormat1), TooFewRuns, "got a 404"},
@@ -182,12 +186,16 @@ func TestEachStreamAndEachRunCounts(t *testing.T) {
 		{"a gap of known growth", unchanged, gap(false), Pass, ""},
 		{"a gap of unknown growth", unchanged, gap(true), TooFewRuns, "db_demand: measured in some runs only, or in part"},
 
-		{"timeouts for slow answers", tail(record.OK, 950*ms), tail(record.TimedOut, time.Second),
-			Regression, "p99 (whole run): 950 ms → over 1 s"},
+		{
+			"timeouts for slow answers", tail(record.OK, 950*ms), tail(record.TimedOut, time.Second),
+			Regression, "p99 (whole run): 950 ms → over 1 s",
+		},
 		{"as many timeouts", tail(record.TimedOut, time.Second), tail(record.TimedOut, time.Second), Pass, ""},
 
-		{"slow in two runs", unchanged, slow("detail", 2, 600*ms), Regression,
-			"50 ms → 270 ms, +440%"},
+		{
+			"slow in two runs", unchanged, slow("detail", 2, 600*ms), Regression,
+			"50 ms → 270 ms, +440%",
+		},
 		{"slow in one run", unchanged, slow("detail", 1, 600*ms), TooFewRuns, "in 1 of 5 runs, at worst 600 ms"},
 		{"slow in part of two runs", unchanged, burst(2, 600*ms), Regression, "in 2 of 5 runs, at worst 600 ms"},
 		{"slow in part of one run", unchanged, burst(1, 600*ms), TooFewRuns, "in 1 of 5 runs, at worst 600 ms"},
@@ -198,10 +206,14 @@ func TestEachStreamAndEachRunCounts(t *testing.T) {
 		{"short stalls in two runs", fast, all(fast, burst(2, 8*ms)), TooFewRuns, "in 2 of 5 runs, at worst 8 ms"},
 		{"a short stall on each side", all(fast, burst(1, 8*ms)), all(fast, burst(2, 8*ms)), Pass, ""},
 		{"a quarter of a long run is no stall", all(fast, long), all(fast, burst(1, 8*ms), long), TooFewRuns, "in 1 of 5 runs"},
-		{"a build that makes the generator late", all(fast, lenient), all(fast, lenient, burst(2, 30*ms), late),
-			TooFewRuns, "in 2 of 5 runs, at worst 30 ms"},
-		{"a tiny stream, slow in two runs", slow("cart", 5, ms/5), all(slow("cart", 5, ms/5), slow("cart", 2, 12*ms/5)),
-			TooFewRuns, "p50 of cart"},
+		{
+			"a build that makes the generator late", all(fast, lenient), all(fast, lenient, burst(2, 30*ms), late),
+			TooFewRuns, "in 2 of 5 runs, at worst 30 ms",
+		},
+		{
+			"a tiny stream, slow in two runs", slow("cart", 5, ms/5), all(slow("cart", 5, ms/5), slow("cart", 2, 12*ms/5)),
+			TooFewRuns, "p50 of cart",
+		},
 		{"a tail beyond p99", fast, all(fast, rare), Regression, "mean: 1 ms → "},
 		{"a stream that sent nothing", silentCart, silentCart, TooFewRuns, "stream cart sent no request"},
 		{"both dead in two runs", sometimesDead, sometimesDead, TooFewRuns, "true answer in repeat 0"},

@@ -68,7 +68,7 @@ func OfSample(s *scenarios.Scenario) (*Plan, error) { return of(s, false) }
 
 func of(s *scenarios.Scenario, withRun bool) (*Plan, error) {
 	if t := s.Variants[0].Target; t != nil && !t.Reference {
-		return nil, s.Variants[0].Blame(errors.New("plan cannot see into your own service; remove target, and describe the service under cache, database, service and mitigations"), "target")
+		return nil, s.Variants[0].ErrorAt(errors.New("plan cannot see into your own service; remove target, and describe the service under cache, database, service and mitigations"), "target")
 	}
 	load, err := newTraffic(s, withRun)
 	if err != nil {

@@ -52,8 +52,10 @@ func TestEveryLimitNeedsTheFloor(t *testing.T) {
 		{"one that may be dead", expect(budget, "metric: availability, below: 1%, traffic: [checkout]"), minor(0, 60*sec, 5), Pass, ""},
 		{"one stray failure in it", expect(everySecond), minor(0, sec, 1), Pass, ""},
 		{"a bad second in it", expect(everySecond), minor(0, sec, 3), Fail, "40% in 0–1 s"},
-		{"dead for the ceiling's whole phase", expect(budget+", during: calm", "metric: availability, above: 80%"),
-			func(d drill) { d.spoil(0, 10*sec, record.Failed, 1) }, Fail, "at least 40%"},
+		{
+			"dead for the ceiling's whole phase", expect(budget+", during: calm", "metric: availability, above: 80%"),
+			func(d drill) { d.spoil(0, 10*sec, record.Failed, 1) }, Fail, "at least 40%",
+		},
 		{"wrong answers allowed elsewhere", expect("metric: wrong, below: 1%, during: calm"), lose(record.Wrong, 0.001), Fail, "no wrong answers"},
 		{"recovery to a bad level", expect("metric: recovery, below: 5s, fault: redis_down"), func(d drill) {
 			d.spoil(0, 60*sec, record.Failed, 0.3)

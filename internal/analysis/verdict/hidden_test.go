@@ -13,10 +13,14 @@ func TestAStreamCannotHideUnderTheUsersFloor(t *testing.T) {
 	}
 	const ceiling = "metric: p99, below: 15ms"
 	judgeAll(t, sec, []verdictCase{
-		{"a strict floor", expect(ceiling, "metric: availability, above: 99.8%"), failing(2),
-			Fail, "at least 99% for checkout"},
-		{"the usual one", expect(ceiling, "metric: availability, above: 99%"), failing(2),
-			Fail, "at least 97% for checkout"},
+		{
+			"a strict floor", expect(ceiling, "metric: availability, above: 99.8%"), failing(2),
+			Fail, "at least 99% for checkout",
+		},
+		{
+			"the usual one", expect(ceiling, "metric: availability, above: 99%"), failing(2),
+			Fail, "at least 97% for checkout",
+		},
 		{"a limit on failures", expect("metric: failed, below: 5%"), failing(1), Fail, "at least 85% for checkout"},
 		{"a lax one", expect(ceiling, "metric: availability, above: 90%"), failing(1), Pass, ""},
 		{"its own", expect(ceiling, "metric: availability, above: 50%, traffic: [checkout]"), failing(2), Pass, ""},
@@ -31,8 +35,10 @@ func TestANumberOfFailuresAllowsAsMuchAsAShare(t *testing.T) {
 	judgeAll(t, sec, []verdictCase{
 		{"a rate", expect("metric: failed, below: 100"), lose(record.Failed), Pass, ""},
 		{"a total", expect("metric: failed, below: 6000, total: true"), lose(record.Failed), Pass, ""},
-		{"a total in each window", expect("metric: failed, below: 100, total: true, each: 1s"), lose(record.Failed),
-			Pass, ""},
+		{
+			"a total in each window", expect("metric: failed, below: 100, total: true, each: 1s"), lose(record.Failed),
+			Pass, "",
+		},
 		{"but no timeouts", expect("metric: failed, below: 100"), lose(record.TimedOut), Fail, "timeouts"},
 		{"and no dead stream", expect("metric: failed, below: 100"), deadStream, Fail, "for checkout"},
 	})
@@ -74,16 +80,22 @@ func TestADeadServiceFailsWhereNothingIsExpected(t *testing.T) {
 	inCalm := expect("metric: p99, below: 15ms, during: calm")
 	ofShoppers := expect("metric: p99, below: 15ms, traffic: [shoppers]")
 	judgeAll(t, sec, []verdictCase{
-		{"in another phase", inCalm, dead(10*sec, 50*sec),
-			Fail, "during peak (implied where nothing else is expected): 20%"},
+		{
+			"in another phase", inCalm, dead(10*sec, 50*sec),
+			Fail, "during peak (implied where nothing else is expected): 20%",
+		},
 		{"at the end", inCalm, dead(57*sec, 60*sec), Fail, "0% in 58–60 s"},
 		{"for a moment", inCalm, dead(20*sec, 22*sec), Pass, ""},
 		{"under a fault", inCalm, dead(12*sec, 55*sec, outage), Pass, ""},
 		{"and never back", inCalm, dead(12*sec, 60*sec, outage), Fail, "9.1% in 10–60 s, leaving out"},
-		{"before the fault that is judged", expect("metric: recovery, below: 5s, fault: redis_down"),
-			dead(0, 50*sec, outage), Fail, "during calm"},
-		{"after harm that was asked for", expect("metric: db_demand, above: 50, during: calm"), dead(10*sec, 60*sec),
-			Pass, ""},
+		{
+			"before the fault that is judged", expect("metric: recovery, below: 5s, fault: redis_down"),
+			dead(0, 50*sec, outage), Fail, "during calm",
+		},
+		{
+			"after harm that was asked for", expect("metric: db_demand, above: 50, during: calm"), dead(10*sec, 60*sec),
+			Pass, "",
+		},
 		{"another route", ofShoppers, deadStream("shoppers", "checkout"), Fail, "for checkout"},
 		{"a scraper that is turned away", ofShoppers, deadStream("shoppers"), Pass, ""},
 	})
@@ -104,16 +116,20 @@ func TestASpellOf404sIsNotAveragedAway(t *testing.T) {
 	floor := expect("metric: availability, above: 99%")
 	judgeAll(t, sec, []verdictCase{
 		{"with no fault", floor, spell(1000, 1000), Invalid, "in 20–21 s were 404"},
-		{"a few requests in a fault", expect("metric: lost, below: 1, fault: redis_down"), spell(5, 5, outage),
-			Invalid, "in 20–23 s"},
+		{
+			"a few requests in a fault", expect("metric: lost, below: 1, fault: redis_down"), spell(5, 5, outage),
+			Invalid, "in 20–23 s",
+		},
 		{"dead links by chance", floor, spell(10, 8), Pass, ""},
 	})
 }
 
 func TestAMeanCannotBeMetByTimingOut(t *testing.T) {
 	judgeAll(t, sec, []verdictCase{
-		{"a fifth time out", expect("metric: mean, below: 500ms", "metric: timed_out, below: 25%"),
-			func(d drill) { d.spoil(0, 60*sec, record.TimedOut, 0.2) }, Fail, "(timed out)"},
+		{
+			"a fifth time out", expect("metric: mean, below: 500ms", "metric: timed_out, below: 25%"),
+			func(d drill) { d.spoil(0, 60*sec, record.TimedOut, 0.2) }, Fail, "(timed out)",
+		},
 	})
 }
 

@@ -67,7 +67,7 @@ type Run struct {
 // Judge applies every rule to a record.
 func Judge(rec *record.Record) Result {
 	result := Result{Verdict: NotJudged, Runs: make([]Run, len(rec.Runs))}
-	record.Spread(len(rec.Runs), func(i int) { result.Runs[i] = JudgeRun(&rec.Header, &rec.Runs[i]) })
+	record.ParallelFor(len(rec.Runs), func(i int) { result.Runs[i] = JudgeRun(&rec.Header, &rec.Runs[i]) })
 	for _, run := range result.Runs {
 		result.lower(run.Verdict)
 	}

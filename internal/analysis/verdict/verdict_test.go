@@ -139,8 +139,10 @@ func TestExpectations(t *testing.T) {
 		{"something stale", expect("metric: stale_max, below: 100ms"), func(d drill) {
 			d.run().Intervals[3].Streams[0].Staleness = record.HistogramOf(map[time.Duration]int64{300 * ms: 1})
 		}, Fail, "300 ms"},
-		{"timeouts are in the percentiles", expect("metric: p95, below: 1s", "metric: availability, above: 80%"),
-			func(d drill) { d.spoil(0, 60*sec, record.TimedOut, 0.1) }, Fail, "expected p95 below 1s"},
+		{
+			"timeouts are in the percentiles", expect("metric: p95, below: 1s", "metric: availability, above: 80%"),
+			func(d drill) { d.spoil(0, 60*sec, record.TimedOut, 0.1) }, Fail, "expected p95 below 1s",
+		},
 	})
 }
 

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// A Rig is everything that faults act on.
-type Rig struct {
+// A Targets is everything that faults act on.
+type Targets struct {
 	Redis    []*Node   // the primary or first shard comes first
 	Database *Node     // nil if there is nothing to act on
 	Sentinel Sentinels // nil in other topologies
@@ -41,7 +41,7 @@ type Sentinels interface {
 // A scene is a step and the rig it is played on.
 type scene struct {
 	Step
-	rig  *Rig
+	rig  *Targets
 	seed uint64
 	end  time.Time // when it is to be lifted, if it has a `for`
 }

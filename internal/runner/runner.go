@@ -50,17 +50,17 @@ type InputError struct{ error }
 
 func (e InputError) Unwrap() error { return e.error }
 
-// Refuse marks err, unless it is nil, as an InputError.
-func Refuse(err error) error {
+// AsInputError marks err, unless it is nil, as an InputError.
+func AsInputError(err error) error {
 	if err == nil {
 		return nil
 	}
 	return InputError{err}
 }
 
-// A Lab runs scenarios one after another. It keeps its database between them;
+// A Runner runs scenarios one after another. It keeps its database between them;
 // all else is fresh for each run.
-type Lab struct {
+type Runner struct {
 	Options
 	redisMode, dbMode string
 	tag               servers.Tag // keeps our keys and table apart on a user's servers
@@ -73,26 +73,26 @@ type Lab struct {
 }
 
 // New returns a lab that has started nothing yet.
-func New(o Options) *Lab {
+func New(o Options) *Runner {
 	o.Redis, o.DB = cmp.Or(o.Redis, "auto"), cmp.Or(o.DB, "auto")
 	o.Link, o.Repeat, o.Shard.Count = cmp.Or(o.Link, Direct), max(o.Repeat, 1), max(o.Shard.Count, 1)
 	if o.Log == nil {
 		o.Log = io.Discard
 	}
-	return &Lab{Options: o, tag: servers.NewTag()}
+	return &Runner{Options: o, tag: servers.NewTag()}
 }
 
-func (l *Lab) say(line string) { fmt.Fprintln(l.Log, line) }
+func (l *Runner) say(line string) { fmt.Fprintln(l.Log, line) }
 
 // Prepare checks that a document can be run here, and chooses its servers. If
 // no scale is given and Redis is the embedded one, it scales the scenario down.
-func (l *Lab) Prepare(ctx context.Context, d scenarios.Document, o scenarios.Options) (*scenarios.Scenario, error) {
+func (l *Runner) Prepare(ctx context.Context, d scenarios.Document, o scenarios.Options) (*scenarios.Scenario, error) {
 	s, err := d.Resolve(o)
 	if err != nil {
-		return nil, Refuse(err)
+		return nil, AsInputError(err)
 	}
 	if err := errors.Join(l.checkOptions(s), Check(s, l.Shard)); err != nil {
-		return nil, Refuse(err)
+		return nil, AsInputError(err)
 	}
 	if err := l.chooseServers(ctx, s); err != nil {
 		return nil, err
@@ -100,15 +100,15 @@ func (l *Lab) Prepare(ctx context.Context, d scenarios.Document, o scenarios.Opt
 	if peak := s.PeakRate() / s.Options.Load; l.redisMode == servers.Embedded && o.Scale == 0 && peak > embeddedRate {
 		s, err = d.ResolveWithin(o, embeddedRate/peak)
 		if err != nil {
-			return nil, Refuse(fmt.Errorf("the embedded Redis needs a lower load (make servers installs a real one): %w", err))
+			return nil, AsInputError(fmt.Errorf("the embedded Redis needs a lower load (make servers installs a real one): %w", err))
 		}
 	}
-	return s, Refuse(errors.Join(l.refuseFaults(s), l.refuseSourceless(s)))
+	return s, AsInputError(errors.Join(l.refuseFaults(s), l.refuseSourceless(s)))
 }
 
 // chooseServers settles the modes. Under auto only a server that has really
 // started counts, since the scale, the faults and the record follow the mode.
-func (l *Lab) chooseServers(ctx context.Context, s *scenarios.Scenario) error {
+func (l *Runner) chooseServers(ctx context.Context, s *scenarios.Scenario) error {
 	if s.Variants[0].Target != nil {
 		l.redisMode, l.dbMode = "none", "none"
 		return nil
@@ -119,7 +119,7 @@ func (l *Lab) chooseServers(ctx context.Context, s *scenarios.Scenario) error {
 	return refuseChoice(l.chooseDB(ctx, s))
 }
 
-func (l *Lab) chooseRedis(ctx context.Context, s *scenarios.Scenario) (err error) {
+func (l *Runner) chooseRedis(ctx context.Context, s *scenarios.Scenario) (err error) {
 	var wanted []servers.RedisSettings
 	for _, v := range s.Variants {
 		wanted = append(wanted, v.Redis)
@@ -138,7 +138,7 @@ func (l *Lab) chooseRedis(ctx context.Context, s *scenarios.Scenario) (err error
 	return nil
 }
 
-func (l *Lab) chooseDB(ctx context.Context, s *scenarios.Scenario) (err error) {
+func (l *Runner) chooseDB(ctx context.Context, s *scenarios.Scenario) (err error) {
 	if l.dbMode != "" {
 		return nil
 	}
@@ -156,7 +156,7 @@ func (l *Lab) chooseDB(ctx context.Context, s *scenarios.Scenario) (err error) {
 // refuseChoice marks servers that cannot do what the scenario asks as the user's mistake.
 func refuseChoice(err error) error {
 	if errors.As(err, new(servers.ChoiceError)) {
-		return Refuse(err)
+		return AsInputError(err)
 	}
 	return err
 }
@@ -169,13 +169,13 @@ func chosen(choice, mode string) string {
 	return mode
 }
 
-func (l *Lab) embeddedNote(s *scenarios.Scenario) string {
+func (l *Runner) embeddedNote(s *scenarios.Scenario) string {
 	return fmt.Sprintf("Redis is an embedded imitation, and the scenario runs at scale %v (%v at its peak). For the real servers at full scale: make servers",
 		s.Options.Scale, units.Rate(s.PeakRate()))
 }
 
 // backends is the direct way to the database, and the names that we may use.
-func (l *Lab) backends() target.Backends {
+func (l *Runner) backends() target.Backends {
 	return target.Backends{
 		KeyPrefix: l.tag.KeyPrefix(), Table: l.tag.Table(),
 		Driver: l.db.Driver, DSN: l.db.DirectDSN, Dir: l.dir.Path,
@@ -183,7 +183,7 @@ func (l *Lab) backends() target.Backends {
 }
 
 // startDatabase makes sure that the database runs.
-func (l *Lab) startDatabase(ctx context.Context, s *scenarios.Scenario) (err error) {
+func (l *Runner) startDatabase(ctx context.Context, s *scenarios.Scenario) (err error) {
 	if l.dir == nil {
 		if l.dir, err = servers.NewTempDir(); err != nil {
 			return err
@@ -196,7 +196,7 @@ func (l *Lab) startDatabase(ctx context.Context, s *scenarios.Scenario) (err err
 }
 
 // loadDatabase makes sure that the database holds the catalogue, unwritten.
-func (l *Lab) loadDatabase(ctx context.Context, s *scenarios.Scenario) (err error) {
+func (l *Runner) loadDatabase(ctx context.Context, s *scenarios.Scenario) (err error) {
 	switch data := s.Variants[0].Data; {
 	case data != l.loaded:
 		if err = target.LoadDatabase(ctx, l.backends(), data); err == nil {
@@ -219,7 +219,7 @@ func writes(s *scenarios.Scenario) bool {
 }
 
 // Close stops the database, or removes our tables from a user's own.
-func (l *Lab) Close() (err error) {
+func (l *Runner) Close() (err error) {
 	if l.db != nil {
 		err = l.db.Close()
 	}
