@@ -45,7 +45,7 @@ func TestOneFailureIsNoLimit(t *testing.T) {
 
 func TestOneFailureAtAnEndDoesNotTurnTheSearch(t *testing.T) {
 	s := fake(func(v float64, repeat int) finding.Outcome { return met(v <= 12 && (v != 1 || repeat > 0)) })
-	s.Span, s.toMachine = Span{Low: 1, High: 64, Whole: true}, false
+	s.Range, s.toMachine = Range{Low: 1, High: 64, Whole: true}, false
 	if r := answer(t, s, s.fromEnds(false)); s.least || r.Passes.Value != 12 {
 		t.Errorf("least: %v; passes: %+v", s.least, r.Passes)
 	}
@@ -65,11 +65,11 @@ func TestAblationConfirmsEachMiss(t *testing.T) {
 
 func TestVaryTriesOnlyWhatAScaleLeavesWhole(t *testing.T) {
 	s := fake(func(v float64, _ int) finding.Outcome { return met(v >= 25) })
-	s.Span, _ = Span{Low: 1, High: 64, Whole: true}.exactAt(0.1)
+	s.Range, _ = Range{Low: 1, High: 64, Whole: true}.exactAt(0.1)
 	if r := answer(t, s, s.fromEnds(false)); r.Passes.Value != 30 || r.Fails.Value != 20 {
 		t.Errorf("%+v passes and %+v fails", r.Passes, r.Fails)
 	}
-	if _, err := (Span{Low: 1, High: 15, Whole: true}).exactAt(0.1); err == nil {
+	if _, err := (Range{Low: 1, High: 15, Whole: true}).exactAt(0.1); err == nil {
 		t.Error("a range with one whole value was taken")
 	}
 }
@@ -93,7 +93,7 @@ target:
   env: {POOL: written-in-env}
 expect: [{metric: availability, above: 90%%}]`, service.URL))
 	s.Runner = runner.New(runner.Options{})
-	found, dir, err := Capacity(t.Context(), s, Questions{Precision: 1, Load: Span{Low: 1, High: 2}, Only: []string{finding.Warm}})
+	found, dir, err := Capacity(t.Context(), s, CapacityOptions{Precision: 1, Load: Range{Low: 1, High: 2}, Only: []string{finding.Warm}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,15 +15,15 @@ import (
 	"github.com/cachedrill/cachedrill/units"
 )
 
-// Questions say what Capacity looks for.
-type Questions struct {
+// CapacityOptions say what Capacity looks for.
+type CapacityOptions struct {
 	// Precision is how far apart, as a share, the ends of the bracket may be.
 	Precision float64
 
 	// Vary, if set, is a setting to search in place of the load.
 	Vary *Setting
 
-	Load Span     // the multiples of the traffic to try
+	Load Range     // the multiples of the traffic to try
 	Only []string // of finding.Drill, Warm and Recovery; all if empty
 	// Loss names the scenario's fault that loses the cache.
 	Loss string
@@ -34,7 +34,7 @@ type Questions struct {
 // Capacity searches for the highest load, or the least or most of a setting, at
 // which a variant meets its expectations. With no error there is a finding, and
 // a folder, even if the study was cut short.
-func Capacity(ctx context.Context, setup Setup, q Questions) (_ *finding.Capacity, dir string, _ error) {
+func Capacity(ctx context.Context, setup Setup, q CapacityOptions) (_ *finding.Capacity, dir string, _ error) {
 	found := &finding.Capacity{}
 	b, err := newBench(ctx, setup, &found.Study)
 	if err != nil {
@@ -47,7 +47,7 @@ func Capacity(ctx context.Context, setup Setup, q Questions) (_ *finding.Capacit
 	if t := b.subject.variant().Target; t != nil && len(t.Command)+len(t.Reset) == 0 {
 		b.note("The service was neither restarted nor reset between runs, so one may have warmed or harmed the next. Give target.command or target.reset.")
 	}
-	c := &capacity{bench: b, Questions: q, found: found}
+	c := &capacity{bench: b, CapacityOptions: q, found: found}
 	if q.Vary != nil {
 		err = c.vary(ctx)
 	} else {
@@ -64,7 +64,7 @@ func Capacity(ctx context.Context, setup Setup, q Questions) (_ *finding.Capacit
 
 type capacity struct {
 	*bench
-	Questions
+	CapacityOptions
 	found *finding.Capacity
 }
 
@@ -134,7 +134,7 @@ func (c *capacity) recoveryDrill(ctx context.Context, within time.Duration) (*tr
 }
 
 func (c *capacity) searchLoad(ctx context.Context, name, question string, t trial) error {
-	s := &search{Span: c.Load, precision: c.Precision, repeats: c.Repeat, toMachine: true}
+	s := &search{Range: c.Load, precision: c.Precision, repeats: c.Repeat, toMachine: true}
 	s.probe = func(load float64, repeat int) (finding.Probe, error) {
 		text := c.Load.text(load) + "x"
 		t.load, t.repeat, t.folder = load, repeat, name+"-"+text

@@ -18,7 +18,7 @@ type prober func(value float64, repeat int) (finding.Probe, error)
 // A search finds the edge between the values that pass and those that fail. It
 // knows nothing of runs but their outcomes.
 type search struct {
-	Span
+	Range
 	// least says that lower values are harder to pass, as with a resource.
 	least     bool
 	precision float64

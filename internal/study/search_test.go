@@ -14,7 +14,7 @@ import (
 
 // fake is a search of loads whose runs come out as a function says.
 func fake(outcome func(value float64, repeat int) finding.Outcome) *search {
-	s := &search{Span: Span{Low: 0.03, High: 100}, precision: 0.05, repeats: 3, toMachine: true}
+	s := &search{Range: Range{Low: 0.03, High: 100}, precision: 0.05, repeats: 3, toMachine: true}
 	s.probe = func(value float64, repeat int) (finding.Probe, error) {
 		run := finding.Run{Outcome: outcome(value, repeat), Seed: uint64(repeat)}
 		if run.Outcome != finding.Met {
@@ -181,7 +181,7 @@ func TestSettings(t *testing.T) {
 		{"10ms..1s", "", 0, 0.1, "100ms", "103ms"},
 	} {
 		s := fake(func(v float64, _ int) finding.Outcome { return met(v >= c.from && v <= c.until) })
-		s.Span, _ = ParseSpan(c.span)
+		s.Range, _ = ParseRange(c.span)
 		s.least, s.toMachine = c.find != "most", false
 		r := answer(t, s, s.fromEnds(c.find != ""))
 		text := func(p *finding.Point) string {
@@ -196,11 +196,11 @@ func TestSettings(t *testing.T) {
 	}
 }
 
-func TestParseSpan(t *testing.T) {
+func TestParseRange(t *testing.T) {
 	for text, middle := range map[string]string{
 		"1..10": "3", "1.0..10": "3.16", "1k..1.6M": "40000", "1ms..1s": "31.6ms", "0..20%": "10%", "1KB..100KB": "10KB", "100/s..400/s": "200",
 	} {
-		s, err := ParseSpan(text)
+		s, err := ParseRange(text)
 		if v, _ := s.between(s.Low, s.High, 0.05); err != nil || s.text(v) != middle {
 			t.Errorf("%s: middle %s, error %v", text, s.text(v), err)
 		}
@@ -208,7 +208,7 @@ func TestParseSpan(t *testing.T) {
 	for text, want := range map[string]string{
 		"5": "LOW..HIGH", "1...5": "LOW..HIGH", "9..2": "not less", "1..5s": "same unit", "a..b": `"a" is not`, "-1..4": `"-1" is not`, "1..": `"" is not`,
 	} {
-		if _, err := ParseSpan(text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ParseRange(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", text, err)
 		}
 	}

@@ -38,7 +38,7 @@ func setup(t *testing.T, yaml string) Setup {
 func TestCapacityOfARealService(t *testing.T) {
 	// An idle last half second lets every query be counted.
 	yaml := strings.NewReplacer("500ms", "2s", "rate: 200,", "rate: 200, until: 500ms,").Replace(scraped)
-	found, dir, err := Capacity(t.Context(), setup(t, yaml), Questions{Precision: 1, Load: Span{Low: 1, High: 8}, Only: []string{finding.Warm}})
+	found, dir, err := Capacity(t.Context(), setup(t, yaml), CapacityOptions{Precision: 1, Load: Range{Low: 1, High: 8}, Only: []string{finding.Warm}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,26 +74,26 @@ func TestAblationOfARealService(t *testing.T) {
 
 func TestBadInputIsRefusedBeforeAnyRun(t *testing.T) {
 	const own = "{duration: 1s, traffic: {t: {rate: 1}}, target: {url: 'http://127.0.0.1:1/{key}'}}"
-	vary := func(text string) Questions {
+	vary := func(text string) CapacityOptions {
 		setting, err := ParseSetting(text)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return Questions{Vary: setting}
+		return CapacityOptions{Vary: setting}
 	}
 	for _, c := range []struct {
 		yaml string
-		q    Questions
+		q    CapacityOptions
 		want string
 	}{
 		{scraped, vary("database.conections=1..9"), "connections"},
 		{scraped, vary("database.connections=0..9"), "under the least"},
 		{scraped, vary("database.query_time=1..9"), "no unit"},
 		{scraped, vary("seed=1..9"), "stays the same"},
-		{scraped, Questions{Only: []string{"cold"}}, "--only"},
-		{scraped, Questions{Loss: "crash"}, "--loss"},
+		{scraped, CapacityOptions{Only: []string{"cold"}}, "--only"},
+		{scraped, CapacityOptions{Loss: "crash"}, "--loss"},
 		{own, vary("target.env.POOL_SIZE=1..9"), "target.command"},
-		{own, Questions{Only: []string{finding.Recovery}}, "--loss"},
+		{own, CapacityOptions{Only: []string{finding.Recovery}}, "--loss"},
 	} {
 		s := setup(t, c.yaml)
 		if c.yaml == own {
@@ -111,7 +111,7 @@ func TestBadInputIsRefusedBeforeAnyRun(t *testing.T) {
 
 func TestAGoalThatNothingMeasuresIsRefusedBeforeAnyRun(t *testing.T) {
 	yaml := strings.Replace(scraped, "db_demand, below: 140, total: true", "redis_memory, below: 1MB", 1)
-	_, _, err := Capacity(t.Context(), setup(t, yaml), Questions{Precision: 1, Load: Span{Low: 1, High: 8}})
+	_, _, err := Capacity(t.Context(), setup(t, yaml), CapacityOptions{Precision: 1, Load: Range{Low: 1, High: 8}})
 	if !errors.As(err, new(runner.InputError)) || !strings.Contains(err.Error(), "redis_memory") {
 		t.Errorf("got %v, want a refusal of redis_memory", err)
 	}

@@ -15,7 +15,7 @@ import (
 // A Setting is a setting of the scenario, and the values to try.
 type Setting struct {
 	Path string
-	Span
+	Range
 	// Find is "least" or "most". If empty, the ends of the span decide.
 	Find string
 }
@@ -26,8 +26,8 @@ func ParseSetting(text string) (*Setting, error) {
 	if !found || slices.Contains(strings.Split(path, "."), "") {
 		return nil, errors.New("write PATH=LOW..HIGH, such as database.connections=1..100")
 	}
-	span, err := ParseSpan(values)
-	return &Setting{Path: path, Span: span}, err
+	span, err := ParseRange(values)
+	return &Setting{Path: path, Range: span}, err
 }
 
 // settingPath places the setting in the subject, or says why varying it would mislead.
@@ -65,7 +65,7 @@ func (c *capacity) followScale(path []string) error {
 		return nil
 	}
 	narrowed := *c.Vary
-	if narrowed.Span, err = c.Vary.exactAt(scale); err != nil {
+	if narrowed.Range, err = c.Vary.exactAt(scale); err != nil {
 		return err
 	}
 	c.Vary = &narrowed
@@ -99,7 +99,7 @@ func (c *capacity) vary(ctx context.Context) error {
 	}
 	c.noteModel(path[0] != "database")
 
-	s := &search{Span: c.Vary.Span, least: c.Vary.Find != "most", precision: c.Precision, repeats: c.Repeat}
+	s := &search{Range: c.Vary.Range, least: c.Vary.Find != "most", precision: c.Precision, repeats: c.Repeat}
 	s.probe = func(value float64, repeat int) (finding.Probe, error) {
 		t := at(value, repeat)
 		run, rate, err := c.run(ctx, t)

@@ -11,8 +11,8 @@ import (
 	"github.com/cachedrill/cachedrill/units"
 )
 
-// A Span is the values that a search may try.
-type Span struct {
+// A Range is the values that a search may try.
+type Range struct {
 	Low, High float64
 	Unit      record.Unit
 	Whole     bool
@@ -20,26 +20,26 @@ type Span struct {
 	step float64
 }
 
-// ParseSpan reads LOW..HIGH in any unit. Two whole numbers span whole numbers.
-func ParseSpan(text string) (Span, error) {
+// ParseRange reads LOW..HIGH in any unit. Two whole numbers span whole numbers.
+func ParseRange(text string) (Range, error) {
 	lowText, highText, found := strings.Cut(text, "..")
 	if !found || strings.HasPrefix(highText, ".") {
-		return Span{}, errors.New("write a range as LOW..HIGH, such as 1..100, 0%..30% or 10ms..2s")
+		return Range{}, errors.New("write a range as LOW..HIGH, such as 1..100, 0%..30% or 10ms..2s")
 	}
 	var low, high record.Limit
 	for i, end := range []*record.Limit{&low, &high} {
 		if text := []string{lowText, highText}[i]; end.UnmarshalText([]byte(text)) != nil {
-			return Span{}, fmt.Errorf("%q is not a value such as 50, 10k, 20%%, 250ms or 64MB", text)
+			return Range{}, fmt.Errorf("%q is not a value such as 50, 10k, 20%%, 250ms or 64MB", text)
 		}
 	}
 	switch {
 	case low.Unit != high.Unit && low.Value != 0:
-		return Span{}, fmt.Errorf("%s and %s are not in the same unit", lowText, highText)
+		return Range{}, fmt.Errorf("%s and %s are not in the same unit", lowText, highText)
 	case low.Value >= high.Value:
-		return Span{}, fmt.Errorf("%s is not less than %s", lowText, highText)
+		return Range{}, fmt.Errorf("%s is not less than %s", lowText, highText)
 	}
 	whole := high.Unit == record.Bytes || high.Unit == record.Number && isWhole(lowText) && isWhole(highText)
-	return Span{Low: low.Value, High: high.Value, Unit: high.Unit, Whole: whole}, nil
+	return Range{Low: low.Value, High: high.Value, Unit: high.Unit, Whole: whole}, nil
 }
 
 // isWhole takes 1.5k as whole, and 1.0 as a wish for fractions.
@@ -51,7 +51,7 @@ func isWhole(text string) bool {
 
 // exactAt narrows the span to the whole numbers that are still whole at a scale:
 // at 0.1, the multiples of 10. Any other would run as one of its neighbours.
-func (s Span) exactAt(scale float64) (Span, error) {
+func (s Range) exactAt(scale float64) (Range, error) {
 	for step := 1.0; step <= min(s.High, 1e6); step++ {
 		if scaled := step * scale; math.Abs(scaled-math.Round(scaled)) > 1e-9 {
 			continue
@@ -69,7 +69,7 @@ func (s Span) exactAt(scale float64) (Span, error) {
 
 // text writes a value as a scenario reads it. A number has no suffix, since it
 // may go to a program that knows none.
-func (s Span) text(v float64) string {
+func (s Range) text(v float64) string {
 	if s.Unit == record.Number {
 		return strconv.FormatFloat(v, 'f', -1, 64)
 	}
@@ -77,7 +77,7 @@ func (s Span) text(v float64) string {
 }
 
 // snap gives the nearest value that is worth writing down.
-func (s Span) snap(v float64) float64 {
+func (s Range) snap(v float64) float64 {
 	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', 3, 64), 64)
 	if s.Whole {
 		step := max(s.step, 1)
@@ -87,7 +87,7 @@ func (s Span) snap(v float64) float64 {
 }
 
 // between gives a value to try between two, unless they are near enough.
-func (s Span) between(a, b, precision float64) (float64, bool) {
+func (s Range) between(a, b, precision float64) (float64, bool) {
 	low, high := min(a, b), max(a, b)
 	middle := s.snap(math.Sqrt(low * high))
 	if low == 0 { // no ratio ever closes on 0, so the span sets the precision
