@@ -7,10 +7,10 @@ import (
 	"os"
 )
 
-// Inputs gives a digest of each key file and trace, by the name of the stream
+// InputDigests gives a digest of each key file and trace, by the name of the stream
 // that reads it. A file's name does not say what it holds, so two results can
 // be compared only if these agree. It reads each file once, to its end.
-func (s *Scenario) Inputs() (map[string]string, error) {
+func (s *Scenario) InputDigests() (map[string]string, error) {
 	inputs := map[string]string{}
 	digests := map[string]string{} // by path, since streams may share a large trace
 	for _, stream := range s.Traffic {

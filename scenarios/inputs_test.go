@@ -34,14 +34,14 @@ traffic:
 
 	// The digests are those of sha256sum.
 	want := map[string]string{"listed": "4355a46b19d348dc", "replayed": "53c234e5e8472b6a"}
-	if got, err := scenario.Inputs(); err != nil || !maps.Equal(got, want) {
+	if got, err := scenario.InputDigests(); err != nil || !maps.Equal(got, want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 
 	if err := os.Remove(trace); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := scenario.Inputs(); err == nil || !strings.Contains(err.Error(), "stream replayed") {
+	if _, err := scenario.InputDigests(); err == nil || !strings.Contains(err.Error(), "stream replayed") {
 		t.Errorf("with the trace missing: %v", err)
 	}
 }

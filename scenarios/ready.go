@@ -9,8 +9,8 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// Ready checks what lies outside the document: files, and environment variables.
-func (s *Scenario) Ready() error {
+// CheckEnvironment checks what lies outside the document: files, and environment variables.
+func (s *Scenario) CheckEnvironment() error {
 	for _, v := range s.Variants {
 		g, err := loadgen.New(s.Plan(v, 0, record.Shard{}))
 		if err != nil {

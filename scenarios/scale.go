@@ -92,8 +92,8 @@ func (d Document) adviseScale(o Options, refusal error) error {
 	return fmt.Errorf("%w; change that setting, or use --scale 1", refusal)
 }
 
-// ScalesWhole reports whether the setting at a path is a whole number that a scale multiplies.
-func (v Variant) ScalesWhole(path []string) bool {
+// IsScaledInteger reports whether the setting at a path is a whole number that a scale multiplies.
+func (v Variant) IsScaledInteger(path []string) bool {
 	return slices.ContainsFunc(v.scaled, func(s settings.Scaled) bool {
 		// A shorthand, as in preload: 10k, stops short of the field that it fills.
 		return s.Whole && len(path) <= len(s.Path) && slices.Equal(s.Path[:len(path)], path)
@@ -104,7 +104,7 @@ func (v Variant) ScalesWhole(path []string) bool {
 func (w *whole) scale(o Options) ([]settings.Scaled, error) {
 	due := w.keysThatFallDue()
 	connections := float64(w.Database.Connections)
-	scaled, err := settings.ScaleAndList(w, o.Scale)
+	scaled, err := settings.ApplyScale(w, o.Scale)
 	if err != nil {
 		return nil, err
 	}

@@ -23,8 +23,8 @@ func (d Document) OutputFilter() secret.OutputFilter {
 	return secret.NewOutputFilter(d.Secrets(), slices.DeleteFunc(secret.Unrecorded(d.tree), isFile))
 }
 
-// WrittenSecret names a setting that seems to hold a secret, not a ${NAME}.
-func (d Document) WrittenSecret() (path string, found bool) {
+// LiteralSecret names a setting that seems to hold a secret, not a ${NAME}.
+func (d Document) LiteralSecret() (path string, found bool) {
 	written, kept := d.tree.Flatten(), secret.RedactScenario(d.tree).Flatten()
 	for _, path := range slices.Sorted(maps.Keys(written)) {
 		if written[path] != kept[path] {

@@ -62,7 +62,7 @@ type Target struct {
 	Metrics      Sources           `yaml:"metrics" doc:"Where the hit ratio and database queries come from."`
 }
 
-// Check leaves the requests to Scenario.Ready, since they need the environment.
+// Check leaves the requests to Scenario.CheckEnvironment, since they need the environment.
 func (t Target) Check() error {
 	if t.URL == "" {
 		return errors.New("url is required")
@@ -97,3 +97,7 @@ func Schema() *jsonschema.Schema {
 	}
 	return s
 }
+
+// IsReference reports whether the load goes to the reference service: the one
+// in this process, or one that cachedrill serve runs at the target's URL.
+func (s Setup) IsReference() bool { return s.Target == nil || s.Target.Reference }

@@ -28,7 +28,7 @@ func (s *Scraper) CrossCheck(ctx context.Context) { s.crossCheck(ctx, thoroughSc
 
 // crossCheckUnderLoad runs until the Scraper is closed.
 func (s *Scraper) crossCheckUnderLoad() {
-	for checks := 0; s.Alternates() == nil; checks++ {
+	for checks := 0; s.BalancerError() == nil; checks++ {
 		pause := earlyPause
 		if checks >= earlyChecks {
 			pause = latePause
@@ -84,9 +84,9 @@ func (e *endpoint) crossCheck(ctx context.Context, scrapes int) {
 	}
 }
 
-// Alternates returns an error if an endpoint has proved to be several processes
+// BalancerError returns an error if an endpoint has proved to be several processes
 // in turn. None of the counts then means anything.
-func (s *Scraper) Alternates() error {
+func (s *Scraper) BalancerError() error {
 	for i, e := range s.endpoints {
 		if e.alternates() {
 			return fmt.Errorf("%s answers from several instances or workers in turn, or a series is not a counter; "+

@@ -125,7 +125,7 @@ func follow(t *testing.T, steps []string) string {
 		}
 		lastBreaks = breaks[metric]
 	}
-	if err := s.Alternates(); err != nil {
+	if err := s.BalancerError(); err != nil {
 		t.Errorf("%v: %v", steps, err)
 	}
 	return strings.Join(results, " ")
@@ -205,7 +205,7 @@ func TestABalancerIsNoticed(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := s.Alternates(); (err != nil) != (len(c.pages) > 1) {
+		if err := s.BalancerError(); (err != nil) != (len(c.pages) > 1) {
 			t.Errorf("%s: got %v", name, err)
 		}
 		s.Close()
@@ -240,7 +240,7 @@ func TestABalancerIsNoticedThoughItsInstancesAreLevel(t *testing.T) {
 				s.Read(t.Context())
 			}
 			s.CrossCheck(t.Context())
-			if err := s.Alternates(); (err != nil) != (instances > 1) {
+			if err := s.BalancerError(); (err != nil) != (instances > 1) {
 				t.Errorf("%d instances: got %v", instances, err)
 			}
 		})
@@ -260,7 +260,7 @@ func TestAResetInACrossCheckIsNoBalancer(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	if err := s.Alternates(); err != nil {
+	if err := s.BalancerError(); err != nil {
 		t.Error(err)
 	}
 }

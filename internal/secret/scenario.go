@@ -50,7 +50,7 @@ func InScenario[T tree[T]](scenario T) *Set {
 	for _, text := range scenario.Flatten() {
 		texts = append(texts, text)
 	}
-	set := In(texts...)
+	set := FromVariables(texts...)
 	_, written := redactScenario(scenario)
 	set.Add(slices.DeleteFunc(written, onOrOff.MatchString)...)
 	return set

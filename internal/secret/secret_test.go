@@ -50,7 +50,7 @@ func TestAValueIsHiddenHoweverItIsPrinted(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("V", c.value)
-			set := secret.In("${V}")
+			set := secret.FromVariables("${V}")
 			if got := set.Hide(c.printed); got != c.want || set.Hide(got) != got {
 				t.Errorf("got %q, then %q; want %q", got, set.Hide(got), c.want)
 			}
@@ -60,7 +60,7 @@ func TestAValueIsHiddenHoweverItIsPrinted(t *testing.T) {
 
 func TestAHiddenErrorKeepsItsCause(t *testing.T) {
 	t.Setenv("V", "hunter2")
-	err := secret.In("${V}").HideError(fmt.Errorf("hunter2: %w", fs.ErrNotExist))
+	err := secret.FromVariables("${V}").HideError(fmt.Errorf("hunter2: %w", fs.ErrNotExist))
 	if !errors.Is(err, fs.ErrNotExist) || err.Error() != "${V}: file does not exist" {
 		t.Error(err)
 	}
@@ -69,7 +69,7 @@ func TestAHiddenErrorKeepsItsCause(t *testing.T) {
 func TestNoCutOfTheOutputLeavesAPieceOfAValue(t *testing.T) {
 	const value = "QQQQQQQQ\nZZZZZZZZZZZZZZZZ\nQZ"
 	t.Setenv("V", value)
-	filter := secret.NewOutputFilter(secret.In("${V}"), nil)
+	filter := secret.NewOutputFilter(secret.FromVariables("${V}"), nil)
 	for kept := 1; kept <= len(value); kept++ {
 		// The second half hides to little, so that the cut end is shown.
 		tail := value[len(value)-kept:] + " and " + strings.Repeat("Z", secret.TailSize)

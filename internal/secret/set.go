@@ -34,9 +34,9 @@ type Set struct {
 	marks     []string // all that is shown in place of a secret
 }
 
-// In returns the values of the variables that the texts refer to. Each is hidden
+// FromVariables returns the values of the variables that the texts refer to. Each is hidden
 // as its ${NAME}.
-func In(texts ...string) *Set {
+func FromVariables(texts ...string) *Set {
 	s := &Set{}
 	for _, name := range Names(texts...) {
 		s.add(os.Getenv(name), "${"+name+"}")

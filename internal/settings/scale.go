@@ -50,12 +50,12 @@ type Scaled struct {
 
 // Scale multiplies the settings tagged scale. Whole numbers stay at 1 or more.
 func Scale[T any](settings *T, factor float64) error {
-	_, err := ScaleAndList(settings, factor)
+	_, err := ApplyScale(settings, factor)
 	return err
 }
 
-// ScaleAndList is Scale that also says what became of each setting.
-func ScaleAndList[T any](settings *T, factor float64) ([]Scaled, error) {
+// ApplyScale is Scale that also says what became of each setting.
+func ApplyScale[T any](settings *T, factor float64) ([]Scaled, error) {
 	var all []Scaled
 	err := walk(reflect.ValueOf(settings), field{}, nil, func(v reflect.Value, f field, path []string) error {
 		written, _ := number(v)

@@ -1,0 +1,3 @@
+package scrape
+
+func (s *Scraper) Alternates() error { return s.BalancerError() }

@@ -1,0 +1,3 @@
+package secret
+
+func In(texts ...string) *Set { return FromVariables(texts...) }
