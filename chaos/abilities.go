@@ -44,9 +44,9 @@ type refuser interface {
 	refuse(Abilities) error
 }
 
-// Refuse says why the step cannot be played with these abilities, or returns
+// CheckSupported says why the step cannot be played with these abilities, or returns
 // nil. It needs no running server.
-func (s Step) AsInputError(can Abilities) error {
+func (s Step) CheckSupported(can Abilities) error {
 	if err := s.Check(); err != nil {
 		return err
 	}

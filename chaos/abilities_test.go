@@ -47,7 +47,7 @@ func TestRefuse(t *testing.T) {
 		{theirs, "enable, mitigation: bloom", "only the reference service"},
 		{theirs, "service_restart", "target.command"},
 	} {
-		err := settings.Must[Step]("{at: 1s, kind: " + c.step + "}").AsInputError(c.can)
+		err := settings.Must[Step]("{at: 1s, kind: " + c.step + "}").CheckSupported(c.can)
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.step, err, c.want)
 		}

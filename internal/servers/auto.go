@@ -6,9 +6,6 @@ import (
 	"slices"
 )
 
-// Auto is the choice of the first mode that works.
-const Auto = "auto"
-
 // AutoRedis returns the first mode in which a Redis of each of the settings
 // really starts. It tells skipped of each one that is there and will not.
 func AutoRedis(ctx context.Context, settings []RedisSettings, skipped func(error)) (string, error) {
@@ -17,7 +14,7 @@ func AutoRedis(ctx context.Context, settings []RedisSettings, skipped func(error
 			return findRedis() != ""
 		}
 		return !slices.ContainsFunc(settings, func(s RedisSettings) bool {
-			return haveImage(ctx, s.image(), answerLimit) != nil
+			return haveImage(ctx, s.DockerImage(), answerLimit) != nil
 		})
 	}
 	return firstThatStarts(ctx, "Redis", present, skipped, func(mode string) error {
@@ -43,7 +40,7 @@ func AutoDB(ctx context.Context, s DBSettings, skipped func(error)) (d *Database
 		if mode == Local {
 			return findDatabase() != ""
 		}
-		return haveImage(ctx, s.image(), answerLimit) == nil
+		return haveImage(ctx, s.DockerImage(), answerLimit) == nil
 	}
 	_, err = firstThatStarts(ctx, "database", present, skipped, func(mode string) (err error) {
 		d, err = StartDB(ctx, mode, s)

@@ -3,58 +3,16 @@
 package servers
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"strings"
-	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/units"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
-
-// The modes: where a server comes from.
-const (
-	Local    = "local"
-	Docker   = "docker"
-	Embedded = "embedded"
-	URL      = "url"
-)
-
-// The topologies.
-const (
-	Single   = "single"
-	AOF      = "aof"
-	Sentinel = "sentinel"
-	Cluster  = "cluster"
-)
-
-// RedisSettings describes the Redis that a run starts.
-type RedisSettings struct {
-	Topology  string        `yaml:"topology" default:"single" enum:"single,aof,sentinel,cluster" doc:"One server; one with an append-only file; a primary, a replica and three Sentinels; or three shards."`
-	MaxMemory units.Size    `yaml:"maxmemory" max:"1024GiB" doc:"The memory limit of each node. Without this there is none."`
-	Eviction  string        `yaml:"eviction" default:"allkeys-lru" enum:"noeviction,allkeys-lru,allkeys-lfu,allkeys-random,volatile-lru,volatile-lfu,volatile-random,volatile-ttl" doc:"What a node does at its memory limit."`
-	DownAfter time.Duration `yaml:"down_after" default:"1s" min:"200ms" max:"10m" doc:"How long a node is silent before Sentinels or other shards call it down."`
-	Image     string        `yaml:"image" doc:"The image for --redis docker. The default is CACHEDRILL_REDIS_IMAGE, or else redis:7.4."`
-}
-
-// DBSettings describes the database server that a run starts.
-type DBSettings struct {
-	Image string `yaml:"image" doc:"The image for --db docker. The default is CACHEDRILL_DB_IMAGE, or else mariadb:11.4."`
-}
-
-func (s RedisSettings) image() string {
-	return cmp.Or(s.Image, os.Getenv("CACHEDRILL_REDIS_IMAGE"), "redis:7.4")
-}
-
-func (s DBSettings) image() string {
-	return cmp.Or(s.Image, os.Getenv("CACHEDRILL_DB_IMAGE"), "mariadb:11.4")
-}
 
 // custom names a setting that only a real server of ours can follow, or is "".
-func (s RedisSettings) custom() string {
+func custom(s RedisSettings) string {
 	switch {
 	case s.Topology != "" && s.Topology != Single:
 		return "redis.topology: " + s.Topology
@@ -64,18 +22,14 @@ func (s RedisSettings) custom() string {
 	return ""
 }
 
-// A ChoiceError is a choice that is wrong as written, rather than a server
-// that is missing or would not start.
-type ChoiceError struct{ error }
-
-func badChoice(format string, args ...any) error { return ChoiceError{fmt.Errorf(format, args...)} }
+var badChoice = spec.BadChoice
 
 // ChooseRedis turns auto, local, docker, embedded or a URL into a mode that
 // can give these settings. It starts nothing, but may pull an image.
 func ChooseRedis(ctx context.Context, choice string, s RedisSettings) (string, error) {
 	if isURL(choice) {
-		if s.custom() != "" {
-			return "", badChoice("%s cannot be applied to your own Redis; use --redis local or --redis docker", s.custom())
+		if custom(s) != "" {
+			return "", badChoice("%s cannot be applied to your own Redis; use --redis local or --redis docker", custom(s))
 		}
 		_, err := Endpoint{URL: choice}.Options()
 		if err == nil {
@@ -83,9 +37,9 @@ func ChooseRedis(ctx context.Context, choice string, s RedisSettings) (string, e
 		}
 		return URL, err
 	}
-	mode, err := choose(ctx, choice, findRedis(), "redis", "redis-server or valkey-server", s.image())
-	if mode == Embedded && s.custom() != "" {
-		return "", badChoice("%s needs a real Redis, not the embedded one; install it with `make servers`, or use Docker", s.custom())
+	mode, err := choose(ctx, choice, findRedis(), "redis", "redis-server or valkey-server", s.DockerImage())
+	if mode == Embedded && custom(s) != "" {
+		return "", badChoice("%s needs a real Redis, not the embedded one; install it with `make servers`, or use Docker", custom(s))
 	}
 	return mode, err
 }
@@ -96,7 +50,7 @@ func ChooseDB(ctx context.Context, choice string, s DBSettings) (string, error) 
 		_, err := parseDatabaseURL(choice)
 		return URL, err
 	}
-	return choose(ctx, choice, findDatabase(), "db", "mariadbd or mysqld", s.image())
+	return choose(ctx, choice, findDatabase(), "db", "mariadbd or mysqld", s.DockerImage())
 }
 
 func isURL(choice string) bool { return strings.Contains(choice, "://") }

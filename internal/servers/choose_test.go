@@ -45,7 +45,7 @@ func TestBadChoices(t *testing.T) {
 }
 
 func TestAutoFallsThrough(t *testing.T) {
-	need(t, Docker, "", RedisSettings{}.image())
+	need(t, Docker, "", RedisSettings{}.DockerImage())
 	registry := httptest.NewServer(http.NotFoundHandler())
 	defer registry.Close()
 	missing := RedisSettings{Image: strings.TrimPrefix(registry.URL, "http://") + "/missing"}

@@ -119,7 +119,7 @@ func (d *Database) start(ctx context.Context, s DBSettings) error {
 	}
 	// The official images of both MariaDB and MySQL read these.
 	env := map[string]string{"MYSQL_ROOT_PASSWORD": login.Passwd, "MYSQL_INITDB_SKIP_TZINFO": "1"}
-	host, err := openMachine(ctx, d.mode, s.image(), ports, env)
+	host, err := openMachine(ctx, d.mode, s.DockerImage(), ports, env)
 	if err != nil {
 		return err
 	}

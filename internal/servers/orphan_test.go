@@ -54,8 +54,8 @@ func listening(addr string) bool {
 
 func TestServersOutliveCtrlCButNotTheHarness(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {
-		need(t, mode, findRedis(), RedisSettings{}.image())
-		need(t, mode, findDatabase(), DBSettings{}.image())
+		need(t, mode, findRedis(), RedisSettings{}.DockerImage())
+		need(t, mode, findDatabase(), DBSettings{}.DockerImage())
 		dir, harness := t.TempDir(), role(mode)
 		harness.Env = append(harness.Env, "TMPDIR="+dir)
 		harness.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

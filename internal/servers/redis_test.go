@@ -193,7 +193,7 @@ func TestTroubleThatNoFaultAskedFor(t *testing.T) {
 
 func TestAServerThatWillNotStartSaysWhy(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {
-		need(t, mode, findRedis(), RedisSettings{}.image())
+		need(t, mode, findRedis(), RedisSettings{}.DockerImage())
 		_, err := StartRedis(t.Context(), mode, RedisSettings{Eviction: "nonsense"}, "")
 		wantError(t, err, "starting the primary server: it exited")
 	}, Local, Docker)

@@ -68,7 +68,7 @@ func need(t testing.TB, mode, program, image string) {
 
 func newRedis(t testing.TB, mode, yaml string) *Redis {
 	t.Helper()
-	need(t, mode, findRedis(), RedisSettings{}.image())
+	need(t, mode, findRedis(), RedisSettings{}.DockerImage())
 	r, err := StartRedis(t.Context(), mode, settings.Must[RedisSettings]("{"+yaml+"}"), "drill:")
 	check(t, err)
 	t.Cleanup(func() { check(t, r.Close()) })
@@ -77,7 +77,7 @@ func newRedis(t testing.TB, mode, yaml string) *Redis {
 
 func newDB(t testing.TB, mode string) *Database {
 	t.Helper()
-	need(t, mode, findDatabase(), DBSettings{}.image())
+	need(t, mode, findDatabase(), DBSettings{}.DockerImage())
 	d, err := StartDB(t.Context(), mode, DBSettings{})
 	check(t, err)
 	t.Cleanup(func() { check(t, d.Close()) })

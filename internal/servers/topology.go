@@ -76,7 +76,7 @@ func (b *builder) open(ctx context.Context) (err error) {
 	if b.mode == Docker {
 		b.program, b.bind = "redis-server", "0.0.0.0"
 	}
-	if b.machine, err = openMachine(ctx, b.mode, b.settings.image(), b.ports, nil); err == nil {
+	if b.machine, err = openMachine(ctx, b.mode, b.settings.DockerImage(), b.ports, nil); err == nil {
 		b.cleanup.add(b.machine.Close)
 	}
 	return err
