@@ -11,9 +11,9 @@ import (
 const directBatch = 512
 
 // Direct returns the driver of a service in this process.
-func Direct(link Link) Driver { return &direct{link: link} }
+func Direct(link Link) *DirectDriver { return &DirectDriver{link: link} }
 
-func (d *direct) Drive(ctx context.Context, p *Pacer) error {
+func (d *DirectDriver) Drive(ctx context.Context, p *Pacer) error {
 	alarm, err := newAlarm()
 	if err != nil {
 		return err
@@ -49,8 +49,11 @@ func (g *Generator) Done(r Request, result Result) {
 	}
 }
 
-// direct paces a link within the process.
-type direct struct {
+// Done reports what became of an attempt.
+func (d *DirectDriver) Done(r Request, result Result) { d.pacer.g.Done(r, result) }
+
+// A DirectDriver paces a link within the process.
+type DirectDriver struct {
 	wake  atomic.Int64 // when the next turn is due
 	turns sync.Mutex   // guards the rest
 	pacer *Pacer
@@ -58,7 +61,7 @@ type direct struct {
 }
 
 // turn sends what is due, unless another goroutine is doing so.
-func (d *direct) turn() bool {
+func (d *DirectDriver) turn() bool {
 	if !d.turns.TryLock() {
 		return false
 	}

@@ -23,8 +23,8 @@ type Generator struct {
 	lead     time.Duration
 	start    time.Time
 	inbox    inbox
-	retrier  *retrier               // nil without retries
-	direct   atomic.Pointer[direct] // set while Run runs
+	retrier  *retrier                     // nil without retries
+	direct   atomic.Pointer[DirectDriver] // set while Run runs
 	used     atomic.Bool
 	progress func(open []record.Interval)
 	// portable sends HTTP as other systems do, so that tests cover that too.

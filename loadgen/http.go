@@ -62,6 +62,9 @@ func (g *Generator) CheckHTTP(h HTTP) error {
 	return err
 }
 
+// CheckStreams is Check for each stream's own requests.
+func (h HTTP) CheckStreams(g *Generator) error { return g.CheckHTTP(h) }
+
 // TLSConfig is how connections to the target are secured.
 func (h HTTP) TLSConfig() (*tls.Config, error) {
 	config := &tls.Config{
