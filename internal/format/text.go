@@ -10,9 +10,12 @@ import (
 // Plain puts a user's text on one line, without the control characters that
 // would steer a terminal or break an XML file.
 func Plain(s string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(s, "?"), func(r rune) bool {
-		return r == ' ' || unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control, unicode.Noncharacter_Code_Point)
-	}), " ")
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(s, "?"), isSpaceOrControl), " ")
+}
+
+func isSpaceOrControl(r rune) bool {
+	return r == ' ' ||
+		unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control, unicode.Noncharacter_Code_Point)
 }
 
 // Width is how many terminal columns s takes. Chinese characters take two.
@@ -32,7 +35,8 @@ func Width(s string) (columns int) {
 // Cut splits s after as much as fits so many columns.
 func Cut(s string, columns int) (head, rest string) {
 	for i, r := range s {
-		if columns -= Width(string(r)); columns < 0 {
+		columns -= Width(string(r))
+		if columns < 0 {
 			return s[:i], s[i:]
 		}
 	}
@@ -46,8 +50,28 @@ func Shorten(s string, columns int) string {
 		return s
 	}
 	head, tail := Cut(s, columns/2)
-	for _, tail = Cut(tail, Width(tail)-columns); tail != "" && Width(head)+1+Width(tail) > columns; {
+	_, tail = Cut(tail, Width(tail)-columns)
+	for tail != "" && Width(head)+1+Width(tail) > columns {
 		tail = string([]rune(tail)[1:])
 	}
 	return head + "…" + tail
+}
+
+// Wrap makes s Plain and breaks it into lines of so many columns: between words, or within a word that is too long.
+func Wrap(s string, columns int) []string {
+	const widestCharacter = 2
+	var lines []string
+	s = Plain(s)
+	for {
+		line, rest := Cut(s, max(columns, widestCharacter))
+		splitsWord := rest != "" && rest[0] != ' '
+		if space := strings.LastIndexByte(line, ' '); splitsWord && space > 0 {
+			line, rest = s[:space], s[space:]
+		}
+		lines = append(lines, line)
+		s = strings.TrimPrefix(rest, " ")
+		if s == "" {
+			return lines
+		}
+	}
 }
