@@ -28,3 +28,20 @@ func (w *Window) Coverage(m Metric) float64 {
 	share, _ := divide(float64(measured), float64(w.Length))
 	return share
 }
+
+// A GapSpan is a Gap together with its end, which is that of the interval that holds it.
+type GapSpan struct {
+	Gap
+	Until time.Duration
+}
+
+// GapsOf lists a counter's gaps that end in these intervals.
+func GapsOf(intervals []Interval, m Metric) []GapSpan {
+	var gaps []GapSpan
+	for _, in := range intervals {
+		if gap, ok := in.Gaps[m]; ok && gap.From < in.Until() {
+			gaps = append(gaps, GapSpan{gap, in.Until()})
+		}
+	}
+	return gaps
+}

@@ -38,17 +38,6 @@ func (h *Header) StreamIndexes(names []string) ([]int, bool) {
 	return slices.Compact(indexes), !slices.Contains(indexes, -1)
 }
 
-// OwnService reports whether the target was the user's, not the reference one.
-func (h *Header) OwnService() bool {
-	return h.Environment.Service != "" && h.Environment.Service != "reference"
-}
-
-// Measures reports false for what a record holds as 0 though nothing looked:
-// only the reference service's answers carry a version to call stale.
-func (h *Header) Measures(m Metric) bool {
-	return !h.OwnService() || m != Stale && m != StaleMax
-}
-
 // DBCapacity is the queries a second that the modelled database can run, or 0.
 func (v Variant) DBCapacity() float64 {
 	if v.DBQueryTime <= 0 {

@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 	"time"
+
+	"github.com/cachedrill/cachedrill/internal/parallel"
 )
 
 // widestSkew is how far apart shards may start, unless an interval is shorter.
@@ -69,7 +71,7 @@ func mergeRun(w *Writer, shards []*shard) error {
 		return err
 	}
 	for going := slices.Clone(begun); ; {
-		ParallelFor(len(going), func(i int) { going[i].advance() })
+		parallel.For(len(going), func(i int) { going[i].advance() })
 		for _, s := range going {
 			if s.err != nil {
 				return s.err
@@ -149,7 +151,7 @@ func mergeInterval(shards []*shard) (Interval, error) {
 		}
 		parts[i], sum.Length = *s.current, max(sum.Length, s.current.Length)
 	}
-	ParallelFor(len(sum.Streams), func(i int) {
+	parallel.For(len(sum.Streams), func(i int) {
 		w, counts := NewWindow(parts, i), map[Metric]int64{}
 		for s := range w.eachStream() {
 			for m, n := range s.Counts {

@@ -11,11 +11,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/cachedrill/cachedrill/internal/parallel"
 )
 
 // longestLine is far above any real line: a header holds a scenario, and an
@@ -252,25 +251,11 @@ func (r *reader) fill() {
 		}
 		r.queue = append(r.queue, rawLine{text: text, number: r.number, torn: r.torn})
 	}
-	ParallelFor(len(r.queue), func(i int) {
+	parallel.For(len(r.queue), func(i int) {
 		raw := &r.queue[i]
 		raw.err = decode(raw.text, &raw.line)
 	})
 }
 
-// ParallelFor calls do for 0..n-1 on all cores, and waits. Long records are read,
-// merged and summed with it.
-func ParallelFor(n int, do func(i int)) {
-	var next atomic.Int64
-	work := func() {
-		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-			do(i)
-		}
-	}
-	var others sync.WaitGroup
-	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
-		others.Go(work)
-	}
-	work()
-	others.Wait()
-}
+// ParallelFor is parallel.For.
+func ParallelFor(n int, do func(i int)) { parallel.For(n, do) }

@@ -161,6 +161,9 @@ type Fault struct {
 	Until time.Duration `json:"until_ns"`
 	// Error says why it could not be applied or lifted, or hit nothing.
 	Error string `json:"error,omitempty"`
+	// UndoFailed says that the command which undoes an exec fault failed. Unlike a
+	// proxy or a server of cachedrill's, what such a fault broke outlasts the run.
+	UndoFailed bool `json:"undo_failed,omitempty"`
 	// InForce says that the record breaks off before the fault was lifted. Until
 	// is then where the record ends.
 	InForce bool `json:"in_force,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/format"
+	"github.com/cachedrill/cachedrill/internal/parallel"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -38,7 +39,7 @@ func newTimeline(intervals []record.Interval) timeline {
 	}
 	median := sample.usual(func(s *step) (float64, bool) { return s.Value("p50") })
 	t.slowOver = max(100*time.Millisecond, time.Duration(5*median*float64(time.Second)))
-	record.ParallelFor(len(t.stretch), func(i int) {
+	parallel.For(len(t.stretch), func(i int) {
 		s := t.stretch[i]
 		s.countSlow(t.slowOver)
 		s.split(t.between(s.From, s.until()+5*time.Second))

@@ -33,7 +33,13 @@ type Check struct {
 	Measured    bool
 	From, Until time.Duration // the window of Value
 	Found       string        // all this for people: "1,200/s in 8–9 s"
+	// Invalidates says that this check is one of the reasons why its run is invalid.
+	Invalidates bool
+	// FaultState is the state of the recovery that a check of a fault was judged by.
+	// It is empty for any other check, and if no such fault ran.
+	FaultState State
 
+	cause     Cause // of a miss, if Found names one
 	impliedBy record.Metric // of the expectation that calls for this floor
 	// fromUsersFloor says that this floor is the user's own, loosened for one stream.
 	fromUsersFloor bool
@@ -219,7 +225,7 @@ func (c *Check) conclude(all findings) {
 			c.Found += fmt.Sprintf(" (missed in %d of %d windows)", all.misses, all.judged)
 		}
 		if isAboutAnswers(c.Expectation) {
-			c.Found += leadingCause(all.missed.window)
+			c.addCause(all.missed.window)
 		}
 	case all.unknown != nil:
 		c.take(all.unknown, NoData)
@@ -243,4 +249,10 @@ func (c *Check) take(f *finding, status Status) {
 	c.Status, c.Value, c.Unit, c.Measured = status, f.value, f.unit, f.measured
 	c.From, c.Until = f.window.From, f.window.From+f.window.Length
 	c.Found = f.text(c.Expectation.Metric, c.Expectation.Total)
+}
+
+// addCause ends Found with why most of a window's requests that were not served went badly.
+func (c *Check) addCause(w *record.Window) {
+	c.cause = leadingCause(w)
+	c.Found += c.cause.clause()
 }

@@ -44,7 +44,7 @@ func judgeFault(c Check, impact Impact) Check {
 		least, most, final, c.Found = float64(impact.Lost), float64(impact.Lost), impact.Final, impact.LostText()
 		r.State = impact.availability // slow answers lose nothing
 	}
-	c.Value, c.Measured = most, final
+	c.Value, c.Measured, c.FaultState = most, final, r.State
 	if !final {
 		most = math.Inf(1)
 	}

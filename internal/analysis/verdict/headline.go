@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -14,8 +15,6 @@ const (
 	collapsedOverall = 0.1
 	collapsedAtWorst = 0.5
 )
-
-const asExpected = ", as expected"
 
 // A harm is a way of doing badly that a scenario can ask for.
 type harm struct {
@@ -58,7 +57,8 @@ func AsksForHarm(e record.Expectation) bool {
 	return slices.ContainsFunc(harms(), func(h harm) bool { return h.askedBy(e) })
 }
 
-func headline(h *record.Header, run *record.Run, r Run) string {
+// headline is a run's verdict for people.
+func headline(h *record.Header, whole *record.Window, r Run) string {
 	switch {
 	case r.Verdict == Fail:
 		return "failed"
@@ -67,26 +67,28 @@ func headline(h *record.Header, run *record.Run, r Run) string {
 	case h.Shard.Count > 1:
 		return "valid shard"
 	case r.Verdict == NotJudged:
-		return "not judged: availability " + format.Of(record.NewWindow(run.Intervals), record.Availability)
+		return "not judged: availability " + format.Of(whole, record.Availability)
+	case r.Harmed:
+		return r.harm + ", as expected"
 	}
-	milder := ""
+	return "passed"
+}
+
+// expectedHarm names the gravest harm that a passed run was asked to show, or gives "" if none was.
+func expectedHarm(h *record.Header, run *record.Run, checks []Check) string {
+	gravest := ""
 	for _, harm := range harms() {
-		for _, c := range r.Checks {
+		for _, c := range checks {
 			if !harm.askedBy(c.Expectation) {
 				continue
 			}
 			if collapsed(h, run, c.Expectation) {
-				return "collapsed" + asExpected
+				return "collapsed"
 			}
-			if milder == "" {
-				milder = harm.phrase + asExpected
-			}
+			gravest = cmp.Or(gravest, harm.phrase)
 		}
 	}
-	if milder == "" {
-		return "passed"
-	}
-	return milder
+	return gravest
 }
 
 func collapsed(h *record.Header, run *record.Run, e record.Expectation) bool {

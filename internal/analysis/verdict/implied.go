@@ -251,7 +251,8 @@ func (j *judge) checkFloor(s scope) (c Check, applies bool) {
 	}
 	switch c.Status {
 	case Missed:
-		c.Found += " in " + where + leadingCause(f.window)
+		c.Found += " in " + where
+		c.addCause(f.window)
 	case NoData:
 		c.generator = f.generator
 		c.Found = fmt.Sprintf("no data: %s in %s, but %s", c.Found, where, c.generator)

@@ -37,7 +37,7 @@ func (j *judge) findUnwatchedOutage() (Check, bool) {
 		if level.asked < w.Ended() {
 			c.Found += ", leaving out what faults and expectations cover"
 		}
-		c.Found += leadingCause(w)
+		c.addCause(w)
 		return c, true
 	}
 	return Check{}, false

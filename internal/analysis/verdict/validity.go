@@ -3,8 +3,6 @@ package verdict
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/cachedrill/cachedrill/internal/format"
@@ -51,27 +49,5 @@ func unanswered(w *record.Window) string {
 			parts = append(parts, fmt.Sprintf("%s %s", m, format.Count(n)))
 		}
 	}
-	return strings.Join(parts, ", ") + leadingCause(w)
-}
-
-// leadingCause is a clause that names why most of a window's bad requests were
-// bad, or nothing if there were none or the record does not say.
-func leadingCause(w *record.Window) string {
-	causes := map[string]int64{
-		"timeouts": w.Count(record.TimedOut), "degraded answers": w.Count(record.Degraded),
-		"wrong answers": w.Count(record.Wrong), "unsent requests": w.Count(record.Unsent),
-	}
-	unnamed := w.Count(record.Failed)
-	for cause, n := range w.Causes() {
-		causes[cause] += n
-		unnamed -= n
-	}
-	leading := slices.MaxFunc(slices.Sorted(maps.Keys(causes)), func(a, b string) int {
-		return cmp.Compare(causes[a], causes[b])
-	})
-	if causes[leading] == 0 || causes[leading] < unnamed {
-		return ""
-	}
-	bad := w.Ended() - w.Count(record.OK, record.NotFound)
-	return fmt.Sprintf("; leading cause: %s (%s of %s)", leading, format.Count(causes[leading]), format.Count(bad))
+	return strings.Join(parts, ", ")
 }

@@ -5,8 +5,8 @@ package verdict
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/cachedrill/cachedrill/internal/parallel"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -62,12 +62,16 @@ type Run struct {
 
 	// final says that some reason is not the generator's, so that the run must stand.
 	final bool
+	// harm names the expected harm that it showed, if Harmed.
+	harm string
+	// causes are the leading causes that its reasons end with.
+	causes []Cause
 }
 
 // Judge applies every rule to a record.
 func Judge(rec *record.Record) Result {
 	result := Result{Verdict: NotJudged, Runs: make([]Run, len(rec.Runs))}
-	record.ParallelFor(len(rec.Runs), func(i int) { result.Runs[i] = JudgeRun(&rec.Header, &rec.Runs[i]) })
+	parallel.For(len(rec.Runs), func(i int) { result.Runs[i] = JudgeRun(&rec.Header, &rec.Runs[i]) })
 	for _, run := range result.Runs {
 		result.lower(run.Verdict)
 	}
@@ -85,6 +89,22 @@ func Judge(rec *record.Record) Result {
 			"Expectations are judged after cachedrill merge.", rec.Shard.Index, rec.Shard.Count))
 	}
 	return result
+}
+
+// Deciding picks the run that stands for a variant's repeats: the first with the worst
+// verdict. It also counts the repeats that came to the same. There must be at least one.
+func Deciding(repeats []Run) (index, agreeing int) {
+	for i, r := range repeats {
+		if r.Verdict.Worse(repeats[index].Verdict) {
+			index = i
+		}
+	}
+	for _, r := range repeats {
+		if r.Verdict == repeats[index].Verdict && r.harm == repeats[index].harm {
+			agreeing++
+		}
+	}
+	return index, agreeing
 }
 
 // endsTheRest reports whether a run's end explains why no other followed.
@@ -160,8 +180,11 @@ func JudgeRun(h *record.Header, run *record.Run) Run {
 		r.judgeExpectations(j)
 	}
 	r.Redo = r.Overloaded && !r.final && !j.showsHarm()
-	r.Headline = headline(h, run, r)
-	r.Harmed = strings.HasSuffix(r.Headline, asExpected)
+	if r.Verdict == Pass {
+		r.harm = expectedHarm(h, run, r.Checks)
+		r.Harmed = r.harm != ""
+	}
+	r.Headline = headline(h, whole, r)
 	return r
 }
 
@@ -178,7 +201,9 @@ func (r *Run) judgeAnswers(j *judge, whole *record.Window) {
 	case whole.Count(record.Offered) == 0 && j.finished():
 		r.lower(Invalid, "no request was scheduled")
 	case sent > 0 && whole.Count(record.OK, record.NotFound, record.Degraded, record.Wrong) == 0:
-		r.lower(Fail, "nothing was answered: "+unanswered(whole))
+		cause := leadingCause(whole)
+		r.lower(Fail, "nothing was answered: "+unanswered(whole)+cause.clause())
+		r.causes = append(r.causes, cause)
 	}
 	for _, reason := range j.missingKeys() {
 		r.lower(Invalid, reason)
@@ -190,18 +215,23 @@ func (r *Run) judgeExpectations(j *judge) {
 		r.Checks = append(r.Checks, j.check(e))
 	}
 	r.Checks = append(r.Checks, j.impliedChecks(r.Checks)...)
-	for _, c := range r.Checks {
+	for i, c := range r.Checks {
 		switch {
 		case CapExplains(j.h, j.run, c), capCausedHarm(j.h, j.run, c):
 			r.lower(Invalid, c.String()+CapAdvice)
 		case c.Status == Missed:
 			r.lower(Fail, c.String())
+			r.causes = append(r.causes, c.cause)
+			continue
 		case c.generator != "":
 			r.Overloaded = true
 			r.addReason(Invalid, c.String())
 		case c.Status == NoData && j.finished() && !c.Implied:
 			r.lower(Invalid, c.String())
+		default:
+			continue
 		}
+		r.Checks[i].Invalidates = true
 	}
 	if r.Overloaded {
 		return
