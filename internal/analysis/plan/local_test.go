@@ -41,17 +41,21 @@ func TestLocalCacheFollowsOtter(t *testing.T) {
 				warm += 2.0 / size / seconds
 			}
 		}
-		phases := estimated(t, `{duration: %ds, phases: {cold: 0s, warm: %ds}, data: {products: %d}, traffic: {a: {rate: %d, keys: {zipf: %v}}},
-			mitigations: {local_cache: {size: %[4]d, ttl: 24h, refresh: 0s}}}`, seconds, seconds/2, c.products, size, c.exponent).Phases
+		phases := estimated(t, `{duration: %ds, phases: {cold: 0s, warm: %ds}, data: {products: %d},
+			traffic: {a: {rate: %d, keys: {zipf: %v}}},
+			mitigations: {local_cache: {size: %[4]d, ttl: 24h, refresh: 0s}}}`,
+			seconds, seconds/2, c.products, size, c.exponent).Phases
 		within(t, fmt.Sprint(c, " from cold"), *phases[0].Run.LocalHitRatio, cold, 0.025)
 		within(t, fmt.Sprint(c, " in the long run"), *phases[1].LongRun.LocalHitRatio, warm, 0.025)
 	}
 }
 
 func TestLocalRefreshIsNoMissButReachesRedis(t *testing.T) {
-	const scenario = `{duration: 1s, cache: {ttl: 1s}, database: {query_time: 0s}, service: {instances: 200}, traffic: {a: {rate: 20k, keys: {ids: [1]}}},
+	const scenario = `{duration: 1s, cache: {ttl: 1s}, database: {query_time: 0s}, service: {instances: 200},
+		traffic: {a: {rate: 20k, keys: {ids: [1]}}},
 		mitigations: {singleflight: true, local_cache: {ttl: 5m, refresh: %s}}}`
-	refreshed, expiring := estimated(t, scenario, "1m").Phases[0].LongRun, estimated(t, scenario, "0s").Phases[0].LongRun
+	refreshed := estimated(t, scenario, "1m").Phases[0].LongRun
+	expiring := estimated(t, scenario, "0s").Phases[0].LongRun
 	within(t, "hit ratio", *refreshed.LocalHitRatio, 1, 1e-9)
 	near(t, "queries for refreshes", refreshed.DBDemand, 1/(1+60.0/200), 0.02)
 	near(t, "misses without", (1-*expiring.LocalHitRatio)*20_000, 200.0/300, 0.01)

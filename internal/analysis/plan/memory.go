@@ -22,6 +22,9 @@ type Bloom struct {
 	FalsePositive float64 `json:"false_positive"`
 }
 
+// bloomOf sizes the filter as the reference service does. With N products, m bits and
+// k hashes, a bit is set with the chance 1 - exp(-kN/m), and an absent ID passes if all
+// k of its bits are.
 func bloomOf(v scenarios.Variant, products float64) *Bloom {
 	b := v.Mitigations.Bloom
 	if b == nil {
@@ -29,7 +32,10 @@ func bloomOf(v scenarios.Variant, products float64) *Bloom {
 	}
 	size, hashes := bloom.EstimateParameters(uint(max(float64(b.Capacity), products)), float64(b.FalsePositive))
 	m, k := float64(size), float64(hashes)
-	f := &Bloom{Bytes: math.Ceil(m / 8), Copies: v.Service.Instances, Shared: b.Shared, FalsePositive: math.Pow(-math.Expm1(-k*products/m), k)}
+	f := &Bloom{
+		Bytes: math.Ceil(m / 8), Copies: v.Service.Instances, Shared: b.Shared,
+		FalsePositive: math.Pow(atLeastOne(k*products/m), k),
+	}
 	if b.Shared {
 		f.Copies = 1
 	}
@@ -38,25 +44,29 @@ func bloomOf(v scenarios.Variant, products float64) *Bloom {
 
 // What Redis 7.0 allocates, in bytes.
 const (
-	emptyRedis = 1e6
-	tableEntry = 32 // in the table of keys, and again in that of expiries
-	object     = 16
-	keyName    = 48 // a name of 32 to 44 characters
-	pointer    = 8
-	// valueHeader is what the reference service puts before a page.
-	valueHeader = 25
+	emptyRedis     = 1e6
+	tableEntrySize = 32
+	objectSize     = 16
+	keyNameSize    = 48 // a name of 32 to 44 characters
+	pointerSize    = 8
+	// valueHeaderSize is what the reference service puts before a page.
+	valueHeaderSize = 25
 )
 
-// sizes are in bytes.
-type sizes struct {
-	product, marker float64
-	slots           float64 // the table entries that one product takes
-	fixed, limit    float64 // of all primaries
-	shards, copies  float64 // 2 copies with a replica
+// The hash tables that a key is in: that of keys, and with a TTL that of expiries too.
+const tablesWithoutTTL, tablesWithTTL = 1, 2
+
+// redisSizes turn numbers of keys into memory.
+type redisSizes struct {
+	product, nullMarker float64 // the bytes of one
+	productSlots        float64 // the table entries that one product takes
+	fixed, limit        float64 // bytes, over all primaries; a limit of 0 is none
+	shards, copies      float64 // 2 copies with a replica
 }
 
-func (m *model) newSizes() sizes {
-	s := sizes{fixed: emptyRedis, limit: float64(m.Redis.MaxMemory), shards: 1, copies: 1, marker: stored(0, 2)}
+func (m *model) newRedisSizes() redisSizes {
+	s := redisSizes{fixed: emptyRedis, limit: float64(m.Redis.MaxMemory), shards: 1, copies: 1}
+	s.nullMarker = keySize(0, tablesWithTTL)
 	switch m.Redis.Topology {
 	case servers.Sentinel:
 		s.copies = 2
@@ -67,76 +77,90 @@ func (m *model) newSizes() sizes {
 	if m.bloom != nil && m.bloom.Shared {
 		s.fixed += m.bloom.Bytes
 	}
-	tables, page := 2, int(m.Data.ValueSize)
+	tables, page := tablesWithTTL, int(m.Data.ValueSize)
 	if m.Mitigations.LogicalExpiry != nil {
-		tables = 1
+		tables = tablesWithoutTTL
 	}
-	s.product, s.slots = stored(page, tables), float64(tables)
-	switch b := m.Mitigations.BigValues; {
-	case b == nil || page <= int(b.Above):
-	case b.Mode == "split":
-		whole, rest := (page-1)/int(b.Above), (page-1)%int(b.Above)+1
-		s.product = stored(1, tables) + float64(whole)*stored(int(b.Above), tables) + stored(rest, tables)
-		s.slots *= float64(whole + 2)
+	s.productSlots = float64(tables)
+	switch big := m.Mitigations.BigValues; {
+	case big == nil || page <= int(big.Above):
+		s.product = keySize(page, tables)
+	case big.Mode == "split": // a key that names the parts, the full parts, and the last part
+		part := int(big.Above)
+		fullParts, lastPart := (page-1)/part, (page-1)%part+1
+		s.product = keySize(1, tables) + float64(fullParts)*keySize(part, tables) + keySize(lastPart, tables)
+		s.productSlots *= float64(fullParts + 2)
 	default:
-		s.product = stored(len(s2.EncodeBetter(nil, target.NewCatalog(m.Data).Product(1, 1).Body)), tables)
+		compressed := s2.EncodeBetter(nil, target.NewCatalog(m.Data).Product(1, 1).Body)
+		s.product = keySize(len(compressed), tables)
 	}
 	return s
 }
 
-// memory includes the keys that have expired, but that Redis has yet to find.
-func (m *model) memory(t tally) float64 {
-	expiries, volatile := t.products.expiries+t.markers.expiries, t.markers.held
+// redisMemory is used_memory over all nodes. It includes the keys that have expired
+// but that Redis has yet to remove. Those are shared between products and null
+// markers by their rates of expiry, and cannot outnumber the expired keys of either.
+func (m *model) redisMemory(t totals) float64 {
+	expiries := t.products.expiries + t.nullMarkers.expiries
+	withTTL := t.nullMarkers.held
 	if m.Mitigations.LogicalExpiry == nil {
-		volatile += t.products.held
+		withTTL += t.products.held
 	}
-	dead := volatile * lingering(expiries/m.sizes.shards)
-	keys := func(s stock) float64 { return s.held + min(s.due, dead*ratio(s.expiries, expiries)) }
-	total := m.sizes.primaries(keys(t.products), keys(t.markers))
+	unremoved := withTTL * unremovedPerLiveKey(expiries/m.sizes.shards)
+	stored := func(c keyCounts) float64 { return c.held + min(c.expired, unremoved*ratio(c.expiries, expiries)) }
+	total := m.sizes.primaries(stored(t.products), stored(t.nullMarkers))
 	if m.sizes.limit > 0 {
 		total = min(total, m.sizes.limit)
 	}
 	return total * m.sizes.copies
 }
 
-// lingering is the expired keys that a node holds for each live one. Ten times
-// a second Redis sweeps on through its keys, twenty at a time, until no more
-// than two of twenty have expired. So they pile up in front of the sweep until
-// it keeps pace; behind it there are none, which halves the mean.
-func lingering(expiries float64) float64 {
-	const sweeps, sample, tolerated = 10, 20, 2
-	share := largest(1e-9, 0.9, func(share float64) bool {
-		return sweeps*sample*share <= expiries*distuv.Binomial{N: sample, P: share}.CDF(tolerated)
+// unremovedPerLiveKey is the expired keys that a node still stores for each live
+// one, at a rate of expiry.
+//
+// Ten times a second Redis scans on through its keys, twenty at a time, until a
+// sample has no more than two that have expired. If a share p of the keys ahead of
+// the scan have, a sample ends the pass with the chance F = P(Binomial(20, p) <= 2).
+// A pass thus takes 1/F samples, and the scan removes 10 × 20p / F keys a second.
+// p rises until that equals the rate of expiry. There are then p / (1 - p) expired
+// keys for each live one just ahead of the scan and none just behind it, which
+// halves the mean.
+func unremovedPerLiveKey(expiries float64) float64 {
+	const passes, sample, tolerated = 10, 20, 2
+	const leastShare, mostShare = 1e-9, 0.9
+	share := largestFitting(leastShare, mostShare, func(share float64) bool {
+		return passes*sample*share <= expiries*distuv.Binomial{N: sample, P: share}.CDF(tolerated)
 	})
 	return share / (1 - share) / 2
 }
 
-// primaries is the memory of the nodes that are not replicas.
-func (s sizes) primaries(products, markers float64) float64 {
-	total := s.fixed + products*s.product + markers*s.marker
-	if slots := products*s.slots + 2*markers; slots > 1 {
-		total += pointer * math.Exp2(math.Ceil(math.Log2(slots))) // hash tables double
+// primaries is the memory of the nodes that are not replicas, with so many keys.
+func (s redisSizes) primaries(products, nullMarkers float64) float64 {
+	total := s.fixed + products*s.product + nullMarkers*s.nullMarker
+	if slots := products*s.productSlots + tablesWithTTL*nullMarkers; slots > 1 {
+		total += pointerSize * math.Exp2(math.Ceil(math.Log2(slots))) // hash tables grow by doubling
 	}
 	return total
 }
 
-// stored is one key with a body of some length.
-func stored(body, tables int) float64 {
+// keySize is the bytes of one key that is in so many tables, with a body of some length.
+func keySize(body, tables int) float64 {
 	const longestEmbedded = 44
-	length, overhead := valueHeader+body, 4
+	length := valueHeaderSize + body
+	overhead := 4 // a string's header and terminator, which grow with the width of its length
 	switch {
 	case length <= longestEmbedded: // the object and its string are allocated as one
-		return float64(tables*tableEntry + keyName + allocated(object+length+overhead))
+		return float64(tables*tableEntrySize + keyNameSize + sizeClass(objectSize+length+overhead))
 	case length >= 1<<16:
 		overhead = 10
 	case length >= 1<<8:
 		overhead = 6
 	}
-	return float64(tables*tableEntry + keyName + object + allocated(length+overhead))
+	return float64(tables*tableEntrySize + keyNameSize + objectSize + sizeClass(length+overhead))
 }
 
-// allocated rounds up to jemalloc's size classes, four to each doubling.
-func allocated(n int) int {
-	class := max(1<<bits.Len(uint(n-1))/8, 16)
-	return (n + class - 1) / class * class
+// sizeClass rounds up to what jemalloc allocates: four sizes to each doubling, at least 16 bytes apart.
+func sizeClass(n int) int {
+	spacing := max(1<<bits.Len(uint(n-1))/8, 16)
+	return (n + spacing - 1) / spacing * spacing
 }

@@ -11,13 +11,13 @@ type ColdStart struct {
 	Overloaded *float64 `json:"overloaded_s"`
 }
 
-// An Expiry is keys that were warmed together falling due, at the busiest phase's traffic.
+// An Expiry is the expiry of keys that were loaded together, at the busiest phase's traffic.
 type Expiry struct {
 	Of     string  `json:"of"` // batch or preload
 	Keys   float64 `json:"keys"`
 	At     float64 `json:"at_s"`
 	Spread float64 `json:"spread_s"`
-	// Peak is the keys that fall due in the worst second, and DBDemand their queries.
+	// Peak is the keys that expire in the worst second, and DBDemand their queries.
 	Peak     float64 `json:"keys_per_s"`
 	DBDemand float64 `json:"db_demand"`
 }
@@ -34,63 +34,82 @@ func (m *model) readCapacity(database *float64, writes float64) float64 {
 	return capacity
 }
 
-// coldStart takes keys in their long-run state, whose demand is steady.
-func (m *model) coldStart(keys []key, steady, capacity float64) (c ColdStart) {
+// coldStart estimates a start with every cache empty. The keys are in their
+// long-run state, in which they make steadyDemand queries a second.
+//
+// A key is first read within t seconds with the chance 1 - exp(-rt), and then draws
+// one stampede. So first reads make queries at the rate r exp(-rt). Expiries soon
+// add to those, so a key is given the larger of that and its long-run rate.
+//
+// An overloaded database answers a random share of the misses. The cache therefore
+// passes through the same states as if it kept up, only more slowly. The overload
+// ends in the state whose demand equals the capacity, and lasts as long as the
+// database takes to run the queries that lead there. Duplicate queries are left
+// out of that, which makes it a lower bound.
+func (m *model) coldStart(keys []key, steadyDemand, capacity float64) (c ColdStart) {
 	for i := range keys {
 		k := &keys[i]
-		_, herd := m.herd(k.reads)
-		if k.ttl == 0 {
-			herd = 0
+		firstQueries := 0.0
+		if k.ttl > 0 {
+			firstQueries = atLeastOne(k.reads) * m.stampede(k.reads).queries
 		}
-		c.FirstSecond += k.count * max(-math.Expm1(-k.reads)*herd, k.queries)
+		c.FirstSecond += k.count * max(firstQueries, k.queries)
 	}
-	if steady >= capacity || math.IsInf(capacity, 1) {
+	if steadyDemand >= capacity || math.IsInf(capacity, 1) {
 		return c
 	}
-	// An overloaded database answers a random share of the misses, so the cache
-	// passes through the same states as if it kept up, only more slowly: each
-	// takes as long as the queries that lead to it.
-	after := func(t float64) (demand, queries float64) {
-		for i := range keys {
-			k := &keys[i]
-			if k.ttl == 0 {
-				demand, queries = demand+k.count*k.queries, queries+k.count*k.queries*t
-				continue
-			}
-			demand += k.count * max(k.reads*math.Exp(-k.reads*t), k.queries)
-			queries += k.count * max(-math.Expm1(-k.reads*t), k.queries*t)
-		}
-		return demand, queries
+	isOverloaded := func(t float64) bool {
+		demand, _ := warmUp(keys, t)
+		return demand > capacity
 	}
 	c.Overloaded = new(0.0)
-	if demand, _ := after(0); demand > capacity {
-		_, queries := after(largest(1e-9, forever, func(t float64) bool {
-			demand, _ := after(t)
-			return demand > capacity
-		}))
+	if isOverloaded(0) {
+		const earliest = 1e-9
+		_, queries := warmUp(keys, largestFitting(earliest, forever, isOverloaded))
 		*c.Overloaded = queries / capacity
 	}
 	return c
 }
 
-// expiries takes keys in their long-run state.
-func (m *model) expiries(keys []key) []Expiry {
+// warmUp gives the rate of queries t seconds after a cold start, and their number
+// until then, if the database keeps up.
+func warmUp(keys []key, t float64) (demand, queries float64) {
+	for i := range keys {
+		k := &keys[i]
+		if k.ttl == 0 {
+			demand += k.count * k.queries
+			queries += k.count * k.queries * t
+		} else {
+			demand += k.count * max(k.reads*math.Exp(-k.reads*t), k.queries)
+			queries += k.count * max(atLeastOne(k.reads*t), k.queries*t)
+		}
+	}
+	return demand, queries
+}
+
+// expiryPeaks estimates the expiry of the batch, and of the rest of the preload.
+// The keys are in their long-run state.
+//
+// N keys expire evenly over a window W, the jitter or else one second: N/W a second.
+// Each is then reloaded at its rate q. Reloads are fastest as the window ends, when
+// a key's rate is ∫ from 0 to W of q exp(-qs) / W ds = (1 - exp(-qW)) / W. With no
+// jitter, the same formula gives the reloads of the first second.
+func (m *model) expiryPeaks(keys []key) []Expiry {
 	peaks := []Expiry{}
 	ttl := m.Cache.TTL.Seconds()
 	add := func(of string, after, last, at float64) {
-		e := Expiry{Of: of, Keys: last - after, At: at, Spread: ttl * m.jitter}
+		e := Expiry{Of: of, Keys: last - after, At: at, Spread: ttl * m.jitterShare}
 		window := max(e.Spread, 1)
 		e.Peak = e.Keys / window
 		for i := range keys {
 			if k := &keys[i]; k.after >= after && k.last <= last {
-				// Reloads are at their fastest as the last key falls due.
-				_, queries := m.reload(k)
-				e.DBDemand += k.count * queries * -math.Expm1(-m.freshness(k, forever).again*window) / window
+				reloaded := atLeastOne(m.freshnessRates(k, forever).reload * window)
+				e.DBDemand += k.count * m.expiryCost(k).queries * reloaded / window
 			}
 		}
 		peaks = append(peaks, e)
 	}
-	preloaded, batch := warmed(m.Variant, m.load.products)
+	preloaded, batch := preloadSizes(m.Variant, m.traffic.products)
 	if batch > 0 {
 		add("batch", 0, batch, m.Cache.Batch.Expires.Seconds())
 	}

@@ -1,11 +1,7 @@
-// Package plan estimates what a scenario would measure, without running it.
-// Keys of like popularity are lumped together, so the cost grows with the
-// logarithm of the catalogue and not at all with the rate.
 package plan
 
 import (
 	"errors"
-	"time"
 
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -60,17 +56,19 @@ type Figures struct {
 }
 
 // Of estimates a scenario, and what its own run would show.
-func Of(s *scenarios.Scenario) (*Plan, error) { return of(s, true) }
+func Of(s *scenarios.Scenario) (*Plan, error) { return estimate(s, true) }
 
 // OfSample estimates a scenario that is not meant to be run: its traces are
 // samples of traffic that goes on, and never end or loop.
-func OfSample(s *scenarios.Scenario) (*Plan, error) { return of(s, false) }
+func OfSample(s *scenarios.Scenario) (*Plan, error) { return estimate(s, false) }
 
-func of(s *scenarios.Scenario, withRun bool) (*Plan, error) {
+func estimate(s *scenarios.Scenario, withRun bool) (*Plan, error) {
 	if t := s.Variants[0].Target; t != nil && !t.Reference {
-		return nil, s.Variants[0].ErrorAt(errors.New("plan cannot see into your own service; remove target, and describe the service under cache, database, service and mitigations"), "target")
+		err := errors.New("plan cannot see into your own service; remove target, " +
+			"and describe the service under cache, database, service and mitigations")
+		return nil, s.Variants[0].ErrorAt(err, "target")
 	}
-	load, err := newTraffic(s, withRun)
+	traffic, err := newTraffic(s, withRun)
 	if err != nil {
 		return nil, err
 	}
@@ -78,43 +76,46 @@ func of(s *scenarios.Scenario, withRun bool) (*Plan, error) {
 	if len(phases) == 0 {
 		phases = []record.Phase{{Name: "all", Until: s.Duration}}
 	}
-	p := &Plan{Kind: "estimate", Scenario: s.Name, Products: load.products, Assumptions: assumptions(s, load, withRun)}
+	p := &Plan{Kind: "estimate", Scenario: s.Name, Products: traffic.products}
+	p.Assumptions = append(assumptions(s, withRun), traffic.notes...)
 	for _, v := range s.Variants {
-		m := newModel(v, load)
-		estimate := m.estimate(phases)
+		m := newModel(v, traffic)
+		variant := m.estimateLongRun(phases)
 		if withRun {
-			for i, figures := range m.run(s, phases) {
-				estimate.Phases[i].Run = &figures
+			for i, figures := range m.estimateRun(s, phases) {
+				variant.Phases[i].Run = &figures
 			}
 		}
-		estimate.Warnings = m.warnings(estimate)
-		p.Variants = append(p.Variants, estimate)
+		variant.Warnings = m.warnings(variant)
+		p.Variants = append(p.Variants, variant)
 	}
 	return p, nil
 }
 
-func (m *model) estimate(phases []record.Phase) Variant {
-	v := Variant{Name: m.Name, Mitigations: append([]string{}, m.Mitigations.Names()...), Instances: m.Service.Instances, Bloom: m.bloom}
+// estimateLongRun gives each phase's steady state, and the bursts that are worked out from it.
+func (m *model) estimateLongRun(phases []record.Phase) Variant {
+	mitigations := append([]string{}, m.Mitigations.Names()...) // [] in JSON, not null
+	v := Variant{Name: m.Name, Mitigations: mitigations, Instances: m.Service.Instances, Bloom: m.bloom}
 	if m.Database.QueryTime > 0 {
 		v.DBCapacity = new(float64(m.Database.Connections) / m.Database.QueryTime.Seconds())
 	}
-	var busiest []key
-	most := -1.0
+	var busiestKeys []key
+	mostOffered := -1.0
 	for _, phase := range phases {
 		p := Phase{Name: phase.Name, From: phase.From.Seconds(), Until: phase.Until.Seconds()}
-		rates := m.load.rates(phase.From, phase.Until)
+		rates := m.traffic.rates(phase.From, phase.Until)
 		for i, rate := range rates {
-			p.Offered, p.Writes = p.Offered+rate, p.Writes+rate*float64(m.load.streams[i].Writes)
+			p.Offered += rate
+			p.Writes += rate * float64(m.traffic.streams[i].Writes)
 		}
 		keys := m.newKeys()
-		p.LongRun = m.figures(m.advance(keys, rates, step{length: forever}))
+		p.LongRun = m.figures(m.advance(keys, rates, timeStep{length: forever}))
 		p.ColdStart = m.coldStart(keys, p.LongRun.DBDemand, m.readCapacity(v.DBCapacity, p.Writes))
-		if v.Phases = append(v.Phases, p); p.Offered > most {
-			busiest, most = keys, p.Offered
+		v.Phases = append(v.Phases, p)
+		if p.Offered > mostOffered {
+			busiestKeys, mostOffered = keys, p.Offered
 		}
 	}
-	v.Expiries = m.expiries(busiest)
+	v.Expiries = m.expiryPeaks(busiestKeys)
 	return v
 }
-
-func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }

@@ -51,8 +51,9 @@ func near(t *testing.T, what string, got, want, share float64) {
 
 func TestRenewalHitRatio(t *testing.T) {
 	for _, c := range []struct{ rate, ttl float64 }{{0.1, 1}, {1, 1}, {3, 3}, {0.002, 3600}} {
-		p := estimated(t, `{duration: %vs, phases: {filling: 0s, full: %vs}, data: {products: 1M}, database: {query_time: 0s},
-			cache: {ttl: %vs, preload: none}, traffic: {a: {rate: %f, keys: {zipf: 0}}}}`, 20*c.ttl, 10*c.ttl, c.ttl, c.rate*1e6).Phases[1]
+		p := estimated(t, `{duration: %vs, phases: {filling: 0s, full: %vs}, data: {products: 1M},
+			database: {query_time: 0s}, cache: {ttl: %vs, preload: none}, traffic: {a: {rate: %f, keys: {zipf: 0}}}}`,
+			20*c.ttl, 10*c.ttl, c.ttl, c.rate*1e6).Phases[1]
 		want := c.rate * c.ttl / (1 + c.rate*c.ttl)
 		within(t, fmt.Sprint(c, " long run"), *p.LongRun.RedisHitRatio, want, 0.001)
 		within(t, fmt.Sprint(c, " run"), *p.Run.RedisHitRatio, want, 0.01)
@@ -62,8 +63,8 @@ func TestRenewalHitRatio(t *testing.T) {
 
 func TestCheHitRatioOfLRU(t *testing.T) {
 	const room = emptyRedis + 40.1*(1<<20) // a 1 MB page is allocated 1 MiB
-	v := estimated(t, `{duration: 1s, data: {products: 100, value_size: 1MB}, redis: {maxmemory: %.0f}, cache: {ttl: 8760h},
-		traffic: {a: {rate: 1, keys: {zipf: 0.8}}}}`, room)
+	v := estimated(t, `{duration: 1s, data: {products: 100, value_size: 1MB}, redis: {maxmemory: %.0f},
+		cache: {ttl: 8760h}, traffic: {a: {rate: 1, keys: {zipf: 0.8}}}}`, room)
 	within(t, "keys", v.Phases[0].LongRun.RedisKeys, 40, 0.15)
 	within(t, "hit ratio", *v.Phases[0].LongRun.RedisHitRatio, 0.645, 0.003)
 	if len(v.Warnings) != 1 || !strings.Contains(v.Warnings[0], "Redis is full") {
@@ -81,7 +82,8 @@ func TestQueriesForOneExpiry(t *testing.T) {
 	for mitigation, want := range map[string]float64{
 		"id_check": 201, "singleflight": 4, "mutex": 1, "logical_expiry": 1, "early_refresh": math.E,
 	} {
-		p := estimated(t, `{duration: 20s, database: {query_time: 200ms}, service: {instances: 4}, cache: {batch: {top: 1, expires: 5s}},
+		p := estimated(t, `{duration: 20s, database: {query_time: 200ms}, service: {instances: 4},
+			cache: {batch: {top: 1, expires: 5s}},
 			traffic: {a: {rate: 1000, keys: {ids: [1]}}}, mitigations: {%s: true}}`, mitigation).Phases[0]
 		near(t, mitigation+" in the run", p.Run.DBDemand*20, want, 0.01)
 		near(t, mitigation+" in the long run", p.LongRun.DBDemand*3600, want, 0.01)
@@ -100,7 +102,8 @@ func TestAbsentIDs(t *testing.T) {
 		{"random", "{id_check: true}", 10_000, 0},
 		{"malformed", "{id_check: true}", 0, 0},
 	} {
-		f := estimated(t, `{duration: 1s, traffic: {a: {rate: 10k, keys: {absent: %s}}}, mitigations: %s}`, c.absent, c.mitigations).Phases[0].LongRun
+		f := estimated(t, `{duration: 1s, traffic: {a: {rate: 10k, keys: {absent: %s}}}, mitigations: %s}`,
+			c.absent, c.mitigations).Phases[0].LongRun
 		near(t, fmt.Sprint(c, " demand"), f.DBDemand, c.demand, 0.01)
 		near(t, fmt.Sprint(c, " keys"), f.RedisKeys, c.keys, 0.01)
 	}
@@ -108,7 +111,8 @@ func TestAbsentIDs(t *testing.T) {
 
 func TestStreamsShareTheirKeysAndWritesEvictThem(t *testing.T) {
 	p := estimated(t, `{duration: 100s, settle: 20s, database: {query_time: 0s}, traffic: {
-		readers: {rate: 300, keys: {uniform: 100}}, writers: {rate: 100, writes: 100%%, keys: {zipf: 0, top: 100}}}}`).Phases[0]
+		readers: {rate: 300, keys: {uniform: 100}},
+		writers: {rate: 100, writes: 100%%, keys: {zipf: 0, top: 100}}}}`).Phases[0]
 	within(t, "long run", *p.LongRun.RedisHitRatio, 0.75, 0.002)
 	within(t, "run", *p.Run.RedisHitRatio, 0.75, 0.002)
 	within(t, "writes", p.Writes, 100, 1e-9)
@@ -120,13 +124,15 @@ func TestLongListOfIDs(t *testing.T) {
 		ids[i] = 2 * (i + 1) // a fifth are past the catalogue
 	}
 	list, _ := json.Marshal(ids)
-	f := estimated(t, `{duration: 1s, data: {products: 8000}, traffic: {a: {rate: 1000, keys: {ids: %s}}}}`, list).Phases[0].Run
+	f := estimated(t, `{duration: 1s, data: {products: 8000}, traffic: {a: {rate: 1000, keys: {ids: %s}}}}`,
+		list).Phases[0].Run
 	near(t, "demand", f.DBDemand, 200, 0.001)
 }
 
 func TestExpiryPeakAndColdStart(t *testing.T) {
 	const scenario = `{duration: 1s, data: {products: 1M}, database: {query_time: 0s}, cache: {ttl: 30m},
-		traffic: {a: {rate: 2M, keys: {zipf: 0}}}, mitigations: {ttl_jitter: {spread: %v}, singleflight: true, db_limit: {rate: 100k}}}`
+		traffic: {a: {rate: 2M, keys: {zipf: 0}}},
+		mitigations: {ttl_jitter: {spread: %v}, singleflight: true, db_limit: {rate: 100k}}}`
 	for spread, want := range map[float64]float64{0: 1e6, 5.0 / 1800: 2e5, 0.1: 1e6 / 180} {
 		near(t, fmt.Sprint("peak at ", spread), estimated(t, scenario, spread).Expiries[0].Peak, want, 0.001)
 	}
@@ -138,14 +144,16 @@ func TestExpiryPeakAndColdStart(t *testing.T) {
 
 // Only an entry that an instance filled itself keeps that instance away from Redis.
 func TestABatchBehindAWarmLocalCacheIsNotReloaded(t *testing.T) {
-	p := estimated(t, `{duration: 4s, phases: {before: 0s, due: 2s}, data: {products: 1000}, cache: {ttl: 20s, batch: {top: 1000, expires: 2s}},
+	p := estimated(t, `{duration: 4s, phases: {before: 0s, due: 2s}, data: {products: 1000},
+		cache: {ttl: 20s, batch: {top: 1000, expires: 2s}},
 		traffic: {a: {rate: 1000, keys: {zipf: 0}}}, mitigations: {local_cache: true}}`).Phases[1]
 	near(t, "queries", p.Run.DBDemand*2, 1000*(math.Exp(-2)-math.Exp(-4)), 0.1) // the keys first read in this phase
 }
 
 func TestExpiredKeysTakeMemoryUntilRedisFindsThem(t *testing.T) {
 	perKey := func(rate string) float64 {
-		f := estimated(t, `{duration: 1s, data: {products: 4000M}, cache: {ttl: 8760h}, traffic: {a: {rate: %s, keys: {zipf: 0}}}}`, rate).Phases[0].LongRun
+		f := estimated(t, `{duration: 1s, data: {products: 4000M}, cache: {ttl: 8760h},
+		traffic: {a: {rate: %s, keys: {zipf: 0}}}}`, rate).Phases[0].LongRun
 		return f.RedisMemory / f.RedisKeys
 	}
 	if slow, fast := perKey("0.1"), perKey("100"); slow < 770 || slow > 810 || fast < 1.05*slow || fast > 1.2*slow {
@@ -178,7 +186,8 @@ func TestTraceIsASample(t *testing.T) {
 		got := estimated(t, scenario, "1", ttl, fmt.Sprintf("{trace: %q}", file)).Phases[0].LongRun
 		within(t, "hit ratio at "+ttl, *got.RedisHitRatio, *want.RedisHitRatio, 0.01)
 	}
-	if _, err := OfSample(resolved(t, `{duration: 1s, traffic: {a: {keys: {trace: %q}}}}`, file)); err == nil || !strings.Contains(err.Error(), "--rate") {
+	_, err := OfSample(resolved(t, `{duration: 1s, traffic: {a: {keys: {trace: %q}}}}`, file))
+	if err == nil || !strings.Contains(err.Error(), "--rate") {
 		t.Errorf("a trace with no times and no rate: %v", err)
 	}
 }
@@ -186,11 +195,14 @@ func TestTraceIsASample(t *testing.T) {
 func TestExtremesGiveNumbers(t *testing.T) {
 	for _, rate := range []string{"0", "0.001", "1000M"} {
 		for _, ttl := range []string{"1ms", "8760h"} {
-			p := estimated(t, `{duration: 24h, data: {products: 4000M}, cache: {ttl: %s}, service: {instances: 100000}, redis: {topology: cluster},
+			p := estimated(t, `{duration: 24h, data: {products: 4000M}, cache: {ttl: %s}, service: {instances: 100000},
+			redis: {topology: cluster},
 				traffic: {a: {rate: %s, keys: {zipf: 10}, writes: 1%%}, b: {rate: %[2]s, keys: {absent: random}}},
-				mitigations: {local_cache: true, null_cache: true, singleflight: true, early_refresh: true, logical_expiry: true}}`, ttl, rate).Phases[0]
+				mitigations: {local_cache: true, null_cache: true, singleflight: true, early_refresh: true, logical_expiry: true}}`,
+				ttl, rate).Phases[0]
 			for _, f := range []Figures{p.LongRun, *p.Run} {
-				if f.DBDemand < 0 || f.DBDemand > p.Offered*1.001 || f.RedisHitRatio != nil && (*f.RedisHitRatio < 0 || *f.RedisHitRatio > 1) {
+				badRatio := f.RedisHitRatio != nil && (*f.RedisHitRatio < 0 || *f.RedisHitRatio > 1)
+				if f.DBDemand < 0 || f.DBDemand > p.Offered*1.001 || badRatio {
 					t.Errorf("rate %s, TTL %s: %+v", rate, ttl, f)
 				}
 			}
@@ -199,12 +211,16 @@ func TestExtremesGiveNumbers(t *testing.T) {
 }
 
 func TestTextIsLabelledAndWarns(t *testing.T) {
-	p, err := Of(resolved(t, `{duration: 2s, phases: {calm: 0s, peak: 1s}, traffic: {a: {from: 1s, rate: 9k, keys: {absent: random}}}, mitigations: {warmup: true}}`))
+	p, err := Of(resolved(t, `{duration: 2s, phases: {calm: 0s, peak: 1s},
+		traffic: {a: {from: 1s, rate: 9k, keys: {absent: random}}}, mitigations: {warmup: true}}`))
 	var text strings.Builder
 	if err != nil || p.WriteText(&text) != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"Estimate for test", "long run", "this run", "9,000/s", "may run in: peak.", "never ends", "Not modelled: warmup", "Assumptions"} {
+	for _, want := range []string{
+		"Estimate for test", "long run", "this run", "9,000/s", "may run in: peak.", "never ends",
+		"Not modelled: warmup", "Assumptions",
+	} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &text)
 		}

@@ -8,74 +8,84 @@ import (
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
-// run follows the caches from their preload through the scenario's traffic, and
-// gives each phase's mean rates and its most keys and memory. Its clock starts with the settling.
-func (m *model) run(s *scenarios.Scenario, phases []record.Phase) []Figures {
-	instants := m.instants(s, phases)
-	keys := m.newKeys()
-	preloaded, batch := warmed(m.Variant, m.load.products)
-	for i := range keys {
-		k, steps := &keys[i], len(instants)
-		k.local, k.redis, k.fresh = newShelf(steps), newShelf(steps), newShelf(steps)
-		if k.absent || k.last > max(preloaded, batch) {
-			continue
-		}
-		until := k.ttl
-		if k.last <= batch {
-			until = max((s.Settle + m.Cache.Batch.Expires).Seconds(), 1e-6)
-		}
-		k.redis.held, k.fresh.held, k.fresh.warmUntil = 1, 1, until
-		if !m.keepsExpired(k) {
-			k.redis.warmUntil = until
-		}
-	}
-
-	sums, most, edges := make([]tally, len(phases)), make([]Figures, len(phases)), []float64{0}
-	for i, until := range instants[1:] {
-		from := instants[i]
+// estimateRun follows the caches from their preload through the scenario's traffic.
+// It gives each phase's mean rates, and its peak keys and memory. The entries' clock
+// starts when the settling does, so it is s.Settle ahead of the scenario's.
+func (m *model) estimateRun(s *scenarios.Scenario, phases []record.Phase) []Figures {
+	boundaries := m.stepBoundaries(s, phases)
+	keys := m.preloadedKeys(s.Settle, len(boundaries))
+	means := make([]totals, len(phases))
+	peakKeys, peakMemory := make([]float64, len(phases)), make([]float64, len(phases))
+	edges := []float64{0}
+	for i, until := range boundaries[1:] {
+		from := boundaries[i]
 		edges = append(edges, (s.Settle + until).Seconds())
-		t := m.advance(keys, m.load.rates(from, until), step{edges, (until - from).Seconds()})
+		sum := m.advance(keys, m.traffic.rates(from, until), timeStep{edges, (until - from).Seconds()})
 		for j, p := range phases {
 			if from >= p.From && until <= p.Until {
-				sums[j].add(t, float64(until-from)/float64(p.Until-p.From))
-				now := m.figures(t)
-				most[j].RedisKeys, most[j].RedisMemory = max(most[j].RedisKeys, now.RedisKeys), max(most[j].RedisMemory, now.RedisMemory)
+				means[j].addRates(sum, float64(until-from)/float64(p.Until-p.From))
+				now := m.figures(sum)
+				peakKeys[j], peakMemory[j] = max(peakKeys[j], now.RedisKeys), max(peakMemory[j], now.RedisMemory)
 			}
 		}
 	}
 	figures := make([]Figures, len(phases))
-	for i, sum := range sums {
-		figures[i] = m.figures(sum)
-		figures[i].RedisKeys, figures[i].RedisMemory = most[i].RedisKeys, most[i].RedisMemory
+	for i, mean := range means {
+		figures[i] = m.figures(mean)
+		figures[i].RedisKeys, figures[i].RedisMemory = peakKeys[i], peakMemory[i]
 	}
 	return figures
 }
 
-// instants cuts the run into even steps, and again where a phase starts. A
-// scenario with very many bands or variants gets fewer, to stay quick.
-func (m *model) instants(s *scenarios.Scenario, phases []record.Phase) []time.Duration {
-	work := 500_000
-	if m.Redis.MaxMemory > 0 {
-		work /= 10 // each step is then a search
+// preloadedKeys gives the keys as a run finds them: the preload and the batch in Redis, and local caches empty.
+func (m *model) preloadedKeys(settle time.Duration, steps int) []key {
+	keys := m.newKeys()
+	preloaded, batch := preloadSizes(m.Variant, m.traffic.products)
+	for i := range keys {
+		k := &keys[i]
+		k.local, k.redis, k.logical = newEntry(steps), newEntry(steps), newEntry(steps)
+		if k.absent || k.last > max(preloaded, batch) {
+			continue
+		}
+		k.redis.held, k.logical.held = 1, 1
+		k.logical.preloadExpiry = k.ttl
+		if k.last <= batch {
+			k.logical.preloadExpiry = max((settle + m.Cache.Batch.Expires).Seconds(), instant)
+		}
+		if !m.expiresLogically(k) {
+			k.redis.preloadExpiry = k.logical.preloadExpiry
+		}
 	}
-	steps := min(max(work/len(m.load.bands)/len(s.Variants), 20), 1000)
-	instants := []time.Duration{0}
-	for i := range steps + 1 {
-		instants = append(instants, (s.Settle+s.Duration)*time.Duration(i)/time.Duration(steps)-s.Settle)
-	}
-	for _, p := range phases {
-		instants = append(instants, p.From)
-	}
-	slices.Sort(instants)
-	return slices.Compact(instants)
+	return keys
 }
 
-func (t *tally) add(step tally, weight float64) {
+// stepBoundaries cuts the run into even steps, and again at t=0 and where a phase
+// starts. A scenario with very many bands or variants gets fewer, to stay quick.
+func (m *model) stepBoundaries(s *scenarios.Scenario, phases []record.Phase) []time.Duration {
+	const minSteps, maxSteps = 20, 1000
+	budget := 500_000 // of steps × bands × variants
+	if m.Redis.MaxMemory > 0 {
+		budget /= 10 // each step then searches for the characteristic time
+	}
+	steps := min(max(budget/len(m.traffic.bands)/len(s.Variants), minSteps), maxSteps)
+	boundaries := []time.Duration{0}
+	for i := range steps + 1 {
+		boundaries = append(boundaries, (s.Settle+s.Duration)*time.Duration(i)/time.Duration(steps)-s.Settle)
+	}
+	for _, p := range phases {
+		boundaries = append(boundaries, p.From)
+	}
+	slices.Sort(boundaries)
+	return slices.Compact(boundaries)
+}
+
+// addRates adds a step's rates to a weighted mean. It leaves out the numbers of keys.
+func (t *totals) addRates(step totals, weight float64) {
 	t.reads += weight * step.reads
 	t.localMisses += weight * step.localMisses
 	t.redisLookups += weight * step.redisLookups
 	t.redisMisses += weight * step.redisMisses
 	t.queries += weight * step.queries
 	t.products.expiries += weight * step.products.expiries
-	t.markers.expiries += weight * step.markers.expiries
+	t.nullMarkers.expiries += weight * step.nullMarkers.expiries
 }

@@ -7,6 +7,8 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"sort"
+	"time"
 
 	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/loadgen"
@@ -15,11 +17,18 @@ import (
 	"github.com/cachedrill/cachedrill/units"
 )
 
-// A crowd is keys that each get the same number of a trace's requests, on average.
-type crowd struct{ keys, each float64 }
+// A keyGroup is keys that each get the same number of a trace's requests, on average.
+type keyGroup struct{ keys, meanCount float64 }
 
-// traced reads a stream's trace, and gives the stream its rate and share of writes.
-func (t *traffic) traced(stream *loadgen.Stream, s *scenarios.Scenario, replayed bool) ([]span, error) {
+// traceNote says what was assumed about a trace.
+const traceNote = "%s has %s requests for %s keys, and %s lines that could not be read. " +
+	"%s: roughly %s in all, each taken to exist. " +
+	"Only its counts are used, so bursts on one key hit more than is estimated. " +
+	"Figures for a TTL that holds far more requests than the trace are rough."
+
+// readTrace gives the ranges of a stream's trace, whose keys become the IDs from 1,
+// hottest first. It also gives the stream the trace's rate and share of writes.
+func (t *traffic) readTrace(stream *loadgen.Stream, s *scenarios.Scenario, replayed bool) ([]idRange, error) {
 	summary, err := trace.Summarize(*stream.Keys.Trace)
 	if err != nil {
 		return nil, err
@@ -33,82 +42,93 @@ func (t *traffic) traced(stream *loadgen.Stream, s *scenarios.Scenario, replayed
 		}
 		speed := cmp.Or(stream.Keys.Speed, 1)
 		stream.Rate = loadgen.Steady(units.Rate(*summary.MeanRate * speed))
-		if ends := stream.From + duration(min(*summary.Seconds/speed, s.Duration.Seconds())); replayed {
-			stream.Until = min(cmp.Or(stream.Until, ends), ends)
+		if replayed {
+			seconds := min(*summary.Seconds/speed, s.Duration.Seconds())
+			end := stream.From + time.Duration(seconds*float64(time.Second))
+			stream.Until = min(cmp.Or(stream.Until, end), end)
 		}
 	}
 
-	crowds := counted(summary.Counts)
-	how := "The run loops it, so no other key is asked for"
-	if !replayed || recorded || stream.Expected(0, s.Duration) <= requests {
-		crowds, how = population(summary.Counts), "It is taken as a sample, so keys that it never saw are added"
+	groups, treatment := groupCounts(summary.Counts), "The run loops it, so no other key is asked for"
+	loops := replayed && !recorded && stream.Expected(0, s.Duration) > requests
+	if !loops {
+		groups, treatment = fitPopulation(summary.Counts), "It is taken as a sample, so keys that it never saw are added"
 	}
-	var spans []span
-	keys, total := 0.0, 0.0
-	for _, c := range crowds {
-		spans = append(spans, span{keys, keys + c.keys, c.each})
-		keys, total = keys+c.keys, total+c.keys*c.each
-	}
-	for i := range spans {
-		spans[i].each /= total
+	var ranges []idRange
+	var keys, total float64
+	for _, g := range groups {
+		ranges = append(ranges, idRange{keys, keys + g.keys, g.meanCount})
+		keys += g.keys
+		total += g.keys * g.meanCount
 	}
 	t.products = max(t.products, math.Ceil(keys))
-	t.notes = append(t.notes, fmt.Sprintf("%s has %s requests for %s keys, and %s lines that could not be read. %s: roughly %s in all, each taken to exist. "+
-		"Only its counts are used, so bursts on one key hit more than is estimated. Figures for a TTL that holds far more requests than the trace are rough.",
-		filepath.Base(stream.Keys.Trace.File), format.Number(requests), format.Number(float64(summary.DistinctKeys)), format.Count(summary.SkippedLines), how, format.Number(keys)))
-	return spans, nil
+	t.notes = append(t.notes, fmt.Sprintf(traceNote, filepath.Base(stream.Keys.Trace.File), format.Number(requests),
+		format.Number(float64(summary.DistinctKeys)), format.Count(summary.SkippedLines), treatment, format.Number(keys)))
+	return dividedBy(total, ranges), nil
 }
 
-// counted lumps together counts, hottest first, that are within a twentieth of each other.
-func counted(counts []int64) (crowds []crowd) {
+// groupCounts groups the counts, hottest first, that are within a twentieth of each other.
+func groupCounts(counts []int64) (groups []keyGroup) {
 	for len(counts) > 0 {
 		n, sum := 0, int64(0)
 		for ; n < len(counts) && 20*counts[n] >= 19*counts[0]; n++ {
 			sum += counts[n]
 		}
-		crowds, counts = append(crowds, crowd{float64(n), float64(sum) / float64(n)}), counts[n:]
+		groups = append(groups, keyGroup{float64(n), float64(sum) / float64(n)})
+		counts = counts[n:]
 	}
-	return crowds
+	return groups
 }
 
-// population finds the keys from which the counts were sampled, hottest first.
-// A small count is mostly luck: of the keys seen once, many are far rarer, and
-// stand for others that were never seen. So those are fitted, by expectation
-// maximisation, as a mixture of Poisson counts of which zeros are not seen.
-func population(counts []int64) []crowd {
-	const reliable, rarest, rounds = 32, 0.01, 500
-	small, _ := slices.BinarySearchFunc(counts, reliable-1, func(c, limit int64) int { return cmp.Compare(limit, c) })
-	var seen [reliable]float64
-	for _, c := range counts[small:] {
-		seen[c]++
+// fitPopulation estimates the keys from which the counts were sampled, hottest first.
+//
+// A large count is close to its key's mean, and is taken as it is. A small one is
+// mostly luck: of the keys seen once, many are far rarer, and stand for others that
+// were never seen. So the small counts are fitted as a mixture of Poisson counts, on
+// a fixed grid of means. A key of mean μ that was seen at all has the count c with
+// the zero-truncated chance
+//
+//	P(c | μ) = μ^c / c! / (exp(μ) - 1)
+//
+// Each round of expectation maximisation shares the keys seen c times among the
+// means, in proportion to seenOfMean × P(c | μ). seenOfMean therefore sums to the
+// keys seen. A key is seen with the chance 1 - exp(-μ), and dividing by that adds
+// the unseen ones.
+func fitPopulation(counts []int64) []keyGroup {
+	const largeCount, leastMean, gridRatio, rounds, negligibleKeys = 32, 0.01, 1.25, 500, 0.01
+	firstSmall := sort.Search(len(counts), func(i int) bool { return counts[i] < largeCount })
+	var seenWithCount [largeCount]float64
+	for _, c := range counts[firstSmall:] {
+		seenWithCount[c]++
 	}
-	var means, found []float64 // found is the keys of each mean that the trace saw
-	var chances [][reliable]float64
-	for mean := float64(reliable); mean > rarest; mean /= 1.25 {
-		chance := [reliable]float64{1 / math.Expm1(mean)}
-		for c := 1; c < reliable; c++ {
+	var means []float64
+	var chances [][largeCount]float64 // P(c | μ), by mean and then by count
+	for mean := float64(largeCount); mean > leastMean; mean /= gridRatio {
+		chance := [largeCount]float64{1 / math.Expm1(mean)}
+		for c := 1; c < largeCount; c++ {
 			chance[c] = chance[c-1] * mean / float64(c)
 		}
-		means, found, chances = append(means, mean), append(found, 1), append(chances, chance)
+		means, chances = append(means, mean), append(chances, chance)
 	}
+	seenOfMean := slices.Repeat([]float64{1}, len(means))
 	for range rounds {
-		next := make([]float64, len(found))
-		for c := 1; c < reliable; c++ {
-			all := math.SmallestNonzeroFloat64
-			for j := range found {
-				all += found[j] * chances[j][c]
+		next := make([]float64, len(means))
+		for c := 1; c < largeCount; c++ {
+			total := math.SmallestNonzeroFloat64
+			for j := range means {
+				total += seenOfMean[j] * chances[j][c]
 			}
-			for j := range found {
-				next[j] += seen[c] * (found[j] * chances[j][c] / all)
+			for j := range means {
+				next[j] += seenWithCount[c] * (seenOfMean[j] * chances[j][c] / total)
 			}
 		}
-		found = next
+		seenOfMean = next
 	}
-	crowds := counted(counts[:small])
+	groups := groupCounts(counts[:firstSmall])
 	for j, mean := range means {
-		if keys := found[j] / -math.Expm1(-mean); keys > 0.01 {
-			crowds = append(crowds, crowd{keys, mean})
+		if keys := seenOfMean[j] / atLeastOne(mean); keys > negligibleKeys {
+			groups = append(groups, keyGroup{keys, mean})
 		}
 	}
-	return crowds
+	return groups
 }

@@ -16,31 +16,35 @@ import (
 // Absent IDs lie here, above any catalogue; malformed ones at the negatives.
 const absentFrom, absentUntil = 1 << 32, 1 << 40
 
-// A span gives each ID in (after, last] the same share of a stream's requests.
-type span struct{ after, last, each float64 }
+// An idRange gives each ID in (after, last] the same share of a stream's requests.
+// A stream's ranges are in rising order and do not overlap, and its IDs' shares sum to 1.
+type idRange struct{ after, last, share float64 }
 
-// A band is IDs that no stream or setting tells apart.
+// A band is the IDs in (after, last], which no stream or setting tells apart.
 type band struct {
 	after, last float64
-	shares      []float64 // of each stream, for one ID
+	shares      []float64 // of each stream's requests, for one ID
 }
 
+// traffic is what every variant of a scenario is asked for.
 type traffic struct {
 	streams  []loadgen.Stream // each with a rate, even if its trace sets the timing
 	bands    []band
-	products float64
-	notes    []string
+	products float64  // the catalogue, grown to hold the keys of any trace
+	notes    []string // what was assumed about traces
 }
 
+// newTraffic cuts the IDs into bands wherever a stream's share changes, or the
+// catalogue, a preload or a batch ends. replayed says that traces end or loop as in a run.
 func newTraffic(s *scenarios.Scenario, replayed bool) (*traffic, error) {
 	t := &traffic{streams: slices.Clone(s.Traffic), products: float64(s.Variants[0].Data.Products)}
-	spans := make([][]span, len(t.streams))
+	ranges := make([][]idRange, len(t.streams))
 	for i := range t.streams {
 		var err error
 		if stream := &t.streams[i]; stream.Keys.Trace != nil {
-			spans[i], err = t.traced(stream, s, replayed)
+			ranges[i], err = t.readTrace(stream, s, replayed)
 		} else {
-			spans[i], err = spansOf(stream.Keys, float64(s.Variants[0].Data.Products))
+			ranges[i], err = idRanges(stream.Keys, float64(s.Variants[0].Data.Products))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("traffic %s: %w", t.streams[i].Name, err)
@@ -48,22 +52,22 @@ func newTraffic(s *scenarios.Scenario, replayed bool) (*traffic, error) {
 	}
 	cuts := []float64{0, t.products}
 	for _, v := range s.Variants {
-		preloaded, batch := warmed(v, t.products)
+		preloaded, batch := preloadSizes(v, t.products)
 		cuts = append(cuts, preloaded, batch)
 	}
-	for _, one := range slices.Concat(spans...) {
-		cuts = append(cuts, one.after, one.last)
+	for _, r := range slices.Concat(ranges...) {
+		cuts = append(cuts, r.after, r.last)
 	}
 	slices.Sort(cuts)
 	cuts = slices.Compact(cuts)
 	for i, last := range cuts[1:] {
-		b := band{cuts[i], last, make([]float64, len(spans))}
-		for j := range spans {
-			for len(spans[j]) > 0 && spans[j][0].last < last {
-				spans[j] = spans[j][1:]
+		b := band{cuts[i], last, make([]float64, len(ranges))}
+		for j := range ranges {
+			for len(ranges[j]) > 0 && ranges[j][0].last < last {
+				ranges[j] = ranges[j][1:]
 			}
-			if len(spans[j]) > 0 && spans[j][0].after < last {
-				b.shares[j] = spans[j][0].each
+			if len(ranges[j]) > 0 && ranges[j][0].after < last {
+				b.shares[j] = ranges[j][0].share
 			}
 		}
 		t.bands = append(t.bands, b)
@@ -71,9 +75,10 @@ func newTraffic(s *scenarios.Scenario, replayed bool) (*traffic, error) {
 	return t, nil
 }
 
-// warmed is how many of the top products are preloaded, and how many are in the batch.
-func warmed(v scenarios.Variant, products float64) (preloaded, batch float64) {
-	if preloaded = min(float64(v.Cache.Preload.Top), products); v.Cache.Preload.All {
+// preloadSizes is how many of the top products are preloaded, and how many are in the batch.
+func preloadSizes(v scenarios.Variant, products float64) (preloaded, batch float64) {
+	preloaded = min(float64(v.Cache.Preload.Top), products)
+	if v.Cache.Preload.All {
 		preloaded = products
 	}
 	if b := v.Cache.Batch; b != nil {
@@ -95,19 +100,19 @@ func (t *traffic) rates(from, until time.Duration) []float64 {
 	return rates
 }
 
-// spansOf lists the spans of any keys but a trace's, in order.
-func spansOf(k loadgen.Keys, keyspace float64) ([]span, error) {
+// idRanges gives the ranges of any keys but a trace's.
+func idRanges(k loadgen.Keys, keyspace float64) ([]idRange, error) {
 	switch {
 	case k.Uniform > 0:
-		return []span{{0, float64(k.Uniform), 1 / float64(k.Uniform)}}, nil
+		return []idRange{{0, float64(k.Uniform), 1 / float64(k.Uniform)}}, nil
 	case k.IDs != nil:
-		return listed(k.IDs, keyspace), nil
+		return listRanges(k.IDs, keyspace), nil
 	case k.Absent != nil:
 		count := cmp.Or(float64(k.Absent.Count), absentUntil-absentFrom)
 		if k.Absent.Malformed {
-			return []span{{-absentFrom - count, -absentFrom, 1 / count}}, nil
+			return []idRange{{-absentFrom - count, -absentFrom, 1 / count}}, nil
 		}
-		return []span{{absentFrom, absentFrom + count, 1 / count}}, nil
+		return []idRange{{absentFrom, absentFrom + count, 1 / count}}, nil
 	}
 	if k.File != "" {
 		names, err := loadgen.ReadKeys(k.File)
@@ -120,45 +125,59 @@ func spansOf(k loadgen.Keys, keyspace float64) ([]span, error) {
 		keyspace = min(keyspace, float64(k.Top))
 	}
 	exponent, _ := k.Exponent()
-	return zipf(exponent, keyspace), nil
+	return zipfRanges(exponent, keyspace), nil
 }
 
-// bandEnd makes bands of single ranks at first, and then a tenth of their rank wide.
-func bandEnd(after float64) float64 { return after + max(1, math.Floor(after/10)) }
+// A range is at most 1/ranksPerWidth of its rank wide, so its IDs are about equally popular.
+const ranksPerWidth = 10
 
-func zipf(exponent, keys float64) (spans []span) {
+// zipfRanges gives each ID of a range the weight of the range's middle, rank^-exponent.
+// The first twenty ranks, whose weights differ most, have a range each.
+func zipfRanges(exponent, keys float64) (ranges []idRange) {
+	for after := 0.0; after < keys; {
+		last := min(after+max(1, math.Floor(after/ranksPerWidth)), keys)
+		ranges = append(ranges, idRange{after, last, math.Pow((after+1+last)/2, -exponent)})
+		after = last
+	}
 	total := 0.0
-	for after := 0.0; after < keys; after = bandEnd(after) {
-		last := min(bandEnd(after), keys)
-		weight := math.Pow((after+1+last)/2, -exponent)
-		spans, total = append(spans, span{after, last, weight}), total+weight*(last-after)
+	for _, r := range ranges {
+		total += r.share * (r.last - r.after)
 	}
-	for i := range spans {
-		spans[i].each /= total
-	}
-	return spans
+	return dividedBy(total, ranges)
 }
 
-func listed(keys []string, keyspace float64) (spans []span) {
+// dividedBy turns the weights of ranges into shares, in place.
+func dividedBy(total float64, ranges []idRange) []idRange {
+	for i := range ranges {
+		ranges[i].share /= total
+	}
+	return ranges
+}
+
+// listRanges gives the ranges of a list of IDs. To keep the bands few, nearby IDs of
+// a long list are moved together into one range, though never across the catalogue's end.
+func listRanges(keys []string, keyspace float64) (ranges []idRange) {
 	shares := map[float64]float64{}
 	for i, text := range keys {
-		id := max(keyspace-float64(i), 1) // text stands for some product
+		id := max(keyspace-float64(i), 1) // a key that is no number stands for some product
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			id = float64(min(max(n, -absentUntil), absentUntil))
 		}
 		shares[id] += 1 / float64(len(keys))
 	}
-	// A long list is packed into runs of neighbours, to keep the bands few.
 	const longList = 100
 	for _, id := range slices.Sorted(maps.Keys(shares)) {
-		if n := len(spans) - 1; n >= 0 && len(shares) > longList {
-			s := &spans[n]
-			if count := s.last - s.after; id <= s.after+math.Abs(s.after)/10 && (id > keyspace) == (s.last > keyspace) {
-				s.last, s.each = s.last+1, (s.each*count+shares[id])/(count+1)
+		if len(ranges) > 0 && len(shares) > longList {
+			r := &ranges[len(ranges)-1]
+			nearby := id <= r.after+math.Abs(r.after)/ranksPerWidth
+			if nearby && (id > keyspace) == (r.last > keyspace) {
+				count := r.last - r.after
+				r.share = (r.share*count + shares[id]) / (count + 1)
+				r.last++
 				continue
 			}
 		}
-		spans = append(spans, span{id - 1, id, shares[id]})
+		ranges = append(ranges, idRange{id - 1, id, shares[id]})
 	}
-	return spans
+	return ranges
 }
