@@ -12,7 +12,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/settings"
-	"github.com/cachedrill/cachedrill/target"
+	"github.com/cachedrill/cachedrill/target/cache"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -184,11 +184,11 @@ func (w *whole) scaleRefreshers(factor float64, due units.Count) []settings.Scal
 		*size = int(value)
 		scaled = append(scaled, settings.Scaled{Path: path, Written: written, Exact: written * factor, Value: value, Whole: true})
 	}
-	scalePool := func(r *target.Refreshing, section, name string) {
+	scalePool := func(r *cache.Refreshing, section, name string) {
 		scale(&r.Workers, section, name, "workers")
 		scale(&r.Queue, section, name, "queue")
 	}
-	scaleBoth := func(m target.Mitigations, section string) {
+	scaleBoth := func(m cache.Mitigations, section string) {
 		if m.LogicalExpiry != nil {
 			scalePool(&m.LogicalExpiry.Refreshing, section, "logical_expiry")
 		}

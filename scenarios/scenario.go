@@ -11,7 +11,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/target"
+	"github.com/cachedrill/cachedrill/target/cache"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -132,11 +132,11 @@ func (d Document) variant(name string, o Options) (Common, Variant, error) {
 func (w *whole) prepareStandby(tree *settings.Tree) (err error) {
 	standby := tree.At("standby")
 	for _, step := range w.Faults {
-		if e := step.Enable; e != nil && standby.At(e.Mitigation) == nil && slices.Contains(target.MitigationNames(), e.Mitigation) {
+		if e := step.Enable; e != nil && standby.At(e.Mitigation) == nil && slices.Contains(cache.MitigationNames(), e.Mitigation) {
 			standby = standby.With(settings.Text("", "true"), e.Mitigation)
 		}
 	}
-	w.Standby, err = settings.Decode[target.Mitigations](standby, "", "standby")
+	w.Standby, err = settings.Decode[cache.Mitigations](standby, "", "standby")
 	return err
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/target"
+	"github.com/cachedrill/cachedrill/target/cache"
 )
 
 // Common is what all variants of a scenario share.
@@ -40,7 +41,7 @@ type Common struct {
 // Setup is what a variant may change, apart from Data.
 type Setup struct {
 	target.Settings `yaml:",inline"`
-	Standby         target.Mitigations    `yaml:"standby" doc:"Settings of the mitigations that enable faults switch on."`
+	Standby         cache.Mitigations     `yaml:"standby" doc:"Settings of the mitigations that enable faults switch on."`
 	Redis           servers.RedisSettings `yaml:"redis" doc:"The Redis that the run starts."`
 	Retries         *loadgen.Retries      `yaml:"retries" doc:"How clients try again; by default they do not."`
 	Target          *Target               `yaml:"target" doc:"Your own service, in place of the reference one."`
