@@ -96,7 +96,7 @@ func newDriver(g *Generator, h HTTP, judge Judge) (d *driver, err error) {
 		}
 		d.messages, d.poolOf = append(d.messages, m), append(d.poolOf, d.pools[known])
 	}
-	d.secrets = secret.In(urls...)
+	d.secrets = secret.FromVariables(urls...)
 	return d, nil
 }
 
@@ -238,3 +238,5 @@ func (d *driver) close() {
 	d.replies.close()
 	d.explain()
 }
+
+func (h httpDriver) Check(g *Generator) error { return g.CheckHTTP(h.config) }

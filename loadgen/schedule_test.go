@@ -203,7 +203,7 @@ func TestRampsAndPeak(t *testing.T) {
 	if got := p.Expected(4*time.Second, time.Hour); got != 85e3+5*120e3+60e3+4*30e3 {
 		t.Errorf("expected = %v", got)
 	}
-	if err := settings.Scale(&p.Streams, 0.1); err != nil || p.PeakRate() != 18e3 || p.Streams[2].Keys.Absent.Count != 100 {
+	if _, err := settings.ApplyScale(&p.Streams, 0.1); err != nil || p.PeakRate() != 18e3 || p.Streams[2].Keys.Absent.Count != 100 {
 		t.Errorf("scaled: %v, peak %v, absent %v", err, p.PeakRate(), p.Streams[2].Keys.Absent)
 	}
 }
