@@ -6,10 +6,29 @@ import "slices"
 // code which judges or draws a record asks for the fact that it needs, and never whose service
 // was tested. Today most of the facts follow from whether cachedrill built the service itself.
 
-// ReferenceService is Environment.Service when cachedrill ran its own service.
-const ReferenceService = "reference"
+// The values of Environment's fields that have a meaning.
+const (
+	ReferenceService = "reference" // Service, when cachedrill ran its own
+	DirectLink       = "direct"    // Link, when the generator called the service in its own process
+	HTTPLink         = "http"
+)
 
 func (e Environment) isReference() bool { return e.Service == "" || e.Service == ReferenceService }
+
+// InProcess reports whether the service shared the generator's process, whose CPU and memory then include it.
+func (e Environment) InProcess() bool { return e.Link == DirectLink }
+
+// SizedConnections reports whether the run chose the generator's connections to suit the
+// service. If not, their cap may have shaped the load that the service saw.
+func (e Environment) SizedConnections() bool { return e.isReference() }
+
+// ServiceKind is what two records must agree on about their service. Its address may differ.
+func (e Environment) ServiceKind() string {
+	if e.isReference() {
+		return ReferenceService
+	}
+	return "your own"
+}
 
 // KnowsServers reports whether Redis, DB and Link describe what the service ran on, and
 // whether Scale applied to the service's pools and limits as well as to the load.
@@ -28,6 +47,7 @@ func (e Environment) ChecksAnswers() bool { return e.isReference() }
 func (e Environment) HasBuiltInCounters() bool { return e.isReference() }
 
 // OwnService reports whether the target was the user's, not the reference one.
+// It is for users of the Go API; cachedrill's own code asks for one of the facts above.
 func (h *Header) OwnService() bool { return !h.Environment.isReference() }
 
 // Measures reports false for what a record holds as 0 though nothing looked:
@@ -43,11 +63,17 @@ func (h *Header) TargetIsServe() bool {
 	return h.Settings["target.reference"] == "true" || slices.Contains(h.Sets, "target.reference=true")
 }
 
+// AsksForAbsentKeys reports whether a stream's keys were chosen so as not to exist.
+func (h *Header) AsksForAbsentKeys(stream string) bool {
+	_, absent := h.Settings["traffic."+stream+".keys.absent"]
+	return absent
+}
+
 // CountsStatuses reports whether HTTP statuses, causes and resent requests were counted in a
 // run, given the window of all of it. The direct link has none, and format 1 recorded none.
 func (h *Header) CountsStatuses(wholeRun *Window) bool {
 	switch {
-	case h.Environment.Link == "direct":
+	case h.Environment.InProcess():
 		return false
 	case wholeRun.Statuses() != nil || wholeRun.Causes() != nil:
 		return true

@@ -75,3 +75,18 @@ func omitFromYAML(text string, path ...string) (_ *settings.Tree, changed bool) 
 	kept := secret.OmitFromScenario(tree, path...)
 	return kept, kept.Line() != tree.Line()
 }
+
+// KeysMustExist reports whether a 404 is the wrong answer for most of a stream's keys.
+// Format 1 has no Variant.MustExist, so there it is worked out from the settings.
+func (h *Header) KeysMustExist(variant, stream string) bool {
+	if h.Format > 1 {
+		v, _ := h.Variant(variant)
+		return slices.Contains(v.MustExist, stream)
+	}
+	for path, value := range h.Settings {
+		if strings.Contains(path, "outcomes.") && value == string(NotFound) {
+			return false
+		}
+	}
+	return !h.Environment.ChecksAnswers() && !h.AsksForAbsentKeys(stream)
+}

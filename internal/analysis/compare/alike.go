@@ -51,15 +51,10 @@ func (r *Result) checkAlike(base, next Side, matches []match) error {
 
 func conditions(h *record.Header) map[string]string {
 	e := h.Environment
-	c := map[string]string{
+	return map[string]string{
 		"scenario": h.Scenario, "scale": fmt.Sprint(e.Scale), "redis server": e.Redis, "database server": e.DB,
-		"link": e.Link, "service": "reference",
+		"link": e.Link, "service": e.ServiceKind(), "streams": fmt.Sprintf("%q", slices.Sorted(slices.Values(h.Streams))),
 	}
-	if h.OwnService() {
-		c["service"] = "your own" // its address may differ, if it came from a variant or --set
-	}
-	c["streams"] = fmt.Sprintf("%q", slices.Sorted(slices.Values(h.Streams)))
-	return c
 }
 
 // sourceDifferences lists the figures that the sides took from different places. A

@@ -75,7 +75,7 @@ func whyDeadIn(runs []run, stream string) string {
 	switch {
 	case offered == 0:
 		return ""
-	case runs[0].mustExist(stream) && 2*notFound > answered:
+	case runs[0].header.KeysMustExist(runs[0].Variant, stream) && 2*notFound > answered:
 		return share(notFound) + " of the requests got a 404"
 	case answered == 0, 2*answered < offered && !harmExpected:
 		return share(answered) + " of the requests got a true answer"

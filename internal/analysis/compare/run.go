@@ -2,7 +2,6 @@ package compare
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
@@ -84,24 +83,4 @@ func (r run) splitByFaults() (troubled, calm []record.Interval) {
 		}
 	}
 	return troubled, calm
-}
-
-func (r run) asksForAbsentKeys(stream string) bool {
-	_, absent := r.header.Settings["traffic."+stream+".keys.absent"]
-	return absent
-}
-
-// mustExist reports whether a 404 is the wrong answer for most of the stream's keys.
-func (r run) mustExist(stream string) bool {
-	if r.header.Format > 1 {
-		variant, _ := r.header.Variant(r.Variant)
-		return slices.Contains(variant.MustExist, stream)
-	}
-	// Format 1 does not say, so its settings have to.
-	for path, value := range r.header.Settings {
-		if strings.Contains(path, "outcomes.") && value == string(record.NotFound) {
-			return false
-		}
-	}
-	return r.header.OwnService() && !r.asksForAbsentKeys(stream)
 }

@@ -125,7 +125,7 @@ func (m *match) answerSpecs(stream string) (specs []metricSpec) {
 		return nil // one way of being dead is no worse than another
 	}
 	outcomes := []record.Metric{record.NotFound, record.TimedOut}
-	if m.pairs[0].base.asksForAbsentKeys(stream) {
+	if m.pairs[0].base.header.AsksForAbsentKeys(stream) {
 		outcomes = append(outcomes, record.OK) // a product where there is none
 	}
 	for _, outcome := range outcomes {

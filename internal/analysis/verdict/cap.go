@@ -73,7 +73,7 @@ func CapExplains(h *record.Header, run *record.Run, c Check) bool {
 func capSparedDatabase(h *record.Header, run *record.Run, c Check) bool {
 	e := c.Expectation
 	queries := []record.Metric{record.DBDemand, record.DBQueries, record.DBWanted, record.DBHottest}
-	if c.Status != Met || !h.OwnService() || e.Below == nil || !slices.Contains(queries, e.Metric) {
+	if c.Status != Met || h.Environment.SizedConnections() || e.Below == nil || !slices.Contains(queries, e.Metric) {
 		return false
 	}
 	span, _ := h.Phase(e.During)
@@ -91,7 +91,7 @@ func capSparedDatabase(h *record.Header, run *record.Run, c Check) bool {
 // may be only the wait at the generator's cap. It asks CapExplains about the
 // opposite limit, which the same figure misses.
 func capCausedHarm(h *record.Header, run *record.Run, c Check) bool {
-	if c.Status != Met || !h.OwnService() || !AsksForHarm(c.Expectation) {
+	if c.Status != Met || h.Environment.SizedConnections() || !AsksForHarm(c.Expectation) {
 		return false
 	}
 	c.Status = Missed

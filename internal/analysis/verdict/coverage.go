@@ -115,7 +115,7 @@ func (j *judge) estimateCount(w *record.Window, m record.Metric, total bool) est
 	var e estimate
 	if m == record.DBWanted {
 		// A limiter that a fault switches on has no counter before that, and sheds nothing.
-		notYetOn := func(h hole) bool { return h.from == 0 && !h.reset && !j.h.OwnService() }
+		notYetOn := func(h hole) bool { return h.from == 0 && !h.reset && j.h.Environment.HasBuiltInCounters() }
 		e = j.plus(j.totalOf(w, record.DBDemand, never), w, record.DBShed, notYetOn)
 	} else {
 		e = j.totalOf(w, m, never)
