@@ -239,7 +239,7 @@ func TestAbortRulesSeeGapsAndTimeouts(t *testing.T) {
 	} {
 		d := newDrill(sec)
 		c.change(d)
-		watch, got := NewWatch([]Abort{settings.Must[Abort](c.rule)}, d.Streams), ""
+		watch, got := NewAbortMonitor([]Abort{settings.Must[Abort](c.rule)}, d.Streams), ""
 		for i := 0; i < len(d.run().Intervals) && got == ""; i++ {
 			got, _ = watch.Add(d.run().Intervals[i])
 		}

@@ -113,7 +113,7 @@ func TestWatch(t *testing.T) {
 	} {
 		d, reason := newDrill(50*ms), ""
 		c.change(d)
-		watch := NewWatch([]Abort{settings.Must[Abort](c.rule)}, d.Streams)
+		watch := NewAbortMonitor([]Abort{settings.Must[Abort](c.rule)}, d.Streams)
 		for _, in := range d.run().Intervals {
 			if why, stop := watch.Add(in); stop {
 				reason = why

@@ -24,8 +24,8 @@ func (a Abort) Check() error {
 	return a.Bound.Check()
 }
 
-// A Watch applies abort rules to the intervals of one run, as they close.
-type Watch struct{ rules []watched }
+// An AbortMonitor applies abort rules to the intervals of one run, as they close.
+type AbortMonitor struct{ rules []watched }
 
 type watched struct {
 	Abort
@@ -36,9 +36,9 @@ type watched struct {
 	lasted  time.Duration
 }
 
-// NewWatch takes the rules and the names of the run's streams, in order.
-func NewWatch(abort []Abort, streams []string) *Watch {
-	w, h := &Watch{}, record.Header{Streams: streams}
+// NewAbortMonitor takes the rules and the names of the run's streams, in order.
+func NewAbortMonitor(abort []Abort, streams []string) *AbortMonitor {
+	w, h := &AbortMonitor{}, record.Header{Streams: streams}
 	for _, a := range abort {
 		indexes, _ := h.StreamIndexes(a.Traffic) // an unknown name selects nothing
 		w.rules = append(w.rules, watched{Abort: a, streams: indexes})
@@ -47,7 +47,7 @@ func NewWatch(abort []Abort, streams []string) *Watch {
 }
 
 // Add takes the next interval, and says whether and why to stop.
-func (w *Watch) Add(in record.Interval) (reason string, stop bool) {
+func (w *AbortMonitor) Add(in record.Interval) (reason string, stop bool) {
 	for i := range w.rules {
 		rule := &w.rules[i]
 		found, holds := rule.add(in)
@@ -119,3 +119,6 @@ func estimateForAbort(w *record.Window, m record.Metric, share bool) estimate {
 	}
 	return seen
 }
+
+// NewWatch is NewAbortMonitor.
+var NewWatch = NewAbortMonitor
