@@ -96,7 +96,7 @@ func (d Document) adviseScale(o Options, refusal error) error {
 func (v Variant) IsScaledInteger(path []string) bool {
 	return slices.ContainsFunc(v.scaled, func(s settings.Scaled) bool {
 		// A shorthand, as in preload: 10k, stops short of the field that it fills.
-		return s.Whole && len(path) <= len(s.Path) && slices.Equal(s.Path[:len(path)], path)
+		return s.Integer && len(path) <= len(s.Path) && slices.Equal(s.Path[:len(path)], path)
 	})
 }
 
@@ -182,7 +182,7 @@ func (w *whole) scaleRefreshers(factor float64, due units.Count) []settings.Scal
 		}
 		value := max(math.Round(written*factor), 1)
 		*size = int(value)
-		scaled = append(scaled, settings.Scaled{Path: path, Written: written, Exact: written * factor, Value: value, Whole: true})
+		scaled = append(scaled, settings.Scaled{Path: path, Original: written, Exact: written * factor, Value: value, Integer: true})
 	}
 	scalePool := func(r *cache.Refreshing, section, name string) {
 		scale(&r.Workers, section, name, "workers")
@@ -206,7 +206,7 @@ func (w *whole) checkRatios(scaled []settings.Scaled, factor float64) error {
 	const changes = "which changes the ratio of load to capacity"
 	for _, s := range scaled {
 		if math.Abs(s.Value/s.Exact-1) > mostRounding+1e-9 && w.dependsOn(s) {
-			why := fmt.Sprintf("%.10g at scale %v is %.4g, and would run as %.10g, %s", s.Written, factor, s.Exact, s.Value, changes)
+			why := fmt.Sprintf("%.10g at scale %v is %.4g, and would run as %.10g, %s", s.Original, factor, s.Exact, s.Value, changes)
 			return &scaleError{s.Path, why}
 		}
 	}
@@ -221,7 +221,7 @@ func (w *whole) checkRatios(scaled []settings.Scaled, factor float64) error {
 // dependsOn reports whether a run's outcome can depend on a setting's being scaled exactly.
 func (w *whole) dependsOn(s settings.Scaled) bool {
 	switch section := s.Path[0]; {
-	case s.Written == 1 && slices.Contains([]string{"top", "uniform", "count", "products"}, s.Path[len(s.Path)-1]):
+	case s.Original == 1 && slices.Contains([]string{"top", "uniform", "count", "products"}, s.Path[len(s.Path)-1]):
 		return false // one key, such as the hottest, is the same key at any scale
 	case section == "traffic" || section == "faults" || section == "data":
 		return true

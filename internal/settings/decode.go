@@ -20,7 +20,7 @@ func Decode[T any](t *Tree, dir string, path ...string) (T, error) {
 	if t == nil {
 		t = &Tree{}
 	}
-	err := decoder{dir}.value(t, reflect.ValueOf(&v).Elem(), field{}, path)
+	err := decoder{dir}.decode(t, reflect.ValueOf(&v).Elem(), field{}, path)
 	return v, err
 }
 
@@ -37,21 +37,26 @@ func Must[T any](text string) T {
 	return v
 }
 
-type decoder struct{ dir string }
+// A decoder has one method for each kind of Go value. Each fills v from t, where
+// f is the field that declares v and path is its place in the document.
+type decoder struct {
+	dir string // what the settings tagged path are relative to
+}
 
-// value fills v, which holds its defaults already.
-func (d decoder) value(t *Tree, v reflect.Value, f field, path []string) error {
+// decode fills v, which holds its defaults already, and checks it. An error is
+// given the line of the innermost value that caused it.
+func (d decoder) decode(t *Tree, v reflect.Value, f field, path []string) error {
 	err := d.fill(t, v, f, slices.Clip(path))
 	if err == nil {
-		err = check(v)
+		err = callCheck(v)
 	}
-	if placed := (*Error)(nil); err == nil || errors.As(err, &placed) {
+	if _, hasLine := errors.AsType[*Error](err); err == nil || hasLine {
 		return err
 	}
 	return &Error{t.where, path, err}
 }
 
-func check(v reflect.Value) error {
+func callCheck(v reflect.Value) error {
 	if c, ok := reflect.TypeAssert[interface{ Check() error }](v.Addr()); ok {
 		return c.Check()
 	}
@@ -65,20 +70,25 @@ func (d decoder) fill(t *Tree, v reflect.Value, f field, path []string) error {
 		return d.pointer(t, v, f, path)
 	case shorthand && t.kind == yaml.ScalarNode:
 		return d.scalar(t.text, v, f)
-	case kind == reflect.Struct && len(fields(v)) > 0:
+	case hasSettings(v):
 		return d.structure(t, v, path)
 	case kind == reflect.Slice:
 		return d.slice(t, v, f, path)
 	case kind == reflect.Map:
 		return d.mapping(t, v, path)
-	case kind == reflect.Struct && !shorthand:
-		return d.structure(t, v, path)
-	case t.kind == 0:
+	case t.kind == emptyNode:
 		return errors.New("has no value")
 	case t.kind != yaml.ScalarNode:
 		return errors.New("takes one value, not a list or mapping; quote it if it is text")
 	}
 	return d.scalar(t.text, v, f)
+}
+
+// hasSettings reports whether v is a struct that is written as a mapping. One that
+// has UnmarshalText and declares no settings is written only as a scalar.
+func hasSettings(v reflect.Value) bool {
+	_, fromText := unmarshaler(v)
+	return v.Kind() == reflect.Struct && (!fromText || len(fields(v)) > 0)
 }
 
 func (d decoder) scalar(text string, v reflect.Value, f field) error {
@@ -93,45 +103,50 @@ func (d decoder) scalar(text string, v reflect.Value, f field) error {
 	if err := parseScalar(text, v); err != nil {
 		return withoutSecret(err, text)
 	}
-	// A shorthand fills fields that the decoder never visits.
+	// v may be a struct that was written as a shorthand, so go over all that was filled.
 	return walk(v, f, nil, func(v reflect.Value, f field, below []string) error {
 		if f.is("path") && v.String() != "" && !filepath.IsAbs(v.String()) {
 			v.SetString(filepath.Join(d.dir, v.String()))
 		}
 		if v.IsZero() && len(below) > 0 {
-			return nil
+			return nil // the shorthand left this field out
 		}
 		return f.checkRange(v)
 	})
 }
 
-// pointer reads an optional value. One to a struct is a toggle too.
+// pointer reads an optional value. A pointer to a struct may also be written as
+// true, for the struct's defaults, or as false, for nil.
 func (d decoder) pointer(t *Tree, v reflect.Value, f field, path []string) error {
-	fresh := reflect.New(v.Type().Elem())
-	setDefaults(fresh.Elem())
-	if fresh.Elem().Kind() == reflect.Struct {
-		_, shorthand := unmarshaler(fresh.Elem())
-		switch on, ok := toggle(t.text); {
-		case shorthand && len(fields(fresh.Elem())) == 0:
-		case t.kind == 0:
+	value := allocate(v)
+	if hasSettings(value) {
+		on, isToggle := parseBool(t.text)
+		switch {
+		case t.kind == emptyNode:
 			return errors.New("has no value; write true, false or its settings")
-		case ok && !on:
+		case isToggle && !on:
 			v.SetZero()
 			return nil
-		case ok:
+		case isToggle:
 			t = &Tree{where: t.where}
 		}
 	}
-	v.Set(fresh)
-	return d.value(t, fresh.Elem(), f, path)
+	return d.decode(t, value, f, path)
+}
+
+// allocate points a pointer at a new value that holds its defaults, and returns that value.
+func allocate(pointer reflect.Value) reflect.Value {
+	pointer.Set(reflect.New(pointer.Type().Elem()))
+	setDefaults(pointer.Elem())
+	return pointer.Elem()
 }
 
 func (d decoder) structure(t *Tree, v reflect.Value, path []string) error {
 	list := fields(v)
-	if t.kind != 0 && t.kind != yaml.MappingNode {
+	if t.kind != emptyNode && t.kind != yaml.MappingNode {
 		return fmt.Errorf("takes settings, written as a mapping of: %s", strings.Join(names(list), ", "))
 	}
-	list, chosen, err := choose(t, list, path)
+	list, chosen, err := chooseOneof(t, list, path)
 	if err != nil {
 		return err
 	}
@@ -139,10 +154,10 @@ func (d decoder) structure(t *Tree, v reflect.Value, path []string) error {
 	for i, key := range t.keys {
 		at := slices.Index(valid, key)
 		if at < 0 {
-			return &Error{t.items[i].where, path, unknownKey(key, t.items[i], valid, path)}
+			return &Error{t.items[i].where, path, unknownKeyError(key, t.items[i], valid, path)}
 		}
 		if f := list[at]; !f.oneof {
-			if err := d.value(t.items[i], f.value, f, append(path, key)); err != nil {
+			if err := d.decode(t.items[i], f.value, f, append(path, key)); err != nil {
 				return err
 			}
 		}
@@ -153,13 +168,14 @@ func (d decoder) structure(t *Tree, v reflect.Value, path []string) error {
 		}
 	}
 	if chosen.IsValid() {
-		return check(chosen)
+		return callCheck(chosen)
 	}
 	return nil
 }
 
-// choose sets the pointer that a oneof names, and adds its settings to list.
-func choose(t *Tree, list []field, path []string) (_ []field, chosen reflect.Value, _ error) {
+// chooseOneof handles a field tagged oneof, if list has one. It allocates the
+// option that t names, and returns it, and list with that option's settings added.
+func chooseOneof(t *Tree, list []field, path []string) (_ []field, chosen reflect.Value, _ error) {
 	at := slices.IndexFunc(list, func(f field) bool { return f.oneof })
 	if at < 0 {
 		return list, chosen, nil
@@ -173,18 +189,17 @@ func choose(t *Tree, list []field, path []string) (_ []field, chosen reflect.Val
 	if i < 0 {
 		return nil, chosen, &Error{name.where, path, units.Unknown(selector, name.text, names(options))}
 	}
-	options[i].value.Set(reflect.New(options[i].value.Type().Elem()))
-	chosen = options[i].value.Elem()
-	setDefaults(chosen)
+	chosen = allocate(options[i].value)
 	return append(list, fields(chosen)...), chosen, nil
 }
 
 func (d decoder) slice(t *Tree, v reflect.Value, f field, path []string) error {
-	key := keyField(v.Type().Elem())
+	key := keyFieldIndex(v.Type().Elem())
+	byName := key >= 0
 	switch {
-	case key >= 0 && t.kind != yaml.MappingNode && t.kind != 0:
+	case byName && t.kind != yaml.MappingNode && t.kind != emptyNode:
 		return errors.New("takes a mapping by name")
-	case key < 0 && t.kind == yaml.MappingNode:
+	case !byName && t.kind == yaml.MappingNode:
 		return errors.New("takes a list; start each item with a dash")
 	case t.kind == yaml.ScalarNode: // one item needs no brackets
 		t = &Tree{kind: yaml.SequenceNode, items: []*Tree{t}}
@@ -194,10 +209,10 @@ func (d decoder) slice(t *Tree, v reflect.Value, f field, path []string) error {
 	v.SetLen(len(t.items))
 	for i, item := range t.items {
 		setDefaults(v.Index(i))
-		if key >= 0 {
+		if byName {
 			v.Index(i).Field(key).SetString(t.keys[i])
 		}
-		if err := d.value(item, v.Index(i), f, append(path, t.step(i))); err != nil {
+		if err := d.decode(item, v.Index(i), f, append(path, t.step(i))); err != nil {
 			return err
 		}
 	}
@@ -205,7 +220,7 @@ func (d decoder) slice(t *Tree, v reflect.Value, f field, path []string) error {
 }
 
 func (d decoder) mapping(t *Tree, v reflect.Value, path []string) error {
-	if t.kind != yaml.MappingNode && t.kind != 0 {
+	if t.kind != yaml.MappingNode && t.kind != emptyNode {
 		return errors.New("takes a mapping of names to values")
 	}
 	v.Set(reflect.MakeMap(v.Type()))
@@ -215,7 +230,7 @@ func (d decoder) mapping(t *Tree, v reflect.Value, path []string) error {
 		}
 		item := reflect.New(v.Type().Elem()).Elem()
 		setDefaults(item)
-		if err := d.value(t.items[i], item, field{}, append(path, key)); err != nil {
+		if err := d.decode(t.items[i], item, field{}, append(path, key)); err != nil {
 			return err
 		}
 		v.SetMapIndex(reflect.ValueOf(key).Convert(v.Type().Key()), item)

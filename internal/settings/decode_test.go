@@ -223,3 +223,9 @@ func TestAnErrorWrapsItsCause(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestFiles(t *testing.T) {
+	if files := Files(new(Must[config]("keys: k.txt"))); !reflect.DeepEqual(files, []string{"k.txt"}) {
+		t.Errorf("got %q", files)
+	}
+}

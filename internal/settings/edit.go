@@ -18,34 +18,27 @@ func (t *Tree) clone() *Tree {
 	return &c
 }
 
-func (t *Tree) put(key string, value *Tree) {
-	if i := t.index(key); i >= 0 {
-		t.items[i] = value
-		return
-	}
-	t.keys, t.items = append(t.keys, key), append(t.items, value)
-}
-
-// Merge lays over on top of base: mappings key by key, anything else whole.
+// Merge puts overlay on top of base. Mappings are merged key by key; any other
+// value replaces the one in base, unless it is empty.
 // Either may be nil, and neither is changed.
-func Merge(base, over *Tree) *Tree {
+func Merge(base, overlay *Tree) *Tree {
 	switch {
-	case over == nil || over.kind == 0 && base != nil:
+	case overlay == nil || overlay.kind == emptyNode && base != nil:
 		return base
-	case base == nil || base.kind != yaml.MappingNode || over.kind != yaml.MappingNode:
-		return over
+	case base == nil || base.kind != yaml.MappingNode || overlay.kind != yaml.MappingNode:
+		return overlay
 	}
 	merged := base.clone()
-	merged.where = over.where
-	places := make(map[string]int, len(base.keys))
+	merged.where = overlay.where
+	positions := make(map[string]int, len(base.keys))
 	for i, key := range base.keys {
-		places[key] = i
+		positions[key] = i
 	}
-	for i, key := range over.keys {
-		if at, ok := places[key]; ok {
-			merged.items[at] = Merge(base.items[at], over.items[i])
+	for i, key := range overlay.keys {
+		if at, ok := positions[key]; ok {
+			merged.items[at] = Merge(base.items[at], overlay.items[i])
 		} else {
-			merged.keys, merged.items = append(merged.keys, key), append(merged.items, over.items[i])
+			merged.add(key, overlay.items[i])
 		}
 	}
 	return merged
@@ -61,11 +54,16 @@ func (t *Tree) With(value *Tree, path ...string) *Tree {
 	if t != nil && (t.kind == yaml.MappingNode || t.index(path[0]) >= 0) {
 		c = t.clone()
 	}
-	c.put(path[0], c.At(path[0]).With(value, path[1:]...))
+	child := c.At(path[0]).With(value, path[1:]...)
+	if i := c.index(path[0]); i >= 0 {
+		c.items[i] = child
+	} else {
+		c.add(path[0], child)
+	}
 	return c
 }
 
-// Only returns a mapping of those of its keys that keep accepts.
+// Only returns a copy of a mapping with just the keys that keep accepts.
 func (t *Tree) Only(keep func(key string) bool) *Tree {
 	if t == nil || t.kind != yaml.MappingNode {
 		return t
@@ -73,7 +71,7 @@ func (t *Tree) Only(keep func(key string) bool) *Tree {
 	c := &Tree{kind: yaml.MappingNode, where: t.where}
 	for i, key := range t.keys {
 		if keep(key) {
-			c.keys, c.items = append(c.keys, key), append(c.items, t.items[i])
+			c.add(key, t.items[i])
 		}
 	}
 	return c
@@ -84,32 +82,35 @@ func (t *Tree) Only(keep func(key string) bool) *Tree {
 // which may be a secret.
 func (t *Tree) Set(assignment string) (*Tree, error) {
 	dotted, text, found := strings.Cut(assignment, "=")
-	where := "--set " + shownKey(dotted)
+	where := "--set " + safeKey(dotted)
 	path := strings.Split(dotted, ".")
 	if !found || slices.Contains(path, "") {
 		return nil, errors.New(where + ": write PATH=VALUE, such as database.connections=20")
 	}
 	for i, step := range path {
-		if list := t.At(path[:i]...); list != nil && list.kind == yaml.SequenceNode && list.index(step) < 0 {
-			return nil, fmt.Errorf("%s: %s is a list; its items are 0 to %d", where, strings.Join(path[:i], "."), len(list.items)-1)
+		parent := t.At(path[:i]...)
+		if parent != nil && parent.kind == yaml.SequenceNode && parent.index(step) < 0 {
+			list := strings.Join(path[:i], ".")
+			return nil, fmt.Errorf("%s: %s is a list; its items are 0 to %d", where, list, parent.Len()-1)
 		}
 	}
 	value, err := Parse(where, []byte(text))
 	if err != nil {
 		return nil, err
 	}
-	value.place(where)
+	value.setWhere(where)
 	return t.With(value, path...), nil
 }
 
-func (t *Tree) place(where string) {
+func (t *Tree) setWhere(where string) {
 	t.where = where
 	for _, item := range t.items {
-		item.place(where)
+		item.setWhere(where)
 	}
 }
 
-// Rewrite returns a copy with each scalar replaced by what change makes of it.
+// Rewrite returns a copy with each scalar replaced by what change returns for it.
+// The path, if given, is where t stands in its document.
 func (t *Tree) Rewrite(change func(path []string, text string) string, path ...string) *Tree {
 	c := t.clone()
 	if t.kind == yaml.ScalarNode {
@@ -121,11 +122,11 @@ func (t *Tree) Rewrite(change func(path []string, text string) string, path ...s
 	return c
 }
 
-// Concat joins two lists. If either is not a list it returns that one, for
-// Decode to judge; a missing first one is left out.
+// Concat joins two lists, of which the first may be nil. If either is not a list
+// it returns that one, so that Decode reports the mistake.
 func Concat(a, b *Tree) *Tree {
 	switch {
-	case a == nil || a.kind == 0 || b.kind != yaml.SequenceNode && b.kind != 0:
+	case a == nil || a.kind == emptyNode || b.kind != yaml.SequenceNode && b.kind != emptyNode:
 		return b
 	case a.kind != yaml.SequenceNode:
 		return a

@@ -3,6 +3,7 @@ package settings
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -14,7 +15,7 @@ func Schema[T any]() *jsonschema.Schema { return schemaOf(reflect.TypeFor[T](), 
 
 func types(names ...string) *jsonschema.Schema { return &jsonschema.Schema{Types: names} }
 
-func either(schemas ...*jsonschema.Schema) *jsonschema.Schema {
+func anyOf(schemas ...*jsonschema.Schema) *jsonschema.Schema {
 	return &jsonschema.Schema{AnyOf: schemas}
 }
 
@@ -24,17 +25,17 @@ func schemaOf(t reflect.Type, f field) *jsonschema.Schema {
 	var s *jsonschema.Schema
 	switch kind := t.Kind(); {
 	case kind == reflect.Pointer && t.Elem().Kind() == reflect.Struct:
-		return either(types("boolean"), schemaOf(t.Elem(), f))
+		return anyOf(types("boolean"), schemaOf(t.Elem(), f))
 	case kind == reflect.Pointer:
 		return schemaOf(t.Elem(), f)
 	case kind == reflect.Struct:
 		s = structSchema(fields(v))
-	case kind == reflect.Map || kind == reflect.Slice && keyField(t.Elem()) >= 0:
+	case kind == reflect.Map || kind == reflect.Slice && keyFieldIndex(t.Elem()) >= 0:
 		s = &jsonschema.Schema{Type: "object", AdditionalProperties: schemaOf(t.Elem(), field{})}
 	case kind == reflect.Slice:
 		item := schemaOf(t.Elem(), f)
 		s = &jsonschema.Schema{Type: "array", Items: item}
-		shorthand = shorthand || t.Elem().Kind() != reflect.Struct
+		shorthand = shorthand || t.Elem().Kind() != reflect.Struct // one item needs no brackets
 	case kind == reflect.Bool:
 		return types("boolean")
 	case t == durationType:
@@ -49,7 +50,7 @@ func schemaOf(t reflect.Type, f field) *jsonschema.Schema {
 		return types("string", "number", "boolean")
 	}
 	if shorthand {
-		return either(types("string", "number"), s)
+		return anyOf(types("string", "number"), s)
 	}
 	return s
 }
@@ -58,12 +59,12 @@ func structSchema(list []field) *jsonschema.Schema {
 	s := &jsonschema.Schema{
 		Types:                []string{"object", "null"},
 		Properties:           map[string]*jsonschema.Schema{},
-		AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
+		AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}}, // none is allowed
 		PropertyOrder:        names(list),
 	}
 	for i, f := range list {
 		if f.oneof {
-			return oneofSchema(f, append(list[:i:i], list[i+1:]...))
+			return oneofSchema(f, slices.Concat(list[:i], list[i+1:]))
 		}
 		property := schemaOf(f.value.Type(), f)
 		property.Description = f.tag.Get("doc")
@@ -72,20 +73,23 @@ func structSchema(list []field) *jsonschema.Schema {
 		} else if ok {
 			property.Default, _ = json.Marshal(text) // a string cannot fail
 		}
-		if s.Properties[f.name] = property; f.is("required") {
+		s.Properties[f.name] = property
+		if f.is("required") {
 			s.Required = append(s.Required, f.name)
 		}
 	}
 	return s
 }
 
+// oneofSchema has one alternative for each option: the selector fixed to that
+// option's name, the settings common to all, and the option's own.
 func oneofSchema(selector field, common []field) *jsonschema.Schema {
 	var options []*jsonschema.Schema
 	for _, option := range fields(selector.value) {
 		tag := reflect.StructTag(`required:"true" enum:"` + option.name + `" ` + string(option.tag))
 		kind := field{name: selector.name, tag: tag, value: reflect.ValueOf(new("")).Elem()}
 		own := fields(reflect.New(option.value.Type().Elem()).Elem())
-		options = append(options, structSchema(append(append([]field{kind}, common...), own...)))
+		options = append(options, structSchema(slices.Concat([]field{kind}, common, own)))
 	}
-	return either(options...)
+	return anyOf(options...)
 }

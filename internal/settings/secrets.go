@@ -10,7 +10,7 @@ import (
 )
 
 // An error never quotes free text such as a header, an argument or a URL, since
-// any may be a secret. It does quote keys, but a slip of syntax can turn such
+// any may be a secret. It does quote keys, but a syntax mistake can turn such
 // text into a key: a missing colon, or a comma inside braces. The functions here
 // keep those keys out too.
 
@@ -21,8 +21,8 @@ var (
 	plainName = regexp.MustCompile(`^[\pL\pN_.-]*`)
 )
 
-// shownKey is a key up to the first character that no setting's name has.
-func shownKey(key string) string {
+// safeKey cuts a key at the first character that no setting's name has, so that it can be shown.
+func safeKey(key string) string {
 	name := plainName.FindString(key)
 	if name != key {
 		return name + "…"
@@ -37,21 +37,21 @@ func holdsFreeText(path []string) bool {
 	})
 }
 
-// unknownKey refuses a key of the mapping at path.
-func unknownKey(key string, value *Tree, valid, path []string) error {
-	if value.kind == 0 && holdsFreeText(path) {
+// unknownKeyError refuses a key of the mapping at path.
+func unknownKeyError(key string, value *Tree, valid, path []string) error {
+	if value.kind == emptyNode && holdsFreeText(path) {
 		return errBareText
 	}
-	return units.Unknown("key", shownKey(key), valid)
+	return units.Unknown("key", safeKey(key), valid)
 }
 
-// checkEntry refuses an entry of the mapping at path that is a piece of a value.
-// It leaves all else to the decoder, whose errors name the key.
+// checkEntry refuses an entry of the map at path that is really a piece of a value.
+// It leaves other mistakes to the decoder, whose errors quote the key.
 func checkEntry(key string, value *Tree, path []string) error {
 	switch {
 	case !holdsFreeText(path):
 		return nil
-	case value.kind == 0:
+	case value.kind == emptyNode:
 		return errBareText
 	case strings.ContainsAny(key, " :="):
 		return errNotAName
