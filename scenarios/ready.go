@@ -19,7 +19,7 @@ func (s *Scenario) CheckEnvironment() error {
 		if v.Target == nil {
 			continue
 		}
-		if err := g.CheckHTTP(v.Target.HTTP); err != nil {
+		if err := v.Target.CheckStreams(g); err != nil {
 			return v.ErrorAt(err, "target")
 		}
 		if err := v.checkVariables(); err != nil {

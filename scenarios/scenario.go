@@ -157,7 +157,7 @@ func (s *Scenario) PeakRate() float64 {
 // Files lists the key, trace and certificate files that the scenario reads.
 func (s *Scenario) Files() (files []string) {
 	for _, v := range s.Variants {
-files = append(files, settings.Files(&whole{s.Common, v.Setup})...)
+		files = append(files, settings.Files(&whole{s.Common, v.Setup})...)
 	}
 	slices.Sort(files)
 	return slices.Compact(files)

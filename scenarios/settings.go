@@ -10,9 +10,10 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/loadgen"
+	"github.com/cachedrill/cachedrill/loadgen/endpoint"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/target"
 	"github.com/cachedrill/cachedrill/target/cache"
@@ -35,32 +36,32 @@ type Common struct {
 	Faults   []chaos.Step             `yaml:"faults" doc:"What goes wrong, and when."`
 	Abort    []verdict.Abort          `yaml:"abort" doc:"Conditions that stop the load and lift the faults."`
 	Proxies  chaos.Proxies            `yaml:"proxies" doc:"Proxies in front of your own Redis and database."`
-	DBServer servers.DBSettings       `yaml:"db_server" doc:"The database server that the run starts."`
+	DBServer spec.Database            `yaml:"db_server" doc:"The database server that the run starts."`
 }
 
 // Setup is what a variant may change, apart from Data.
 type Setup struct {
 	target.Settings `yaml:",inline"`
-	Standby         cache.Mitigations     `yaml:"standby" doc:"Settings of the mitigations that enable faults switch on."`
-	Redis           servers.RedisSettings `yaml:"redis" doc:"The Redis that the run starts."`
-	Retries         *loadgen.Retries      `yaml:"retries" doc:"How clients try again; by default they do not."`
-	Target          *Target               `yaml:"target" doc:"Your own service, in place of the reference one."`
-	Expect          []record.Expectation  `yaml:"expect" doc:"What must hold for the variant to pass."`
+	Standby         cache.Mitigations    `yaml:"standby" doc:"Settings of the mitigations that enable faults switch on."`
+	Redis           spec.Redis           `yaml:"redis" doc:"The Redis that the run starts."`
+	Retries         *loadgen.Retries     `yaml:"retries" doc:"How clients try again; by default they do not."`
+	Target          *Target              `yaml:"target" doc:"Your own service, in place of the reference one."`
+	Expect          []record.Expectation `yaml:"expect" doc:"What must hold for the variant to pass."`
 }
 
 // Target is a service that cachedrill does not contain.
 type Target struct {
-	loadgen.HTTP `yaml:",inline"`
-	Command      []string          `yaml:"command" doc:"Starts the service for each run, once the proxies are up. No shell reads it."`
-	Env          map[string]string `yaml:"env" doc:"Added to the environment of command, stop and reset."`
-	Ready        string            `yaml:"ready" doc:"A URL that answers 2xx once the service is ready; by default its port is tried."`
-	StartTimeout time.Duration     `yaml:"start_timeout" default:"60s" min:"1ms" max:"1h" doc:"How long reset may take, and how long the service may take to be ready."`
-	Stop         []string          `yaml:"stop" doc:"Stops what command started, in place of SIGTERM; such as [docker, compose, down]."`
-	StopTimeout  time.Duration     `yaml:"stop_timeout" default:"30s" min:"1ms" max:"1h" doc:"How long the service may take to stop before it is killed."`
-	Reset        []string          `yaml:"reset" doc:"Runs before each run, so that one variant does not warm the next."`
-	RedisKey     string            `yaml:"redis_key" doc:"The Redis key that holds {key}, for expire faults. Needs --allow-expire."`
-	Reference    bool              `yaml:"reference" doc:"The service is cachedrill serve: check its answers against data, and read its counters."`
-	Metrics      Sources           `yaml:"metrics" doc:"Where the hit ratio and database queries come from."`
+	endpoint.HTTP `yaml:",inline"`
+	Command       []string          `yaml:"command" doc:"Starts the service for each run, once the proxies are up. No shell reads it."`
+	Env           map[string]string `yaml:"env" doc:"Added to the environment of command, stop and reset."`
+	Ready         string            `yaml:"ready" doc:"A URL that answers 2xx once the service is ready; by default its port is tried."`
+	StartTimeout  time.Duration     `yaml:"start_timeout" default:"60s" min:"1ms" max:"1h" doc:"How long reset may take, and how long the service may take to be ready."`
+	Stop          []string          `yaml:"stop" doc:"Stops what command started, in place of SIGTERM; such as [docker, compose, down]."`
+	StopTimeout   time.Duration     `yaml:"stop_timeout" default:"30s" min:"1ms" max:"1h" doc:"How long the service may take to stop before it is killed."`
+	Reset         []string          `yaml:"reset" doc:"Runs before each run, so that one variant does not warm the next."`
+	RedisKey      string            `yaml:"redis_key" doc:"The Redis key that holds {key}, for expire faults. Needs --allow-expire."`
+	Reference     bool              `yaml:"reference" doc:"The service is cachedrill serve: check its answers against data, and read its counters."`
+	Metrics       Sources           `yaml:"metrics" doc:"Where the hit ratio and database queries come from."`
 }
 
 // Check leaves the requests to Scenario.CheckEnvironment, since they need the environment.
