@@ -17,6 +17,8 @@ type Abilities struct {
 	// For a user's own service: its keys may be expired; the run started it
 	// and can restart it.
 	Expire, Restart bool
+	// NumericIDs says that keys are named by product number; see ProductIDs.
+	NumericIDs bool
 }
 
 // A Server describes Redis or the database. The zero value is no server.

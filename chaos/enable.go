@@ -20,7 +20,8 @@ func (e *Enable) describe(string) traits {
 }
 
 func (e *Enable) refuse(can Abilities) error {
-	if !can.Reference {
+	// Until every caller lists mitigations only for a service that has them.
+	if len(can.Mitigations) == 0 || !can.Reference && !can.NumericIDs {
 		return errors.New("only the reference service has mitigations to enable; for your own, use exec")
 	}
 	if !slices.Contains(can.Mitigations, e.Mitigation) {

@@ -36,10 +36,10 @@ func (e *Expire) describe(string) traits {
 }
 
 func (e *Expire) refuse(can Abilities) error {
-	if !can.Reference {
-		if !can.Expire {
-			return errors.New("expiring the keys of your own service needs target.redis_key and --allow-expire")
-		}
+	if !can.Reference && !can.Expire {
+		return errors.New("expiring the keys of your own service needs target.redis_key and --allow-expire")
+	}
+	if !can.Reference && !can.NumericIDs {
 		return nil
 	}
 	_, err := ProductIDs(e.IDs, 0)
