@@ -51,7 +51,7 @@ func NewProgress(w io.Writer, h record.Header, terminal bool) *Progress {
 }
 
 // Start announces a run.
-func (p *Progress) Start(s record.Start) {
+func (p *Progress) Start(s record.Start) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	text := format.Plain(s.Variant)
@@ -64,15 +64,17 @@ func (p *Progress) Start(s record.Start) {
 	p.pending, p.status = nil, ""
 	p.finalAt, p.provisionalUntil = time.Now(), 0
 	p.say(strings.Join(wrap(text, terminalWidth-2), "\n  "))
+	return nil
 }
 
 // Interval takes each interval as it closes.
-func (p *Progress) Interval(in record.Interval) {
+func (p *Progress) Interval(in record.Interval) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.pending = append(p.pending, in); in.Until()-p.pending[0].From >= p.every {
 		p.show()
 	}
+	return nil
 }
 
 // Provisional takes the intervals that are past but not closed, oldest first. One
@@ -95,17 +97,18 @@ func (p *Progress) Provisional(open []record.Interval) {
 	p.draw(p.streamFigures(latest) + "  so far; " + format.Count(waiting) + " in flight")
 }
 
-// FaultStarted announces a fault as it begins.
-func (p *Progress) FaultStarted(f record.Fault) {
+// FaultStart announces a fault as it begins.
+func (p *Progress) FaultStart(f record.Fault) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.announced[idOf(f)] = true
 	p.say("  " + format.Plain(fmt.Sprintf("fault at %s: %s", format.Instant(f.At), faultName(f))))
+	return nil
 }
 
 // Fault tells of a fault that is over. One that took no time and went well is
 // not announced twice.
-func (p *Progress) Fault(f record.Fault) {
+func (p *Progress) Fault(f record.Fault) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	announced := p.announced[idOf(f)]
@@ -115,11 +118,12 @@ func (p *Progress) Fault(f record.Fault) {
 	case f.Error != "":
 		text += ": " + f.Error
 	case announced && f.Until <= f.At:
-		return
+		return nil
 	case announced:
 		text = fmt.Sprintf("fault over at %s: %s", format.Instant(f.Until), faultName(f))
 	}
 	p.say("  " + format.Plain(text))
+	return nil
 }
 
 // A faultID matches the end of a fault with its start.
@@ -133,7 +137,7 @@ func idOf(f record.Fault) faultID { return faultID{f.Kind, f.Name, f.Planned} }
 func faultName(f record.Fault) string { return cmp.Or(f.Label, f.Name, f.Kind) }
 
 // End finishes the run's last line.
-func (p *Progress) End() {
+func (p *Progress) End(record.End) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.pending) > 0 {
@@ -143,6 +147,7 @@ func (p *Progress) End() {
 		p.status = ""
 		fmt.Fprint(p.w, clearLine)
 	}
+	return nil
 }
 
 // say prints a line that stays, above the one that is redrawn.

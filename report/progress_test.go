@@ -50,10 +50,10 @@ func TestProgressAnnouncesAFaultAsItStarts(t *testing.T) {
 	var out strings.Builder
 	p := NewProgress(&out, record.Header{}, false)
 	expire := record.Fault{Kind: "expire", Label: "Key expired", At: time.Second, Until: time.Second}
-	p.FaultStarted(expire)
+	p.FaultStart(expire)
 	p.Fault(expire)
 	down := record.Fault{Kind: "redis_down", Label: "Redis cut off", At: 2 * time.Second}
-	p.FaultStarted(down)
+	p.FaultStart(down)
 	down.Until = 5 * time.Second
 	p.Fault(down)
 	want := "  fault at 1 s: Key expired\n  fault at 2 s: Redis cut off\n  fault over at 5 s: Redis cut off\n"

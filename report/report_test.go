@@ -321,7 +321,7 @@ func TestProgress(t *testing.T) {
 			p.Interval(in)
 		}
 		p.Fault(run.Faults[1])
-		p.End()
+		p.End(run.End)
 		return out.String()
 	}
 	rec := incident(25*time.Second, 50*time.Millisecond, 1)

@@ -1,14 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
-	"io"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/study"
+	"github.com/cachedrill/cachedrill/report/studyreport"
 )
 
 func ablateCommand() *cobra.Command {
@@ -21,9 +21,7 @@ buys and costs, and print the smallest set found that meets the expectations.`,
 		Example: "  cachedrill ablate scraping\n  cachedrill ablate incident --scale 0.1",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return sf.study(cmd, args[0], func(setup study.Setup) (found, string, error) {
-				return study.Ablate(cmd.Context(), setup)
-			})
+			return runStudy(cmd, &sf, args[0], study.Ablate, studyreport.Ablation)
 		},
 	}
 	sf.add(cmd, 2)
@@ -46,32 +44,30 @@ func (f *studyFlags) add(cmd *cobra.Command, repeat int) {
 	cmd.Flags().IntVar(&f.repeat, "repeat", repeat, "an answer must pass `N` runs, on seeds that count up")
 }
 
-// found is what a study comes to.
-type found interface {
-	Save(dir string) error
-	WriteText(io.Writer)
-	ExitCode() int
-}
-
-func (f *studyFlags) study(cmd *cobra.Command, nameOrFile string, run func(study.Setup) (found, string, error)) error {
+// runStudy runs the study that a command names, then saves and prints its report.
+func runStudy[Finding any](
+	cmd *cobra.Command, f *studyFlags, nameOrFile string,
+	run func(context.Context, study.Setup) (Finding, string, error), render func(Finding) studyreport.Report,
+) error {
 	d, err := f.scenario.open(nameOrFile)
 	if err != nil {
 		return err
 	}
 	lab := f.lab.lab(cmd)
 	defer closeRunner(cmd, lab)
-	result, dir, err := run(study.Setup{
+	found, dir, err := run(cmd.Context(), study.Setup{
 		Runner: lab, Document: d, Options: f.scenario.Options, Repeat: f.repeat,
 		Dir: func(scenario string) string { return outDir(f.out, scenario+"-"+cmd.Name()) },
 	})
 	if err != nil {
 		return whileRunning(err)
 	}
+	result := render(found)
 	err = result.Save(dir)
-	result.WriteText(cmd.OutOrStdout())
+	fmt.Fprint(cmd.OutOrStdout(), result.Text())
 	if err != nil {
 		return breakdown{err}
 	}
-	fmt.Fprintln(cmd.OutOrStdout(), "Report:", filepath.Join(dir, finding.Summary))
+	fmt.Fprintln(cmd.OutOrStdout(), "Report:", filepath.Join(dir, studyreport.Summary))
 	return exitCode(result.ExitCode())
 }

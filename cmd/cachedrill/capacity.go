@@ -1,12 +1,15 @@
 package main
 
 import (
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/study"
 	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/studyreport"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -14,7 +17,7 @@ func capacityCommand() *cobra.Command {
 	var (
 		sf   studyFlags
 		find string
-		q    = study.Questions{Precision: 0.05, Load: study.Span{Low: 0.03, High: 100}}
+		opts = study.CapacityOptions{Precision: 0.05, Load: study.Range{Low: 0.03, High: 100}}
 	)
 	cmd := &cobra.Command{
 		Use:   "capacity NAME|FILE",
@@ -27,49 +30,59 @@ With --vary, find the least or most of one setting instead.`,
   cachedrill capacity shop.yaml --vary target.env.POOL_SIZE=1..64`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if find != "" && q.Vary == nil {
+			if find != "" && opts.Vary == nil {
 				return errors.New("--find goes with --vary")
-			} else if q.Vary != nil {
-				q.Vary.Find = find
 			}
-			return sf.study(cmd, args[0], func(setup study.Setup) (found, string, error) {
-				return study.Capacity(cmd.Context(), setup, q)
-			})
+			if opts.Vary != nil {
+				opts.Vary.Find = find
+			}
+			search := func(ctx context.Context, setup study.Setup) (*finding.Capacity, string, error) {
+				return study.Capacity(ctx, setup, opts)
+			}
+			return runStudy(cmd, &sf, args[0], search, studyreport.Capacity)
 		},
 	}
 	sf.add(cmd, 3)
 	flags := cmd.Flags()
 	flags.Func("vary", "search a setting in place of the load, as `PATH=LOW..HIGH`", func(text string) (err error) {
-		if q.Vary != nil {
+		if opts.Vary != nil {
 			return errors.New("one setting is varied at a time")
 		}
-		q.Vary, err = study.ParseSetting(text)
+		opts.Vary, err = study.ParseSetting(text)
 		return err
 	})
-	flags.Func("find", "with --vary, find the `least` or the most that passes (default: whichever the ends of the range suggest)", func(text string) error {
-		if find = text; find != "least" && find != "most" {
+	const findUsage = "with --vary, find the `least` or the most that passes " +
+		"(default: whichever the ends of the range suggest)"
+	flags.Func("find", findUsage, func(text string) error {
+		find = text
+		if find != "least" && find != "most" {
 			return errors.New("write least or most")
 		}
 		return nil
 	})
 	flags.Func("load", "try multiples of the traffic in `LOW..HIGH` (default 0.03..100)", func(text string) (err error) {
-		q.Load, err = study.ParseSpan(text)
-		if q.Load.Whole = false; err == nil && (q.Load.Unit != record.Number || q.Load.Low < 0.001 || q.Load.High > 10_000) {
+		opts.Load, err = study.ParseRange(text)
+		opts.Load.Whole = false // 1..4 allows 2.5 times the traffic
+		isSensible := opts.Load.Unit == record.Number && opts.Load.Low >= 0.001 && opts.Load.High <= 10_000
+		if err == nil && !isSensible {
 			return errors.New("write multiples of the traffic from 0.001 to 10000, such as 0.5..4")
 		}
 		return err
 	})
 	flags.Func("precision", "stop when the bracket is this `SHARE` wide (default 5%)", func(text string) error {
 		share, err := units.ParseRatio(text)
-		if q.Precision = float64(share); err == nil && share < 0.01 {
+		opts.Precision = float64(share)
+		if err == nil && share < 0.01 {
 			return errors.New("the finest is 1%")
 		}
 		return err
 	})
-	flags.StringSliceVar(&q.Only, "only", nil, "make only these `SEARCHES`: drill, warm, recovery")
-	flags.StringVar(&q.Loss, "loss", "", "the scenario's `FAULT` that loses the cache, by name or kind (default: a flush)")
-	flags.Func("recover-within", "the `TIME` allowed for recovery (default 5s or five timeouts, whichever is longer)", func(text string) (err error) {
-		if q.RecoverWithin, err = units.ParseDuration(text); err == nil && q.RecoverWithin == 0 {
+	flags.StringSliceVar(&opts.Only, "only", nil, "make only these `SEARCHES`: drill, warm, recovery")
+	flags.StringVar(&opts.Loss, "loss", "", "the scenario's `FAULT` that loses the cache, by name or kind (default: a flush)")
+	const recoverUsage = "the `TIME` allowed for recovery (default 5s or five timeouts, whichever is longer)"
+	flags.Func("recover-within", recoverUsage, func(text string) (err error) {
+		opts.RecoverWithin, err = units.ParseDuration(text)
+		if err == nil && opts.RecoverWithin == 0 {
 			return errors.New("allow more than 0s")
 		}
 		return err

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"bytes"
-	"io"
+	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/analysis/compare"
 	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/comparereport"
 )
 
 func compareCommand() *cobra.Command {
@@ -20,17 +21,18 @@ func compareCommand() *cobra.Command {
 		Floors:     map[record.Metric]time.Duration{},
 	}
 	cmd := &cobra.Command{
-		Use:     "compare BASE NEW",
-		Short:   "The regression gate: is NEW worse than BASE? Each is DIR or DIR:VARIANT",
-		Example: "  cachedrill compare base new --tolerance p99=20% --markdown comment.md\n  cachedrill compare both:base both:new",
-		Args:    cobra.ExactArgs(2),
+		Use:   "compare BASE NEW",
+		Short: "The regression gate: is NEW worse than BASE? Each is DIR or DIR:VARIANT",
+		Example: `  cachedrill compare base new --tolerance p99=20% --markdown comment.md
+  cachedrill compare both:base both:new`,
+		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			read := map[string]*record.Record{}
-			base, err := readSide(args[0], read)
+			records := map[string]*record.Record{}
+			base, err := readSide(args[0], records)
 			if err != nil {
 				return err
 			}
-			next, err := readSide(args[1], read)
+			next, err := readSide(args[1], records)
 			if err != nil {
 				return err
 			}
@@ -38,18 +40,20 @@ func compareCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for _, err := range []error{
-				result.WriteText(cmd.OutOrStdout()),
-				writeFile(markdown, result.WriteMarkdown), writeFile(junit, result.WriteJUnit), writeFile(json, result.WriteJSON),
-			} {
-				if err != nil {
-					return err
-				}
+			fmt.Fprint(cmd.OutOrStdout(), comparereport.Text(result))
+			err = errors.Join(
+				writeComparison(markdown, result, comparereport.Markdown),
+				writeComparison(junit, result, comparereport.JUnit),
+				writeComparison(json, result, comparereport.JSON),
+			)
+			if err != nil {
+				return err
 			}
 			return exitCode(result.Verdict.ExitCode())
 		},
 	}
-	cmd.Flags().Func("tolerance", "how much worse a metric may be, as `METRIC=20%`; may be repeated", func(text string) error {
+	const toleranceUsage = "how much worse a metric may be, as `METRIC=20%`; may be repeated"
+	cmd.Flags().Func("tolerance", toleranceUsage, func(text string) error {
 		metric, tolerance, err := compare.ParseTolerance(text)
 		limits.Tolerances[metric] = tolerance
 		return err
@@ -70,25 +74,29 @@ func compareCommand() *cobra.Command {
 }
 
 // readSide reads DIR or DIR:VARIANT. Both may hold colons, so the folder is the longest that exists.
-func readSide(arg string, read map[string]*record.Record) (side compare.Side, err error) {
+// records holds those that were read already, by folder.
+func readSide(arg string, records map[string]*record.Record) (side compare.Side, err error) {
 	dir := arg
-	for _, missing := os.Stat(dir); missing != nil && strings.Contains(dir, ":"); _, missing = os.Stat(dir) {
+	for strings.Contains(dir, ":") {
+		if _, err := os.Stat(dir); err == nil {
+			break
+		}
 		dir = dir[:strings.LastIndex(dir, ":")]
 	}
-	if read[dir] == nil {
-		read[dir], err = record.Read(dir)
+	if records[dir] == nil {
+		records[dir], err = record.Read(dir)
 	}
-	return compare.Side{Label: arg, Variant: strings.TrimPrefix(arg[len(dir):], ":"), Record: read[dir]}, err
+	return compare.Side{Label: arg, Variant: strings.TrimPrefix(arg[len(dir):], ":"), Record: records[dir]}, err
 }
 
-// writeFile does nothing if no file was asked for.
-func writeFile(name string, write func(io.Writer) error) error {
-	if name == "" {
+// writeComparison does nothing if no file was asked for.
+func writeComparison(path string, result compare.Result, render func(compare.Result) ([]byte, error)) error {
+	if path == "" {
 		return nil
 	}
-	var text bytes.Buffer
-	if err := write(&text); err != nil {
+	content, err := render(result)
+	if err != nil {
 		return err
 	}
-	return os.WriteFile(name, text.Bytes(), 0o666)
+	return os.WriteFile(path, content, 0o666)
 }

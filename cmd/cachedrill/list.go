@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cachedrill/cachedrill/report/document"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -14,14 +15,20 @@ func listCommand() *cobra.Command {
 		Short: "List the built-in scenarios",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			table := document.NewTable("", "")
 			for _, name := range scenarios.Names() {
 				s, err := new(scenarioFlags).resolve(name)
 				if err != nil {
 					return err
 				}
-				fmt.Fprintf(cmd.OutOrStdout(), "%-12s %s\n", name, s.Description)
+				table.AddText(name, s.Description)
 			}
-			return nil
+			return printTable(cmd, table)
 		},
 	}
+}
+
+func printTable(cmd *cobra.Command, table document.Table) error {
+	_, err := fmt.Fprint(cmd.OutOrStdout(), document.Document{{table}}.Text(document.Terminal{}))
+	return err
 }

@@ -3,16 +3,18 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/plan"
+	"github.com/cachedrill/cachedrill/report/planreport"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
-// traceAlone stands in for a scenario. Its catalogue grows to hold the trace's keys.
-const traceAlone = "{duration: 24h, data: {products: 1}}"
+// traceScenario stands in for a scenario. Its catalogue grows to hold the trace's keys.
+const traceScenario = "{duration: 24h, data: {products: 1}}"
 
 func planCommand() *cobra.Command {
 	var (
@@ -33,7 +35,7 @@ func planCommand() *cobra.Command {
 			case (len(args) == 1) == (trace != ""):
 				return errors.New("plan takes either a scenario or --trace FILE")
 			case trace != "":
-				s, err = sf.traced(trace, rate)
+				s, err = sf.resolveTrace(trace, rate)
 			case rate != "":
 				return errors.New("--rate goes with --trace; for a scenario use --scale, or --set traffic.NAME.rate=R")
 			default:
@@ -42,18 +44,19 @@ func planCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			of := plan.Of
+			estimateOf := plan.Of
 			if trace != "" {
-				of = plan.OfSample
+				estimateOf = plan.OfSample
 			}
-			estimate, err := of(s)
+			estimate, err := estimateOf(s)
 			switch {
 			case err != nil:
 				return err
 			case asJSON:
 				return json.NewEncoder(cmd.OutOrStdout()).Encode(estimate)
 			}
-			return estimate.WriteText(cmd.OutOrStdout())
+			_, err = fmt.Fprint(cmd.OutOrStdout(), planreport.Text(estimate))
+			return err
 		},
 	}
 	sf.add(cmd)
@@ -63,8 +66,9 @@ func planCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *scenarioFlags) traced(file, rate string) (*scenarios.Scenario, error) {
-	d, err := scenarios.Parse("plan", ".", []byte(traceAlone))
+// resolveTrace makes a scenario whose only traffic is a trace.
+func (f *scenarioFlags) resolveTrace(file, rate string) (*scenarios.Scenario, error) {
+	d, err := scenarios.Parse("plan", ".", []byte(traceScenario))
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +76,8 @@ func (f *scenarioFlags) traced(file, rate string) (*scenarios.Scenario, error) {
 	if rate != "" {
 		d = d.With("--rate", rate, "traffic", "trace", "rate")
 	}
-	if d, err = d.Set(f.sets...); err != nil {
+	d, err = d.Set(f.sets...)
+	if err != nil {
 		return nil, err
 	}
 	return d.Resolve(f.Options)

@@ -2,12 +2,15 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/loadgen/trace"
+	"github.com/cachedrill/cachedrill/report/document"
 )
 
 func traceCommand() *cobra.Command {
@@ -36,7 +39,7 @@ func traceCommand() *cobra.Command {
 			case asJSON:
 				return json.NewEncoder(cmd.OutOrStdout()).Encode(summary)
 			}
-			return summary.WriteText(cmd.OutOrStdout())
+			return printTable(cmd, traceTable(summary))
 		},
 	}
 	for name, setting := range declared.Properties {
@@ -53,3 +56,33 @@ func traceCommand() *cobra.Command {
 }
 
 func flagName(setting string) string { return strings.ReplaceAll(setting, "_", "-") }
+
+func traceTable(s trace.Summary) document.Table {
+	table := document.NewTable("", "")
+	table.AddText("format", s.Format)
+	table.AddText("requests", fmt.Sprintf("%d, %d of them writes", s.Requests, s.Writes))
+	table.AddText("distinct keys", fmt.Sprintf("%d, %d of them seen once", s.DistinctKeys, s.KeysSeenOnce))
+	table.AddText("hottest key", fmt.Sprintf("%.3g%% of requests", 100*s.TopKeyShare))
+	skew := "too few repeated keys to tell"
+	if s.Skew != nil {
+		skew = fmt.Sprintf("%.2f (Zipf exponent; off by at most %.1f%% of requests)", *s.Skew, *s.SkewError*100)
+	}
+	table.AddText("skew", skew)
+	if s.MeanRate != nil {
+		length := time.Duration(*s.Seconds * float64(time.Second)).Round(time.Millisecond)
+		timing := fmt.Sprintf("%v, %.2f/s on average, %d in the busiest second", length, *s.MeanRate, *s.PeakRate)
+		table.AddText("timing", timing)
+	}
+	if s.Late > 0 {
+		table.AddText("late", fmt.Sprintf("%d requests are too far out of order to keep their time", s.Late))
+	}
+	if s.WritesLeftOut+s.OthersLeftOut > 0 {
+		table.AddText("left out", fmt.Sprintf("%d writes, %d other operations", s.WritesLeftOut, s.OthersLeftOut))
+	}
+	skipped := "0"
+	if s.SkippedLines > 0 {
+		skipped = fmt.Sprintf("%d; the first is %s", s.SkippedLines, s.FirstSkipped)
+	}
+	table.AddText("skipped lines", skipped)
+	return table
+}

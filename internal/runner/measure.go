@@ -105,7 +105,7 @@ func (m *measurement) playFaults(ctx context.Context, t0 time.Time) {
 		Steps: m.stage.faults, Targets: m.stage.rig, Output: m.stage.output,
 		Started: func(f record.Fault) {
 			m.stopAt(m.writer.FaultStart(f))
-			m.progress.FaultStarted(f)
+			m.progress.FaultStart(f)
 		},
 		Ended: func(f record.Fault) {
 			undoFailed := chaos.UndoFailed(f)

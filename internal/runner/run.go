@@ -111,7 +111,7 @@ func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int, e
 	}
 	s.progress.Start(start)
 	run, err := s.measure(ctx, st, start)
-	s.progress.End()
+	s.progress.End(record.End{})
 
 	var discarded *attempt
 	if err == nil && ctx.Err() == nil && s.mayRedo() {

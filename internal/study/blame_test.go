@@ -16,6 +16,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/report/studyreport"
 )
 
 func TestTheServiceIsTheLimitOnlyAfterTwoMisses(t *testing.T) {
@@ -102,10 +103,10 @@ expect: [{metric: availability, above: 90%%}]`, service.URL))
 	if found.Verdict != verdict.Invalid || r.Limit != finding.Cap && !stalled {
 		t.Errorf("verdict %s: %+v", found.Verdict, r)
 	}
-	if err := found.Save(dir); err != nil {
+	if err := studyreport.Capacity(found).Save(dir); err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range []string{finding.Summary, "capacity.json"} {
+	for _, name := range []string{studyreport.Summary, "capacity.json"} {
 		text, err := os.ReadFile(filepath.Join(dir, name))
 		if err != nil || strings.Contains(string(text), "written-") || strings.Contains(string(text), "tok-from") {
 			t.Errorf("%s holds a secret, or cannot be read (%v):\n%s", name, err, text)

@@ -12,6 +12,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/studyreport"
 )
 
 // scraped is judged on a count, which a busy machine does not change: each
@@ -50,10 +51,10 @@ func TestCapacityOfARealService(t *testing.T) {
 	if err != nil || verdict.Judge(rec).Verdict != verdict.Fail {
 		t.Errorf("the failed probe's record does not fail: %v", err)
 	}
-	if err := found.Save(dir); err != nil {
+	if err := studyreport.Capacity(found).Save(dir); err != nil {
 		t.Fatal(err)
 	}
-	if page, _ := os.ReadFile(filepath.Join(dir, finding.Summary)); !strings.Contains(string(page), "modelled database") {
+	if page, _ := os.ReadFile(filepath.Join(dir, studyreport.Summary)); !strings.Contains(string(page), "modelled database") {
 		t.Errorf("the summary hides the model:\n%s", page)
 	}
 }

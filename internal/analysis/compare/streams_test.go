@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"encoding/json"
 	"math"
 	"slices"
 	"strings"
@@ -231,7 +232,7 @@ func TestEachStreamAndEachRunCounts(t *testing.T) {
 				t.Errorf("got %s, want %s and %q in:\n%s", r.Verdict, c.want, c.says, said)
 			}
 			checkFiguresAgree(t, r)
-			if err := r.WriteJSON(&strings.Builder{}); err != nil {
+			if _, err := json.Marshal(r); err != nil {
 				t.Error(err)
 			}
 		})
@@ -322,25 +323,6 @@ func TestInputsAndSourcesMustMatch(t *testing.T) {
 			}
 		} else if err != nil || r.Verdict != Pass || !strings.Contains(strings.Join(r.Notes, "\n"), c.note) {
 			t.Errorf("%s: got %s, %q, %v", c.name, r.Verdict, r.Notes, err)
-		}
-	}
-}
-
-func TestAStreamsNameStaysInItsCell(t *testing.T) {
-	rec := twoStreams()
-	rec.Streams[1] = "x`|<b>\t\n@team\x1b[31m"
-	r := compared(t, rec, rec)
-	var text, markdown strings.Builder
-	if err := r.WriteText(&text); err != nil || strings.ContainsAny(text.String(), "\x1b\t") {
-		t.Errorf("%v in:\n%s", err, &text)
-	}
-	if err := r.WriteMarkdown(&markdown); err != nil {
-		t.Fatal(err)
-	}
-	for line := range strings.Lines(markdown.String()) {
-		inOneSpan := strings.HasPrefix(line, "| `") && strings.Count(line, "`") == 2
-		if strings.Contains(line, "@team") && (!inOneSpan || strings.Count(line, "|") != len(headings)+1) {
-			t.Errorf("the name breaks out: %s", line)
 		}
 	}
 }

@@ -1,12 +1,8 @@
 package finding
 
 import (
-	"cmp"
-	"fmt"
-	"io"
 	"slices"
 
-	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -80,105 +76,35 @@ func (c *Capacity) Search(name string) *Search {
 	return nil
 }
 
-// WriteText writes the finding for a terminal.
-func (c *Capacity) WriteText(w io.Writer) { writeText(w, c.sections()) }
-
-// Save writes capacity.json, capacity.png and the summary into dir.
-func (c *Capacity) Save(dir string) error {
-	return save(dir, "capacity", c, c.Study, c.sections(), c.plot())
+// AlwaysRecovers reports whether the service recovered at the highest load that it was seen to hold.
+func (c *Capacity) AlwaysRecovers() bool {
+	recovery := c.Search(Recovery)
+	return recovery != nil && c.Search(Warm) != nil && recovery.Confirmed && recovery.Limit == Range
 }
 
-func (c *Capacity) title() string {
-	return fmt.Sprintf("Capacity of %s, variant %s", c.Scenario, c.Variant)
-}
+// VariesSetting reports whether the search was of a setting rather than the load.
+func (s Search) VariesSetting() bool { return s.Path != "" }
 
-func (c *Capacity) sections() []section {
-	answers := section{title: c.title(), table: [][]string{{"Question", "Answer", "Fails at", "Limit"}}}
-	if zone := c.zoneText(); zone != "" {
-		answers.items = []string{zone}
-	}
-	var details, probes []section
-	for _, s := range c.Searches {
-		answers.table = append(answers.table, []string{s.Question, s.answer(), s.failure(), s.limit()})
-		if items := s.explain(); len(items) > 0 {
-			details = append(details, section{title: s.Question, items: items})
-		}
-		probes = append(probes, s.probeTable())
-	}
-	return slices.Concat([]section{answers}, details, c.closing(), probes)
-}
+// FailureConfirmed reports whether enough runs missed at Fails to put it down to the service.
+func (s Search) FailureConfirmed() bool { return s.Fails != nil && s.Fails.Missed >= Confirming }
 
-func (c *Capacity) zoneText() string {
-	if z := c.DangerZone; z != nil {
-		return fmt.Sprintf("Danger zone: from %s to %s requests/s the service looks well, but does not recover in time if it loses its cache.",
-			format.Number(z.From), format.Number(z.Until))
-	}
-	if r, w := c.Search(Recovery), c.Search(Warm); r != nil && w != nil && r.Confirmed && r.Limit == Range {
-		return "No danger zone: the service recovers at the highest load that it was seen to hold."
-	}
-	return ""
-}
+// A Bound says where the service's own limit lies, seen from a search's answer.
+type Bound int
 
-func (s Search) level(l Level) string {
-	if s.Path != "" {
-		return l.Text
-	}
-	return fmt.Sprintf("%s/s (%s)", format.Number(l.Rate), l.Text)
-}
+// The bounds.
+const (
+	Exact Bound = iota
+	AtLeast
+	AtMost
+)
 
-func (s Search) answer() string {
+// Bound is Exact unless something other than the service ended the search. Passes must not be nil.
+func (s Search) Bound() Bound {
 	switch {
-	case s.Passes == nil:
-		return "none found"
-	case !s.Confirmed:
-		return s.level(s.Passes.Level) + ", unconfirmed"
-	case s.Limit != Service && s.Path == "":
-		return "at least " + s.level(s.Passes.Level)
-	case s.Limit != Service && s.Fails != nil && s.Fails.Value < s.Passes.Value:
-		return "at most " + s.level(s.Passes.Level)
-	case s.Limit != Service && s.Fails != nil:
-		return "at least " + s.level(s.Passes.Level)
+	case s.Limit == Service, s.VariesSetting() && s.Fails == nil:
+		return Exact
+	case s.VariesSetting() && s.Fails.Value < s.Passes.Value:
+		return AtMost
 	}
-	return s.level(s.Passes.Level)
-}
-
-func (s Search) failure() string {
-	if s.Fails == nil || s.Fails.Missed < Confirming {
-		return "–"
-	}
-	return s.level(s.Fails.Level)
-}
-
-func (s Search) limit() string {
-	names := map[Limit]string{
-		Service: "the service", Machine: "this machine", Cap: "cachedrill's cap on connections", Range: "the range searched",
-	}
-	return cmp.Or(names[s.Limit], "not known")
-}
-
-func (s Search) explain() (items []string) {
-	if p := s.Passes; p != nil {
-		item := fmt.Sprintf("%s passed %d of %d runs", p.Text, p.Met, p.Met+p.Missed)
-		if f := s.Fails; f != nil && f.Missed > 0 {
-			item += fmt.Sprintf("; %s failed %d of %d", f.Text, f.Missed, f.Met+f.Missed)
-		}
-		items = append(items, item+".")
-	}
-	for _, broke := range s.Broke {
-		items = append(items, fmt.Sprintf("Broke first, at %s: %s.", s.Fails.Text, broke))
-	}
-	if s.Cause != "" {
-		items = append(items, s.Cause)
-	}
-	return append(items, s.Notes...)
-}
-
-func (s Search) probeTable() section {
-	table := [][]string{{cmp.Or(s.Path, "Load"), "Outcome", "Availability", "p99", "Why", "Record"}}
-	for _, p := range s.Probes {
-		table = append(table, []string{
-			s.level(p.Level), string(p.Outcome), show(record.Share, p.Availability), p.p99Text(), p.firstReason(), p.Folder,
-		})
-	}
-	return section{title: "Probes: " + s.Question, table: table, appendix: true}
+	return AtLeast
 }

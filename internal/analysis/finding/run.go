@@ -1,10 +1,10 @@
-// Package finding holds what a study of many runs found, and writes it as
-// text, Markdown, JSON and a plot.
+// Package finding holds what a study of many runs found: a Capacity or an Ablation, each with its Runs.
+// Package study fills these in, package studyreport renders them, and their JSON tags are the format of
+// capacity.json and ablation.json.
 package finding
 
 import (
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
-	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -80,18 +80,4 @@ type Figures struct {
 	DBShedPeak    *float64 `json:"db_shed_peak"`
 	RedisMemory   *float64 `json:"redis_memory_bytes"`
 	ProcessMemory *float64 `json:"process_memory_bytes"`
-}
-
-func (f Figures) p99Text() string {
-	if f.P99TimedOut {
-		return format.Timeout
-	}
-	return show(record.Seconds, f.P99)
-}
-
-func (r Run) firstReason() string {
-	if len(r.Reasons) == 0 {
-		return ""
-	}
-	return r.Reasons[0]
 }

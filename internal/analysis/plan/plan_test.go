@@ -210,23 +210,6 @@ func TestExtremesGiveNumbers(t *testing.T) {
 	}
 }
 
-func TestTextIsLabelledAndWarns(t *testing.T) {
-	p, err := Of(resolved(t, `{duration: 2s, phases: {calm: 0s, peak: 1s},
-		traffic: {a: {from: 1s, rate: 9k, keys: {absent: random}}}, mitigations: {warmup: true}}`))
-	var text strings.Builder
-	if err != nil || p.WriteText(&text) != nil {
-		t.Fatal(err)
-	}
-	for _, want := range []string{
-		"Estimate for test", "long run", "this run", "9,000/s", "may run in: peak.", "never ends",
-		"Not modelled: warmup", "Assumptions",
-	} {
-		if !strings.Contains(text.String(), want) {
-			t.Errorf("no %q in:\n%s", want, &text)
-		}
-	}
-}
-
 func TestOwnServiceIsRefused(t *testing.T) {
 	_, err := Of(resolved(t, `{duration: 1s, traffic: {a: {rate: 1}}, target: {url: "http://127.0.0.1:1/{key}"}}`))
 	if err == nil || !strings.Contains(err.Error(), "remove target") {
