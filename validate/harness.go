@@ -14,6 +14,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/record"
 )
@@ -63,12 +64,12 @@ func silent(t *trial) ([]line, error) {
 
 // counts reads the servers with clients of its own, not with the harness's meters.
 func counts(t *trial) ([]line, error) {
-	cache, err := servers.StartRedis(t.ctx, servers.Local, settings.Default[servers.RedisSettings](), "")
+	cache, err := servers.StartRedis(t.ctx, spec.Local, settings.Default[spec.Redis](), "")
 	if err != nil {
 		return nil, err
 	}
 	defer cache.Close()
-	database, err := servers.StartDB(t.ctx, servers.Local, servers.DBSettings{})
+	database, err := servers.StartDB(t.ctx, spec.Local, spec.Database{})
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -182,7 +182,7 @@ func (b *bench) close(ctx context.Context, err error) error {
 	default:
 		b.study.Verdict, b.study.Stopped = verdict.Invalid, b.secrets.Hide(err.Error())
 	}
-	if b.study.Environment.Redis == servers.Embedded {
+	if b.study.Environment.Redis == spec.Embedded {
 		b.note("Redis was an embedded imitation, which may be the limit itself. For the real servers: make servers")
 	}
 	if scale := b.scaled.Options.Scale; scale != 1 {

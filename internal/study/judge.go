@@ -137,7 +137,7 @@ func figures(rec *record.Record, intervals []record.Interval, streams []string) 
 	if rec.Measures(record.Stale) {
 		f.Stale = measured(w.Share(record.Stale))
 	}
-	if rec.Environment.Link == "direct" {
+	if rec.Environment.InProcess() {
 		f.ProcessMemory = measured(w.Value(record.HarnessMemory))
 	}
 	return f

@@ -61,7 +61,7 @@ func (c *capacity) followScale(path []string) error {
 	if err != nil {
 		return err
 	}
-	if !s.Variants[0].ScalesWhole(path) {
+	if !s.Variants[0].IsScaledInteger(path) {
 		return nil
 	}
 	narrowed := *c.Vary

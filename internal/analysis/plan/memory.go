@@ -4,13 +4,13 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/bits-and-blooms/bloom/v3"
 	"github.com/klauspost/compress/s2"
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/scenarios"
-	"github.com/cachedrill/cachedrill/target"
+	"github.com/cachedrill/cachedrill/target/cache"
+	"github.com/cachedrill/cachedrill/target/catalog"
 )
 
 // Bloom is the filter's size and effect.
@@ -30,8 +30,7 @@ func bloomOf(v scenarios.Variant, products float64) *Bloom {
 	if b == nil {
 		return nil
 	}
-	size, hashes := bloom.EstimateParameters(uint(max(float64(b.Capacity), products)), float64(b.FalsePositive))
-	m, k := float64(size), float64(hashes)
+	m, k := cache.BloomSize(max(float64(b.Capacity), products), float64(b.FalsePositive))
 	f := &Bloom{
 		Bytes: math.Ceil(m / 8), Copies: v.Service.Instances, Shared: b.Shared,
 		FalsePositive: math.Pow(atLeastOne(k*products/m), k),
@@ -68,9 +67,9 @@ func (m *model) newRedisSizes() redisSizes {
 	s := redisSizes{fixed: emptyRedis, limit: float64(m.Redis.MaxMemory), shards: 1, copies: 1}
 	s.nullMarker = keySize(0, tablesWithTTL)
 	switch m.Redis.Topology {
-	case servers.Sentinel:
+	case spec.Sentinel:
 		s.copies = 2
-	case servers.Cluster:
+	case spec.Cluster:
 		s.shards = 3
 		s.fixed, s.limit = s.shards*s.fixed, s.shards*s.limit
 	}
@@ -91,7 +90,7 @@ func (m *model) newRedisSizes() redisSizes {
 		s.product = keySize(1, tables) + float64(fullParts)*keySize(part, tables) + keySize(lastPart, tables)
 		s.productSlots *= float64(fullParts + 2)
 	default:
-		compressed := s2.EncodeBetter(nil, target.NewCatalog(m.Data).Product(1, 1).Body)
+		compressed := s2.EncodeBetter(nil, catalog.New(m.Data).Product(1, 1).Body)
 		s.product = keySize(len(compressed), tables)
 	}
 	return s

@@ -63,7 +63,7 @@ func Of(s *scenarios.Scenario) (*Plan, error) { return estimate(s, true) }
 func OfSample(s *scenarios.Scenario) (*Plan, error) { return estimate(s, false) }
 
 func estimate(s *scenarios.Scenario, withRun bool) (*Plan, error) {
-	if t := s.Variants[0].Target; t != nil && !t.Reference {
+	if !s.Variants[0].IsReference() {
 		err := errors.New("plan cannot see into your own service; remove target, " +
 			"and describe the service under cache, database, service and mitigations")
 		return nil, s.Variants[0].ErrorAt(err, "target")
