@@ -19,7 +19,7 @@ import (
 //go:embed *.yaml
 var builtIn embed.FS
 
-const maxFile units.Size = 1 << 20
+const maxFileSize units.Size = 1 << 20
 
 // Names lists the built-in scenarios.
 func Names() []string {
@@ -36,8 +36,8 @@ type Document struct {
 	Text []byte // as written
 	Dir  string // where its files and commands are
 
-	name     string
-	original *settings.Tree
+	name     string         // of the file, without its extension
+	original *settings.Tree // before any Set
 	tree     *settings.Tree
 	sets     []string // the paths that Set changed
 }
@@ -55,7 +55,7 @@ func Open(nameOrFile string) (Document, error) {
 		return Document{}, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, int64(maxFile)+1))
+	text, err := io.ReadAll(io.LimitReader(file, int64(maxFileSize)+1))
 	if err != nil {
 		return Document{}, err
 	}
@@ -64,13 +64,16 @@ func Open(nameOrFile string) (Document, error) {
 
 // Parse reads a scenario's text. Errors call it file.
 func Parse(file, dir string, text []byte) (Document, error) {
-	if len(text) > int(maxFile) {
-		return Document{}, fmt.Errorf("%s is over the limit of %v for a scenario", file, maxFile)
+	if len(text) > int(maxFileSize) {
+		return Document{}, fmt.Errorf("%s is over the limit of %v for a scenario", file, maxFileSize)
 	}
 	tree, err := settings.Parse(file, text)
 	name := strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
 	return Document{Text: text, Dir: dir, name: name, original: tree, tree: tree}, err
 }
+
+// namedSections gives what the entries are called in the sections that are written by name.
+var namedSections = map[string]string{"variants": "variant", "traffic": "stream"}
 
 // Set applies each PATH=VALUE. One that a variant may have too, such as
 // database.connections, also overrides every variant's own value.
@@ -82,12 +85,13 @@ func (d Document) Set(assignments ...string) (Document, error) {
 		}
 		dotted, _, _ := strings.Cut(assignment, "=")
 		path := strings.Split(dotted, ".")
-		// A slip in a name would otherwise add a variant or a stream.
-		if what, named := map[string]string{"variants": "variant", "traffic": "stream"}[path[0]]; named && len(path) > 2 && d.tree.At(path[:2]...) == nil {
+		// A mistyped name would otherwise add a variant or a stream.
+		what, byName := namedSections[path[0]]
+		if byName && len(path) > 2 && d.tree.At(path[:2]...) == nil {
 			return d, fmt.Errorf("--set %s: %w", dotted, units.Unknown(what, path[1], d.tree.At(path[0]).Keys()))
 		}
 		for _, name := range tree.At("variants").Keys() {
-			// Otherwise the flag would silently do nothing to that variant.
+			// A variant's own value would hide the new one. Its expect only adds to the top level's.
 			own := slices.Concat([]string{"variants", name}, path)
 			if path[0] != "expect" && tree.At(own...) != nil {
 				tree = tree.With(tree.At(path...), own...)
@@ -112,8 +116,8 @@ func (d Document) YAML() string { return d.tree.YAML() }
 // Variables lists the environment variables that the document refers to.
 func (d Document) Variables() []string { return secret.Names(d.YAML()) }
 
-// With writes plain text at a path, as if the document had said so. Errors
-// about it name where.
+// With returns a copy that has text at a path, as if the file had said so. Errors
+// about that value give where in place of a line.
 func (d Document) With(where, text string, path ...string) Document {
 	value := settings.Text(where, text)
 	d.tree, d.original = d.tree.With(value, path...), d.original.With(value, path...)

@@ -10,7 +10,8 @@ import (
 )
 
 func TestLimitsOutOfReachOrAmbiguousAreRefused(t *testing.T) {
-	const scenario = "duration: 4s\nphases: {early: 0s, late: 2s}\ntraffic: {web: {rate: 100}, batch: {rate: 10, until: 2s}}\n"
+	const scenario = "duration: 4s\nphases: {early: 0s, late: 2s}\n" +
+		"traffic: {web: {rate: 100}, batch: {rate: 10, until: 2s}}\n"
 	for setting, want := range map[string]string{
 		"expect: [{metric: availability, above: 100%}]":                  "nothing is above 100%",
 		"expect: [{metric: ok, above: 100%}]":                            "nothing is above 100%",
@@ -52,7 +53,7 @@ func TestAStoredLimitIsNotRefused(t *testing.T) {
 }
 
 func TestStreamsWhoseKeysMustExist(t *testing.T) {
-	s := must(t, `
+	s := mustResolve(t, `
 duration: 1s
 target: {url: "http://127.0.0.1:1/{key}"}
 traffic:

@@ -1,10 +1,8 @@
 package scenarios
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/cachedrill/cachedrill/internal/secret"
@@ -14,16 +12,16 @@ import (
 // Header describes the scenario for a record, with its secrets hidden. The
 // runner adds what it ran on.
 func (s *Scenario) Header() record.Header {
-	kept := secret.OmitFromScenario(s.Document.tree)
+	recorded := secret.OmitFromScenario(s.Document.tree)
 	h := record.Header{
 		Format: record.Format, Scenario: s.Name, Description: s.Description,
 		Settings: secret.OmitFromScenario(s.Document.original).Flatten(), Seed: s.Seed,
 		Duration: s.Duration, Timeout: s.Timeout, Interval: s.Interval, MaxLag: s.MaxLag,
-		Phases: s.phases(), Streams: s.streams(),
+		Phases: s.sortedPhases(), Streams: s.streamNames(),
 	}
 	h.Environment.Scale = s.Options.Scale
 	for _, path := range s.Document.sets {
-		if value := kept.At(strings.Split(path, ".")...); value != nil {
+		if value := recorded.At(strings.Split(path, ".")...); value != nil {
 			h.Sets = append(h.Sets, path+"="+value.Line())
 		}
 	}
@@ -36,8 +34,9 @@ func (s *Scenario) Header() record.Header {
 		comments = fmt.Sprintf("# Run with every rate multiplied by %v\n%s", s.Options.Load, comments)
 		h.Notes = append(h.Notes, fmt.Sprintf("Every rate of the scenario was multiplied by %.4g.", s.Options.Load))
 	}
-	h.Source = comments + kept.YAML()
+	h.Source = comments + recorded.YAML()
 	h.Runnable = comments + secret.RedactScenario(s.Document.tree).YAML()
+	// The names are hashed too, since a run may take only some of the variants.
 	hash := sha256.New()
 	hash.Write([]byte(h.Source))
 	for _, v := range s.Variants {
@@ -48,21 +47,35 @@ func (s *Scenario) Header() record.Header {
 	return h
 }
 
-func (s *Scenario) streams() (names []string) {
-	for _, stream := range s.Traffic {
-		names = append(names, stream.Name)
+// describe gives what a record says of a variant.
+func (s *Scenario) describe(v Variant) record.Variant {
+	d := record.Variant{Name: v.Name, Expect: v.Expect}
+	if v.Target != nil {
+		d.MustExist = s.mustExist(v.Target)
+		return d
 	}
-	return names
+	d.Mitigations, d.Topology = v.Mitigations.Names(), v.Redis.Topology
+	d.DBConnections, d.DBQueryTime = v.Database.Connections, v.Database.QueryTime
+	if b := v.Cache.Batch; b != nil && b.Expires < s.Duration {
+		label := "Hot key due"
+		if top := min(b.Top, v.Data.Products); top > 1 {
+			label = fmt.Sprintf("Batch of %v due", top)
+		}
+		d.Marks = []record.Mark{{At: b.Expires, Label: label}}
+	}
+	return d
 }
 
-// phases lists the phases in order of time.
-func (s *Scenario) phases() (phases []record.Phase) {
-	for name, from := range s.Phases {
-		phases = append(phases, record.Phase{Name: name, From: from, Until: s.Duration})
+// mustExist names the streams whose 404s would be a mistake. The reference service
+// needs none: its answers are checked against its data, and a false 404 is wrong.
+func (s *Scenario) mustExist(t *Target) (names []string) {
+	if t.Reference {
+		return nil
 	}
-	slices.SortFunc(phases, func(a, b record.Phase) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Name, b.Name)) })
-	for i := 1; i < len(phases); i++ {
-		phases[i-1].Until = phases[i].From
+	for _, stream := range s.Traffic {
+		if stream.Keys.Absent == nil && !t.Decides404(stream) {
+			names = append(names, stream.Name)
+		}
 	}
-	return phases
+	return names
 }

@@ -19,53 +19,58 @@ import (
 // A scaled run stands for the full one only while load and capacity keep their
 // ratio. Rates scale exactly, but pools and counts of keys are whole numbers: a
 // tenth of 5 workers is 1, which doubles them. So a scale is refused when rounding
-// moves such a setting by more than mostRounding. The database is a model, and
+// moves such a setting by more than maxRoundingError. The database is a model, and
 // can follow a scale exactly: see scaleDatabase.
-const mostRounding = 0.05
+const maxRoundingError = 0.05
 
 const (
-	leastScale = 1e-4
-	mostScale  = 1e4
-	// leastConnections is the smallest fraction of a database connection that is run. With
+	minScale = 1e-4
+	maxScale = 1e4
+	// minConnections is the smallest fraction of a database connection that is run. With
 	// less, two queries that happen to meet wait many times longer than they would at full scale.
-	leastConnections = 0.2
-	// emptyRedis is about what Redis takes with no keys. That part of a memory limit does not scale.
-	emptyRedis units.Size = 1 << 20
+	minConnections = 0.2
+	// emptyRedisSize is about what Redis takes with no keys. That part of a memory limit does not scale.
+	emptyRedisSize units.Size = 1 << 20
+	// epsilon absorbs the error of floating-point products, such as 0.1 * 30.
+	epsilon = 1e-9
 )
 
 // A scaleError says that a scale would change the ratio of load to capacity.
 type scaleError struct {
-	path []string
-	why  string
+	path   []string
+	reason string
 }
 
-func (e *scaleError) Error() string { return e.why }
+func (e *scaleError) Error() string { return e.reason }
 
-// ResolveWithin is Resolve at the largest round scale, up to most, that keeps the
+func isScaleError(err error) bool { return errors.As(err, new(*scaleError)) }
+
+// ResolveWithin is Resolve at the largest round scale, up to limit, that keeps the
 // ratio of load to capacity.
-func (d Document) ResolveWithin(o Options, most float64) (*Scenario, error) {
-	var first error
+func (d Document) ResolveWithin(o Options, limit float64) (*Scenario, error) {
+	var firstErr error
 	for _, scale := range slices.Backward(roundScales()) {
-		if scale > most*(1+1e-9) {
+		if scale > limit*(1+epsilon) {
 			continue
 		}
-		if first != nil && scale < most/10 {
-			break
+		if firstErr != nil && scale < limit/10 {
+			break // a much smaller run would be of little use
 		}
 		o.Scale = scale
 		s, err := d.resolve(o)
 		if err == nil {
 			return s, s.CheckScale()
 		}
-		if !errors.As(err, new(*scaleError)) {
+		if !isScaleError(err) {
 			return nil, err
 		}
-		first = cmp.Or(first, err)
+		firstErr = cmp.Or(firstErr, err)
 	}
-	return nil, cmp.Or(first, fmt.Errorf("that needs a scale under %v", leastScale))
+	return nil, cmp.Or(firstErr, fmt.Errorf("that needs a scale under %v", minScale))
 }
 
-// roundScales lists the scales up to 1 that have one significant digit, and 0.25 and its like, in rising order.
+// roundScales lists 0.1, 0.2, 0.25, 0.3 ... 0.9 and their like from 0.0001 up, then 1.
+// They are parsed from text so that they print as round numbers.
 func roundScales() []float64 {
 	var scales []float64
 	for exponent := -4; exponent < 0; exponent++ {
@@ -77,8 +82,8 @@ func roundScales() []float64 {
 	return append(scales, 1)
 }
 
-// adviseScale adds to a scale's refusal the next larger scale that would do.
-func (d Document) adviseScale(o Options, refusal error) error {
+// suggestScale adds to a scaleError the next larger scale that would be accepted.
+func (d Document) suggestScale(o Options, refusal error) error {
 	asked := o.Scale
 	for _, scale := range roundScales() {
 		if scale <= asked || scale == 1 {
@@ -101,41 +106,47 @@ func (v Variant) IsScaledInteger(path []string) bool {
 }
 
 // scale applies the options' scale and load, and lists the settings that it multiplied.
-func (w *whole) scale(o Options) ([]settings.Scaled, error) {
-	due := w.keysThatFallDue()
-	connections := float64(w.Database.Connections)
-	scaled, err := settings.ApplyScale(w, o.Scale)
+func (c *config) scale(o Options) ([]settings.Scaled, error) {
+	expiring := c.maxExpiringKeys()
+	connections := float64(c.Database.Connections)
+	scaled, err := settings.ApplyScale(c, o.Scale)
 	if err != nil {
 		return nil, err
 	}
-	w.scaleTraffic(o)
+	c.scaleTraffic(o)
 	if o.Scale == 1 {
 		return scaled, nil
 	}
-	w.scaleMemory(o.Scale)
-	scaled = append(scaled, w.scaleRefreshers(o.Scale, due)...)
-	if err := w.checkRatios(scaled, o.Scale); err != nil {
+	c.scaleMemory(o.Scale)
+	scaled = append(scaled, c.scaleRefreshers(o.Scale, expiring)...)
+	if err := c.checkRatios(scaled, o.Scale); err != nil {
 		return nil, err
 	}
-	w.scaleDatabase(connections * o.Scale)
+	c.scaleDatabase(connections * o.Scale)
 	return scaled, nil
 }
 
-// scaleDatabase gives the database the capacity of so many connections, which need not be a whole number.
-// It rounds them up, and rests each after every query for as long as takes the surplus away. A query
-// is thus answered as soon as at full scale, which keeps herds and latencies in ratio too.
-func (w *whole) scaleDatabase(connections float64) {
-	db := &w.Database
-	db.Connections = max(int(math.Ceil(connections-1e-9)), 1)
+// scaleDatabase gives the database the capacity of a fractional number of connections.
+// It rounds the number up, and makes each connection rest after every query so that
+//
+//	Connections / (QueryTime + Rest) = connections / QueryTime
+//
+// A query is answered before the rest, as soon as at full scale, so stampedes and
+// latencies keep their size. From here on, the QueryTime field includes the rest.
+func (c *config) scaleDatabase(connections float64) {
+	db := &c.Database
+	db.Connections = max(int(math.Ceil(connections-epsilon)), 1)
 	surplus := max(float64(db.Connections)/connections-1, 0)
 	db.Rest = time.Duration(math.Round(float64(db.QueryTime) * surplus))
 	db.QueryTime += db.Rest
 }
 
-func (w *whole) scaleTraffic(o Options) {
+// scaleTraffic does what the scale tags cannot: it multiplies the rates by the
+// load, and the speed of a trace with recorded timing by both load and scale.
+func (c *config) scaleTraffic(o Options) {
 	factor := o.Load * o.Scale
-	for i := range w.Traffic {
-		stream := &w.Traffic[i]
+	for i := range c.Traffic {
+		stream := &c.Traffic[i]
 		for j := range stream.Rate {
 			stream.Rate[j].Rate *= units.Rate(o.Load)
 		}
@@ -146,25 +157,25 @@ func (w *whole) scaleTraffic(o Options) {
 }
 
 // scaleMemory keeps Redis's memory limits in ratio to the catalogue.
-func (w *whole) scaleMemory(factor float64) {
+func (c *config) scaleMemory(factor float64) {
 	scale := func(limit *units.Size) {
-		if *limit > emptyRedis {
-			*limit = emptyRedis + units.Size(float64(*limit-emptyRedis)*factor)
+		if *limit > emptyRedisSize {
+			*limit = emptyRedisSize + units.Size(float64(*limit-emptyRedisSize)*factor)
 		}
 	}
-	scale(&w.Redis.MaxMemory)
-	for _, step := range w.Faults {
+	scale(&c.Redis.MaxMemory)
+	for _, step := range c.Faults {
 		if step.RedisMemory != nil {
 			scale(&step.RedisMemory.MaxMemory)
 		}
 	}
 }
 
-// keysThatFallDue is the most keys that can need refreshing at once.
-func (w *whole) keysThatFallDue() units.Count {
-	switch batch := w.Cache.Batch; {
-	case w.Cache.TTL <= w.Settle+w.Duration:
-		return w.Data.Products
+// maxExpiringKeys is the most keys that can need refreshing at once.
+func (c *config) maxExpiringKeys() units.Count {
+	switch batch := c.Cache.Batch; {
+	case c.Cache.TTL <= c.Settle+c.Duration:
+		return c.Data.Products
 	case batch != nil:
 		return batch.Top
 	}
@@ -172,17 +183,18 @@ func (w *whole) keysThatFallDue() units.Count {
 }
 
 // scaleRefreshers multiplies the pools that refresh keys in the background. One
-// with room for every key that falls due limits nothing, and is left alone.
-func (w *whole) scaleRefreshers(factor float64, due units.Count) []settings.Scaled {
+// with room for every key that expires limits nothing, and is left alone.
+func (c *config) scaleRefreshers(factor float64, expiring units.Count) []settings.Scaled {
 	var scaled []settings.Scaled
 	scale := func(size *int, path ...string) {
-		written := float64(*size)
-		if due <= 1 || float64(due)*max(factor, 1) <= written {
+		original := float64(*size)
+		if expiring <= 1 || float64(expiring)*max(factor, 1) <= original {
 			return
 		}
-		value := max(math.Round(written*factor), 1)
+		exact := original * factor
+		value := max(math.Round(exact), 1)
 		*size = int(value)
-		scaled = append(scaled, settings.Scaled{Path: path, Original: written, Exact: written * factor, Value: value, Integer: true})
+		scaled = append(scaled, settings.Scaled{Path: path, Original: original, Exact: exact, Value: value, Integer: true})
 	}
 	scalePool := func(r *cache.Refreshing, section, name string) {
 		scale(&r.Workers, section, name, "workers")
@@ -196,43 +208,45 @@ func (w *whole) scaleRefreshers(factor float64, due units.Count) []settings.Scal
 			scalePool(&m.EarlyRefresh.Refreshing, section, "early_refresh")
 		}
 	}
-	scaleBoth(w.Mitigations, "mitigations")
-	scaleBoth(w.Standby, "standby")
+	scaleBoth(c.Mitigations, "mitigations")
+	scaleBoth(c.Standby, "standby")
 	return scaled
 }
 
 // checkRatios refuses a scale that some capacity cannot follow.
-func (w *whole) checkRatios(scaled []settings.Scaled, factor float64) error {
-	const changes = "which changes the ratio of load to capacity"
+func (c *config) checkRatios(scaled []settings.Scaled, factor float64) error {
+	const consequence = "which changes the ratio of load to capacity"
 	for _, s := range scaled {
-		if math.Abs(s.Value/s.Exact-1) > mostRounding+1e-9 && w.dependsOn(s) {
-			why := fmt.Sprintf("%.10g at scale %v is %.4g, and would run as %.10g, %s", s.Original, factor, s.Exact, s.Value, changes)
-			return &scaleError{s.Path, why}
+		if math.Abs(s.Value/s.Exact-1) > maxRoundingError+epsilon && c.dependsOn(s) {
+			reason := fmt.Sprintf("%.10g at scale %v is %.4g, and would run as %.10g, %s",
+				s.Original, factor, s.Exact, s.Value, consequence)
+			return &scaleError{s.Path, reason}
 		}
 	}
-	throttled := slices.IndexFunc(w.Faults, func(step chaos.Step) bool { return step.RedisBandwidth != nil })
-	if throttled >= 0 && w.Target == nil && w.Service.Redis.Pipelining {
-		why := "throttles each connection, and with service.redis.pipelining their number does not follow a scale, " + changes
-		return &scaleError{[]string{"faults", strconv.Itoa(throttled)}, why}
+	throttled := slices.IndexFunc(c.Faults, func(step chaos.Step) bool { return step.RedisBandwidth != nil })
+	if throttled >= 0 && c.Target == nil && c.Service.Redis.Pipelining {
+		reason := "throttles each connection, and with service.redis.pipelining their number does not follow a scale, " +
+			consequence
+		return &scaleError{[]string{"faults", strconv.Itoa(throttled)}, reason}
 	}
 	return nil
 }
 
 // dependsOn reports whether a run's outcome can depend on a setting's being scaled exactly.
-func (w *whole) dependsOn(s settings.Scaled) bool {
+func (c *config) dependsOn(s settings.Scaled) bool {
 	switch section := s.Path[0]; {
 	case s.Original == 1 && slices.Contains([]string{"top", "uniform", "count", "products"}, s.Path[len(s.Path)-1]):
 		return false // one key, such as the hottest, is the same key at any scale
 	case section == "traffic" || section == "faults" || section == "data":
 		return true
-	case w.Target != nil && !w.Target.Reference:
+	case !c.IsReference():
 		return false // the rest describe the reference service
 	}
 	switch strings.Join(s.Path, ".") {
 	case "database.connections":
-		return w.Database.QueryTime > 0 && s.Exact < leastConnections-1e-9
+		return c.Database.QueryTime > 0 && s.Exact < minConnections-epsilon
 	case "service.redis.pool_size":
-		return !w.Service.Redis.Pipelining
+		return !c.Service.Redis.Pipelining
 	}
 	return true
 }

@@ -23,35 +23,36 @@ const (
 
 // scaleLimits multiplies the limits that grow with the traffic. It must come before the settings are scaled.
 // It returns the indexes of the expectations that have no counterpart at another scale.
-func (w *whole) scaleLimits(factor float64) (unscalable []int) {
-	for i, e := range w.Expect {
-		known := true
-		for _, limit := range e.Limits() {
-			switch w.growthOf(e.Bound, limit, e.Total) {
-			case proportional:
-				limit.Value *= factor
-			case unknownGrowth:
-				known = false
-			case constant:
-			}
-		}
+func (c *config) scaleLimits(factor float64) (unscalable []int) {
+	for i, e := range c.Expect {
+		known := c.scaleBound(e.Bound, e.Total, factor)
 		if !known && factor != 1 {
 			unscalable = append(unscalable, i)
 		}
 	}
 	// An abort rule on memory or CPU guards the machine, which is the same at any scale.
-	for _, a := range w.Abort {
-		for _, limit := range a.Limits() {
-			if w.growthOf(a.Bound, limit, false) == proportional {
-				limit.Value *= factor
-			}
-		}
+	for _, a := range c.Abort {
+		c.scaleBound(a.Bound, false, factor)
 	}
 	return unscalable
 }
 
-// growthOf classes one limit of a bound.
-func (w *whole) growthOf(b record.Bound, limit *record.Limit, total bool) growth {
+// scaleBound multiplies a bound's proportional limits in place, and reports
+// whether the growth of all its limits is known.
+func (c *config) scaleBound(b record.Bound, total bool, factor float64) (known bool) {
+	known = true
+	for _, limit := range b.Limits() {
+		change := c.growthOf(b, limit, total)
+		if change == proportional {
+			limit.Value *= factor
+		}
+		known = known && change != unknownGrowth
+	}
+	return known
+}
+
+// growthOf classifies one limit of a bound.
+func (c *config) growthOf(b record.Bound, limit *record.Limit, total bool) growth {
 	m := b.Metric
 	isCount := m.Kind() == record.StreamCount || m.Kind() == record.ServerCount
 	meansNoneOrAny := limit.Value < 1 || limit == b.Below && limit.Value == 1
@@ -65,43 +66,42 @@ func (w *whole) growthOf(b record.Bound, limit *record.Limit, total bool) growth
 	case total && meansNoneOrAny:
 		return constant
 	case total && m.Kind() == record.ServerCount:
-		return w.growthOfServerTotal(m)
+		return c.growthOfServerTotal(m)
 	}
 	return proportional
 }
 
-// growthOfServerTotal classes a total of a server's count. Such a total follows the load, unless
+// growthOfServerTotal classifies a total of a server's count. Such a total follows the load, unless
 // the service makes one query for all who ask for a key: that is the same for one key at any scale.
-func (w *whole) growthOfServerTotal(m record.Metric) growth {
+func (c *config) growthOfServerTotal(m record.Metric) growth {
 	rebuilds := []record.Metric{record.DBDemand, record.DBWanted, record.DBQueries, record.DBDistinct, record.Refreshes}
-	merging := []string{"singleflight", "mutex", "logical_expiry", "early_refresh"}
-	merges := slices.ContainsFunc(slices.Concat(w.Mitigations.Names(), w.Standby.Names()), func(name string) bool {
-		return slices.Contains(merging, name)
-	})
+	coalescing := []string{"singleflight", "mutex", "logical_expiry", "early_refresh"}
+	enabled := slices.Concat(c.Mitigations.Names(), c.Standby.Names())
+	coalesces := slices.ContainsFunc(enabled, func(name string) bool { return slices.Contains(coalescing, name) })
 	switch {
-	case w.Target != nil && !w.Target.Reference:
+	case !c.IsReference():
 		return unknownGrowth
-	case !merges:
+	case !coalesces:
 		return proportional
-	case slices.Contains(rebuilds, m) && w.missesOnlySingleKeys():
+	case slices.Contains(rebuilds, m) && c.missesOnlySingleKeys():
 		return constant
 	}
 	return unknownGrowth
 }
 
 // missesOnlySingleKeys reports whether all that can be missing from the cache is keys that no scale multiplies.
-func (w *whole) missesOnlySingleKeys() bool {
-	for _, step := range w.Faults {
+func (c *config) missesOnlySingleKeys() bool {
+	for _, step := range c.Faults {
 		if step.Expire == nil || step.Expire.Top > 1 {
 			return false
 		}
 	}
 	mayMiss := func(s loadgen.Stream) bool {
 		return s.Writes > 0 || s.Keys.Absent != nil || s.Keys.Trace != nil || s.Keys.File != "" ||
-			max(s.Keys.Uniform, s.Keys.Top) > w.Data.Products
+			max(s.Keys.Uniform, s.Keys.Top) > c.Data.Products
 	}
-	allCached := w.Cache.Preload.All && w.Redis.MaxMemory == 0
-	return allCached && w.keysThatFallDue() <= 1 && !slices.ContainsFunc(w.Traffic, mayMiss)
+	allCached := c.Cache.Preload.All && c.Redis.MaxMemory == 0
+	return allCached && c.maxExpiringKeys() <= 1 && !slices.ContainsFunc(c.Traffic, mayMiss)
 }
 
 // CheckScale refuses the expectations that a run at the scenario's scale cannot judge.
@@ -110,8 +110,9 @@ func (s *Scenario) CheckScale() error {
 	var refusals []error
 	for _, v := range s.Variants {
 		for _, i := range v.unscalable {
-			err := fmt.Errorf("this limit on %s cannot be judged at scale %v, since only a part of that figure follows the load; "+
-				"use --scale 1, or leave the limit out", v.Expect[i].Metric, s.Options.Scale)
+			err := fmt.Errorf("this limit on %s cannot be judged at scale %v, "+
+				"since only a part of that figure follows the load; use --scale 1, or leave the limit out",
+				v.Expect[i].Metric, s.Options.Scale)
 			refusals = append(refusals, v.ErrorAt(err, "expect", strconv.Itoa(i)))
 		}
 		if len(refusals) > 0 {

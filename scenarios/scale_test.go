@@ -152,7 +152,7 @@ func TestALimitThatCannotFollowTheScaleIsRefused(t *testing.T) {
 }
 
 func TestOneQueryForEachInstanceIsTheSameAtAnyScale(t *testing.T) {
-	s := must(t, builtInText(t, "hot-key"), Options{Scale: 0.05, Variants: []string{"after"}})
+	s := mustResolve(t, builtInText(t, "hot-key"), Options{Scale: 0.05, Variants: []string{"after"}})
 	if limit := s.Variants[0].Expect[0].Below.Value; limit != 5 || s.CheckScale() != nil {
 		t.Errorf("the limit is %v, and the refusal %v", limit, s.CheckScale())
 	}

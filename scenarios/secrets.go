@@ -23,11 +23,11 @@ func (d Document) OutputFilter() secret.OutputFilter {
 	return secret.NewOutputFilter(d.Secrets(), slices.DeleteFunc(secret.Unrecorded(d.tree), isFile))
 }
 
-// LiteralSecret names a setting that seems to hold a secret, not a ${NAME}.
+// LiteralSecret names a setting in which a secret seems to be written out, in place of a ${NAME}.
 func (d Document) LiteralSecret() (path string, found bool) {
-	written, kept := d.tree.Flatten(), secret.RedactScenario(d.tree).Flatten()
+	written, redacted := d.tree.Flatten(), secret.RedactScenario(d.tree).Flatten()
 	for _, path := range slices.Sorted(maps.Keys(written)) {
-		if written[path] != kept[path] {
+		if written[path] != redacted[path] {
 			return path, true
 		}
 	}

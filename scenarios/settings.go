@@ -1,4 +1,3 @@
-// Package scenarios holds the built-in scenarios, and reads and checks any.
 package scenarios
 
 import (
@@ -39,7 +38,7 @@ type Common struct {
 	DBServer spec.Database            `yaml:"db_server" doc:"The database server that the run starts."`
 }
 
-// Setup is what a variant may change, apart from Data.
+// Setup is what a variant may change. The exception is data, which all variants share.
 type Setup struct {
 	target.Settings `yaml:",inline"`
 	Standby         cache.Mitigations    `yaml:"standby" doc:"Settings of the mitigations that enable faults switch on."`
@@ -49,7 +48,11 @@ type Setup struct {
 	Expect          []record.Expectation `yaml:"expect" doc:"What must hold for the variant to pass."`
 }
 
-// Target is a service that cachedrill does not contain.
+// IsReference reports whether the load goes to the reference service: the one
+// in this process, or one that cachedrill serve runs at the target's URL.
+func (s Setup) IsReference() bool { return s.Target == nil || s.Target.Reference }
+
+// Target is a service that is reached by its URL, such as the user's own.
 type Target struct {
 	endpoint.HTTP `yaml:",inline"`
 	Command       []string          `yaml:"command" doc:"Starts the service for each run, once the proxies are up. No shell reads it."`
@@ -75,8 +78,8 @@ func (t Target) Check() error {
 	return nil
 }
 
-// whole is a scenario with one variant laid over it.
-type whole struct {
+// A config is the settings of one run: the top level, with one variant merged over it.
+type config struct {
 	Common `yaml:",inline"`
 	Setup  `yaml:",inline"`
 }
@@ -91,7 +94,7 @@ func Schema() *jsonschema.Schema {
 	variant := settings.Schema[Setup]()
 	delete(variant.Properties, "data")
 	variant.PropertyOrder = variantKeys()
-	s := settings.Schema[whole]()
+	s := settings.Schema[config]()
 	s.Schema, s.Title = "https://json-schema.org/draft/2020-12/schema", "cachedrill scenario"
 	s.Properties["variants"] = &jsonschema.Schema{
 		Type: "object", AdditionalProperties: variant,
@@ -99,7 +102,3 @@ func Schema() *jsonschema.Schema {
 	}
 	return s
 }
-
-// IsReference reports whether the load goes to the reference service: the one
-// in this process, or one that cachedrill serve runs at the target's URL.
-func (s Setup) IsReference() bool { return s.Target == nil || s.Target.Reference }

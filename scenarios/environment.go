@@ -6,20 +6,21 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/loadgen"
+	"github.com/cachedrill/cachedrill/loadgen/drivers"
 	"github.com/cachedrill/cachedrill/record"
 )
 
 // CheckEnvironment checks what lies outside the document: files, and environment variables.
 func (s *Scenario) CheckEnvironment() error {
 	for _, v := range s.Variants {
-		g, err := loadgen.New(s.Plan(v, 0, record.Shard{}))
+		generator, err := loadgen.New(s.Plan(v, 0, record.Shard{}))
 		if err != nil {
 			return v.ErrorAt(err, "traffic")
 		}
 		if v.Target == nil {
 			continue
 		}
-		if err := v.Target.CheckStreams(g); err != nil {
+		if err := drivers.Check(generator, v.Target.HTTP); err != nil {
 			return v.ErrorAt(err, "target")
 		}
 		if err := v.checkVariables(); err != nil {
@@ -29,8 +30,8 @@ func (s *Scenario) CheckEnvironment() error {
 	return nil
 }
 
-// checkVariables finds a variable that is not set, in the settings of the target
-// that are expanded and are not part of a request.
+// checkVariables refuses a ${NAME} that is not set. It covers the target's settings
+// other than its requests, and leaves out metrics.series, which is never expanded.
 func (v Variant) checkVariables() error {
 	for _, key := range []string{"command", "reset", "stop", "env", "ready", "metrics"} {
 		setting := v.tree.At("target", key).Only(func(name string) bool { return key != "metrics" || name != "series" })
