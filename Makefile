@@ -8,7 +8,7 @@ RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests try the same cases each time; 0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: scenario scenarios build test lint bench ceiling soak validate regress servers dist
+.PHONY: scenario scenarios build test lint bench ceiling soak validate overhead diagnosis regress servers dist
 
 scenario: build ## Run one scenario: make scenario NAME=hot-key
 	@$(BIN) run $(NAME) $(ARGS)
@@ -34,20 +34,26 @@ bin/golangci-lint:
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 bench: build bin/vegeta ## Compare the HTTP driver with wrk, hey, h2load and vegeta
-	PATH="$$PATH:/usr/sbin" go run ./bench $(BIN)
+	PATH="$(CURDIR)/bin:$$PATH:/usr/sbin" go run ./internal/verify bench -binary $(BIN) $(ARGS)
 
 bin/vegeta:
 	GOBIN="$(CURDIR)/bin" go install github.com/tsenart/vegeta/v12@v12.13.0
 
 ceiling: build ## The highest rates on the direct link
-	$(BIN) run bench/scenarios/protected.yaml --scale 1
-	$(BIN) run bench/scenarios/unprotected.yaml --scale 1
+	$(BIN) run internal/verify/scenarios/bench/protected.yaml --scale 1
+	$(BIN) run internal/verify/scenarios/bench/unprotected.yaml --scale 1
 
 soak: build ## 300k requests/s for 30 minutes
-	$(BIN) run bench/scenarios/soak.yaml --scale 1 $(ARGS)
+	$(BIN) run internal/verify/scenarios/bench/soak.yaml --scale 1 $(ARGS)
 
 validate: build ## Print known answers beside measured ones
-	go run ./validate $(BIN)
+	go run ./internal/verify validate -binary $(BIN) $(ARGS)
+
+overhead: build ## Compare the CPU of id_check alone with that of no mitigation
+	go run ./internal/verify overhead -binary $(BIN) $(ARGS)
+
+diagnosis: build ## Check the diagnosis on drills whose cause is known
+	go run ./internal/verify diagnosis -binary $(BIN) $(ARGS)
 
 regress: ## Compare the working tree with a git ref: make regress REF=main
 	.ci/regress $(REF)

@@ -1,0 +1,124 @@
+// Command verify checks a built cachedrill from the outside. From the repository's root:
+//
+//	go run ./internal/verify SUITE [FLAGS] [REGEXP]
+//
+// REGEXP picks checks by name. The suites are:
+//
+//	bench      the HTTP generator's speed, beside wrk, hey, h2load and vegeta
+//	overhead   the CPU that a trivial mitigation appears to cost
+//	validate   measurements whose right answer is known from theory, or from the servers
+//	diagnosis  drills whose cause is known, under several seeds and scales
+//
+// A suite is a list of checks. A check gets a harness (harness.go), which runs the
+// binary and reads its record (result.go), and returns rows that set what was
+// measured beside what was expected (row.go). The scenario files are embedded from
+// scenarios/. The exit code is 1 if a check missed or could not be made, and 2 for
+// bad usage or an interrupt.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const usage = "usage: verify bench|overhead|validate|diagnosis [FLAGS] [REGEXP]"
+
+// A check makes some runs and judges them. It may return rows and an error together.
+type check struct {
+	name    string
+	measure func(*harness) ([]row, error)
+}
+
+type options struct {
+	binary                 string
+	clientCore, serverCore string // of bench
+	out                    string // this and the rest, of diagnosis
+	seed, jobs             int
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	missed, err := verify(ctx, os.Args[1:], os.Stdout)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "verify:", err)
+		os.Exit(2)
+	}
+	os.Exit(min(missed, 1))
+}
+
+// verify runs the checks that args choose, prints their table, and gives the number that missed.
+func verify(ctx context.Context, args []string, out io.Writer) (missed int, err error) {
+	if len(args) == 2 && args[0] == serveCommand {
+		return 0, servePipelined(args[1])
+	}
+	checks, o, err := parseArgs(args)
+	if err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	outcomes := make([]outcome, len(checks))
+	var group errgroup.Group
+	group.SetLimit(max(o.jobs, 1))
+	for i, c := range checks {
+		group.Go(func() error {
+			rows, err := runCheck(ctx, c, o)
+			outcomes[i] = outcome{c.name, rows, err}
+			return ctx.Err()
+		})
+	}
+	err = group.Wait()
+	outcomes = slices.DeleteFunc(outcomes, func(o outcome) bool { return errors.Is(o.err, context.Canceled) })
+	missed = printOutcomes(out, outcomes)
+	fmt.Fprintf(out, "\n%d of %d checks passed, in %v.\n",
+		len(outcomes)-missed, len(checks), time.Since(began).Round(time.Second))
+	return missed, err
+}
+
+func parseArgs(args []string) (checks []check, o options, err error) {
+	if len(args) == 0 {
+		return nil, o, errors.New(usage)
+	}
+	flags := flag.NewFlagSet(args[0], flag.ExitOnError)
+	flags.StringVar(&o.binary, "binary", "bin/cachedrill", "the cachedrill to run")
+	switch args[0] {
+	case "bench":
+		flags.StringVar(&o.clientCore, "client-core", "0", "the core of the load generators")
+		flags.StringVar(&o.serverCore, "server-core", "1", "the core of the server")
+		checks = benchChecks()
+	case "overhead":
+		checks = []check{{"id-check", idCheckOverhead}}
+	case "validate":
+		checks = validateChecks()
+	case "diagnosis":
+		flags.StringVar(&o.out, "out", "", "keep the results in `DIR`, and judge those already there without a run")
+		flags.IntVar(&o.seed, "seed", 101, "the seed of the first scale; each further scale takes the next")
+		flags.IntVar(&o.jobs, "jobs", 1, "drills to run at once")
+		checks = diagnosisChecks()
+	default:
+		return nil, o, errors.New(usage)
+	}
+	if flags.Parse(args[1:]) != nil || flags.NArg() > 1 {
+		return nil, o, errors.New(usage)
+	}
+	pattern, err := regexp.Compile(flags.Arg(0))
+	if err != nil {
+		return nil, o, err
+	}
+	checks = slices.DeleteFunc(checks, func(c check) bool { return !pattern.MatchString(c.name) })
+	if len(checks) == 0 {
+		return nil, o, fmt.Errorf("no check's name matches %q", pattern)
+	}
+	return checks, o, nil
+}
