@@ -4,18 +4,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
 
 // AutoRedis returns the first mode in which a Redis of each of the settings
-// really starts. It tells skipped of each one that is there and will not.
-func AutoRedis(ctx context.Context, settings []RedisSettings, skipped func(error)) (string, error) {
+// really starts. It calls skipped for each that is present but fails.
+func AutoRedis(ctx context.Context, settings []spec.Redis, skipped func(error)) (string, error) {
 	present := func(mode string) bool {
-		if mode == Local {
-			return findRedis() != ""
-		}
-		return !slices.ContainsFunc(settings, func(s RedisSettings) bool {
-			return haveImage(ctx, s.DockerImage(), answerLimit) != nil
-		})
+		return !slices.ContainsFunc(settings, func(s spec.Redis) bool { return !redisSoftware(s).available(ctx, mode) })
 	}
 	return firstThatStarts(ctx, "Redis", present, skipped, func(mode string) error {
 		for i, s := range settings {
@@ -34,14 +31,9 @@ func AutoRedis(ctx context.Context, settings []RedisSettings, skipped func(error
 	})
 }
 
-// AutoDB starts the first database that will. It tells skipped of each one that is there and will not.
-func AutoDB(ctx context.Context, s DBSettings, skipped func(error)) (d *Database, err error) {
-	present := func(mode string) bool {
-		if mode == Local {
-			return findDatabase() != ""
-		}
-		return haveImage(ctx, s.DockerImage(), answerLimit) == nil
-	}
+// AutoDB starts the first database that will. It calls skipped for each that is present but fails.
+func AutoDB(ctx context.Context, s spec.Database, skipped func(error)) (d *Database, err error) {
+	present := func(mode string) bool { return databaseSoftware(s).available(ctx, mode) }
 	_, err = firstThatStarts(ctx, "database", present, skipped, func(mode string) (err error) {
 		d, err = StartDB(ctx, mode, s)
 		return err
@@ -49,11 +41,13 @@ func AutoDB(ctx context.Context, s DBSettings, skipped func(error)) (d *Database
 	return d, err
 }
 
+// firstThatStarts tries each real mode that is present, and then Embedded.
 func firstThatStarts(
-	ctx context.Context, server string, present func(mode string) bool, skipped func(error), start func(mode string) error,
+	ctx context.Context, server string,
+	present func(mode string) bool, skipped func(error), start func(mode string) error,
 ) (string, error) {
-	var failures []error
-	for _, mode := range []string{Local, Docker} {
+	anyFailed := false
+	for _, mode := range realModes {
 		if !present(mode) {
 			continue
 		}
@@ -64,18 +58,17 @@ func firstThatStarts(
 		if ctx.Err() != nil {
 			return "", ctx.Err()
 		}
-		failure := fmt.Errorf("the %s %s will not start, so auto moves on: %w", mode, server, err)
-		skipped(failure)
-		failures = append(failures, failure)
+		skipped(fmt.Errorf("the %s %s will not start, so auto moves on: %w", mode, server, err))
+		anyFailed = true
 	}
 	if ctx.Err() != nil {
 		return "", ctx.Err()
 	}
-	err := start(Embedded)
+	err := start(spec.Embedded)
 	if err == nil {
-		return Embedded, nil
+		return spec.Embedded, nil
 	}
-	if len(failures) > 0 {
+	if anyFailed {
 		// The choice was sound, and the machine is at fault.
 		return "", fmt.Errorf("no %s will start for this scenario: %v", server, err) //nolint:errorlint // not a ChoiceError
 	}

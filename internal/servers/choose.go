@@ -1,20 +1,32 @@
-// Package servers starts Redis and the database, or connects to a user's own,
-// and puts each node behind a proxy for package chaos to act on.
 package servers
 
 import (
 	"context"
 	"errors"
-	"strings"
+	"time"
 
-	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/servers/docker"
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
+	"github.com/cachedrill/cachedrill/internal/servers/external"
+	"github.com/cachedrill/cachedrill/internal/servers/local"
+	"github.com/cachedrill/cachedrill/internal/servers/machine"
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
 
-// custom names a setting that only a real server of ours can follow, or is "".
-func custom(s RedisSettings) string {
+const (
+	// registryTimeout is how long a registry has to answer when the user asked for Docker.
+	registryTimeout = 20 * time.Second
+	// localStartTimeout is for a server that has nothing to install.
+	localStartTimeout = 30 * time.Second
+)
+
+// realModes are those that auto prefers to Embedded, in order.
+var realModes = []string{spec.Local, spec.Docker}
+
+// settingForRealServer names a setting that only a real Redis that we start can follow, or is "".
+func settingForRealServer(s spec.Redis) string {
 	switch {
-	case s.Topology != "" && s.Topology != Single:
+	case s.Topology != "" && s.Topology != spec.Single:
 		return "redis.topology: " + s.Topology
 	case s.MaxMemory > 0:
 		return "redis.maxmemory"
@@ -22,89 +34,90 @@ func custom(s RedisSettings) string {
 	return ""
 }
 
-var badChoice = spec.BadChoice
-
 // ChooseRedis turns auto, local, docker, embedded or a URL into a mode that
 // can give these settings. It starts nothing, but may pull an image.
-func ChooseRedis(ctx context.Context, choice string, s RedisSettings) (string, error) {
-	if isURL(choice) {
-		if custom(s) != "" {
-			return "", badChoice("%s cannot be applied to your own Redis; use --redis local or --redis docker", custom(s))
+func ChooseRedis(ctx context.Context, choice string, s spec.Redis) (string, error) {
+	setting := settingForRealServer(s)
+	if endpoint.IsURL(choice) {
+		if setting != "" {
+			return "", spec.BadChoice("%s cannot be applied to your own Redis; "+
+				"use --redis local or --redis docker", setting)
 		}
-		_, err := Endpoint{URL: choice}.Options()
+		err := endpoint.CheckRedis(choice)
 		if err == nil {
-			_, err = spareMemory(choice)
+			_, err = external.SpareMemory(choice)
 		}
-		return URL, err
+		return spec.URL, err
 	}
-	mode, err := choose(ctx, choice, findRedis(), "redis", "redis-server or valkey-server", s.DockerImage())
-	if mode == Embedded && custom(s) != "" {
-		return "", badChoice("%s needs a real Redis, not the embedded one; install it with `make servers`, or use Docker", custom(s))
+	mode, err := redisSoftware(s).choose(ctx, choice)
+	if mode == spec.Embedded && setting != "" {
+		return "", spec.BadChoice("%s needs a real Redis, not the embedded one; "+
+			"install it with `make servers`, or use Docker", setting)
 	}
 	return mode, err
 }
 
 // ChooseDB is ChooseRedis for the database.
-func ChooseDB(ctx context.Context, choice string, s DBSettings) (string, error) {
-	if isURL(choice) {
-		_, err := parseDatabaseURL(choice)
-		return URL, err
+func ChooseDB(ctx context.Context, choice string, s spec.Database) (string, error) {
+	if endpoint.IsURL(choice) {
+		_, err := endpoint.ParseDatabase(choice)
+		return spec.URL, err
 	}
-	return choose(ctx, choice, findDatabase(), "db", "mariadbd or mysqld", s.DockerImage())
+	return databaseSoftware(s).choose(ctx, choice)
 }
 
-func isURL(choice string) bool { return strings.Contains(choice, "://") }
+// A software is Redis or the database, as far as choosing a mode goes.
+type software struct {
+	flag     string // that chooses its mode
+	programs string // their names, for a message
+	path     string // of the one that is installed, or ""
+	image    string
+}
 
-func choose(ctx context.Context, choice, program, flag, programs, image string) (string, error) {
+func redisSoftware(s spec.Redis) software {
+	return software{"redis", "redis-server or valkey-server", local.FindRedis(), s.DockerImage()}
+}
+
+func databaseSoftware(s spec.Database) software {
+	return software{"db", "mariadbd or mysqld", local.FindDatabase(), s.DockerImage()}
+}
+
+// available reports whether auto may try Local or Docker. It waits only briefly for a registry.
+func (s software) available(ctx context.Context, mode string) bool {
+	if mode == spec.Local {
+		return s.path != ""
+	}
+	return docker.EnsureImage(ctx, s.image, docker.AnswerTimeout) == nil
+}
+
+func (s software) choose(ctx context.Context, choice string) (string, error) {
 	switch choice {
-	case Embedded:
-		return Embedded, nil
-	case Docker:
-		return Docker, haveImage(ctx, image, 5*answerLimit)
-	case Local:
-		if program == "" {
-			return "", errors.New(programs + " is not installed; `make servers` installs it")
+	case spec.Embedded:
+		return spec.Embedded, nil
+	case spec.Docker:
+		return spec.Docker, docker.EnsureImage(ctx, s.image, registryTimeout)
+	case spec.Local:
+		if s.path == "" {
+			return "", errors.New(s.programs + " is not installed; `make servers` installs it")
 		}
-		return Local, nil
-	case Auto, "":
-		if program != "" {
-			return Local, nil
+		return spec.Local, nil
+	case spec.Auto, "":
+		for _, mode := range realModes {
+			if s.available(ctx, mode) {
+				return mode, nil
+			}
 		}
-		if haveImage(ctx, image, answerLimit) == nil {
-			return Docker, nil
-		}
-		return Embedded, ctx.Err()
+		return spec.Embedded, ctx.Err()
 	}
 	// The choice is not quoted: a mistyped URL may hold a password.
-	return "", badChoice("--%s takes auto, local, docker, embedded or a URL", flag)
+	return "", spec.BadChoice("--%s takes auto, local, docker, embedded or a URL", s.flag)
 }
 
-// Abilities says which faults servers of these modes allow. A mode of "" or
-// "none" is no server. The caller adds what the service can do.
-func Abilities(redisMode string, s RedisSettings, dbMode string) chaos.Abilities {
-	describe := func(mode string) chaos.Server {
-		ours := mode == Local || mode == Docker || mode == Embedded
-		return chaos.Server{Proxied: ours || mode == URL, Ours: ours, Embedded: mode == Embedded}
+// openMachine returns this machine, or a container with the ports published.
+func openMachine(ctx context.Context, mode, image string, ports []int, env map[string]string) (machine.Machine, error) {
+	if mode == spec.Docker {
+		return docker.Start(ctx, image, ports, env)
 	}
-	can := chaos.Abilities{Redis: describe(redisMode), Database: describe(dbMode)}
-	if can.Redis.Ours {
-		can.Redis.Nodes, can.Redis.Sentinels = nodeNames(s.Topology), s.Topology == Sentinel
-	}
-	if dbMode == Embedded {
-		can.Database.Proxied = false // SQLite is a file
-	}
-	return can
-}
-
-// NewTargets returns what faults need to act on these servers; either may be nil.
-// The caller adds the service, seed and folder.
-func NewTargets(r *Redis, db *Access) *chaos.Targets {
-	rig := &chaos.Targets{}
-	if r != nil {
-		rig.Redis, rig.Sentinel = r.nodes, r.sentinels
-	}
-	if db != nil {
-		rig.Database = db.node
-	}
-	return rig
+	dir, err := local.NewTempDir()
+	return local.Machine{TempDir: dir}, err
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
 
 // Choosing connects to no URL.
@@ -24,8 +26,8 @@ func TestBadChoices(t *testing.T) {
 		"redis://:hunter2@127.0.0.1:1/x":         "database number",
 		"redis://:hunter2@127.0.0.1:1?master=it": "unexpected option: master",
 	} {
-		_, err := ChooseRedis(t.Context(), choice, RedisSettings{})
-		if wantError(t, err, want); !errors.As(err, &ChoiceError{}) {
+		_, err := ChooseRedis(t.Context(), choice, spec.Redis{})
+		if wantError(t, err, want); !errors.As(err, &spec.ChoiceError{}) {
 			t.Errorf("%s: %v is not a ChoiceError", choice, err)
 		}
 	}
@@ -35,46 +37,46 @@ func TestBadChoices(t *testing.T) {
 		"mysql://root:hunter2@127.0.0.1:1/shop?tls=nope": "unknown config name",
 		"mysql://root@127.0.0.1:1/shop?password=hunter2": "before the host",
 	} {
-		_, err := ChooseDB(t.Context(), choice, DBSettings{})
+		_, err := ChooseDB(t.Context(), choice, spec.Database{})
 		wantError(t, err, want)
 	}
-	_, err := ChooseRedis(t.Context(), Embedded, RedisSettings{Topology: Cluster})
+	_, err := ChooseRedis(t.Context(), spec.Embedded, spec.Redis{Topology: spec.Cluster})
 	wantError(t, err, "needs a real Redis")
-	_, err = ChooseRedis(t.Context(), "redis://127.0.0.1:1", RedisSettings{MaxMemory: 1})
+	_, err = ChooseRedis(t.Context(), "redis://127.0.0.1:1", spec.Redis{MaxMemory: 1})
 	wantError(t, err, "cannot be applied to your own Redis")
 }
 
 func TestAutoFallsThrough(t *testing.T) {
-	need(t, Docker, "", RedisSettings{}.DockerImage())
+	need(t, spec.Docker, "", spec.Redis{}.DockerImage())
 	registry := httptest.NewServer(http.NotFoundHandler())
 	defer registry.Close()
-	missing := RedisSettings{Image: strings.TrimPrefix(registry.URL, "http://") + "/missing"}
+	missing := spec.Redis{Image: strings.TrimPrefix(registry.URL, "http://") + "/missing"}
 
 	dir := t.TempDir()
 	t.Setenv("PATH", dir)
-	auto := func(s RedisSettings, want string) {
+	auto := func(s spec.Redis, want string) {
 		t.Helper()
 		if got := must(ChooseRedis(t.Context(), "auto", s)); got != want {
 			t.Errorf("chose %s, want %s", got, want)
 		}
 	}
-	auto(RedisSettings{}, Docker)
-	auto(missing, Embedded)
-	_, err := ChooseRedis(t.Context(), Docker, missing)
+	auto(spec.Redis{}, spec.Docker)
+	auto(missing, spec.Embedded)
+	_, err := ChooseRedis(t.Context(), spec.Docker, missing)
 	wantError(t, err, "could not be pulled")
-	_, err = ChooseRedis(t.Context(), Local, missing)
+	_, err = ChooseRedis(t.Context(), spec.Local, missing)
 	wantError(t, err, "make servers")
 	check(t, os.WriteFile(filepath.Join(dir, "valkey-server"), nil, 0o700))
-	auto(missing, Local)
+	auto(missing, spec.Local)
 }
 
 func TestAutoDoesNotWaitForAStuckEngine(t *testing.T) {
 	t.Parallel()
 	engine := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	defer engine.Close()
-	cmd := role("chooser")
+	cmd := childInRole("chooser")
 	cmd.Env = append(cmd.Env, "PATH=", "DOCKER_HOST=tcp://"+engine.Listener.Addr().String())
-	if got := string(must(cmd.Output())); got != Embedded+"\n" {
+	if got := string(must(cmd.Output())); got != spec.Embedded+"\n" {
 		t.Errorf("chose %q", got)
 	}
 }

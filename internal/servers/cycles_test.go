@@ -16,6 +16,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/record"
 )
@@ -57,8 +60,10 @@ func cycles(t testing.TB, r *Redis, faults ...string) (late []time.Duration) {
 	client := connect(t, r.Endpoint())
 	defer client.Close()
 	defer load(client, 20*time.Millisecond)()
+	direct := nodeClient(t, r, 0)
+	defer direct.Close()
 	for i := range 200 {
-		fill(t, r.nodes[0].Client, 250)
+		fill(t, direct, 250)
 		step := settings.Must[chaos.Step]("{at: 15ms, for: 15ms, kind: " + faults[i%len(faults)] + "}")
 		chaos.Timeline{Steps: []chaos.Step{step}, Targets: NewTargets(r, nil), Ended: func(f record.Fault) {
 			if late = append(late, f.At-f.Planned); f.Error != "" {
@@ -75,7 +80,7 @@ func networkFaults() []string {
 
 func TestTwoHundredFaultCyclesLeakNothing(t *testing.T) {
 	before := goleak.IgnoreCurrent()
-	r := newRedis(t, Local, "")
+	r := newRedis(t, spec.Local, "")
 	fill(t, connect(t, r.Endpoint()), 1)
 	if played := cycles(t, r, append(networkFaults(), "redis_kill", "redis_freeze", "redis_memory", "redis_block")...); len(played) != 200 {
 		t.Errorf("%d faults were played", len(played))
@@ -85,7 +90,7 @@ func TestTwoHundredFaultCyclesLeakNothing(t *testing.T) {
 	check(t, r.Close())
 
 	// go-redis takes up to a second to stop probing.
-	check(t, await(t.Context(), closeLimit, func(context.Context) error { return goleak.Find(before) }))
+	check(t, lifecycle.Retry(t.Context(), lifecycle.CloseTimeout, func(context.Context) error { return goleak.Find(before) }))
 	for _, p := range must(process.Processes()) {
 		if parent, err := p.Ppid(); err == nil && int(parent) == os.Getpid() {
 			t.Errorf("process %d is left", p.Pid)
@@ -94,7 +99,7 @@ func TestTwoHundredFaultCyclesLeakNothing(t *testing.T) {
 }
 
 func BenchmarkFaultLateness(b *testing.B) {
-	r := newRedis(b, Local, "")
+	r := newRedis(b, spec.Local, "")
 	fill(b, connect(b, r.Endpoint()), 1)
 	var late []time.Duration
 	for b.Loop() {
@@ -106,11 +111,11 @@ func BenchmarkFaultLateness(b *testing.B) {
 }
 
 func BenchmarkThroughput(b *testing.B) {
-	for _, mode := range []string{Local, Docker, Embedded} {
+	for _, mode := range []string{spec.Local, spec.Docker, spec.Embedded} {
 		for _, way := range []string{"direct", "proxy"} {
 			b.Run(mode+"/"+way, func(b *testing.B) {
 				r := newRedis(b, mode, "")
-				client := connect(b, map[string]Endpoint{"direct": r.Direct(), "proxy": r.Endpoint()}[way])
+				client := connect(b, map[string]endpoint.Redis{"direct": r.Direct(), "proxy": r.Endpoint()}[way])
 				fill(b, client, 10_000)
 				stop := load(client, time.Second)
 				for b.Loop() {
@@ -123,8 +128,8 @@ func BenchmarkThroughput(b *testing.B) {
 }
 
 func BenchmarkStart(b *testing.B) {
-	for _, mode := range []string{Local, Docker} {
-		for _, what := range []string{Single, AOF, Sentinel, Cluster, "database"} {
+	for _, mode := range []string{spec.Local, spec.Docker} {
+		for _, what := range []string{spec.Single, spec.AOF, spec.Sentinel, spec.Cluster, "database"} {
 			b.Run(mode+"/"+what, func(b *testing.B) {
 				for b.Loop() {
 					var server io.Closer

@@ -6,16 +6,18 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"github.com/go-sql-driver/mysql"
-	_ "modernc.org/sqlite" // the embedded database
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/servers/embedded"
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
+	"github.com/cachedrill/cachedrill/internal/servers/external"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
+	"github.com/cachedrill/cachedrill/internal/servers/local"
+	"github.com/cachedrill/cachedrill/internal/servers/machine"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
 
 const databaseName = "cachedrill"
@@ -26,32 +28,31 @@ type Database struct {
 	// DirectDSN bypasses the proxy, for loading data. It may hold a password.
 	DirectDSN string
 
-	mode    string
-	version string
-	config  *mysql.Config // nil for SQLite
-	server  *server       // nil unless we started a real one
-	admin   *sql.DB       // one direct connection; nil unless it is a user's own
-	claim   *heartbeat    // nil unless it is a user's own, and holds our tables
-	cleanup cleanup
+	mode     string
+	version  string
+	config   *mysql.Config      // nil for SQLite
+	server   *machine.Server    // nil unless we started a real one
+	external *external.Database // nil unless it is a user's own
+	cleanup  lifecycle.Cleanup
 }
 
 // StartDB starts an empty database, or connects to a user's own, given as a URL.
-func StartDB(ctx context.Context, choice string, s DBSettings) (*Database, error) {
+func StartDB(ctx context.Context, choice string, s spec.Database) (*Database, error) {
 	mode, err := ChooseDB(ctx, choice, s)
 	if err != nil {
 		return nil, err
 	}
 	d := &Database{Driver: "mysql", mode: mode}
 	switch mode {
-	case URL:
-		err = d.connect(ctx, choice)
-	case Embedded:
-		err = d.embed(ctx)
+	case spec.URL:
+		err = d.connectExternal(ctx, choice)
+	case spec.Embedded:
+		err = d.startEmbedded(ctx)
 	default:
-		err = d.start(ctx, s)
+		err = d.startMySQL(ctx, s)
 	}
 	if err != nil {
-		return nil, hidePasswords(errors.Join(err, d.Close()), choice)
+		return nil, endpoint.HidePasswords(errors.Join(err, d.Close()), choice)
 	}
 	if d.config != nil {
 		d.DirectDSN = d.config.FormatDSN()
@@ -59,40 +60,24 @@ func StartDB(ctx context.Context, choice string, s DBSettings) (*Database, error
 	return d, nil
 }
 
-func (d *Database) embed(ctx context.Context) error {
-	dir, err := NewTempDir()
+func (d *Database) startEmbedded(ctx context.Context) error {
+	dir, err := local.NewTempDir()
 	if err != nil {
 		return err
 	}
-	d.cleanup.add(dir.Close)
-	file := url.URL{
-		Scheme: "file", Path: filepath.Join(dir.Path, databaseName+".db"),
-		RawQuery: "_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(OFF)&_txlock=immediate",
-	}
-	d.Driver, d.DirectDSN = "sqlite", file.String()
-	db, err := sql.Open(d.Driver, d.DirectDSN)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.QueryRowContext(ctx, "SELECT 'SQLite ' || sqlite_version()").Scan(&d.version)
+	d.cleanup.Add(dir.Close)
+	d.Driver = embedded.SQLiteDriver
+	d.DirectDSN, d.version, err = embedded.CreateSQLite(ctx, filepath.Join(dir.Path, databaseName+".db"))
+	return err
 }
 
-func (d *Database) connect(ctx context.Context, address string) error {
-	own, err := DialDB(ctx, address)
+func (d *Database) connectExternal(ctx context.Context, url string) error {
+	server, err := external.DialDB(ctx, url)
 	if err != nil {
 		return err
 	}
-	d.config, d.version = own.config, own.version
-	if err := own.Close(); err != nil {
-		return err
-	}
-	d.admin, err = openMySQL(d.config)
-	if err != nil {
-		return err
-	}
-	d.admin.SetMaxOpenConns(1)
-	d.cleanup.add(d.admin.Close)
+	d.cleanup.Add(server.Close)
+	d.external, d.config, d.version = server, server.Config(), server.Version()
 	return nil
 }
 
@@ -107,14 +92,15 @@ func tuning(port int) []string {
 	}
 }
 
-func (d *Database) start(ctx context.Context, s DBSettings) error {
+// startMySQL starts a real server, on this machine or in a container.
+func (d *Database) startMySQL(ctx context.Context, s spec.Database) error {
 	ports, err := freePorts(1)
 	if err != nil {
 		return err
 	}
 	login := mysql.NewConfig()
 	login.User, login.Net, login.Addr, login.Logger = "root", "tcp", loopback(ports[0]), &mysql.NopLogger{}
-	if d.mode == Docker {
+	if d.mode == spec.Docker {
 		login.Passwd = rand.Text()
 	}
 	// The official images of both MariaDB and MySQL read these.
@@ -123,28 +109,29 @@ func (d *Database) start(ctx context.Context, s DBSettings) error {
 	if err != nil {
 		return err
 	}
-	d.cleanup.add(host.Close)
+	d.cleanup.Add(host.Close)
 	// The images let root in from any address, so names need not be resolved.
 	argv := append([]string{"docker-entrypoint.sh", "--skip-name-resolve"}, tuning(ports[0])...)
-	d.server = &server{name: "database", machine: host, argv: argv, limit: startLimit}
-	d.cleanup.add(d.server.Close)
-	if err := host.prepare(ctx, d.server.name, nil); err != nil {
+	d.server = &machine.Server{Name: "database", Machine: host, Argv: argv, StartTimeout: lifecycle.StartTimeout}
+	d.cleanup.AddWithTimeout(lifecycle.CloseTimeout, d.server.Shutdown)
+	if err := host.Prepare(ctx, d.server.Name, nil); err != nil {
 		return err
 	}
-	if local, ok := host.(localMachine); ok {
-		d.server.limit = localStartLimit
-		if d.server.argv, err = localDatabase(ctx, filepath.Join(local.Path, d.server.name), ports[0]); err != nil {
+	if here, ok := host.(local.Machine); ok {
+		d.server.StartTimeout = localStartTimeout
+		d.server.Argv, err = local.InstallDatabase(ctx, filepath.Join(here.Path, d.server.Name), tuning(ports[0]))
+		if err != nil {
 			return err
 		}
 	}
 
-	db, err := openMySQL(login)
+	db, err := endpoint.OpenMySQL(login)
 	if err != nil {
 		return err
 	}
-	d.cleanup.add(db.Close)
+	d.cleanup.Add(db.Close)
 	db.SetMaxIdleConns(0)
-	d.server.ping = func(ctx context.Context) error { return pingDatabase(ctx, db) }
+	d.server.Ping = func(ctx context.Context) error { return pingDatabase(ctx, db) }
 	if err := d.server.Start(ctx); err != nil {
 		return err
 	}
@@ -153,7 +140,7 @@ func (d *Database) start(ctx context.Context, s DBSettings) error {
 	}
 	d.config = login.Clone()
 	d.config.DBName = databaseName
-	d.version, err = serverVersion(ctx, db)
+	d.version, err = endpoint.MySQLVersion(ctx, db)
 	return err
 }
 
@@ -161,51 +148,10 @@ func (d *Database) start(ctx context.Context, s DBSettings) error {
 func pingDatabase(ctx context.Context, db *sql.DB) error {
 	const accessDenied, hostNotAllowed = 1045, 1130
 	err := db.PingContext(ctx)
-	refusal, ok := errors.AsType[*mysql.MySQLError](err)
-	if ok && (refusal.Number == accessDenied || refusal.Number == hostNotAllowed) {
-		return permanentError{err}
+	if endpoint.IsMySQLError(err, accessDenied, hostNotAllowed) {
+		return lifecycle.Permanent(err)
 	}
 	return err
-}
-
-// localDatabase makes dir ready, and returns the command that serves from it.
-func localDatabase(ctx context.Context, dir string, port int) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
-	defer cancel()
-	// MySQL installs itself only in an empty folder, so its temporary files go beside it.
-	scratch := filepath.Dir(dir)
-	program := findDatabase()
-	version, err := exec.CommandContext(ctx, program, "--no-defaults", "--version").Output()
-	if err != nil {
-		return nil, fmt.Errorf("running %s --version: %w", program, err)
-	}
-	// The socket's path is relative because a whole one may be too long.
-	argv := append([]string{
-		program, "--no-defaults", "--datadir=" + dir, "--tmpdir=" + scratch, "--secure-file-priv=" + dir,
-		"--socket=socket", "--pid-file=pid", "--bind-address=127.0.0.1",
-	}, tuning(port)...)
-	if os.Geteuid() == 0 {
-		argv = append(argv, "--user=root")
-	}
-	// MySQL's only user is root@localhost, which 127.0.0.1 matches only by name.
-	// So it must not see --skip-name-resolve at all: even with =OFF, that flag
-	// turns resolving off.
-	install, serve := "--initialize-insecure", []string(nil)
-	if strings.Contains(string(version), "MariaDB") {
-		// It runs without its system tables, which take seconds to install. The
-		// empty bootstrap writes out files that a kill would otherwise corrupt.
-		install, serve = "--bootstrap", []string{"--skip-grant-tables", "--skip-name-resolve"}
-	}
-	installer, err := Spawn(append(argv, install), nil, dir)
-	if err != nil {
-		return nil, err
-	}
-	defer installer.Kill()
-	defer context.AfterFunc(ctx, installer.Kill)()
-	if err := installer.Err(); err != nil {
-		return nil, fmt.Errorf("initializing the database: %w; its last output:\n%s", err, installer.Output())
-	}
-	return append(argv, serve...), nil
 }
 
 // Mode returns Local, Docker, Embedded or URL.
@@ -217,14 +163,20 @@ func (d *Database) Version() string { return d.version }
 // Err reports a server that died without a fault asking for it, or a user's own
 // that the run must leave. It does not wait for the server.
 func (d *Database) Err() error {
-	if d.server == nil {
-		return d.claim.Err()
+	switch {
+	case d.server != nil:
+		return d.server.Err()
+	case d.external != nil:
+		return d.external.Err()
 	}
-	return d.server.err()
+	return nil
 }
 
+// External returns the direct connection to a user's own database, or nil if we started it.
+func (d *Database) External() *external.Database { return d.external }
+
 // Close stops the server, if we started it, and removes its data.
-func (d *Database) Close() error { return d.cleanup.run() }
+func (d *Database) Close() error { return d.cleanup.Run() }
 
 // An Access is one run's way to the database.
 type Access struct {
@@ -242,17 +194,16 @@ func (d *Database) Open() (*Access, error) {
 	if d.config == nil {
 		return &Access{DSN: d.DirectDSN}, nil
 	}
-	proxy, err := chaos.NewProxy("database", "", d.config.Addr)
+	front, err := chaos.NewProxy("database", "", d.config.Addr)
 	if err != nil {
 		return nil, err
 	}
-	if d.claim != nil {
-		gate := &connectionGate{read: d.connectionLimits, stop: d.claim.fail}
-		proxy.SetGate(gate.admit)
+	if d.external != nil && d.external.NewGate() != nil {
+		front.SetGate(d.external.NewGate())
 	}
 	config := d.config.Clone()
-	config.Addr = proxy.Addr()
-	a := &Access{DSN: config.FormatDSN(), node: &chaos.Node{Name: "database", Proxy: proxy}}
+	config.Addr = front.Addr()
+	a := &Access{DSN: config.FormatDSN(), node: &chaos.Node{Name: "database", Proxy: front}}
 	if d.server != nil {
 		a.node.Process = d.server
 	}

@@ -12,6 +12,9 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
+	"github.com/cachedrill/cachedrill/internal/servers/external"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -36,17 +39,17 @@ func TestDatabaseFaultsKeepTheData(t *testing.T) {
 		d := newDB(t, mode)
 		db, access := open(t, d)
 		for _, fault := range []string{"db_kill", "db_freeze", "db_down", "db_blackhole", "db_latency, latency: 1h"} {
-			lift := hold(t, NewTargets(nil, access), fault)
+			undo := startFault(t, NewTargets(nil, access), fault)
 			eventually(t, fault+" bites", func() bool { return !serves(db) })
-			lift()
+			undo()
 			eventually(t, "the row is back after "+fault, func() bool { return serves(db) })
 		}
 		check(t, d.Err())
-	}, Local, Docker)
+	}, spec.Local, spec.Docker)
 }
 
 func TestAnAwkwardTempFolderIsUsedAndLeftEmpty(t *testing.T) {
-	for _, mode := range []string{Embedded, Local} {
+	for _, mode := range []string{spec.Embedded, spec.Local} {
 		t.Run(mode, func(t *testing.T) {
 			dir := filepath.Join(t.TempDir(), "it's 100% "+strings.Repeat("long ", 25)+"#1?")
 			check(t, os.Mkdir(dir, 0o700))
@@ -65,7 +68,7 @@ func TestAnAwkwardTempFolderIsUsedAndLeftEmpty(t *testing.T) {
 }
 
 func TestTheDatabaseTakesManyConnections(t *testing.T) {
-	db := must(sql.Open("mysql", newDB(t, Local).DirectDSN))
+	db := must(sql.Open("mysql", newDB(t, spec.Local).DirectDSN))
 	defer db.Close()
 	for range 500 {
 		conn, err := db.Conn(t.Context())
@@ -76,9 +79,9 @@ func TestTheDatabaseTakesManyConnections(t *testing.T) {
 
 func TestAUsersDatabase(t *testing.T) {
 	t.Parallel()
-	theirs := newDB(t, Docker) // the one with a password
+	theirs := newDB(t, spec.Docker) // the one with a password
 	address := fmt.Sprintf("mysql://root:%s@%s/%s", theirs.config.Passwd, theirs.config.Addr, databaseName)
-	_, err := StartDB(t.Context(), strings.Replace(address, theirs.config.Passwd, testPassword, 1), DBSettings{})
+	_, err := StartDB(t.Context(), strings.Replace(address, theirs.config.Passwd, testPassword, 1), spec.Database{})
 	wantError(t, err, "Access denied")
 
 	d := newDB(t, address)
@@ -86,7 +89,7 @@ func TestAUsersDatabase(t *testing.T) {
 	if access.node.Process != nil || !strings.HasPrefix(d.Version(), "M") {
 		t.Errorf("process %v, version %q", access.node.Process, d.Version())
 	}
-	own := must(DialDB(t.Context(), address))
+	own := must(external.DialDB(t.Context(), address))
 	defer own.Close()
 	before := reading(t, own.Stats).Counts
 	for i := range 5 {
@@ -101,7 +104,7 @@ func TestAUsersDatabase(t *testing.T) {
 }
 
 func TestTLSIsCheckedAgainstTheServersNameNotTheProxys(t *testing.T) {
-	d := &Database{config: must(parseDatabaseURL("mysql://app:p%3Fw@localhost:1/shop?tls=true"))}
+	d := &Database{config: must(endpoint.ParseDatabase("mysql://app:p%3Fw@localhost:1/shop?tls=true"))}
 	access := must(d.Open())
 	defer access.Close()
 	got := must(mysql.ParseDSN(access.DSN))

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cachedrill/cachedrill/internal/servers/local"
 )
 
 // stubs writes shell scripts, by name, into a new folder.
@@ -46,7 +48,7 @@ func TestMakeServersInstallsOnlyWhatIsMissing(t *testing.T) {
 
 func TestMySQLIsNeverToldToSkipResolvingNames(t *testing.T) {
 	t.Setenv("PATH", stubs(t, map[string]string{"mysqld": "echo 'mysqld  Ver 8.4.3 (MySQL Community Server - GPL)'"}))
-	argv := must(localDatabase(t.Context(), t.TempDir(), 3306))
+	argv := must(local.InstallDatabase(t.Context(), t.TempDir(), tuning(3306)))
 	if slices.ContainsFunc(argv, func(flag string) bool { return strings.Contains(flag, "name-resolve") }) {
 		t.Errorf("root@localhost could not log in to %q", argv)
 	}

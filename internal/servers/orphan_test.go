@@ -13,12 +13,15 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/cachedrill/cachedrill/internal/servers/local"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
 
 // roleVariable makes the test binary play a harness in place of running tests.
 const roleVariable = "CACHEDRILL_TEST_ROLE"
 
-func role(name string) *exec.Cmd {
+func childInRole(name string) *exec.Cmd {
 	cmd := exec.Command(must(os.Executable()))
 	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+name), os.Stderr
 	return cmd
@@ -27,17 +30,17 @@ func role(name string) *exec.Cmd {
 func actAs(name string) {
 	ctx := context.Background()
 	if name == "chooser" {
-		fmt.Println(must(ChooseRedis(ctx, "auto", RedisSettings{})))
+		fmt.Println(must(ChooseRedis(ctx, "auto", spec.Redis{})))
 		return
 	}
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
-	r, d := must(StartRedis(ctx, name, RedisSettings{Topology: Sentinel}, "")), must(StartDB(ctx, name, DBSettings{}))
+	r, d := must(StartRedis(ctx, name, spec.Redis{Topology: spec.Sentinel}, "")), must(StartDB(ctx, name, spec.Database{}))
 	if err := r.servers[1].Freeze(ctx, true); err != nil {
 		panic(err)
 	}
 	addrs := []string{d.config.Addr}
-	for _, s := range r.servers {
-		addrs = append(addrs, loopback(s.port))
+	for _, n := range r.nodes {
+		addrs = append(addrs, n.Client.Options().Addr)
 	}
 	fmt.Println(strings.Join(addrs, " "))
 	_, _ = io.Copy(io.Discard, os.Stdin)
@@ -54,9 +57,9 @@ func listening(addr string) bool {
 
 func TestServersOutliveCtrlCButNotTheHarness(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {
-		need(t, mode, findRedis(), RedisSettings{}.DockerImage())
-		need(t, mode, findDatabase(), DBSettings{}.DockerImage())
-		dir, harness := t.TempDir(), role(mode)
+		need(t, mode, local.FindRedis(), spec.Redis{}.DockerImage())
+		need(t, mode, local.FindDatabase(), spec.Database{}.DockerImage())
+		dir, harness := t.TempDir(), childInRole(mode)
 		harness.Env = append(harness.Env, "TMPDIR="+dir)
 		harness.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		defer must(harness.StdinPipe()).Close()
@@ -65,7 +68,7 @@ func TestServersOutliveCtrlCButNotTheHarness(t *testing.T) {
 		addrs := strings.Fields(must(output.ReadString('\n')))
 
 		var containers []string
-		if mode == Docker {
+		if mode == spec.Docker {
 			for line := range strings.Lines(string(must(exec.Command("docker", "ps", "--format", "{{.ID}} {{.Ports}}").Output()))) {
 				if strings.Contains(line, addrs[0]) || strings.Contains(line, addrs[1]) {
 					containers = append(containers, strings.Fields(line)[0])
@@ -90,16 +93,16 @@ func TestServersOutliveCtrlCButNotTheHarness(t *testing.T) {
 		for _, id := range containers {
 			eventually(t, "the container is gone", func() bool { return exec.Command("docker", "container", "inspect", id).Run() != nil })
 		}
-	}, Local, Docker)
+	}, spec.Local, spec.Docker)
 }
 
 func TestSpawn(t *testing.T) {
 	dir := t.TempDir()
-	p := must(Spawn([]string{"sh", "-c", `trap 'echo bye; exit 0' TERM; sleep 60 & echo "$GREETING $PWD"; wait`}, []string{"GREETING=hi"}, dir))
+	p := must(local.Spawn([]string{"sh", "-c", `trap 'echo bye; exit 0' TERM; sleep 60 & echo "$GREETING $PWD"; wait`}, []string{"GREETING=hi"}, dir))
 	eventually(t, "it greets", func() bool { return p.Output() == "hi "+dir })
 	if p.Stop(); p.Err() != nil || !strings.HasSuffix(p.Output(), "bye") {
 		t.Errorf("ended with %v after %q", p.Err(), p.Output())
 	}
-	_, err := Spawn([]string{"./missing"}, nil, dir)
+	_, err := local.Spawn([]string{"./missing"}, nil, dir)
 	wantError(t, err, "starting ./missing")
 }

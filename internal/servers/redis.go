@@ -4,7 +4,16 @@ import (
 	"context"
 	"errors"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/servers/embedded"
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
+	"github.com/cachedrill/cachedrill/internal/servers/external"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
+	"github.com/cachedrill/cachedrill/internal/servers/machine"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
 
 // A Redis is the cache of one run, with a proxy in front of each node.
@@ -13,44 +22,84 @@ type Redis struct {
 	url       string
 	version   string
 	nodes     []*chaos.Node
-	routes    map[string]string
-	servers   []*server // the real processes, if we started them
-	own       *OwnRedis // nil unless it is a user's own
+	routes    map[string]string // from each node's address to its proxy's
+	servers   []*machine.Server // the real processes, if we started them
+	external  *external.Redis   // nil unless it is a user's own
 	sentinels chaos.Sentinels
-	stats     func(context.Context) Stats
-	settle    func(context.Context) error // nil if a write is safe once it is answered
-	cleanup   cleanup
+	stats     func(context.Context) meter.Stats
+	synced    func(context.Context) error // nil if a write is safe once it is answered
+	cleanup   lifecycle.Cleanup
 }
 
 // StartRedis starts an empty Redis. On a user's own, given as a URL, it removes
 // the keys under keyPrefix, now and again at Close, and touches nothing else.
-func StartRedis(ctx context.Context, choice string, s RedisSettings, keyPrefix string) (*Redis, error) {
+func StartRedis(ctx context.Context, choice string, s spec.Redis, keyPrefix string) (*Redis, error) {
 	mode, err := ChooseRedis(ctx, choice, s)
 	if err != nil {
 		return nil, err
 	}
 	r := &Redis{mode: mode, routes: map[string]string{}}
 	switch mode {
-	case URL:
-		err = r.connect(ctx, choice, keyPrefix)
-	case Embedded:
-		err = r.embed(ctx)
+	case spec.URL:
+		err = r.connectExternal(ctx, choice, keyPrefix)
+	case spec.Embedded:
+		err = r.startEmbedded(ctx)
 	default:
-		err = r.start(ctx, s)
+		err = r.startTopology(ctx, s)
 	}
 	if err != nil {
-		return nil, hidePasswords(errors.Join(err, r.Close()), choice)
+		return nil, endpoint.HidePasswords(errors.Join(err, r.Close()), choice)
 	}
 	return r, nil
 }
 
-// addNode puts the node at addr behind a proxy.
-func (r *Redis) addNode(n *chaos.Node, addr string) (err error) {
-	if n.Proxy, err = chaos.NewProxy(n.Name, "", addr); err != nil {
+func (r *Redis) startEmbedded(ctx context.Context) error {
+	ports, err := freePorts(1)
+	if err != nil {
 		return err
 	}
-	r.cleanup.add(n.Proxy.Close)
-	r.nodes, r.routes[addr] = append(r.nodes, n), n.Proxy.Addr()
+	addr := loopback(ports[0])
+	server := embedded.NewRedis(addr)
+	if err := server.Start(ctx); err != nil {
+		return err
+	}
+	r.cleanup.AddWithTimeout(lifecycle.CloseTimeout, server.Kill)
+	client := endpoint.AdminClient(redis.UniversalOptions{}, addr)
+	r.cleanup.Add(client.Close)
+	r.url, r.version, r.stats = "redis://"+addr, "miniredis", server.Stats
+	return r.addNode(&chaos.Node{Name: nodeNames(spec.Single)[0], Process: server, Client: client}, addr)
+}
+
+// connectExternal makes a user's Redis the cache of a run. Its nodes get no
+// Process, so no fault can reach past their proxies.
+func (r *Redis) connectExternal(ctx context.Context, url, keyPrefix string) error {
+	server, err := external.DialRedis(ctx, url)
+	if err != nil {
+		return err
+	}
+	r.cleanup.Add(server.Close)
+	if err := server.UseKeyPrefix(ctx, keyPrefix); err != nil {
+		return err
+	}
+	r.external = server
+	r.url, r.version, r.stats = server.URL(), server.Version(), server.Stats
+	for _, addr := range server.Addrs() {
+		if err := r.addNode(&chaos.Node{Name: addr}, addr); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addNode puts the node at addr behind a proxy.
+func (r *Redis) addNode(n *chaos.Node, addr string) (err error) {
+	n.Proxy, err = chaos.NewProxy(n.Name, "", addr)
+	if err != nil {
+		return err
+	}
+	r.cleanup.Add(n.Proxy.Close)
+	r.nodes = append(r.nodes, n)
+	r.routes[addr] = n.Proxy.Addr()
 	return nil
 }
 
@@ -61,46 +110,46 @@ func (r *Redis) Mode() string { return r.mode }
 func (r *Redis) Version() string { return r.version }
 
 // Endpoint returns the way to Redis through the proxies, for the service.
-func (r *Redis) Endpoint() Endpoint {
-	if r.mode != URL && len(r.nodes) == 1 {
-		return Endpoint{URL: "redis://" + r.Addr()}
+func (r *Redis) Endpoint() endpoint.Redis {
+	if r.mode != spec.URL && len(r.nodes) == 1 {
+		return endpoint.Redis{URL: "redis://" + r.Addr()}
 	}
-	return Endpoint{URL: r.url, Routes: r.routes}
+	return endpoint.Redis{URL: r.url, Routes: r.routes}
 }
 
 // Direct returns the way that no network fault touches, for loading data.
-func (r *Redis) Direct() Endpoint { return Endpoint{URL: r.url} }
+func (r *Redis) Direct() endpoint.Redis { return endpoint.Redis{URL: r.url} }
 
 // Addr returns the address of the first node's proxy.
 func (r *Redis) Addr() string { return r.nodes[0].Proxy.Addr() }
 
 // Stats reads the nodes directly, in a bounded time whatever their state.
-func (r *Redis) Stats(ctx context.Context) Stats { return r.stats(ctx) }
+func (r *Redis) Stats(ctx context.Context) meter.Stats { return r.stats(ctx) }
 
 // Sync waits until what was written so far is on the replica or in the
 // append-only file, so that a kill early in the run does not lose it.
 func (r *Redis) Sync(ctx context.Context) error {
-	if r.settle == nil {
+	if r.synced == nil {
 		return nil
 	}
-	return await(ctx, startLimit, r.settle)
+	return lifecycle.Retry(ctx, lifecycle.StartTimeout, r.synced)
 }
 
-// Own returns the direct connection to a user's own Redis, or nil if we started it.
-func (r *Redis) Own() *OwnRedis { return r.own }
+// External returns the direct connection to a user's own Redis, or nil if we started it.
+func (r *Redis) External() *external.Redis { return r.external }
 
 // Err reports any server that died without a fault asking for it, or a user's
 // own that has lost our keys. It does not wait for any server.
 func (r *Redis) Err() error {
-	if r.own != nil {
-		return r.own.claim.Err()
+	if r.external != nil {
+		return r.external.Err()
 	}
 	var errs []error
 	for _, s := range r.servers {
-		errs = append(errs, s.err())
+		errs = append(errs, s.Err())
 	}
 	return errors.Join(errs...)
 }
 
 // Close stops the proxies, and the servers that we started.
-func (r *Redis) Close() error { return r.cleanup.run() }
+func (r *Redis) Close() error { return r.cleanup.Run() }

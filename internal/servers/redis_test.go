@@ -9,12 +9,15 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/cachedrill/cachedrill/internal/servers/local"
+	"github.com/cachedrill/cachedrill/internal/servers/machine"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/record"
 )
 
 func answers(t *testing.T, client redis.UniversalClient, keys, found int) func() bool {
 	return func() bool {
-		got, failed := survey(t.Context(), client, keys)
+		got, failed := countKeys(t.Context(), client, keys)
 		return got == found && failed == 0
 	}
 }
@@ -22,21 +25,21 @@ func answers(t *testing.T, client redis.UniversalClient, keys, found int) func()
 func TestDownKeepsTheDataAndKillLosesIt(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {
 		r := newRedis(t, mode, "")
-		client, rig := connect(t, r.Endpoint()), NewTargets(r, nil)
+		client, targets := connect(t, r.Endpoint()), NewTargets(r, nil)
 		refused := func() bool { return client.Ping(t.Context()).Err() != nil }
 		fill(t, client, 100)
 
-		lift := hold(t, rig, "redis_down")
+		undo := startFault(t, targets, "redis_down")
 		eventually(t, "Redis is cut off", refused)
 		check(t, connect(t, r.Direct()).Ping(t.Context()).Err())
-		lift()
+		undo()
 		eventually(t, "the keys are back", answers(t, client, 100, 100))
 
 		before := reading(t, r.Stats).Counts[record.RedisCommands]
-		lift = hold(t, rig, "redis_kill")
+		undo = startFault(t, targets, "redis_kill")
 		eventually(t, "Redis is dead", refused)
 		during := reading(t, r.Stats).Counts[record.RedisCommands]
-		lift()
+		undo()
 		eventually(t, "Redis is back, empty", answers(t, client, 100, 0))
 		after := reading(t, r.Stats).Counts[record.RedisCommands]
 		if before < 200 || during < before || after < during+100 {
@@ -44,12 +47,12 @@ func TestDownKeepsTheDataAndKillLosesIt(t *testing.T) {
 		}
 
 		fill(t, client, 100)
-		play(t.Context(), t, rig, "flush")
+		play(t.Context(), t, targets, "flush")
 		if !answers(t, client, 100, 0)() {
 			t.Error("keys survived a flush")
 		}
 		check(t, r.Err())
-	}, Embedded, Local, Docker)
+	}, spec.Embedded, spec.Local, spec.Docker)
 }
 
 func TestAOFSurvivesAKill(t *testing.T) {
@@ -64,7 +67,7 @@ func TestAOFSurvivesAKill(t *testing.T) {
 		if client.InfoMap(t.Context()).Item("Server", "run_id") == was {
 			t.Error("the process was not replaced")
 		}
-	}, Local, Docker)
+	}, spec.Local, spec.Docker)
 }
 
 func TestSentinelsPromoteTheReplica(t *testing.T) {
@@ -73,21 +76,21 @@ func TestSentinelsPromoteTheReplica(t *testing.T) {
 			t.Parallel()
 			inModes(t, func(t *testing.T, mode string) {
 				r := newRedis(t, mode, "topology: sentinel")
-				client, rig := connect(t, r.Endpoint()), NewTargets(r, nil)
+				client, targets := connect(t, r.Endpoint()), NewTargets(r, nil)
 				fill(t, client, 100)
 				check(t, r.Sync(t.Context()))
-				if found, _ := survey(t.Context(), r.nodes[1].Client, 100); found != 100 || r.nodes[1].Proxy.Carried() {
+				if found, _ := countKeys(t.Context(), nodeClient(t, r, 1), 100); found != 100 || r.nodes[1].Proxy.Carried() {
 					t.Fatalf("after Sync the replica has %d keys; in use: %t", found, r.nodes[1].Proxy.Carried())
 				}
-				lift := hold(t, rig, fault)
+				undo := startFault(t, targets, fault)
 				eventually(t, "the replica serves, through its proxy", func() bool {
 					return client.Set(t.Context(), "new", 1, 0).Err() == nil && r.nodes[1].Proxy.Carried()
 				})
 				eventually(t, "every key is there", answers(t, client, 100, 100))
-				eventually(t, "faults aim at the new primary", func() bool { return must(rig.Sentinel.Primary(t.Context())) == "replica" })
-				lift()
+				eventually(t, "faults aim at the new primary", func() bool { return must(targets.Sentinel.Primary(t.Context())) == "replica" })
+				undo()
 				check(t, r.Err())
-			}, Local, Docker)
+			}, spec.Local, spec.Docker)
 		})
 	}
 }
@@ -95,7 +98,7 @@ func TestSentinelsPromoteTheReplica(t *testing.T) {
 func TestAClusterLosesOneShard(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {
 		r := newRedis(t, mode, "topology: cluster, down_after: 5s")
-		client, rig := connect(t, r.Endpoint()), NewTargets(r, nil)
+		client, targets := connect(t, r.Endpoint()), NewTargets(r, nil)
 		before := reading(t, r.Stats).Counts
 		fill(t, client, 30)
 		after := reading(t, r.Stats).Counts
@@ -103,63 +106,63 @@ func TestAClusterLosesOneShard(t *testing.T) {
 		if all < 30 || busiest < 10 || busiest >= all {
 			t.Errorf("%d commands, %d on the busiest shard", all, busiest)
 		}
-		share := func(shard int) int { return int(must(r.nodes[shard].Client.DBSize(t.Context()).Result())) }
+		share := func(shard int) int { return int(must(nodeClient(t, r, shard).DBSize(t.Context()).Result())) }
 		first, second := share(0), share(1)
 
-		lift := hold(t, rig, "redis_down, node: shard-2")
+		undo := startFault(t, targets, "redis_down, node: shard-2")
 		eventually(t, "the second shard's keys fail", func() bool {
-			found, failed := survey(t.Context(), client, 30)
+			found, failed := countKeys(t.Context(), client, 30)
 			return found == 30-second && failed == second
 		})
-		lift()
-		play(t.Context(), t, rig, "redis_kill, for: 10ms")
+		undo()
+		play(t.Context(), t, targets, "redis_kill, for: 10ms")
 		eventually(t, "the first shard is back, empty", answers(t, client, 30, 30-first))
-		play(t.Context(), t, rig, "flush")
+		play(t.Context(), t, targets, "flush")
 		eventually(t, "every shard is empty", answers(t, client, 30, 0))
-	}, Local, Docker)
+	}, spec.Local, spec.Docker)
 }
 
 func TestFreezeSqueezeAndBlock(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {
 		r := newRedis(t, mode, "maxmemory: 64MiB, eviction: allkeys-random")
-		client, rig := connect(t, r.Endpoint()), NewTargets(r, nil)
+		client, targets := connect(t, r.Endpoint()), NewTargets(r, nil)
 		fill(t, client, 10_000)
 
-		lift := hold(t, rig, "redis_freeze")
+		undo := startFault(t, targets, "redis_freeze")
 		eventually(t, "Redis is silent", func() bool {
 			ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 			defer cancel()
-			return client.Ping(ctx).Err() != nil && !r.servers[0].running()
+			return client.Ping(ctx).Err() != nil && !r.servers[0].Running()
 		})
 		if s := r.Stats(t.Context()); s.Gauges != nil {
 			t.Errorf("a frozen server gave gauges: %v", s)
 		}
-		lift()
+		undo()
 
-		lift = hold(t, rig, "redis_memory, keep: 25%")
+		undo = startFault(t, targets, "redis_memory, keep: 25%")
 		eventually(t, "about three keys in four are evicted", func() bool {
 			return reading(t, r.Stats).Counts[record.RedisEvicted] > 6500
 		})
-		lift()
+		undo()
 		config := must(client.ConfigGet(t.Context(), "maxmemory*").Result())
 		if left := client.DBSize(t.Context()).Val(); left < 1500 || config["maxmemory"] != "67108864" || config["maxmemory-policy"] != "allkeys-random" {
 			t.Errorf("%d keys are left, with %v", left, config)
 		}
 
-		play(t.Context(), t, rig, "redis_block")
+		play(t.Context(), t, targets, "redis_block")
 		if got := client.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_keys"); !strings.HasPrefix(got, "calls=1,") {
 			t.Errorf("KEYS: %q, want one call", got)
 		}
-		lift = hold(t, rig, "redis_block, for: 1h")
+		undo = startFault(t, targets, "redis_block, for: 1h")
 		eventually(t, "KEYS repeats", func() bool {
 			return !strings.HasPrefix(client.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_keys"), "calls=1,")
 		})
-		lift()
-	}, Local, Docker)
+		undo()
+	}, spec.Local, spec.Docker)
 }
 
 func TestStatsLeaveOutTheirOwnReads(t *testing.T) {
-	r := newRedis(t, Local, "")
+	r := newRedis(t, spec.Local, "")
 	client := connect(t, r.Endpoint())
 	check(t, client.Ping(t.Context()).Err())
 	before := reading(t, r.Stats)
@@ -178,23 +181,38 @@ func TestStatsLeaveOutTheirOwnReads(t *testing.T) {
 	}
 }
 
+type spyMachine struct {
+	machine.Machine
+	child machine.Child
+}
+
+func (m *spyMachine) Launch(ctx context.Context, folder string, argv []string) (_ machine.Child, err error) {
+	m.child, err = m.Machine.Launch(ctx, folder, argv)
+	return m.child, err
+}
+
 func TestTroubleThatNoFaultAskedFor(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {
 		r := newRedis(t, mode, "")
-		process := r.servers[0].child
-		check(t, process.signal(t.Context(), syscall.SIGSTOP))
+		// A second start, through a machine that shows the test its child.
+		spy := &spyMachine{Machine: r.servers[0].Machine}
+		r.servers[0].Machine = spy
+		play(t.Context(), t, NewTargets(r, nil), "redis_kill, for: 1ms")
+		reading(t, r.Stats)
+		process := spy.child
+		check(t, process.Signal(t.Context(), syscall.SIGSTOP))
 		eventually(t, "the stats are absent", func() bool { return r.Stats(t.Context()).Counts == nil })
-		check(t, process.signal(t.Context(), syscall.SIGKILL))
+		check(t, process.Signal(t.Context(), syscall.SIGKILL))
 		wantError(t, r.Err(), "the primary server died")
 		play(t.Context(), t, NewTargets(r, nil), "redis_kill, for: 1ms")
 		wantError(t, r.Err(), "the primary server died")
-	}, Local, Docker)
+	}, spec.Local, spec.Docker)
 }
 
 func TestAServerThatWillNotStartSaysWhy(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {
-		need(t, mode, findRedis(), RedisSettings{}.DockerImage())
-		_, err := StartRedis(t.Context(), mode, RedisSettings{Eviction: "nonsense"}, "")
+		need(t, mode, local.FindRedis(), spec.Redis{}.DockerImage())
+		_, err := StartRedis(t.Context(), mode, spec.Redis{Eviction: "nonsense"}, "")
 		wantError(t, err, "starting the primary server: it exited")
-	}, Local, Docker)
+	}, spec.Local, spec.Docker)
 }

@@ -8,6 +8,9 @@ import (
 	"strconv"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedrill/cachedrill/chaos/resp"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 )
 
 const masterName = "cachedrill"
@@ -21,30 +24,33 @@ func (b *builder) startSentinel(ctx context.Context) error {
 		"repl-diskless-sync yes", "repl-diskless-sync-delay 0", "repl-diskless-load swapdb",
 		"client-output-buffer-limit replica 0 0 0",
 	}
-	if err := b.startData(ctx, replication...); err != nil {
+	if err := b.startDataNode(ctx, replication...); err != nil {
 		return err
 	}
-	if err := b.startData(ctx, append(replication, fmt.Sprint("replicaof 127.0.0.1 ", b.ports[0]))...); err != nil {
+	if err := b.startDataNode(ctx, append(replication, fmt.Sprint("replicaof 127.0.0.1 ", b.ports[0]))...); err != nil {
 		return err
 	}
-	primary, replica := b.nodes[0].Client, b.nodes[1].Client
-	err := await(ctx, formLimit, func(ctx context.Context) error { return expectInfo(ctx, replica, "master_link_status", "up") })
+	primary, replica := b.clients[0], b.clients[1]
+	err := lifecycle.Retry(ctx, formationTimeout, func(ctx context.Context) error {
+		return expectInfo(ctx, replica, "master_link_status", "up")
+	})
 	if err != nil {
 		return fmt.Errorf("waiting for the replica: %w", err)
 	}
 
 	for i := dataNodes; i < len(b.ports); i++ {
-		if _, _, err := b.startNode(ctx, b.sentinelConfig(i), "--sentinel"); err != nil {
+		if err := b.startNode(ctx, b.sentinelConfig(i), "--sentinel"); err != nil {
 			return err
 		}
 	}
-	watchers := sentinels{b.Redis}
-	if err := await(ctx, formLimit, watchers.ready); err != nil {
+	group := sentinels{b}
+	if err := lifecycle.Retry(ctx, formationTimeout, group.ready); err != nil {
 		return fmt.Errorf("waiting for the Sentinels: %w", err)
 	}
-	b.sentinels = watchers
-	b.settle = func(ctx context.Context) error { return caughtUp(ctx, primary, replica) }
-	b.url = fmt.Sprintf("redis://%s?master_name=%s&addr=%s&addr=%s", loopback(b.ports[2]), masterName, loopback(b.ports[3]), loopback(b.ports[4]))
+	b.sentinels = group
+	b.synced = func(ctx context.Context) error { return caughtUp(ctx, primary, replica) }
+	b.url = fmt.Sprintf("redis://%s?master_name=%s&addr=%s&addr=%s",
+		loopback(b.ports[2]), masterName, loopback(b.ports[3]), loopback(b.ports[4]))
 	return nil
 }
 
@@ -72,10 +78,11 @@ func caughtUp(ctx context.Context, primary, replica *redis.Client) error {
 	if err != nil {
 		return err
 	}
-	return expectInfo(ctx, replica, "slave_repl_offset", parseInfo(text)["master_repl_offset"])
+	return expectInfo(ctx, replica, "slave_repl_offset", resp.ParseInfo(text)["master_repl_offset"])
 }
 
-type sentinels struct{ *Redis }
+// sentinels implements chaos.Sentinels.
+type sentinels struct{ *builder }
 
 func askSentinel(ctx context.Context, client *redis.Client, question string) ([]map[string]string, error) {
 	cmd := redis.NewMapStringStringSliceCmd(ctx, "sentinel", question, masterName)
@@ -84,36 +91,36 @@ func askSentinel(ctx context.Context, client *redis.Client, question string) ([]
 }
 
 // ready checks that each Sentinel could fail over now.
-func (w sentinels) ready(ctx context.Context) error {
-	for _, n := range w.nodes[dataNodes:] {
-		replicas, err := askSentinel(ctx, n.Client, "replicas")
-		peers, peersErr := askSentinel(ctx, n.Client, "sentinels")
+func (s sentinels) ready(ctx context.Context) error {
+	for i := dataNodes; i < len(s.nodes); i++ {
+		replicas, err := askSentinel(ctx, s.clients[i], "replicas")
+		peers, peersErr := askSentinel(ctx, s.clients[i], "sentinels")
 		if err := errors.Join(err, peersErr); err != nil {
 			return err
 		}
 		if len(replicas) != 1 || replicas[0]["flags"] != "slave" || replicas[0]["master-link-status"] != "ok" {
-			return fmt.Errorf("%s has not reached the replica", n.Name)
+			return fmt.Errorf("%s has not reached the replica", s.nodes[i].Name)
 		}
 		if slices.ContainsFunc(peers, func(peer map[string]string) bool { return peer["flags"] != "sentinel" }) {
-			return fmt.Errorf("%s has not reached the other Sentinels", n.Name)
+			return fmt.Errorf("%s has not reached the other Sentinels", s.nodes[i].Name)
 		}
 	}
 	return nil
 }
 
-// spokesman returns a Sentinel that no fault has silenced.
-func (w sentinels) spokesman() (*redis.Client, error) {
-	for i := dataNodes; i < len(w.servers); i++ {
-		if w.servers[i].running() {
-			return w.nodes[i].Client, nil
+// runningSentinel returns a Sentinel that no fault has killed or frozen.
+func (s sentinels) runningSentinel() (*redis.Client, error) {
+	for i := dataNodes; i < len(s.servers); i++ {
+		if s.servers[i].Running() {
+			return s.clients[i], nil
 		}
 	}
 	return nil, errors.New("no Sentinel is running")
 }
 
 // Primary names the node that the Sentinels send clients to.
-func (w sentinels) Primary(ctx context.Context) (string, error) {
-	client, err := w.spokesman()
+func (s sentinels) Primary(ctx context.Context) (string, error) {
+	client, err := s.runningSentinel()
 	if err != nil {
 		return "", err
 	}
@@ -121,27 +128,27 @@ func (w sentinels) Primary(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("asking for the primary: %w", err)
 	}
-	if slices.Contains(addr, strconv.Itoa(w.servers[0].port)) {
-		return w.servers[0].name, nil
+	if slices.Contains(addr, strconv.Itoa(s.ports[0])) {
+		return s.servers[0].Name, nil
 	}
-	return w.servers[1].name, nil
+	return s.servers[1].Name, nil
 }
 
 // Failover promotes the replica, and waits until clients are sent to it.
-func (w sentinels) Failover(ctx context.Context) error {
-	old, err := w.Primary(ctx)
+func (s sentinels) Failover(ctx context.Context) error {
+	old, err := s.Primary(ctx)
 	if err != nil {
 		return err
 	}
-	client, err := w.spokesman()
+	client, err := s.runningSentinel()
 	if err != nil {
 		return err
 	}
 	if err := client.Do(ctx, "sentinel", "failover", masterName).Err(); err != nil {
 		return fmt.Errorf("asking for a failover: %w", err)
 	}
-	return await(ctx, formLimit, func(ctx context.Context) error {
-		now, err := w.Primary(ctx)
+	return lifecycle.Retry(ctx, formationTimeout, func(ctx context.Context) error {
+		now, err := s.Primary(ctx)
 		if err == nil && now == old {
 			return errors.New("the replica was not promoted")
 		}

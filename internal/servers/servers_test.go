@@ -15,6 +15,11 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
+	"github.com/cachedrill/cachedrill/internal/servers/local"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/internal/testenv"
 	"github.com/cachedrill/cachedrill/record"
@@ -58,18 +63,18 @@ const testPassword = "hunter2"
 
 func need(t testing.TB, mode, program, image string) {
 	t.Helper()
-	if mode == Local && program == "" {
+	if mode == spec.Local && program == "" {
 		testenv.Missing(t, "the server is not installed")
 	}
-	if mode == Docker && exec.Command("docker", "image", "inspect", image).Run() != nil {
+	if mode == spec.Docker && exec.Command("docker", "image", "inspect", image).Run() != nil {
 		testenv.Missing(t, "there is no Docker engine with the image "+image+"; .ci/images builds it")
 	}
 }
 
 func newRedis(t testing.TB, mode, yaml string) *Redis {
 	t.Helper()
-	need(t, mode, findRedis(), RedisSettings{}.DockerImage())
-	r, err := StartRedis(t.Context(), mode, settings.Must[RedisSettings]("{"+yaml+"}"), "drill:")
+	need(t, mode, local.FindRedis(), spec.Redis{}.DockerImage())
+	r, err := StartRedis(t.Context(), mode, settings.Must[spec.Redis]("{"+yaml+"}"), "drill:")
 	check(t, err)
 	t.Cleanup(func() { check(t, r.Close()) })
 	return r
@@ -77,8 +82,8 @@ func newRedis(t testing.TB, mode, yaml string) *Redis {
 
 func newDB(t testing.TB, mode string) *Database {
 	t.Helper()
-	need(t, mode, findDatabase(), DBSettings{}.DockerImage())
-	d, err := StartDB(t.Context(), mode, DBSettings{})
+	need(t, mode, local.FindDatabase(), spec.Database{}.DockerImage())
+	d, err := StartDB(t.Context(), mode, spec.Database{})
 	check(t, err)
 	t.Cleanup(func() { check(t, d.Close()) })
 	return d
@@ -93,8 +98,8 @@ func inModes(t *testing.T, test func(*testing.T, string), modes ...string) {
 	}
 }
 
-func connect(t testing.TB, e Endpoint) redis.UniversalClient {
-	client := redis.NewUniversalClient(plainly(*must(e.Options())))
+func connect(t testing.TB, e endpoint.Redis) redis.UniversalClient {
+	client := redis.NewUniversalClient(endpoint.AdminOptions(*must(e.Options())))
 	t.Cleanup(func() { client.Close() })
 	return client
 }
@@ -111,8 +116,8 @@ func fill(t testing.TB, client redis.UniversalClient, keys int) {
 	check(t, err)
 }
 
-// survey reads keys one by one, and counts those found and those with no answer.
-func survey(ctx context.Context, client redis.UniversalClient, keys int) (found, failed int) {
+// countKeys reads keys one by one, and counts those found and those with no answer.
+func countKeys(ctx context.Context, client redis.UniversalClient, keys int) (found, failed int) {
 	for i := range keys {
 		n, err := client.Exists(ctx, key(i)).Result()
 		if found += int(n); err != nil {
@@ -124,7 +129,7 @@ func survey(ctx context.Context, client redis.UniversalClient, keys int) (found,
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	check(t, await(context.Background(), 40*time.Second, func(context.Context) error {
+	check(t, lifecycle.Retry(context.Background(), 40*time.Second, func(context.Context) error {
 		if !holds() {
 			return fmt.Errorf("still waiting until %s", what)
 		}
@@ -132,22 +137,22 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	}))
 }
 
-// hold starts a fault with no `for`, and returns what ends the run and so lifts it.
-func hold(t testing.TB, rig *chaos.Targets, yaml string) (lift func()) {
+// startFault starts a fault with no `for`, and returns what ends the run and so lifts it.
+func startFault(t testing.TB, targets *chaos.Targets, yaml string) (undo func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		play(ctx, t, rig, yaml)
+		play(ctx, t, targets, yaml)
 	}()
-	lift = func() { cancel(); <-done }
-	t.Cleanup(lift)
-	return lift
+	undo = func() { cancel(); <-done }
+	t.Cleanup(undo)
+	return undo
 }
 
-func play(ctx context.Context, t testing.TB, rig *chaos.Targets, yaml string) {
+func play(ctx context.Context, t testing.TB, targets *chaos.Targets, yaml string) {
 	step := settings.Must[chaos.Step]("{at: 0s, kind: " + yaml + "}")
-	chaos.Timeline{Steps: []chaos.Step{step}, Targets: rig, Ended: func(f record.Fault) {
+	chaos.Timeline{Steps: []chaos.Step{step}, Targets: targets, Ended: func(f record.Fault) {
 		if f.Error != "" {
 			t.Errorf("%s: %s", f.Kind, f.Error)
 		}
@@ -155,11 +160,18 @@ func play(ctx context.Context, t testing.TB, rig *chaos.Targets, yaml string) {
 }
 
 // reading returns the first Stats that is not absent.
-func reading(t testing.TB, read func(context.Context) Stats) (s Stats) {
+func reading(t testing.TB, read func(context.Context) meter.Stats) (s meter.Stats) {
 	t.Helper()
 	eventually(t, "the server is read", func() bool {
 		s = read(t.Context())
 		return s.Counts != nil
 	})
 	return s
+}
+
+// nodeClient connects to one node, past its proxy.
+func nodeClient(t testing.TB, r *Redis, node int) *redis.Client {
+	client := endpoint.AdminClient(redis.UniversalOptions{}, r.nodes[node].Client.Options().Addr)
+	t.Cleanup(func() { client.Close() })
+	return client
 }

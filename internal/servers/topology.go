@@ -12,109 +12,115 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/chaos/resp"
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
+	"github.com/cachedrill/cachedrill/internal/servers/local"
+	"github.com/cachedrill/cachedrill/internal/servers/machine"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
 
-// formLimit bounds the wait for started nodes to find each other.
-const formLimit = 30 * time.Second
+// formationTimeout bounds the wait for started nodes to find each other.
+const formationTimeout = 30 * time.Second
 
 func nodeNames(topology string) []string {
 	switch topology {
-	case Sentinel:
+	case spec.Sentinel:
 		return []string{"primary", "replica", "sentinel-1", "sentinel-2", "sentinel-3"}
-	case Cluster:
+	case spec.Cluster:
 		return []string{"shard-1", "shard-2", "shard-3"}
 	}
 	return []string{"primary"}
 }
 
-// A builder starts the nodes of a topology on one machine.
+// A builder starts the nodes of a topology on one machine. Its slices, and the
+// nodes and servers of its Redis, are all in the order of nodeNames.
 type builder struct {
 	*Redis
-	settings      RedisSettings
-	machine       machine
-	program, bind string
-	names         []string
-	ports         []int
-	meter         *meter
+	settings spec.Redis
+	machine  machine.Machine
+	ports    []int
+	clients  []*redis.Client // direct, past the proxies
+	meter    meter.Redis
 }
 
-func (r *Redis) start(ctx context.Context, s RedisSettings) error {
+// startTopology starts real servers, on this machine or in a container.
+func (r *Redis) startTopology(ctx context.Context, s spec.Redis) error {
 	s.DownAfter, s.Eviction = cmp.Or(s.DownAfter, time.Second), cmp.Or(s.Eviction, "allkeys-lru")
-	b := &builder{Redis: r, settings: s, names: nodeNames(s.Topology), meter: &meter{wait: statsWait}}
-	err := b.open(ctx)
+	ports, err := freePorts(len(nodeNames(s.Topology)))
 	if err != nil {
 		return err
 	}
+	host, err := openMachine(ctx, r.mode, s.DockerImage(), ports, nil)
+	if err != nil {
+		return err
+	}
+	r.cleanup.Add(host.Close)
+	b := &builder{Redis: r, settings: s, machine: host, ports: ports}
 	r.url = "redis://" + loopback(b.ports[0])
 	switch s.Topology {
-	case Sentinel:
+	case spec.Sentinel:
 		err = b.startSentinel(ctx)
-	case Cluster:
+	case spec.Cluster:
 		err = b.startCluster(ctx)
-	case AOF:
+	case spec.AOF:
 		// No rewrite, since its fork would be a fault that nobody planned.
-		err = b.startData(ctx, "appendonly yes", "appendfsync everysec", "auto-aof-rewrite-percentage 0")
-		r.settle = func(ctx context.Context) error {
-			return expectInfo(ctx, r.nodes[0].Client, "aof_buffer_length", "0")
+		err = b.startDataNode(ctx, "appendonly yes", "appendfsync everysec", "auto-aof-rewrite-percentage 0")
+		r.synced = func(ctx context.Context) error {
+			return expectInfo(ctx, b.clients[0], "aof_buffer_length", "0")
 		}
 	default:
-		err = b.startData(ctx)
+		err = b.startDataNode(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	r.stats = b.meter.stats
-	r.version, err = b.meter.begin(ctx)
-	return err
-}
-
-func (b *builder) open(ctx context.Context) (err error) {
-	if b.ports, err = freePorts(len(b.names)); err != nil {
-		return err
-	}
-	b.program, b.bind = findRedis(), "127.0.0.1"
-	if b.mode == Docker {
-		b.program, b.bind = "redis-server", "0.0.0.0"
-	}
-	if b.machine, err = openMachine(ctx, b.mode, b.settings.DockerImage(), b.ports, nil); err == nil {
-		b.cleanup.add(b.machine.Close)
-	}
+	r.stats = b.meter.Stats
+	r.version, err = b.meter.Start(ctx)
 	return err
 }
 
 // startNode starts the next node. Its settings are in a file because Sentinel
 // rewrites it, so that a node comes back in the role it last had.
-func (b *builder) startNode(ctx context.Context, config []string, args ...string) (*server, *chaos.Node, error) {
+func (b *builder) startNode(ctx context.Context, config []string, args ...string) error {
 	i := len(b.nodes)
-	addr := loopback(b.ports[i])
-	s := &server{
-		name: b.names[i], port: b.ports[i], machine: b.machine, limit: localStartLimit,
-		argv: append([]string{b.program, "./redis.conf"}, args...),
-		ping: func(ctx context.Context) error { return pingRedis(ctx, addr) },
+	name, addr := nodeNames(b.settings.Topology)[i], loopback(b.ports[i])
+	program, bind := local.FindRedis(), "127.0.0.1"
+	if b.mode == spec.Docker {
+		program, bind = "redis-server", "0.0.0.0" // the engine publishes the port on loopback only
 	}
-	n := &chaos.Node{Name: s.name, Process: s, Client: nodeClient(redis.UniversalOptions{}, addr), MaxMemory: int64(b.settings.MaxMemory)}
-	b.servers = append(b.servers, s)
-	b.cleanup.add(s.Close)
-	b.cleanup.add(n.Client.Close)
+	server := &machine.Server{
+		Name: name, Machine: b.machine, StartTimeout: localStartTimeout,
+		Argv: append([]string{program, "./redis.conf"}, args...),
+		Ping: func(ctx context.Context) error { return pingRedis(ctx, addr) },
+	}
+	client := endpoint.AdminClient(redis.UniversalOptions{}, addr)
+	b.servers, b.clients = append(b.servers, server), append(b.clients, client)
+	b.cleanup.AddWithTimeout(lifecycle.CloseTimeout, server.Shutdown)
+	b.cleanup.Add(client.Close)
 
-	config = append(config, fmt.Sprint("port ", s.port), "bind "+b.bind, "protected-mode no", "tcp-backlog 4096", "")
-	if err := b.machine.prepare(ctx, s.name, map[string]string{"redis.conf": strings.Join(config, "\n")}); err != nil {
-		return nil, nil, err
+	config = append(config, fmt.Sprint("port ", b.ports[i]), "bind "+bind, "protected-mode no", "tcp-backlog 4096", "")
+	if err := b.machine.Prepare(ctx, name, map[string]string{"redis.conf": strings.Join(config, "\n")}); err != nil {
+		return err
 	}
-	if err := s.Start(ctx); err != nil {
-		return nil, nil, err
+	if err := server.Start(ctx); err != nil {
+		return err
 	}
-	return s, n, b.addNode(n, addr)
+	return b.addNode(&chaos.Node{Name: name, Process: server, Client: client, MaxMemory: int64(b.settings.MaxMemory)}, addr)
 }
 
-// startData starts the next node as one that holds data.
-func (b *builder) startData(ctx context.Context, config ...string) error {
-	config = append(config, `save ""`, fmt.Sprint("maxmemory ", int64(b.settings.MaxMemory)), "maxmemory-policy "+b.settings.Eviction)
-	s, n, err := b.startNode(ctx, config)
-	if err == nil {
-		b.meter.add(n.Client, s)
+// startDataNode starts the next node as one that holds data, and so is metered.
+func (b *builder) startDataNode(ctx context.Context, config ...string) error {
+	i := len(b.nodes)
+	config = append(config, `save ""`,
+		fmt.Sprint("maxmemory ", int64(b.settings.MaxMemory)), "maxmemory-policy "+b.settings.Eviction)
+	if err := b.startNode(ctx, config); err != nil {
+		return err
 	}
-	return err
+	info := func(ctx context.Context) (string, error) { return b.clients[i].Info(ctx).Result() }
+	b.meter.AddNode(loopback(b.ports[i]), info, b.servers[i])
+	return nil
 }
 
 // pingRedis takes any reply as a sign of life, since a server that is still
@@ -134,7 +140,7 @@ func pingRedis(ctx context.Context, addr string) error {
 
 func expectInfo(ctx context.Context, client *redis.Client, field, want string) error {
 	text, err := client.Info(ctx).Result()
-	if got := parseInfo(text)[field]; err == nil && got != want {
+	if got := resp.ParseInfo(text)[field]; err == nil && got != want {
 		return fmt.Errorf("%s is %q, not %q", field, got, want)
 	}
 	return err
