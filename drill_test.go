@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/cachedrill/cachedrill"
-	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -27,17 +26,21 @@ expect: [{metric: availability, above: 99%}]
 `
 
 func TestAFailingURLIsJudgedAndDrawn(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusBadGateway)
+	}))
 	defer server.Close()
 	out := filepath.Join(t.TempDir(), "out")
-	result, err := cachedrill.Drill{YAML: twoStreams, URL: server.URL + "/{key}", Repeat: 2, Out: out, Log: t.Output()}.Run(t.Context())
+	drill := cachedrill.Drill{YAML: twoStreams, URL: server.URL + "/{key}", Repeat: 2, Out: out, Log: t.Output()}
+	result, err := drill.Run(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := result.Err(); result.Verdict != verdict.Fail || !strings.Contains(err.Error(), "availability") {
+	if err := result.Err(); result.Verdict != cachedrill.Fail || !strings.Contains(err.Error(), "availability") {
 		t.Errorf("%s: %v", result.Verdict, err)
 	}
-	if w, err := result.Window(cachedrill.Part{Phase: "second", Streams: []string{"b"}}); err != nil || w.Count(record.Failed) != 2*40 {
+	w, err := result.Window(cachedrill.Part{Phase: "second", Streams: []string{"b"}})
+	if err != nil || w.Count(record.Failed) != 2*40 {
 		t.Errorf("want 40 failures in each repeat: %+v, %v", w, err)
 	}
 	for _, part := range []cachedrill.Part{{Variant: "x"}, {Phase: "x"}, {Streams: []string{"x"}}} {
@@ -66,8 +69,9 @@ func TestCancellingGivesAPartialResult(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	handler := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { cancel() })
-	result, err := cachedrill.Drill{YAML: twoStreams, Handler: handler, URL: "/{key}", Set: []string{"duration=1m"}}.Run(ctx)
-	if !errors.Is(err, context.Canceled) || result.Verdict != verdict.Interrupted {
+	drill := cachedrill.Drill{YAML: twoStreams, Handler: handler, URL: "/{key}", Set: []string{"duration=1m"}}
+	result, err := drill.Run(ctx)
+	if !errors.Is(err, context.Canceled) || result.Verdict != cachedrill.Interrupted {
 		t.Errorf("%+v, %v", result, err)
 	}
 }

@@ -10,7 +10,13 @@ import (
 	"github.com/cachedrill/cachedrill/units"
 )
 
-// A Result is a drill's verdict, and the record that it was drawn from.
+// A Result is a drill's judgement, and the record that it was drawn from. These fields
+// come from the embedded struct:
+//
+//	Verdict Verdict  // of the whole drill
+//	Reasons []string // why it did not pass, beyond the reasons of its runs
+//	Notes   []string // what a reader should know, whatever the verdict
+//	Runs    []Run    // one for each variant and repeat, in the order of Record.Runs
 type Result struct {
 	verdict.Result
 	Record *record.Record
@@ -52,7 +58,8 @@ func (r *Result) Window(p Part) (*record.Window, error) {
 	}
 	span := record.Phase{Until: r.Record.Duration}
 	for _, phase := range r.Record.Phases {
-		if phases = append(phases, phase.Name); phase.Name == p.Phase {
+		phases = append(phases, phase.Name)
+		if phase.Name == p.Phase {
 			span = phase
 		}
 	}
