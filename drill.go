@@ -1,8 +1,13 @@
 // Package cachedrill runs a scenario from Go, typically in a test, against an
 // [http.Handler], a URL or the reference service.
+//
+// Fill in a [Drill] and run it. The [Result] says whether it passed ([Result.Err], or its
+// [Verdict]), and gives the counts and latencies of any part of it ([Result.Window]).
+// A drill changes no setting of the process that it runs in.
 package cachedrill
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +19,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -62,25 +68,30 @@ func (d Drill) Run(ctx context.Context) (_ *Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	lab := runner.New(runner.Options{Redis: d.Redis, DB: d.DB, Repeat: d.Repeat, AllowExpire: d.AllowExpire, Log: d.Log, Progress: true})
-	defer func() { err = errors.Join(err, lab.Close()) }()
-	s, err := lab.Prepare(ctx, document, scenarios.Options{Variants: d.Variants, Scale: d.Scale})
+	log := cmp.Or(d.Log, io.Discard)
+	r := runner.New(runner.Options{
+		Redis: d.Redis, DB: d.DB, Repeat: d.Repeat, AllowExpire: d.AllowExpire, Log: log,
+		Progress: func(h record.Header) runner.Sink { return report.NewProgress(log, h, false) },
+	})
+	defer func() { err = errors.Join(err, r.Close()) }()
+	s, err := r.Prepare(ctx, document, scenarios.Options{Variants: d.Variants, Scale: d.Scale})
 	if err != nil {
 		return nil, document.Secrets().HideError(err)
 	}
 	dir := d.Out
 	if dir == "" {
-		if dir, err = os.MkdirTemp("", "cachedrill-"); err != nil {
+		dir, err = os.MkdirTemp("", "cachedrill-")
+		if err != nil {
 			return nil, err
 		}
 		defer os.RemoveAll(dir)
 	}
-	rec, err := lab.Run(ctx, s, dir)
+	rec, err := r.Run(ctx, s, dir)
 	if rec == nil {
 		return nil, err
 	}
 	judged := report.New(rec)
-	judged.Table(lab.Log, false)
+	judged.Table(log, false)
 	if d.Out != "" {
 		err = errors.Join(err, judged.Write(dir))
 	}

@@ -31,14 +31,14 @@ buys and costs, and print the smallest set found that meets the expectations.`,
 // studyFlags are those of ablate and capacity.
 type studyFlags struct {
 	scenario scenarioFlags
-	lab      runnerFlags
+	runner   runnerFlags
 	out      string
 	repeat   int
 }
 
 func (f *studyFlags) add(cmd *cobra.Command, repeat int) {
 	f.scenario.add(cmd)
-	f.lab.add(cmd)
+	f.runner.add(cmd)
 	addOut(cmd, &f.out)
 	cmd.Flags().Lookup("variant").Usage = "study the variant of this `NAME` (default: the best protected)"
 	cmd.Flags().IntVar(&f.repeat, "repeat", repeat, "an answer must pass `N` runs, on seeds that count up")
@@ -53,20 +53,20 @@ func runStudy[Finding any](
 	if err != nil {
 		return err
 	}
-	lab := f.lab.lab(cmd)
-	defer closeRunner(cmd, lab)
+	r := f.runner.newRunner(cmd)
+	defer closeRunner(cmd, r)
 	found, dir, err := run(cmd.Context(), study.Setup{
-		Runner: lab, Document: d, Options: f.scenario.Options, Repeat: f.repeat,
+		Runner: r, Document: d, Options: f.scenario.Options, Repeat: f.repeat,
 		Dir: func(scenario string) string { return outDir(f.out, scenario+"-"+cmd.Name()) },
 	})
 	if err != nil {
-		return whileRunning(err)
+		return asRunError(err)
 	}
 	result := render(found)
 	err = result.Save(dir)
 	fmt.Fprint(cmd.OutOrStdout(), result.Text())
 	if err != nil {
-		return breakdown{err}
+		return runError{err}
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), "Report:", filepath.Join(dir, studyreport.Summary))
 	return exitCode(result.ExitCode())

@@ -7,13 +7,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/internal/system"
+	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/units"
 )
 
 func checkCommand() *cobra.Command {
 	var (
 		sf scenarioFlags
-		lf runnerFlags
+		rf runnerFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "check FILE",
@@ -24,28 +26,30 @@ func checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// Leave to expire keys is given when a scenario is run, and is no part of it.
-			options := lf.Options
+			// --allow-expire is given when a scenario is run, so its absence is no mistake in the file.
+			options := rf.Options
 			options.AllowExpire = true
-			lab := runner.New(options)
-			defer closeRunner(cmd, lab)
-			s, err := lab.CheckHere(cmd.Context(), d, sf.Options)
+			r := runner.New(options)
+			defer closeRunner(cmd, r)
+			s, err := r.Check(cmd.Context(), d, sf.Options)
 			if err != nil {
 				return err
 			}
-			var variants []string
-			for _, v := range s.Variants {
-				variants = append(variants, v.Name)
-			}
+			variants := strings.Join(variantNames(s), ", ")
 			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: %v at up to %v; streams: %d; faults: %d; variants: %s\n",
-				s.Name, s.Duration, units.Rate(s.PeakRate()), len(s.Traffic), len(s.Faults), strings.Join(variants, ", "))
-			if runner.CheckFaults(s, lf.AllowExpire) != nil && runner.CheckFaults(s, true) == nil {
+				s.Name, s.Duration, units.Rate(s.PeakRate()), len(s.Traffic), len(s.Faults), variants)
+			if checkFaults(s, rf.AllowExpire) != nil && checkFaults(s, true) == nil {
 				fmt.Fprintln(cmd.OutOrStdout(), "It expires keys in your Redis, so run needs --allow-expire.")
 			}
 			return nil
 		},
 	}
 	sf.add(cmd)
-	lf.add(cmd)
+	rf.add(cmd)
 	return cmd
+}
+
+// checkFaults finds a fault that cannot be played on a scenario's target, on any machine.
+func checkFaults(s *scenarios.Scenario, allowExpire bool) error {
+	return system.NewProvider(system.Options{AllowExpire: allowExpire}).CheckFaults(s)
 }

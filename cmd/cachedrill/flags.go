@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/units"
@@ -27,39 +27,45 @@ func (f *scenarioFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.Variants, "variant", nil, "take only the variant of this `NAME`; may be repeated")
 	flags.StringArrayVar(&f.sets, "set", nil, "change a setting, as `PATH=VALUE`; may be repeated")
 	flags.Func("seed", "use seed `N` in place of the scenario's", func(text string) error {
-		_, err := strconv.ParseUint(text, 10, 64)
-		if f.sets = append(f.sets, "seed="+text); err != nil {
+		if _, err := strconv.ParseUint(text, 10, 64); err != nil {
 			return errors.New("a seed is a whole number")
 		}
+		f.sets = append(f.sets, "seed="+text)
 		return nil
 	})
-	flags.Func("scale", "multiply rates, key counts, pool sizes and rate thresholds by `F`", func(text string) (err error) {
-		if f.Scale, err = strconv.ParseFloat(text, 64); err != nil || !(f.Scale > 0) {
+	const scaleUsage = "multiply rates, key counts, pool sizes and rate thresholds by `F`"
+	flags.Func("scale", scaleUsage, func(text string) (err error) {
+		f.Scale, err = strconv.ParseFloat(text, 64)
+		if err != nil || !(f.Scale > 0) { // which refuses NaN too
 			return errors.New("a scale is a number over 0, such as 0.1")
 		}
 		return nil
 	})
-	cmd.ValidArgsFunction = func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		return scenarios.Names(), cobra.ShellCompDirectiveDefault
-	}
-	complete(cmd, "variant", func(args []string) (names []string) {
-		if len(args) == 0 {
-			return nil
-		}
-		if s, err := new(scenarioFlags).resolve(args[0]); err == nil {
-			for _, v := range s.Variants {
-				names = append(names, v.Name)
-			}
-		}
-		return names
-	})
+	cmd.ValidArgsFunction = cobra.FixedCompletions(scenarios.Names(), cobra.ShellCompDirectiveDefault)
+	_ = cmd.RegisterFlagCompletionFunc("variant", completeVariants) // it refuses only a flag that does not exist
 }
 
-// complete tells shells the values of a flag, given the arguments so far.
-func complete(cmd *cobra.Command, flag string, values func(args []string) []string) {
-	_ = cmd.RegisterFlagCompletionFunc(flag, func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-		return values(args), cobra.ShellCompDirectiveNoFileComp
-	}) // it refuses only a flag that does not exist
+// completeVariants tells shells the variants of the scenario that has been named so far.
+func completeVariants(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	if s, err := new(scenarioFlags).resolve(args[0]); err == nil {
+		names = variantNames(s)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func variantNames(s *scenarios.Scenario) (names []string) {
+	for _, v := range s.Variants {
+		names = append(names, v.Name)
+	}
+	return names
+}
+
+// completeWith tells shells the values of a flag.
+func completeWith(cmd *cobra.Command, flag string, values ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // open reads a scenario and applies --set and --seed.
@@ -83,20 +89,22 @@ func (f *scenarioFlags) resolve(nameOrFile string) (*scenarios.Scenario, error) 
 // runnerFlags say what a scenario runs on.
 type runnerFlags struct{ runner.Options }
 
-func (f *runnerFlags) addServers(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.Redis, "redis", "auto", "where Redis comes from: auto, local, docker, embedded or a `URL`")
-	cmd.Flags().StringVar(&f.DB, "db", "auto", "where the database comes from: auto, local, docker, embedded or a `URL`")
+// addServerFlags adds --redis and --db.
+func addServerFlags(cmd *cobra.Command, redis, db *string) {
+	cmd.Flags().StringVar(redis, "redis", spec.Auto, "where Redis comes from: auto, local, docker, embedded or a `URL`")
+	cmd.Flags().StringVar(db, "db", spec.Auto, "where the database comes from: auto, local, docker, embedded or a `URL`")
 	for _, flag := range []string{"redis", "db"} {
-		complete(cmd, flag, func([]string) []string { return []string{"auto", servers.Local, servers.Docker, servers.Embedded} })
+		completeWith(cmd, flag, spec.Auto, spec.Local, spec.Docker, spec.Embedded)
 	}
 }
 
 func (f *runnerFlags) add(cmd *cobra.Command) {
-	f.addServers(cmd)
+	addServerFlags(cmd, &f.Redis, &f.DB)
 	flags := cmd.Flags()
-	flags.StringVar(&f.Link, "link", runner.Direct, "how requests reach the reference service: direct or http")
-	complete(cmd, "link", func([]string) []string { return []string{runner.Direct, runner.HTTP} })
-	flags.IntVar(&f.Pipeline, "pipeline", 0, "with --link http, `N` requests in flight on a connection (default 1, or 1024 above 20k/s)")
+	flags.StringVar(&f.Link, "link", record.DirectLink, "how requests reach the reference service: direct or http")
+	completeWith(cmd, "link", record.DirectLink, record.HTTPLink)
+	flags.IntVar(&f.Pipeline, "pipeline", 0,
+		"with --link http, `N` requests in flight on a connection (default 1, or 1024 above 20k/s)")
 	flags.BoolVar(&f.AllowExpire, "allow-expire", false, "let expire faults remove keys from your own Redis")
 }
 
@@ -106,35 +114,36 @@ func (f *runnerFlags) addShards(cmd *cobra.Command) {
 		f.Shard, err = parseShard(text)
 		return err
 	})
-	flags.Func("start-at", "start the load at this `TIME`, such as 2027-01-02T15:04:05Z", func(text string) (err error) {
-		f.StartAt, err = parseTime(text)
-		return err
-	})
+	timeFlag(cmd, &f.StartAt, "start-at", "start the load at this `TIME`, such as 2027-01-02T15:04:05Z")
 	flags.StringVar(&f.Metrics, "metrics", "", "publish the generator's Prometheus metrics at this `PORT` or host:port")
 }
 
-func (f *runnerFlags) lab(cmd *cobra.Command) *runner.Runner {
+// newRunner also makes signals end the command's context, so that the runner can stop in order.
+func (f *runnerFlags) newRunner(cmd *cobra.Command) *runner.Runner {
 	catchSignals(cmd)
-	f.Log, f.Terminal = cmd.ErrOrStderr(), isTerminal(cmd.ErrOrStderr())
+	f.Log, f.TuneGC = cmd.ErrOrStderr(), true
 	return runner.New(f.Options)
 }
+
+const maxShards = 10_000
 
 func parseShard(text string) (record.Shard, error) {
 	i, n, _ := strings.Cut(text, "/")
 	index, badIndex := strconv.Atoi(i)
 	count, badCount := strconv.Atoi(n)
-	if badIndex != nil || badCount != nil || index < 0 || index >= count || count > 10_000 {
-		return record.Shard{}, errors.New("write I/N with I from 0 to N-1, such as 0/3; N is at most 10000")
+	if badIndex != nil || badCount != nil || index < 0 || index >= count || count > maxShards {
+		return record.Shard{}, fmt.Errorf("write I/N with I from 0 to N-1, such as 0/3; N is at most %d", maxShards)
 	}
 	return record.Shard{Index: index, Count: count}, nil
 }
 
-func parseTime(text string) (time.Time, error) {
-	t, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return t, errors.New("write a time with its zone, such as 2027-01-02T15:04:05Z")
-	}
-	return t, nil
+func timeFlag(cmd *cobra.Command, into *time.Time, name, usage string) {
+	cmd.Flags().Func(name, usage, func(text string) error {
+		if err := into.UnmarshalText([]byte(text)); err != nil {
+			return errors.New("write a time with its zone, such as 2027-01-02T15:04:05Z")
+		}
+		return nil
+	})
 }
 
 func durationFlag(cmd *cobra.Command, into *time.Duration, name, usage string) {

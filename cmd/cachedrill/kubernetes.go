@@ -16,10 +16,13 @@ import (
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/kubernetes"
 	"github.com/cachedrill/cachedrill/internal/podlog"
-	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/internal/system"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
+
+// jobDeadlineMargin is how long a job may go on after its last run should have ended.
+const jobDeadlineMargin = 5 * time.Minute
 
 func kubernetesCommand() *cobra.Command {
 	var (
@@ -36,7 +39,8 @@ func kubernetesCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if service != "" {
-				sf.sets = append(sf.sets, "target.reference=true", fmt.Sprintf("target.url=%q", strings.TrimRight(service, "/")+"/products/{key}"))
+				url := strings.TrimRight(service, "/") + "/products/{key}"
+				sf.sets = append(sf.sets, "target.reference=true", fmt.Sprintf("target.url=%q", url))
 			}
 			s, err := sf.resolve(args[0])
 			if err != nil {
@@ -54,7 +58,7 @@ func kubernetesCommand() *cobra.Command {
 			if err := describeJob(&job, s); err != nil {
 				return err
 			}
-			if err := runner.CheckFaults(s, expire); err != nil {
+			if err := checkFaults(s, expire); err != nil {
 				return err
 			}
 			if err := kubernetes.Write(cmd.OutOrStdout(), job); err != nil {
@@ -72,28 +76,30 @@ func kubernetesCommand() *cobra.Command {
 	flags.StringVar(&job.Image, "image", "cachedrill", "the `IMAGE` that you built from the Dockerfile")
 	flags.StringVar(&job.Name, "name", "", "the Job's `NAME` (default: from the scenario's)")
 	flags.StringVar(&job.Namespace, "namespace", "", "the Job's `NAMESPACE`")
-	flags.StringVar(&job.Secret, "secret", "", "the `NAME` of a Secret with a key for each ${VARIABLE} of the scenario (default: the Job's)")
+	flags.StringVar(&job.Secret, "secret", "",
+		"the `NAME` of a Secret with a key for each ${VARIABLE} of the scenario (default: the Job's)")
 	flags.StringVar(&service, "service", "", "drive the reference service that cachedrill serve offers at this `URL`")
 	flags.BoolVar(&expire, "allow-expire", false, "let expire faults remove keys from your own Redis")
 	durationFlag(cmd, &lead, "start-in", "start the load this long, `D`, from now, once every pod runs")
-	flags.Func("start-at", "start the load at this `TIME` instead", func(text string) (err error) {
-		job.StartAt, err = parseTime(text)
-		return err
-	})
+	timeFlag(cmd, &job.StartAt, "start-at", "start the load at this `TIME` instead")
 	_ = cmd.MarkFlagRequired("shards") // it exists
 	return cmd
 }
 
+// describeJob fills in what a job takes from its scenario.
 func describeJob(job *kubernetes.Job, s *scenarios.Scenario) error {
-	if s.Variants[0].Target == nil {
-		return errors.New("shards need a service to drive: give the scenario a target, or --service with the URL of a `cachedrill serve`")
+	if !system.NewProvider(system.Options{}).System(s, s.Variants[0]).Capabilities().Shardable {
+		return errors.New("shards need a service to drive: give the scenario a target, " +
+			"or --service with the URL of a `cachedrill serve`")
 	}
-	if path, found := s.Document.WrittenSecret(); found {
-		return fmt.Errorf("%s looks like a secret, which a ConfigMap would show; write ${NAME} there and keep the value in a Secret", path)
+	if path, found := s.Document.LiteralSecret(); found {
+		return fmt.Errorf("%s looks like a secret, which a ConfigMap would show; "+
+			"write ${NAME} there and keep the value in a Secret", path)
 	}
 	job.Name = cmp.Or(job.Name, kubernetes.NameFor(s.Name))
 	job.Scenario = []byte(s.Document.With("", s.Name, "name").YAML())
-	if job.SecretVars = s.Document.Variables(); len(job.SecretVars) > 0 {
+	job.SecretVars = s.Document.Variables()
+	if len(job.SecretVars) > 0 {
 		job.Secret = cmp.Or(job.Secret, job.Name)
 	}
 	for _, name := range s.Options.Variants {
@@ -102,17 +108,24 @@ func describeJob(job *kubernetes.Job, s *scenarios.Scenario) error {
 	if s.Options.Scale != 1 {
 		job.Args = append(job.Args, fmt.Sprint("--scale=", s.Options.Scale))
 	}
-	job.Deadline = max(time.Until(job.StartAt), 0) + time.Duration(len(s.Variants))*s.Slot() + 5*time.Minute
+	job.Deadline = max(time.Until(job.StartAt), 0) + time.Duration(len(s.Variants))*s.Slot() + jobDeadlineMargin
+	return addFiles(job, s)
+}
+
+// addFiles puts the key, trace and certificate files that a scenario reads in the job's ConfigMap.
+func addFiles(job *kubernetes.Job, s *scenarios.Scenario) error {
 	job.Files = map[string][]byte{}
 	for _, file := range s.Files() {
 		name, err := filepath.Rel(s.Document.Dir, file)
-		if err != nil || !filepath.IsLocal(name) || filepath.IsAbs(file) && bytes.Contains(job.Scenario, []byte(file)) {
+		namedAbsolutely := filepath.IsAbs(file) && bytes.Contains(job.Scenario, []byte(file))
+		if err != nil || !filepath.IsLocal(name) || namedAbsolutely {
 			return fmt.Errorf("%s must be in the scenario's folder, and named relative to it, to go into the ConfigMap", file)
 		}
 		if info, err := os.Stat(file); err == nil && info.Size() > kubernetes.MaxBytes {
 			return fmt.Errorf("%s is over the 1 MiB that a ConfigMap holds", file)
 		}
-		if job.Files[filepath.ToSlash(name)], err = os.ReadFile(file); err != nil {
+		job.Files[filepath.ToSlash(name)], err = os.ReadFile(file)
+		if err != nil {
 			return err
 		}
 	}
@@ -122,15 +135,19 @@ func describeJob(job *kubernetes.Job, s *scenarios.Scenario) error {
 // podWarnings lists what will go wrong unless the user's cluster or image provides for it.
 func podWarnings(s *scenarios.Scenario, job kubernetes.Job) (warnings []string) {
 	if size := logSize(s, job.Shards); size > 0.8*podlog.Limit { // the margin is for the estimate's error
-		warnings = append(warnings, fmt.Sprintf("each shard's record may take %.0f MiB of log, and a kubelet rotates a log at %d MiB by default, "+
-			"which would lose the result; use a longer interval than %v", size/(1<<20), podlog.Limit>>20, s.Interval))
+		const tooLong = "each shard's record may take %.0f MiB of log, and a kubelet rotates a log at %d MiB by default, " +
+			"which would lose the result; use a longer interval than %v"
+		warnings = append(warnings, fmt.Sprintf(tooLong, size/(1<<20), podlog.Limit>>20, s.Interval))
 	}
-	if slices.ContainsFunc(s.Faults, func(step chaos.Step) bool { return step.Exec != nil }) ||
-		slices.ContainsFunc(s.Variants, func(v scenarios.Variant) bool { return len(v.Target.Command)+len(v.Target.Reset) > 0 }) {
-		warnings = append(warnings, "shard 0 runs the programs of command, reset and exec; add them to the image and name them by absolute path")
+	isExec := func(step chaos.Step) bool { return step.Exec != nil }
+	hasCommands := func(v scenarios.Variant) bool { return len(v.Target.Command) > 0 || len(v.Target.Reset) > 0 }
+	if slices.ContainsFunc(s.Faults, isExec) || slices.ContainsFunc(s.Variants, hasCommands) {
+		warnings = append(warnings, "shard 0 runs the programs of command, reset and exec; "+
+			"add them to the image and name them by absolute path")
 	}
 	if s.Proxies != (chaos.Proxies{}) {
-		warnings = append(warnings, "the proxies run in shard 0's pod; have them listen on 0.0.0.0, and give your service a way to reach that pod")
+		warnings = append(warnings, "the proxies run in shard 0's pod; "+
+			"have them listen on 0.0.0.0, and give your service a way to reach that pod")
 	}
 	if time.Until(job.StartAt) < 0 {
 		warnings = append(warnings, "the time to start at has passed, so the shards will be late and the result invalid")
@@ -138,7 +155,7 @@ func podWarnings(s *scenarios.Scenario, job kubernetes.Job) (warnings []string) 
 	return warnings
 }
 
-// logSize takes every stream to be at its peak throughout.
+// logSize estimates the bytes of log that one shard prints, with every stream at its peak throughout.
 func logSize(s *scenarios.Scenario, shards int) (size float64) {
 	plan := s.Plan(s.Variants[0], 0, record.Shard{})
 	for i := range s.Traffic {

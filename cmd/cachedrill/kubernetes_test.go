@@ -92,7 +92,8 @@ target: {url: "%s/{key}", headers: {Authorization: "${POD_TOKEN}"}}
 traffic: {shoppers: {rate: 400, keys: {file: keys/skus.txt}}}
 variants: {a: {}, b: {}}
 `, server.URL))
-	manifests, complaints := invoke("kubernetes", scenario, "--shards=2", "--start-in=5s", "--variant=b", "--scale=0.5", "--set=duration=1s")
+	manifests, complaints := invoke("kubernetes", scenario, "--shards=2", "--start-in=5s",
+		"--variant=b", "--scale=0.5", "--set=duration=1s")
 	if complaints != "" {
 		t.Fatal(complaints)
 	}
@@ -103,7 +104,8 @@ variants: {a: {}, b: {}}
 	for i := range logs {
 		root := t.TempDir()
 		args := mount(t, manifests, root)
-		kubelet := strings.NewReplacer("$(JOB_COMPLETION_INDEX)", fmt.Sprint(i), "/scenario/", root+"/scenario/", "/results/", root+"/results/")
+		kubelet := strings.NewReplacer("$(JOB_COMPLETION_INDEX)", fmt.Sprint(i),
+			"/scenario/", root+"/scenario/", "/results/", root+"/results/")
 		for j := range args {
 			args[j] = kubelet.Replace(args[j])
 		}
@@ -121,19 +123,23 @@ variants: {a: {}, b: {}}
 	}
 	// On a busy machine a shard may start late, and leave some requests unsent.
 	w := record.NewWindow(rec.Runs[0].Intervals)
-	if n := w.Count(record.Offered); n < 150 || n > 250 || seen.Load() != n-w.Count(record.Unsent) || rec.Scenario != "shop" || rec.Runs[0].Variant != "b" {
+	n := w.Count(record.Offered)
+	allArrived := seen.Load() == n-w.Count(record.Unsent)
+	if n < 150 || n > 250 || !allArrived || rec.Scenario != "shop" || rec.Runs[0].Variant != "b" {
 		t.Errorf("the service saw %d of %d:\n%s", seen.Load(), n, out)
 	}
 
 	out, complaints = invoke("merge", first, saveFile(t, second, "killed\n"), "--out", dir+"/short")
-	if !strings.Contains(out, "shard 1") || !strings.Contains(complaints, "1.log") || !strings.Contains(complaints, "exit status 3") {
+	namesTheShard := strings.Contains(out, "shard 1") && strings.Contains(complaints, "1.log")
+	if !namesTheShard || !strings.Contains(complaints, "exit status 3") {
 		t.Errorf("with a dead shard:\n%s%s", out, complaints)
 	}
 }
 
 func TestKubernetesSaysWhatWillNotWork(t *testing.T) {
 	dir := t.TempDir()
-	scenario := saveFile(t, dir+"/shop.yaml", "{duration: 10m, target: {url: 'http://shop/{key}'}, traffic: {a: {rate: 180k}}}")
+	const yaml = "{duration: 10m, target: {url: 'http://shop/{key}'}, traffic: {a: {rate: 180k}}}"
+	scenario := saveFile(t, dir+"/shop.yaml", yaml)
 	for want, flag := range map[string]string{
 		"":                         "--set=duration=5m",
 		"use a longer interval":    "--set=duration=30m",
@@ -143,7 +149,8 @@ func TestKubernetesSaysWhatWillNotWork(t *testing.T) {
 		"looks like a secret":      "--set=target.headers.Authorization=abcdef",
 		"and named relative to it": "--set=traffic.a.keys.file=" + saveFile(t, dir+"/skus.txt", "a\n"),
 	} {
-		if _, complaints := invoke("kubernetes", scenario, "--shards=2", flag); !strings.Contains(complaints, want) || want == "" && complaints != "" {
+		_, complaints := invoke("kubernetes", scenario, "--shards=2", flag)
+		if !strings.Contains(complaints, want) || want == "" && complaints != "" {
 			t.Errorf("%s: got %q, want %q", flag, complaints, want)
 		}
 	}

@@ -59,7 +59,8 @@ ${NAME} stands for an environment variable, which keeps a secret off the command
 	}
 	cmd.Flags().Bool("insecure", false, "do not verify the server's certificate")
 	cmd.Flags().StringArrayVarP(&headers, "header", "H", nil, "a header `H`, as 'Name: value'; may be repeated")
-	cmd.Flags().StringArrayVar(&sets, "set", nil, "any other setting of a scenario, as `PATH=VALUE`; the stream is called load")
+	cmd.Flags().StringArrayVar(&sets, "set", nil,
+		"any other setting of a scenario, as `PATH=VALUE`; the stream is called load")
 	df.addShards(cmd)
 	addOut(cmd, &df.out)
 	return cmd

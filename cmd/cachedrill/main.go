@@ -1,4 +1,7 @@
 // Cachedrill is a fire drill for cached services.
+//
+// This package turns flags into calls and results into exit codes. Each command has a file
+// of its name; flags.go holds the flags that several share, and main maps errors to codes.
 package main
 
 import (
@@ -8,11 +11,15 @@ import (
 	"io"
 	"os"
 
+	"github.com/go-sql-driver/mysql"
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/internal/secret"
+	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/system"
 )
 
 // The exit codes that errors have. A verdict has its own.
@@ -27,21 +34,22 @@ type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit %d", int(c)) }
 
-// A breakdown is an error that is not the user's mistake: a server that would not start.
-type breakdown struct{ error }
+// A runError is an error that is not the user's mistake, such as a server that would not
+// start. It ends the program with exitInvalid; any other error ends it with exitUsage.
+type runError struct{ error }
 
-func (b breakdown) Unwrap() error { return b.error }
+func (e runError) Unwrap() error { return e.error }
 
-// whileRunning classifies an error from a lab, which marks the user's mistakes itself.
-func whileRunning(err error) error {
-	if err == nil || errors.As(err, new(runner.InputError)) {
+// asRunError marks an error from a runner as a runError, unless it is marked as the user's mistake.
+func asRunError(err error) error {
+	if err == nil || errors.As(err, new(system.InputError)) {
 		return err
 	}
-	return breakdown{err}
+	return runError{err}
 }
 
 func main() {
-	runner.OwnProcess()
+	configureLibraries()
 	cmd, err := rootCommand().ExecuteContextC(context.Background())
 	var code exitCode
 	switch {
@@ -52,10 +60,20 @@ func main() {
 		os.Exit(exitInterrupted)
 	}
 	fmt.Fprintln(os.Stderr, "cachedrill:", secret.Redact(err.Error()))
-	if errors.As(err, new(breakdown)) {
+	if errors.As(err, new(runError)) {
 		os.Exit(exitInvalid)
 	}
 	os.Exit(exitUsage)
+}
+
+// configureLibraries changes settings that hold for the whole process. The Go API leaves
+// them alone, since there the process is the caller's.
+func configureLibraries() {
+	servers.UseTestcontainers()
+	// The clients would log every broken connection, which faults make by the
+	// thousand. They are counted instead.
+	logging.Disable()
+	_ = mysql.SetLogger(&mysql.NopLogger{}) // it refuses only nil
 }
 
 func rootCommand() *cobra.Command {

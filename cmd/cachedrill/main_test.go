@@ -29,9 +29,9 @@ func TestScripts(t *testing.T) {
 		}
 	}
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata", Setup: addresses,
+		Dir: "testdata", Setup: setAddresses,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "result": result, "signals": signals, "signal": sendSignal, "slay": slay,
+			"exits": exits, "result": result, "signals": signals, "signal": sendSignal, "kill-server": killServer,
 		},
 		// [servers] is always true in CI, so that a missing server fails there.
 		Condition: func(name string) (bool, error) {
@@ -81,14 +81,16 @@ func result(ts *testscript.TestScript, _ bool, args []string) {
 		return n
 	}
 	got := strings.Trim(string(value), `"`)
-	if len(args) == 3 && got != args[2] || len(args) == 4 && (number(got) < number(args[2]) || number(got) > number(args[3])) {
+	differs := len(args) == 3 && got != args[2]
+	outOfRange := len(args) == 4 && (number(got) < number(args[2]) || number(got) > number(args[3]))
+	if differs || outOfRange {
 		ts.Fatalf("%s is %s, want %v", args[1], got, args[2:])
 	}
 }
 
-// addresses gives each script a SERVICE that answers 200, and NOBODY, where
+// setAddresses gives each script a SERVICE that answers 200, and NOBODY, where
 // nothing can listen because it is the near end of a connection.
-func addresses(env *testscript.Env) error {
+func setAddresses(env *testscript.Env) error {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	env.Defer(server.Close)
 	held, err := net.Dial("tcp", server.Listener.Addr().String())

@@ -19,15 +19,17 @@ func mergeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "merge DIR|LOG...",
 		Short: "Add the shards of one run together, and judge the whole",
-		Long:  "Add the shards of one run together, and judge the whole. Each shard is its result\nfolder, or a log that holds what run --print-record printed.",
-		Args:  cobra.MinimumNArgs(1),
+		Long: `Add the shards of one run together, and judge the whole. Each shard is its result
+folder, or a log that holds what run --print-record printed.`,
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, shards []string) error {
 			unpacked, err := os.MkdirTemp("", "cachedrill-logs-")
 			if err != nil {
 				return err
 			}
 			defer os.RemoveAll(unpacked)
-			if shards, err = unpackLogs(cmd.ErrOrStderr(), shards, unpacked); err != nil {
+			shards, err = unpackLogs(cmd.ErrOrStderr(), shards, unpacked)
+			if err != nil {
 				return err
 			}
 			dir := outDir(out, "merged")

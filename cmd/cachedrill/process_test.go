@@ -44,9 +44,9 @@ func sendSignal(ts *testscript.TestScript, _ bool, args []string) {
 	leavesNothing(ts)
 }
 
-// slay SERVER FILE TEXT CODE ARGS... runs cachedrill, and kills the server of
+// kill-server SERVER FILE TEXT CODE ARGS... runs cachedrill, and kills the server of
 // that name behind its back once the file holds the text.
-func slay(ts *testscript.TestScript, _ bool, args []string) {
+func killServer(ts *testscript.TestScript, _ bool, args []string) {
 	cmd := start(ts, args[4:])
 	await(ts, args[1], args[2])
 	for dir, pid := range running(ts) {

@@ -34,7 +34,7 @@ func present(cmd *cobra.Command, dir string, rec *record.Record) error {
 	err := result.Write(dir)
 	result.Table(out, colour(out))
 	if err != nil {
-		return breakdown{err}
+		return runError{err}
 	}
 	fmt.Fprintln(out, "Report:", filepath.Join(dir, report.Page))
 	return exitCode(result.Verdict.ExitCode())

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,6 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cachedrill/cachedrill/internal/podlog"
+	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -47,35 +51,40 @@ func runCommand() *cobra.Command {
 	df.addShards(cmd)
 	addOut(cmd, &df.out)
 	cmd.Flags().IntVar(&df.Repeat, "repeat", 1, "run each variant `N` times, interleaved, on seeds that count up")
-	cmd.Flags().BoolVar(&df.printRecord, "print-record", false, "also print the raw record, so that merge can read it from a log")
+	cmd.Flags().BoolVar(&df.printRecord, "print-record", false,
+		"also print the raw record, so that merge can read it from a log")
 	return cmd
 }
 
+// drill runs a scenario, and writes and prints its result.
 func (f *drillFlags) drill(cmd *cobra.Command, d scenarios.Document, o scenarios.Options) error {
-	f.Progress = true
-	lab := f.lab(cmd)
-	defer closeRunner(cmd, lab)
-	s, err := lab.Prepare(cmd.Context(), d, o)
+	f.Progress = func(h record.Header) runner.Sink {
+		return report.NewProgress(cmd.ErrOrStderr(), h, isTerminal(cmd.ErrOrStderr()))
+	}
+	r := f.newRunner(cmd)
+	defer closeRunner(cmd, r)
+	s, err := r.Prepare(cmd.Context(), d, o)
 	if err != nil {
-		return whileRunning(d.Secrets().HideError(err))
+		return asRunError(d.Secrets().HideError(err))
 	}
 	dir := outDir(f.out, s.Name)
-	rec, failure := lab.Run(cmd.Context(), s, dir)
+	rec, failure := r.Run(cmd.Context(), s, dir)
 	if rec == nil {
-		return whileRunning(failure)
+		return asRunError(failure)
 	}
-	judged := present(cmd, dir, rec)
+	outcome := present(cmd, dir, rec)
 	if f.printRecord {
 		failure = errors.Join(failure, podlog.Pack(cmd.OutOrStdout(), dir))
 	}
 	if failure != nil {
-		return breakdown{failure}
+		return runError{failure}
 	}
-	return judged
+	return outcome
 }
 
-func closeRunner(cmd *cobra.Command, lab interface{ Close() error }) {
-	if err := lab.Close(); err != nil {
+// closeRunner only warns of a failure, since the result stands without the cleanup.
+func closeRunner(cmd *cobra.Command, r io.Closer) {
+	if err := r.Close(); err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", err)
 	}
 }
@@ -84,18 +93,20 @@ func addOut(cmd *cobra.Command, out *string) {
 	cmd.Flags().StringVar(out, "out", "", "write the result to this new `DIR` (default results/runs/NAME-TIME)")
 }
 
-var notForFiles = regexp.MustCompile(`[^\pL\pN_-]+`)
+var unsafeInFileName = regexp.MustCompile(`[^\pL\pN_-]+`)
 
 // outDir is the folder that was asked for, or else one that no other run has.
 func outDir(out, name string) string {
 	if out != "" {
 		return out
 	}
-	name = fmt.Sprintf("%.60s-%s", notForFiles.ReplaceAllString(name, "-"), time.Now().Format("20060102-150405"))
+	name = fmt.Sprintf("%.60s-%s", unsafeInFileName.ReplaceAllString(name, "-"), time.Now().Format("20060102-150405"))
 	dir := filepath.Join("results", "runs", name)
 	_ = os.MkdirAll(filepath.Dir(dir), 0o777) // creating the record reports any trouble
-	for n := 2; errors.Is(os.Mkdir(dir, 0o777), os.ErrExist); n++ {
+	for n := 2; ; n++ {
+		if err := os.Mkdir(dir, 0o777); !errors.Is(err, os.ErrExist) {
+			return dir
+		}
 		dir = filepath.Join("results", "runs", fmt.Sprintf("%s-%d", name, n))
 	}
-	return dir
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/internal/system"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -14,9 +15,9 @@ const bareService = "{duration: 1s, traffic: {any: {rate: 300k}}}"
 
 func serveCommand() *cobra.Command {
 	var (
-		sf              scenarioFlags
-		lf              runnerFlags
-		listen, handoff string
+		sf                 scenarioFlags
+		options            system.Options
+		listen, configFile string
 	)
 	cmd := &cobra.Command{
 		Use:   "serve [NAME|FILE]",
@@ -36,25 +37,28 @@ It has no authentication, so keep it off networks that you do not trust.`,
 			}
 			listener, err := runner.Listen(listen)
 			if err != nil {
-				return breakdown{err}
+				return runError{err}
 			}
 			defer listener.Close()
-			lab := lf.lab(cmd)
-			defer closeRunner(cmd, lab)
-			if handoff != "" {
-				return whileRunning(runner.ServeHandoff(cmd.Context(), handoff, listener, cmd.OutOrStdout()))
+			catchSignals(cmd)
+			if configFile != "" {
+				return asRunError(system.ServeConfig(cmd.Context(), configFile, listener, cmd.OutOrStdout()))
 			}
-			return whileRunning(lab.Serve(cmd.Context(), s, listener, cmd.OutOrStdout()))
+			options.Log = cmd.ErrOrStderr()
+			provider := system.NewProvider(options)
+			defer closeRunner(cmd, provider)
+			return asRunError(provider.Serve(cmd.Context(), s, listener, cmd.OutOrStdout()))
 		},
 	}
 	sf.add(cmd)
-	lf.addServers(cmd)
+	addServerFlags(cmd, &options.Redis, &options.DB)
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8080", "listen at this `PORT` of loopback, or host:port")
-	cmd.Flags().StringVar(&handoff, "handoff", "", "")
-	cmd.Flags().Lookup("handoff").Hidden = true // for --link http
+	cmd.Flags().StringVar(&configFile, system.ConfigFlag, "", "")
+	cmd.Flags().Lookup(system.ConfigFlag).Hidden = true // for --link http
 	return cmd
 }
 
+// served gives the scenario whose one variant is to be served.
 func (f *scenarioFlags) served(args []string) (*scenarios.Scenario, error) {
 	d, err := scenarios.Parse("serve", ".", []byte(bareService))
 	if len(args) > 0 {

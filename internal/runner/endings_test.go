@@ -13,9 +13,9 @@ import (
 )
 
 func TestAServiceThatDiesStopsTheRunsAndUndoes(t *testing.T) {
-	d := newOwnDrill(t)
+	d := newDrill(t)
 	d.Repeat = 2
-	d.run(verdict.Invalid, d.child("LEAK: yes")+ownExec, "duration=1h", "traffic.shoppers.from=500ms")
+	d.run(verdict.Invalid, d.child("LEAK: yes")+execFault, "duration=1h", "traffic.shoppers.from=500ms")
 	d.said("target.command ended by itself")
 	if run := d.rec.Runs[0]; len(d.rec.Runs) != 1 || len(run.Problems) != 1 || run.Faults[0].InForce {
 		t.Errorf("%+v\n%s", run.End, &d.log)
@@ -23,7 +23,7 @@ func TestAServiceThatDiesStopsTheRunsAndUndoes(t *testing.T) {
 }
 
 func TestAnInterruptKeepsWhatIsKnownWhateverTheTimeout(t *testing.T) {
-	d := newOwnDrill(t)
+	d := newDrill(t)
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	var seen atomic.Int64
@@ -44,16 +44,16 @@ func TestAnInterruptKeepsWhatIsKnownWhateverTheTimeout(t *testing.T) {
 	}
 }
 
-// launched is a target whose command is a script that runs TestOwnChild beside a
+// launched is a target whose command is a script that runs TestChildService beside a
 // helper, which reacts to SIGTERM as the trap says.
-func (d *ownDrill) launched(trap string) string {
+func (d *drill) launched(trap string) string {
 	d.write("launch.sh", "sh -c 'trap \""+trap+"\" TERM; touch armed; while :; do sleep 0.05; done' &\n"+
 		"until test -e armed; do sleep 0.01; done\nexec \"$@\"\n")
 	return strings.Replace(d.child("SAY: a"), "command: [", "command: [sh, launch.sh, ", 1)
 }
 
 func TestAllOfAServiceGetsTimeToStop(t *testing.T) {
-	d := newOwnDrill(t)
+	d := newDrill(t)
 	target := d.launched("sleep 0.3; printf flushed >>events; exit")
 	if err := d.try(t.Context(), target+`  stop: [sh, -c, 'printf "stop $SAY;" >>events']`, "duration=250ms"); err != nil {
 		t.Fatal(err)
@@ -64,7 +64,7 @@ func TestAllOfAServiceGetsTimeToStop(t *testing.T) {
 }
 
 func TestAServiceThatWillNotStopIsKilled(t *testing.T) {
-	d := newOwnDrill(t)
+	d := newDrill(t)
 	if err := d.try(t.Context(), d.launched("")+"  stop: ['false']\n  stop_timeout: 500ms", "duration=250ms"); err != nil {
 		t.Fatal(err)
 	}
@@ -84,7 +84,7 @@ func TestOnlyARunThatTheGeneratorSpoiledIsMadeAgain(t *testing.T) {
 		"both":                  {http.StatusBadGateway, 0, "1us", verdict.Invalid},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := newOwnDrill(t)
+			d := newDrill(t)
 			d.Repeat = 2
 			_, target := d.serve(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(c.status) })
 			d.run(c.want, target+expect, "duration=250ms", "max_lag="+c.maxLag)

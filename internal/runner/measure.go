@@ -5,164 +5,166 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/system"
+	"github.com/cachedrill/cachedrill/internal/system/probe"
+	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// Why a run is stopped before its end, other than by a signal or a full disk.
-// Each stops the runs still to come too.
-var (
-	errAborted   = errors.New("an abort rule fired")
-	errDisturbed = errors.New("something that the run needs has died")
-)
+// errDisturbed stops a run whose service or server has died unasked.
+var errDisturbed = errors.New("something that the run needs has died")
 
 // ErrUndoFailed says that a fault may still be in force on a user's servers. No
 // other run may follow: it would measure the fault, and play it a second time.
 var ErrUndoFailed = errors.New("the undo of an exec fault failed, so the fault may still be in force")
 
-// A measurement is one run while its load is on.
-type measurement struct {
-	*session
-	stage *stage
-	stop  context.CancelCauseFunc
+// An activeRun is one run of one variant, from the start of its system to its end.
+//
+// While the load is on, four things happen at once, all timed from the same t=0:
+//
+//   - The generator sends requests through the system's driver. It closes each interval once
+//     all its requests have an outcome, which may be a whole timeout after the interval's end.
+//   - The sampler reads the system's probes at each boundary between intervals. Its readings
+//     wait until the interval closes, and the completed interval then goes to the sinks.
+//   - The timeline plays the faults, and tells the sinks as each starts and ends.
+//   - The system watches for a service or server that dies unasked.
+//
+// They share one context, and there is one way to stop early: cancel it with a cause. The first
+// cause decides how the run ends, and every cause also drops the runs still to come.
+//
+//	Cause                          The record says   Runner.Run returns
+//	none: the load is over         finished          nil
+//	an abort rule fires            aborted           nil
+//	something dies                 a problem         nil
+//	an exec fault's undo fails     a problem         ErrUndoFailed
+//	the caller's context ends      interrupted       its error
+//	a sink fails (a full disk)     what it could     the sink's error
+//
+// Whatever the cause, these hold:
+//
+//   - measure waits for the timeline, which lifts every fault before it returns. So no fault
+//     is left in force unreported, and the system is closed only afterwards.
+//   - The system's last checks come after the probes have stopped, and before it is closed.
+//   - Secrets are hidden in each note, and in the errors of faults and of the system, before
+//     any sink sees them.
+//   - A run is recorded first and judged afterwards. The loop judges only to apply the abort
+//     rules, and to decide whether to make the run again (redo.go).
+type activeRun struct {
+	*experiment
+	system    system.System
+	generator *loadgen.Generator
+	driver    loadgen.Driver
+	faults    []chaos.Step // the scenario's, aimed at this run's traffic; none after the first shard
+	stop      context.CancelCauseFunc
 
-	// run is what has been recorded. Its intervals are kept only if it may be
+	// result is what has been recorded. Its intervals are kept only if the run may be
 	// made again, since judging it then needs them.
-	run         record.Run
-	abortReason string
-	disturbance error // why the run cannot go on
-	announceErr error
-	undoErr     error
+	result  record.Run
+	undoErr error
 }
 
-// measure offers the load, plays the faults and records each interval. However
-// the run ends, every fault is lifted before it returns. It gives errAborted,
-// errDisturbed or ErrUndoFailed with a whole run, and any other error if the record
-// cannot be written.
-func (s *session) measure(interrupt context.Context, st *stage, start record.Start) (record.Run, error) {
+// measure offers the load, plays the faults and fills in a.result. It returns why the run
+// was stopped early, or nil if it was not or the caller interrupted it.
+func (a *activeRun) measure(interrupt context.Context) error {
 	ctx, stop := context.WithCancelCause(interrupt)
 	defer stop(nil)
-	m := &measurement{session: s, stage: st, stop: stop, run: record.Run{Start: start}}
-	t0 := start.At
+	a.stop = stop
+	t0 := a.result.At
 
-	var beside sync.WaitGroup
-	beside.Go(func() { m.watchHealth(ctx) })
-	if s.Shard.Index == 0 {
-		beside.Go(func() { m.playFaults(ctx, t0) })
-		beside.Go(func() { m.announceErr = announceDatabaseFaults(ctx, t0, s.scenario, st.rig.Service) })
+	var background sync.WaitGroup
+	var failure error
+	background.Go(func() {
+		failure = a.system.Watch(ctx, t0)
+		if failure != nil {
+			stop(errDisturbed)
+		}
+	})
+	if len(a.faults) > 0 {
+		timeline := chaos.Timeline{
+			Steps: a.faults, Targets: a.system.Targets(), Output: a.output, Started: a.faultStarted, Ended: a.faultEnded,
+		}
+		background.Go(func() { timeline.Play(ctx, t0) })
 	}
-	samples := startSampling(ctx, append(st.probes, harnessProbe()), t0, s.scenario)
-	st.generator.OnProgress(s.progress.Provisional)
-	abortRules := verdict.NewWatch(s.scenario.Abort, s.header.Streams)
-	driveErr := st.drive(ctx, t0, func(in record.Interval) {
-		samples.fill(&in)
-		m.recordInterval(in)
-		reason, abort := abortRules.Add(in)
-		if abort && ctx.Err() == nil {
-			m.abortReason = reason
-			stop(errAborted)
+	harness := probe.Process(os.Getpid(), record.HarnessCPU, record.HarnessMemory)
+	sampler := probe.Start(ctx, append(a.system.Probes(), harness), t0, a.scenario)
+	a.generator.OnProgress(a.sinks.Provisional)
+	loadErr := a.generator.Run(ctx, t0, a.driver, func(in record.Interval) {
+		sampler.Fill(&in)
+		a.stopOnError(a.sinks.Interval(in))
+		if a.mayRedo() {
+			a.result.Intervals = append(a.result.Intervals, in)
 		}
 	})
 	cause, interrupted := context.Cause(ctx), interrupt.Err() != nil
 	stop(nil)
-	beside.Wait()
-	samples.wait()
+	background.Wait()
+	probeNotes := sampler.Wait()
 
-	m.run.Ending = record.Finished
+	end := &a.result.End
+	end.Ending = record.Finished
 	switch {
-	case errors.Is(cause, errAborted):
-		m.run.Ending, m.run.Notes = record.Aborted, []string{m.abortReason}
-	case errors.Is(cause, errDisturbed), errors.Is(cause, ErrUndoFailed):
+	case errors.As(cause, new(abortError)):
+		end.Ending, end.Notes = record.Aborted, []string{cause.Error()}
+	case errors.Is(cause, errDisturbed), errors.Is(cause, ErrUndoFailed): // each becomes a problem below
 	case interrupted:
 		cause = nil
-		if driveErr != nil { // or else the load was over already
-			m.run.Ending = record.Interrupted
+		if loadErr != nil { // or else the load was over already
+			end.Ending = record.Interrupted
 		}
-	case cause != nil:
-		return m.run, cause
-	case driveErr != nil:
-		m.run.Problems = []string{fmt.Sprintf("The generator failed: %v.", driveErr)}
+	case cause != nil: // a sink failed
+		return cause
+	case loadErr != nil:
+		end.Problems = []string{fmt.Sprintf("The generator failed: %v.", loadErr)}
 	}
-	m.gatherRemarks()
-	return m.run, cmp.Or(m.undoErr, cause)
+	a.addRemarks(failure, a.system.Finish(interrupt), probeNotes)
+	return cmp.Or(a.undoErr, cause)
 }
 
-// watchHealth stops the run when the service or a server dies unasked.
-func (m *measurement) watchHealth(ctx context.Context) {
-	m.disturbance = m.stage.awaitDisturbance(ctx)
-	if m.disturbance != nil {
-		m.stop(errDisturbed)
-	}
-}
+func (a *activeRun) faultStarted(f record.Fault) { a.stopOnError(a.sinks.FaultStart(f)) }
 
-func (m *measurement) playFaults(ctx context.Context, t0 time.Time) {
-	chaos.Timeline{
-		Steps: m.stage.faults, Targets: m.stage.rig, Output: m.stage.output,
-		Started: func(f record.Fault) {
-			m.stopAt(m.writer.FaultStart(f))
-			m.progress.FaultStart(f)
-		},
-		Ended: func(f record.Fault) {
-			undoFailed := chaos.UndoFailed(f)
-			f.Error = m.stage.secrets.Hide(f.Error)
-			m.run.Faults = append(m.run.Faults, f)
-			m.stopAt(m.writer.Fault(f))
-			m.progress.Fault(f)
-			if undoFailed {
-				m.undoErr = fmt.Errorf("%w (%s: %s)", ErrUndoFailed, cmp.Or(f.Name, f.Label), f.Error)
-				m.stop(ErrUndoFailed)
-			}
-		},
-	}.Play(ctx, t0)
-}
-
-func (m *measurement) recordInterval(in record.Interval) {
-	m.stopAt(m.writer.Interval(in))
-	m.progress.Interval(in)
-	m.exporter.add(m.stage.variant, m.scenario.Traffic, in)
-	if m.mayRedo() {
-		m.run.Intervals = append(m.run.Intervals, in)
+func (a *activeRun) faultEnded(f record.Fault) {
+	undoFailed := chaos.UndoFailed(f) // asked first, since hiding a secret may change the text
+	f.Error = a.secrets.Hide(f.Error)
+	a.result.Faults = append(a.result.Faults, f)
+	a.stopOnError(a.sinks.Fault(f))
+	if undoFailed {
+		a.undoErr = fmt.Errorf("%w (%s: %s)", ErrUndoFailed, cmp.Or(f.Name, f.Label), f.Error)
+		a.stop(ErrUndoFailed)
 	}
 }
 
-// stopAt stops the run if the record could not be written.
-func (m *measurement) stopAt(writeErr error) {
-	if writeErr != nil {
-		m.stop(writeErr)
+func (a *activeRun) stopOnError(err error) {
+	if err != nil {
+		a.stop(err)
 	}
 }
 
-// gatherRemarks fills in what the generator and the stage have to say of the run.
-func (m *measurement) gatherRemarks() {
-	st, end := m.stage, &m.run.End
-	disturbances := []error{m.disturbance, m.announceErr}
-	if m.undoErr != nil {
+// addRemarks adds what the generator, the system and the probes have to say of the run.
+// failure is what the system's Watch returned.
+func (a *activeRun) addRemarks(failure error, remarks system.Remarks, probeNotes []string) {
+	end := &a.result.End
+	end.Problems = append(end.Problems, a.generator.Problems()...)
+	disturbances := []error{failure}
+	if a.undoErr != nil {
 		disturbances = append(disturbances, ErrUndoFailed)
 	}
-	for _, check := range slices.Concat(st.health, st.finalChecks) {
-		disturbances = append(disturbances, check())
-	}
-	end.Problems = append(end.Problems, st.generator.Problems()...)
-	for _, err := range disturbances {
+	for _, err := range append(disturbances, remarks.Problems...) {
 		if err == nil {
 			continue
 		}
-		problem := st.secrets.Hide(fmt.Sprintf("The run was disturbed: %v.", err))
-		if !slices.Contains(end.Problems, problem) {
+		problem := a.secrets.Hide(fmt.Sprintf("The run was disturbed: %v.", err))
+		if !slices.Contains(end.Problems, problem) { // Watch and Finish may both have seen it
 			end.Problems = append(end.Problems, problem)
 		}
 	}
-	end.Notes = slices.Concat(end.Notes, st.notes, st.generator.Notes())
-	for _, notes := range st.lateNotes {
-		end.Notes = append(end.Notes, notes()...)
-	}
+	end.Notes = slices.Concat(end.Notes, remarks.Notes, a.generator.Notes(), probeNotes)
 	for i, note := range end.Notes {
-		end.Notes[i] = st.secrets.Hide(note)
+		end.Notes[i] = a.secrets.Hide(note)
 	}
-	end.Unknown, end.NotFoundURLs = st.unknown, st.generator.NotFoundURLs()
+	end.Unknown, end.NotFoundURLs = remarks.Unknown, a.generator.NotFoundURLs()
 }

@@ -29,19 +29,19 @@ type attempt struct {
 
 // mayRedo reports whether a spoiled run is made again. Shards go by the clock,
 // and so have no time for it.
-func (s *session) mayRedo() bool { return s.Repeat > 1 && s.StartAt.IsZero() }
+func (e *experiment) mayRedo() bool { return e.Repeat > 1 && e.StartAt.IsZero() }
 
 // runUntilValid makes a run, and makes it again if the generator alone made it
 // invalid. Any other run stands, since a service that fails now and then must
 // not get another try.
-func (s *session) runUntilValid(ctx context.Context, v scenarios.Variant, repeat int) error {
+func (e *experiment) runUntilValid(ctx context.Context, v scenarios.Variant, repeat int) error {
 	var earlier []attempt
 	for {
-		discarded, err := s.runOne(ctx, v, repeat, earlier)
+		discarded, err := e.runOnce(ctx, v, repeat, earlier)
 		if discarded == nil || err != nil {
 			return err
 		}
-		s.say("  running it again, because " + discarded.reason)
+		fmt.Fprintln(e.Log, "  running it again, because", discarded.reason)
 		earlier = append(earlier, *discarded)
 	}
 }
@@ -51,9 +51,9 @@ func (s *session) runUntilValid(ctx context.Context, v scenarios.Variant, repeat
 // A service in trouble can take the processor from the generator, and its run
 // then looks spoiled. Only the next attempt shows what is normal for it. If that
 // is far better, it is made invalid, so that it does not hide the bad one.
-func (s *session) discardOrKeep(run *record.Run, earlier []attempt) *attempt {
+func discardOrKeep(h *record.Header, run *record.Run, earlier []attempt) *attempt {
 	run.RemoveUnknown()
-	judged := verdict.JudgeRun(&s.header, run)
+	judged := verdict.JudgeRun(h, run)
 	if judged.Redo && len(earlier) < maxRedos {
 		run.Redone = true
 		return &attempt{intervals: run.Intervals, reason: judged.Reasons[0]}
@@ -62,7 +62,7 @@ func (s *session) discardOrKeep(run *record.Run, earlier []attempt) *attempt {
 		return nil // it hides nothing, and a failure says more than invalid would
 	}
 	for _, a := range earlier {
-		if harm := unexplainedHarm(a.intervals, run.Intervals, s.header.Streams); harm != "" {
+		if harm := unexplainedHarm(a.intervals, run.Intervals, h.Streams); harm != "" {
 			run.Problems = append(run.Problems, "An attempt at this run was discarded because the generator fell "+
 				"behind, but that does not explain "+harm+". The service may fail now and then.")
 			break
@@ -74,18 +74,19 @@ func (s *session) discardOrKeep(run *record.Run, earlier []attempt) *attempt {
 // unexplainedHarm says in what a discarded run was far worse than the one kept,
 // beyond what its generator's lag could have caused.
 func unexplainedHarm(discarded, kept []record.Interval, streams []string) string {
-	lag := record.NewWindow(discarded).Lag() // a stall holds up every stream, whichever had a request due in it
+	// A stall holds up every stream, whichever had a request due in it.
+	lag := record.NewWindow(discarded).Lag()
 	for i, stream := range streams {
-		was, is := record.NewWindow(discarded, i), record.NewWindow(kept, i)
-		if is.Latency().IsZero() {
+		discardedLatency, keptLatency := record.NewWindow(discarded, i).Latency(), record.NewWindow(kept, i).Latency()
+		if keptLatency.IsZero() {
 			continue
 		}
 		// A stall delays the requests that are due in it, and then those behind their
 		// burst. So each latency is set against twice the lag of a higher percentile.
 		for _, p := range []struct{ latency, lag float64 }{{50, 90}, {90, 99}, {99, 100}} {
-			slow, normal := was.Latency().Percentile(p.latency), is.Latency().Percentile(p.latency)
+			slow, normal := discardedLatency.Percentile(p.latency), keptLatency.Percentile(p.latency)
 			// In a small stream a percentile rests on a few requests, which may have met the worst of the stall.
-			if slower := float64(was.Latency().Count()) * (100 - p.latency) / 100; slower < fewRequests {
+			if slower := float64(discardedLatency.Count()) * (100 - p.latency) / 100; slower < fewRequests {
 				p.lag = 100
 			}
 			if slow-2*lag.Percentile(p.lag) > farWorse*normal {

@@ -32,10 +32,10 @@ func TestARunMadeAgainHidesNoBadAttempt(t *testing.T) {
 		"a stampede":                   {samples{ms: 970, 31 * ms: 30}, 900, "its 900 database queries"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := &session{header: record.Header{Duration: time.Second, Timeout: time.Second, Streams: []string{"all"}}}
+			h := &record.Header{Duration: time.Second, Timeout: time.Second, Streams: []string{"all"}}
 			run := record.Run{Intervals: runOf(samples{ms: 1000}, samples{0: 1000}, 10)}
 			run.Ending = record.Finished
-			discarded := s.discardOrKeep(&run, []attempt{{intervals: runOf(c.latency, stall, c.queries)}})
+			discarded := discardOrKeep(h, &run, []attempt{{intervals: runOf(c.latency, stall, c.queries)}})
 			got := strings.Join(run.Problems, " ")
 			if discarded != nil || !strings.Contains(got, c.want) || c.want == "" && got != "" {
 				t.Errorf("got %q, want %q", got, c.want)

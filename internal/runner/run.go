@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"runtime"
 	"slices"
 	"time"
@@ -14,189 +12,187 @@ import (
 	"github.com/shirou/gopsutil/v4/cpu"
 
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/system"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
+
+// startMargin is the time allowed between the end of a run's setup and its first request.
+const startMargin = 20 * time.Millisecond
 
 // Run runs a prepared scenario's variants, interleaved over the repeats, and
 // appends what happens to a raw record in dir. It returns that record, even
 // with an error or after ctx ended, unless nothing was recorded.
-func (l *Runner) Run(ctx context.Context, s *scenarios.Scenario, dir string) (*record.Record, error) {
+func (r *Runner) Run(ctx context.Context, s *scenarios.Scenario, dir string) (*record.Record, error) {
 	if err := record.Vacant(dir); err != nil {
-		return nil, AsInputError(err)
+		return nil, system.AsInputError(err)
 	}
-	session := &session{Runner: l, scenario: s, dir: dir, secrets: s.Document.Secrets(), output: s.Document.OutputFilter()}
-	if l.Metrics != "" {
-		var err error
-		if session.exporter, err = export(l.Metrics); err != nil {
-			return nil, AsInputError(err)
+	e := &experiment{Runner: r, scenario: s, dir: dir, secrets: s.Document.Secrets(), output: s.Document.OutputFilter()}
+	if r.Metrics != "" {
+		exporter, err := newPrometheusSink(r.Metrics, s.Traffic)
+		if err != nil {
+			return nil, system.AsInputError(err)
 		}
-		defer session.exporter.close()
+		defer exporter.close()
+		e.sinks = append(e.sinks, exporter)
 	}
-	err := session.secrets.HideError(session.runAll(ctx))
+
+	err := e.secrets.HideError(e.runAll(ctx))
 	if ctx.Err() != nil && err != nil {
 		if errors.Is(err, ErrUndoFailed) {
-			l.warn(err) // an interrupted study writes no report that would say so
+			r.systems.Warn(err) // an interrupted study writes no report that would say so
 		}
 		err = ctx.Err()
-	} else if errors.Is(err, errAborted) || errors.Is(err, errDisturbed) {
+	} else if errors.As(err, new(abortError)) || errors.Is(err, errDisturbed) {
 		err = nil // the record says so
 	}
-	if session.writer == nil {
+	if e.writer == nil {
 		return nil, err
 	}
-	err = cmp.Or(err, session.writer.Close())
-	rec, unread := record.Read(dir)
-	return rec, cmp.Or(err, unread)
+	closeErr := e.writer.Close()
+	rec, readErr := record.Read(dir)
+	return rec, cmp.Or(err, closeErr, readErr)
 }
 
-// A session is the runs of one scenario, and where they are recorded.
-type session struct {
+// An experiment is all the runs of one scenario: each variant, in each repeat.
+type experiment struct {
 	*Runner
-	scenario *scenarios.Scenario
-	dir      string
-	secrets  *secret.Set
-	output   secret.OutputFilter
-	header   record.Header // made, with writer, once the first servers have said what they are
-	writer   *record.Writer
-	progress *report.Progress
-	exporter *exporter
-	runs     int
+	scenario  *scenarios.Scenario
+	dir       string
+	secrets   *secret.Set
+	output    secret.OutputFilter
+	sinks     fanOut
+	completed int // runs, not counting those that were made again
+
+	// The header names the servers' versions, so these are made once the first system has started.
+	header record.Header
+	writer *record.Writer // one of the sinks
 }
 
-func (s *session) runAll(ctx context.Context) error {
-	if s.redisMode == servers.Embedded && s.Progress {
-		s.say(s.embeddedNote(s.scenario))
-	}
-	for repeat := range s.Repeat {
-		variants := slices.Clone(s.scenario.Variants)
+func (e *experiment) runAll(ctx context.Context) error {
+	for repeat := range e.Repeat {
+		variants := slices.Clone(e.scenario.Variants)
 		if repeat%2 == 1 { // so that a drift of the machine favours no variant
 			slices.Reverse(variants)
 		}
 		for _, v := range variants {
-			if err := s.runUntilValid(ctx, v, repeat); err != nil {
+			if err := e.runUntilValid(ctx, v, repeat); err != nil {
 				return err
 			}
-			s.runs++
+			e.completed++
 		}
 	}
 	return nil
 }
 
-// runOne makes and records one run, given the earlier attempts at it. If this one
-// is discarded too, it returns it.
-func (s *session) runOne(ctx context.Context, v scenarios.Variant, repeat int, earlier []attempt) (*attempt, error) {
-	plan := s.scenario.Plan(v, repeat, s.Shard)
+// runOnce makes and records one run on a fresh system, given the earlier attempts at it.
+// If this one is discarded too, it returns it.
+func (e *experiment) runOnce(
+	ctx context.Context, v scenarios.Variant, repeat int, earlier []attempt,
+) (*attempt, error) {
+	plan := e.scenario.Plan(v, repeat, e.Shard)
 	generator, err := loadgen.New(plan)
 	if err != nil {
-		return nil, AsInputError(err)
+		return nil, system.AsInputError(err)
 	}
-	st := &stage{
-		variant: v.Name, expect: v.Expect, generator: generator, secrets: s.secrets, output: s.output,
-		versions: map[string]string{}, sources: map[string]string{},
-	}
-	defer st.close()
-	start := record.Start{Variant: v.Name, Repeat: repeat, Seed: plan.Seed}
-	if start.At, err = s.prepare(ctx, st, v, plan); err != nil {
-		if s.writer != nil && ctx.Err() == nil {
-			err = errors.Join(err, s.recordFailedStart(start, err))
+	run := &activeRun{experiment: e, system: e.systems.System(e.scenario, v), generator: generator}
+	defer e.tuneGC(e.scenario, v)()
+	defer run.system.Close()
+	run.result.Start = record.Start{Variant: v.Name, Repeat: repeat, Seed: plan.Seed}
+	if err := run.setUp(ctx, plan); err != nil {
+		if e.writer != nil && ctx.Err() == nil {
+			err = errors.Join(err, e.recordFailedStart(run.result.Start, err))
 		}
 		return nil, err
 	}
-	if err := s.writer.Start(start); err != nil {
+	if err := e.sinks.Start(run.result.Start); err != nil {
 		return nil, err
 	}
-	s.progress.Start(start)
-	run, err := s.measure(ctx, st, start)
-	s.progress.End(record.End{})
+	err = run.measure(ctx)
 
+	result := &run.result
 	var discarded *attempt
-	if err == nil && ctx.Err() == nil && s.mayRedo() {
-		discarded = s.discardOrKeep(&run, earlier)
+	if err == nil && ctx.Err() == nil && e.mayRedo() {
+		discarded = discardOrKeep(&e.header, result, earlier)
 	}
 	for _, a := range earlier {
-		run.Notes = append(run.Notes, fmt.Sprintf("This run replaces one that was invalid: %s.", a.reason))
+		result.Notes = append(result.Notes, fmt.Sprintf("This run replaces one that was invalid: %s.", a.reason))
 	}
-	return discarded, cmp.Or(s.writer.End(run.End), err, ctx.Err())
+	endErr := e.sinks.End(result.End)
+	return discarded, cmp.Or(endErr, err, ctx.Err())
 }
 
-// prepare starts all that a run needs, and chooses its t=0.
-func (s *session) prepare(ctx context.Context, st *stage, v scenarios.Variant, plan loadgen.Plan) (t0 time.Time, err error) {
-	if s.Shard.Index == 0 {
-		if st.faults, err = aimExpiries(plan, s.scenario.Faults); err != nil {
-			return t0, AsInputError(err)
+// setUp starts the system, and chooses the run's t=0.
+func (a *activeRun) setUp(ctx context.Context, plan loadgen.Plan) (err error) {
+	if a.Shard.Index == 0 { // the other shards play no faults
+		a.faults, err = aimExpiries(plan, a.scenario.Faults)
+		if err != nil {
+			return system.AsInputError(err)
 		}
 	}
-	if v.Target == nil {
-		st.onClose(makeRoomForGarbage(v, plan))
-		err = s.stageReference(ctx, st, v, plan)
-	} else {
-		err = s.stageOwn(ctx, st, v)
-	}
-	if err == nil {
-		err = s.open(st)
+	info, err := a.system.Start(ctx, system.Run{
+		Plan: plan, Generator: a.generator, First: a.completed == 0, Secrets: a.secrets, Output: a.output,
+	})
+	if err == nil && a.writer == nil {
+		err = system.AsInputError(a.openSinks(info))
 	}
 	if err != nil {
-		return t0, err
+		return err
 	}
+	a.driver = a.system.Driver()
 	runtime.GC() // so that one run's garbage is not the next one's pause
-	return s.begin(ctx, st)
+
+	loadStart := time.Now().Add(info.ArmTime + a.generator.Lead() + startMargin)
+	if !a.StartAt.IsZero() { // every shard must come to the same instant
+		loadStart = a.StartAt.Add(time.Duration(a.completed) * a.scenario.Slot())
+	}
+	a.result.At = loadStart.Add(a.scenario.Settle)
+	return a.system.Arm(ctx, a.result.At)
 }
 
 // recordFailedStart says in the record why it stops here.
-func (s *session) recordFailedStart(start record.Start, cause error) error {
+func (e *experiment) recordFailedStart(start record.Start, cause error) error {
 	start.At = time.Now()
-	problem := s.secrets.Hide(fmt.Sprintf("The run could not start: %v.", cause))
-	return errors.Join(s.writer.Start(start), s.writer.End(record.End{Ending: record.Finished, Problems: []string{problem}}))
+	problem := e.secrets.Hide(fmt.Sprintf("The run could not start: %v.", cause))
+	if err := e.writer.Start(start); err != nil {
+		return err
+	}
+	return e.writer.End(record.End{Ending: record.Finished, Problems: []string{problem}})
 }
 
-// begin chooses t=0, which shards must each work out alike.
-func (s *session) begin(ctx context.Context, st *stage) (time.Time, error) {
-	sc := s.scenario
-	t0 := time.Now().Add(st.lead + st.generator.Lead() + 20*time.Millisecond + sc.Settle)
-	if !s.StartAt.IsZero() {
-		t0 = s.StartAt.Add(sc.Settle + time.Duration(s.runs)*sc.Slot())
+// openSinks makes the record's header, and the sinks that need it.
+func (e *experiment) openSinks(info system.Info) (err error) {
+	h := e.scenario.Header()
+	h.Repeats, h.Shard = e.Repeat, e.Shard
+	h.Environment = withMachine(info.Environment, h.Environment.Scale)
+	h.Notes = append(h.Notes, info.Notes...)
+	h.Inputs, err = e.scenario.InputDigests()
+	if err != nil {
+		return err
 	}
-	if st.arm == nil {
-		return t0, nil
+	e.header = h
+	e.writer, err = record.Create(e.dir, h)
+	if err != nil {
+		return err
 	}
-	return t0, st.arm(ctx, t0)
+	// The record comes first, so that failing to write it outranks any other reason to stop.
+	e.sinks = append(fanOut{e.writer, &abortSink{rules: e.scenario.Abort, streams: h.Streams}}, e.sinks...)
+	if e.Progress != nil {
+		for _, note := range info.Notes {
+			fmt.Fprintln(e.Log, note)
+		}
+		e.sinks = append(e.sinks, e.Progress(h))
+	}
+	return nil
 }
 
-// open creates the record when the first stage is ready.
-func (s *session) open(st *stage) (err error) {
-	if s.writer != nil {
-		return nil
-	}
-	h := s.scenario.Header()
-	h.Repeats, h.Shard = s.Repeat, s.Shard
-	if h.Inputs, err = s.scenario.Inputs(); err != nil {
-		return AsInputError(err)
-	}
-	h.Environment = record.Environment{
-		Redis: s.redisMode, DB: s.dbMode, Link: s.Link, Scale: h.Environment.Scale, Service: "reference",
-		Sources: st.sources, Versions: map[string]string{"cachedrill": Version(), "go": runtime.Version()},
-		OS: runtime.GOOS + "/" + runtime.GOARCH, Cores: runtime.NumCPU(),
-	}
-	maps.Copy(h.Environment.Versions, st.versions)
+// withMachine adds this machine and this build to a system's account of itself.
+func withMachine(env record.Environment, scale float64) record.Environment {
+	env.Scale, env.OS, env.Cores = scale, runtime.GOOS+"/"+runtime.GOARCH, runtime.NumCPU()
+	env.Versions["cachedrill"], env.Versions["go"] = Version(), runtime.Version()
 	if info, err := cpu.Info(); err == nil && len(info) > 0 {
-		h.Environment.CPU = info[0].ModelName
+		env.CPU = info[0].ModelName
 	}
-	if t := s.scenario.Variants[0].Target; t != nil {
-		h.Environment.Link, h.Environment.Service = HTTP, secret.Redact(t.URL)
-	}
-	if s.redisMode == servers.Embedded {
-		h.Notes = append(h.Notes, s.embeddedNote(s.scenario))
-	}
-	log := io.Discard
-	if s.Progress {
-		log = s.Log
-	}
-	s.progress = report.NewProgress(log, h, s.Terminal)
-	s.header = h
-	s.writer, err = record.Create(s.dir, h)
-	return AsInputError(err)
+	return env
 }

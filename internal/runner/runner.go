@@ -1,5 +1,18 @@
-// Package runner runs scenarios: it starts the servers and the service, offers
-// the load, plays the faults and writes the record.
+// Package runner is the run loop: it offers a scenario's load to a system, plays the faults,
+// and tells each sink what happens.
+//
+//	            +-> loadgen.Generator -> Driver -+
+//	scenario -> +-> chaos.Timeline ---> Targets -+-> system.System
+//	            +-> probe.Sampler ----> Probes --+
+//	                    |
+//	                    +-> intervals and faults -> each Sink: the record, progress,
+//	                                                Prometheus, abort rules
+//
+// It has two seams. A [system.System] is what is under test; the runner never asks which
+// kind it has. A [Sink] takes the events of a run; the runner draws nothing itself.
+//
+// Make a [Runner] with [New], check a scenario with [Runner.Prepare], and call [Runner.Run],
+// which returns the raw record. The comment on activeRun explains the loop itself.
 package runner
 
 import (
@@ -10,222 +23,98 @@ import (
 	"io"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/system"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
-	"github.com/cachedrill/cachedrill/target"
-	"github.com/cachedrill/cachedrill/units"
 )
 
-// The links between the generator and the reference service.
-const (
-	Direct = "direct"
-	HTTP   = "http"
-)
+const maxRepeat = 1000
 
-// embeddedRate is the load that the embedded Redis holds with room to spare.
-const embeddedRate = 30_000
-
-// Options say what scenarios run on.
+// Options say how scenarios are run.
 type Options struct {
-	Redis, DB string // auto if empty, local, docker, embedded or a URL
-	Link      string // Direct if empty
-	// Pipeline is the requests in flight on each connection of the HTTP link;
-	// 0 pipelines only if the rate needs it.
-	Pipeline    int
-	Repeat      int
-	Shard       record.Shard
-	StartAt     time.Time // when the first run's load starts; at once if zero
-	AllowExpire bool
-	// Metrics is an address at which to publish the generator's own metrics.
+	// These are passed on to the systems; see [system.Options].
+	Redis, DB, Link string
+	Pipeline        int
+	AllowExpire     bool
+
+	Repeat  int // how often each variant is run; 0 is once
+	Shard   record.Shard
+	StartAt time.Time // when the first run's load starts; at once if zero
+	// TuneGC lets a run change the garbage collector's setting while it lasts. It holds for
+	// the whole process, so only a program that owns its process sets this.
+	TuneGC bool
+
+	Log io.Writer // for warnings; may be nil
+	// Metrics, if set, is an address at which to publish the generator's own metrics.
 	Metrics string
-
-	Log      io.Writer // what is being started, and warnings; may be nil
-	Progress bool      // also show each run as it goes
-	Terminal bool      // Log is a terminal
+	// Progress, if set, makes the sink that shows a scenario's runs as they go.
+	Progress func(record.Header) Sink
 }
 
-// An InputError is a mistake that was found before any load.
-type InputError struct{ error }
-
-func (e InputError) Unwrap() error { return e.error }
-
-// AsInputError marks err, unless it is nil, as an InputError.
-func AsInputError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return InputError{err}
-}
-
-// A Runner runs scenarios one after another. It keeps its database between them;
-// all else is fresh for each run.
+// A Runner runs scenarios one after another. Close it when the last is done.
 type Runner struct {
 	Options
-	redisMode, dbMode string
-	tag               servers.Tag // keeps our keys and table apart on a user's servers
-
-	dir    *servers.TempDir
-	db     *servers.Database
-	loaded target.Data // what the database holds
-	dirty  bool        // it may have been written to since
-	swept  bool        // a user's servers have been rid of what killed runs left
+	systems *system.Provider
 }
 
-// New returns a lab that has started nothing yet.
+// New returns a Runner that has started nothing yet.
 func New(o Options) *Runner {
-	o.Redis, o.DB = cmp.Or(o.Redis, "auto"), cmp.Or(o.DB, "auto")
-	o.Link, o.Repeat, o.Shard.Count = cmp.Or(o.Link, Direct), max(o.Repeat, 1), max(o.Shard.Count, 1)
-	if o.Log == nil {
-		o.Log = io.Discard
-	}
-	return &Runner{Options: o, tag: servers.NewTag()}
+	o.Repeat, o.Shard.Count, o.Log = max(o.Repeat, 1), max(o.Shard.Count, 1), cmp.Or(o.Log, io.Discard)
+	return &Runner{Options: o, systems: system.NewProvider(system.Options{
+		Redis: o.Redis, DB: o.DB, Link: o.Link, Pipeline: o.Pipeline, AllowExpire: o.AllowExpire,
+		Shard: o.Shard, Log: o.Log,
+	})}
 }
-
-func (l *Runner) say(line string) { fmt.Fprintln(l.Log, line) }
 
 // Prepare checks that a document can be run here, and chooses its servers. If
 // no scale is given and Redis is the embedded one, it scales the scenario down.
-func (l *Runner) Prepare(ctx context.Context, d scenarios.Document, o scenarios.Options) (*scenarios.Scenario, error) {
-	s, err := d.Resolve(o)
+func (r *Runner) Prepare(ctx context.Context, d scenarios.Document, o scenarios.Options) (*scenarios.Scenario, error) {
+	s, err := r.resolve(d, o)
 	if err != nil {
-		return nil, AsInputError(err)
-	}
-	if err := errors.Join(l.checkOptions(s), Check(s, l.Shard)); err != nil {
-		return nil, AsInputError(err)
-	}
-	if err := l.chooseServers(ctx, s); err != nil {
 		return nil, err
 	}
-	if peak := s.PeakRate() / s.Options.Load; l.redisMode == servers.Embedded && o.Scale == 0 && peak > embeddedRate {
-		s, err = d.ResolveWithin(o, embeddedRate/peak)
-		if err != nil {
-			return nil, AsInputError(fmt.Errorf("the embedded Redis needs a lower load (make servers installs a real one): %w", err))
-		}
-	}
-	return s, AsInputError(errors.Join(l.refuseFaults(s), l.refuseSourceless(s)))
+	return r.systems.Prepare(ctx, s, o)
 }
 
-// chooseServers settles the modes. Under auto only a server that has really
-// started counts, since the scale, the faults and the record follow the mode.
-func (l *Runner) chooseServers(ctx context.Context, s *scenarios.Scenario) error {
-	if s.Variants[0].Target != nil {
-		l.redisMode, l.dbMode = "none", "none"
-		return nil
+// Check is Prepare for a scenario that will not be run now. It chooses no servers, and so
+// does not depend on what this machine has, unless the options name one.
+func (r *Runner) Check(ctx context.Context, d scenarios.Document, o scenarios.Options) (*scenarios.Scenario, error) {
+	if r.systems.NamesServers() {
+		return r.Prepare(ctx, d, o)
 	}
-	if err := l.chooseRedis(ctx, s); err != nil {
-		return refuseChoice(err)
+	s, err := r.resolve(d, o)
+	if err != nil {
+		return nil, err
 	}
-	return refuseChoice(l.chooseDB(ctx, s))
+	return s, r.systems.CheckSources(s) // some sources depend on the link
 }
 
-func (l *Runner) chooseRedis(ctx context.Context, s *scenarios.Scenario) (err error) {
-	var wanted []servers.RedisSettings
-	for _, v := range s.Variants {
-		wanted = append(wanted, v.Redis)
+// resolve makes the checks that need no server.
+func (r *Runner) resolve(d scenarios.Document, o scenarios.Options) (*scenarios.Scenario, error) {
+	s, err := d.Resolve(o)
+	if err == nil {
+		badOption := cmp.Or(r.systems.CheckOptions(s), r.checkOptions())
+		err = errors.Join(badOption, system.Check(s, r.Shard))
 	}
-	if l.Redis == servers.Auto && l.redisMode == "" {
-		l.redisMode, err = servers.AutoRedis(ctx, wanted, l.warn)
-		return err
-	}
-	for _, settings := range wanted {
-		mode, err := servers.ChooseRedis(ctx, chosen(l.Redis, l.redisMode), settings)
-		if err != nil {
-			return err
-		}
-		l.redisMode = mode
+	return s, system.AsInputError(err)
+}
+
+func (r *Runner) checkOptions() error {
+	switch {
+	case r.Repeat > maxRepeat:
+		return fmt.Errorf("--repeat is at most %d", maxRepeat)
+	case r.Shard.Count > 1 && r.StartAt.IsZero():
+		return errors.New("--shard needs --start-at, the same for every shard")
+	case time.Until(r.StartAt) > 24*time.Hour:
+		return errors.New("--start-at is more than a day away")
 	}
 	return nil
 }
 
-func (l *Runner) chooseDB(ctx context.Context, s *scenarios.Scenario) (err error) {
-	if l.dbMode != "" {
-		return nil
-	}
-	if l.DB != servers.Auto {
-		l.dbMode, err = servers.ChooseDB(ctx, l.DB, s.DBServer)
-		return err
-	}
-	l.db, err = servers.AutoDB(ctx, s.DBServer, l.warn)
-	if err == nil {
-		l.dbMode = l.db.Mode()
-	}
-	return err
+// Capabilities says what the system that a variant would run on can do. It starts nothing.
+func (r *Runner) Capabilities(s *scenarios.Scenario, v scenarios.Variant) system.Capabilities {
+	return r.systems.System(s, v).Capabilities()
 }
 
-// refuseChoice marks servers that cannot do what the scenario asks as the user's mistake.
-func refuseChoice(err error) error {
-	if errors.As(err, new(servers.ChoiceError)) {
-		return AsInputError(err)
-	}
-	return err
-}
-
-// chosen holds auto to the mode that it came to.
-func chosen(choice, mode string) string {
-	if mode == "" || mode == servers.URL {
-		return choice
-	}
-	return mode
-}
-
-func (l *Runner) embeddedNote(s *scenarios.Scenario) string {
-	return fmt.Sprintf("Redis is an embedded imitation, and the scenario runs at scale %v (%v at its peak). For the real servers at full scale: make servers",
-		s.Options.Scale, units.Rate(s.PeakRate()))
-}
-
-// backends is the direct way to the database, and the names that we may use.
-func (l *Runner) backends() target.Backends {
-	return target.Backends{
-		KeyPrefix: l.tag.KeyPrefix(), Table: l.tag.Table(),
-		Driver: l.db.Driver, DSN: l.db.DirectDSN, Dir: l.dir.Path,
-	}
-}
-
-// startDatabase makes sure that the database runs.
-func (l *Runner) startDatabase(ctx context.Context, s *scenarios.Scenario) (err error) {
-	if l.dir == nil {
-		if l.dir, err = servers.NewTempDir(); err != nil {
-			return err
-		}
-	}
-	if l.db == nil {
-		l.db, err = servers.StartDB(ctx, chosen(l.DB, l.dbMode), s.DBServer)
-	}
-	return err
-}
-
-// loadDatabase makes sure that the database holds the catalogue, unwritten.
-func (l *Runner) loadDatabase(ctx context.Context, s *scenarios.Scenario) (err error) {
-	switch data := s.Variants[0].Data; {
-	case data != l.loaded:
-		if err = target.LoadDatabase(ctx, l.backends(), data); err == nil {
-			l.loaded = data
-		}
-	case l.dirty:
-		err = target.ResetDatabase(ctx, l.backends(), data)
-	}
-	l.dirty = writes(s)
-	return err
-}
-
-func writes(s *scenarios.Scenario) bool {
-	for _, stream := range s.Traffic {
-		if stream.Writes > 0 || stream.Keys.Trace != nil && stream.Keys.Trace.Writes {
-			return true
-		}
-	}
-	return false
-}
-
-// Close stops the database, or removes our tables from a user's own.
-func (l *Runner) Close() (err error) {
-	if l.db != nil {
-		err = l.db.Close()
-	}
-	if l.dir != nil {
-		err = errors.Join(err, l.dir.Close())
-	}
-	l.db, l.dir = nil, nil
-	return err
-}
+// Close stops what was kept between runs, such as the database.
+func (r *Runner) Close() error { return r.systems.Close() }

@@ -1,0 +1,46 @@
+// Package probe reads the counters and gauges of servers and processes during a
+// run, and turns the readings into the figures of each interval.
+//
+// A [Probe] reads one source, such as Redis or a Prometheus endpoint. A [Sampler]
+// calls every probe at each boundary between intervals. When the generator closes
+// an interval, [Sampler.Fill] adds the growth between its two readings to it.
+package probe
+
+import (
+	"context"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+
+	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A Probe reads running totals and gauges from one source.
+type Probe struct {
+	// Read leaves out what it could not read. Calls never overlap.
+	Read func(context.Context) servers.Stats
+	// CPU, if set, is the gauge that the source's processor time becomes.
+	CPU record.Metric
+	// Name is set for a source that can restart or stop answering. It begins the
+	// note that says so, as in "Redis stopped answering".
+	Name string
+}
+
+// Process reads the processor time and memory of one process, without its children.
+func Process(pid int, cpu, memory record.Metric) Probe {
+	return Probe{CPU: cpu, Read: func(ctx context.Context) (stats servers.Stats) {
+		p := process.Process{Pid: int32(pid)}
+		if times, err := p.TimesWithContext(ctx); err == nil {
+			stats.CPU = KnownCPU(time.Duration((times.User + times.System) * float64(time.Second)))
+		}
+		if info, err := p.MemoryInfoWithContext(ctx); err == nil {
+			stats.Gauges = map[record.Metric]float64{memory: float64(info.RSS)}
+		}
+		return stats
+	}}
+}
+
+// KnownCPU is a processor time that is never 0. In a reading 0 means unknown, and a
+// new process may not have used a whole tick yet.
+func KnownCPU(used time.Duration) time.Duration { return used + time.Nanosecond }

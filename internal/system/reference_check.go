@@ -1,0 +1,81 @@
+package system
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/scenarios"
+	"github.com/cachedrill/cachedrill/target"
+	"github.com/cachedrill/cachedrill/units"
+)
+
+// The largest reference service that a run starts.
+const maxProducts, maxInstances units.Count = 10_000_000, 64
+
+// countedBy lists the reference service's counts that only some mitigations keep.
+var countedBy = map[record.Metric][]string{
+	record.LocalHits:           {"local_cache"},
+	record.LocalMisses:         {"local_cache"},
+	record.RedisSkipped:        {"breaker"},
+	record.NullHits:            {"null_cache"},
+	record.ExpiredHits:         {"logical_expiry"},
+	record.IDRefusals:          {"id_check"},
+	record.BloomRefusals:       {"bloom"},
+	record.BloomFalsePositives: {"bloom"},
+	record.LockWaits:           {"mutex"},
+	record.Refreshes:           {"local_cache", "logical_expiry", "early_refresh"},
+	record.FallbackStale:       {"fallback"},
+	record.FallbackSnapshot:    {"fallback"},
+}
+
+// Check holds only abort rules to the mitigations that are on. An expectation may name a
+// count that none keeps, since an ablation keeps the expectations as it takes mitigations away.
+func (r *reference) Check() error {
+	return cmp.Or(r.checkSize(), checkAbortRules(r.scenario, r.variant, uncounted(r.scenario.Variants)))
+}
+
+// checkSize refuses a service that is too large for anything but plan.
+func (r *reference) checkSize() error {
+	const tooMany = "%v is over the limit of %v for a run; cachedrill plan estimates larger sizes"
+	v := r.variant
+	if v.Data.Products > maxProducts {
+		return v.ErrorAt(fmt.Errorf(tooMany, v.Data.Products, maxProducts), "data", "products")
+	}
+	if instances := units.Count(v.Service.Instances); instances > maxInstances {
+		return v.ErrorAt(fmt.Errorf(tooMany, instances, maxInstances), "service", "instances")
+	}
+	if err := target.CheckSize(v.Settings, v.Standby); err != nil {
+		return v.ErrorAt(err, "data")
+	}
+	return nil
+}
+
+// uncounted gives the counts that no mitigation of any of the variants keeps. It takes
+// them together because they share the abort rules.
+func uncounted(variants []scenarios.Variant) reasons {
+	var used []string
+	for _, v := range variants {
+		used = slices.Concat(used, v.Mitigations.Names(), v.Standby.Names())
+	}
+	isUsed := func(name string) bool { return slices.Contains(used, name) }
+	unmeasured := reasons{}
+	for figure, mitigations := range countedBy {
+		if !slices.ContainsFunc(mitigations, isUsed) {
+			unmeasured[figure] = "it is counted by " + strings.Join(mitigations, " or ") + ", which no variant has"
+		}
+	}
+	return unmeasured
+}
+
+// checkRedisFigures refuses the rules on figures that a Redis turns out not to
+// give, as when its user may not run INFO.
+func (r *reference) checkRedisFigures(ctx context.Context, read statsReader) error {
+	if checkRules(r.scenario, r.variant, forEach(redisFigures, silentRedis)) == nil {
+		return nil // no rule is on any of them, so there is no need to ask
+	}
+	return checkRules(r.scenario, r.variant, forEach(absentFromRedis(ctx, read, redisFigures), silentRedis))
+}

@@ -1,0 +1,49 @@
+package system
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/scenarios"
+)
+
+func TestARuleOnAFigureThatRedisDoesNotGiveIsRefused(t *testing.T) {
+	for name, c := range map[string]struct {
+		rule    string
+		missed  int // readings before the first that is answered
+		refused bool
+	}{
+		"it is given":               {rule: "expect: [{metric: redis_commands, below: 9}]"},
+		"it is given by a busy one": {rule: "expect: [{metric: redis_commands, below: 9}]", missed: 5},
+		"only others are given":     {rule: "expect: [{metric: redis_evicted, below: 9}]", refused: true},
+		"INFO is denied":            {rule: "abort: [{metric: redis_commands, above: 9}]", missed: 1000, refused: true},
+		"but no rule depends on it": {missed: 1000},
+	} {
+		document, err := scenarios.Parse("s.yaml", t.TempDir(), []byte("duration: 1s\ntraffic: {a: {rate: 9}}\n"+c.rule))
+		if err != nil {
+			t.Fatal(err)
+		}
+		s, err := document.Resolve(scenarios.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		synctest.Test(t, func(t *testing.T) {
+			readings := 0
+			r := reference{base: newBase(nil, s, s.Variants[0])}
+			err := r.checkRedisFigures(t.Context(), func(context.Context) servers.Stats {
+				readings++
+				if readings <= c.missed {
+					return servers.Stats{}
+				}
+				return servers.Stats{Counts: map[record.Metric]int64{record.RedisCommands: 0}}
+			})
+			if (err != nil) != c.refused || c.refused && !strings.Contains(err.Error(), "permission to run INFO") {
+				t.Errorf("%s: got %v, want refused: %t", name, err, c.refused)
+			}
+		})
+	}
+}

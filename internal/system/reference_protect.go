@@ -1,0 +1,107 @@
+package system
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/spec"
+	"github.com/cachedrill/cachedrill/scenarios"
+	"github.com/cachedrill/cachedrill/target"
+)
+
+// demand is the most that any variant asks of the servers. Checking that, and
+// not each variant in turn, refuses a scenario before any of it has run.
+type demand struct {
+	redisBytes       int64
+	redisConnections int // to each node
+	dbConnections    int
+	longestTTL       time.Duration
+}
+
+func demandOf(s *scenarios.Scenario, b target.Backends) (d demand) {
+	for _, v := range s.Variants {
+		config := target.Config{Settings: v.Settings, Backends: b, Later: v.Standby}
+		d.redisBytes = max(d.redisBytes, config.Footprint())
+		d.redisConnections = max(d.redisConnections, v.Service.Instances*v.Service.Redis.PoolSize)
+		d.dbConnections = max(d.dbConnections, v.Database.Connections)
+		d.longestTTL = max(d.longestTTL, config.LongestTTL())
+	}
+	return d
+}
+
+// protectUserServers comes before anything is written to a Redis or database that the user
+// runs. It refuses a scenario that they cannot spare the room for, and claims our names on
+// them, so that a later run can clean up if this one is killed. redis is nil if we started it.
+func (r *reference) protectUserServers(ctx context.Context, redis *servers.OwnRedis) error {
+	p := r.provider
+	userDB := p.dbMode == spec.URL
+	if redis == nil && !userDB {
+		return nil
+	}
+	if !p.removedLeftovers {
+		p.removeLeftovers(ctx, redis) // first, since they take up room
+		p.removedLeftovers = true
+	}
+	need := demandOf(r.scenario, r.unproxied)
+	if userDB {
+		if err := p.db.CheckConnections(ctx, need.dbConnections); err != nil {
+			return err
+		}
+	}
+	if redis != nil {
+		if err := r.protectUserRedis(ctx, redis, need); err != nil {
+			return err
+		}
+	}
+	if userDB {
+		return p.db.Claim(ctx, p.tag)
+	}
+	return nil
+}
+
+// protectUserRedis also gives the service a memory budget, and a TTL for every key that would have none.
+func (r *reference) protectUserRedis(ctx context.Context, redis *servers.OwnRedis, need demand) error {
+	guard, err := redis.GuardMemory(ctx, 0)
+	if err != nil {
+		return err
+	}
+	if err := guard.Fits(need.redisBytes); err != nil {
+		return err
+	}
+	if err := redis.CheckConnections(ctx, need.redisConnections); err != nil {
+		return err
+	}
+	// The user's own command may restart or flush Redis.
+	runsCommands := slices.ContainsFunc(r.scenario.Faults, func(step chaos.Step) bool { return step.Exec != nil })
+	if err := redis.Claim(ctx, r.provider.tag, need.longestTTL, runsCommands); err != nil {
+		return err
+	}
+	r.health = append(r.health, guard.Err)
+	r.unproxied.Budget, r.unproxied.BackstopTTL = guard, servers.BackstopTTL(need.longestTTL)
+	return nil
+}
+
+// removeLeftovers removes what killed runs left on a user's servers. It only warns if
+// that fails, since the run does not depend on it.
+func (p *Provider) removeLeftovers(ctx context.Context, redis *servers.OwnRedis) {
+	var dead []servers.Tag
+	if redis != nil {
+		var err error
+		dead, err = redis.RemoveLeftovers(ctx)
+		p.Warn(err)
+		for _, tag := range dead {
+			fmt.Fprintf(p.Log, "Removed the keys %s* from your Redis: a killed run left them.\n", tag.KeyPrefix())
+		}
+	}
+	if p.dbMode == spec.URL {
+		dropped, err := p.db.RemoveLeftovers(ctx, dead)
+		p.Warn(err)
+		for _, tag := range dropped {
+			fmt.Fprintf(p.Log, "Dropped the tables %s* from your database: a killed run left them.\n", tag.Table())
+		}
+	}
+}

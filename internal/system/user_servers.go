@@ -1,0 +1,76 @@
+package system
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/cachedrill/cachedrill/internal/secret"
+	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/system/probe"
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// redisAddress is target.metrics.redis, or else the upstream of the Redis proxy, or else empty.
+func (u *userService) redisAddress() string {
+	if proxy := u.scenario.Proxies.Redis; u.target.Metrics.Redis == "" && proxy != nil {
+		return proxy.Upstream
+	}
+	return u.target.Metrics.Redis
+}
+
+// probeRedis connects to the user's Redis, for its figures and for expire faults.
+func (u *userService) probeRedis(ctx context.Context) error {
+	address, err := secret.Expand(u.redisAddress())
+	expires := slices.ContainsFunc(u.scenario.Faults, isExpire)
+	switch {
+	case err != nil:
+		return AsInputError(err)
+	case address == "" && expires:
+		return AsInputError(errExpireNeedsRedis)
+	case address == "":
+		return nil
+	}
+
+	figures := slices.DeleteFunc(slices.Clone(userRedisFigures), u.hasSeries)
+	u.redis, err = servers.DialRedis(ctx, address)
+	if err != nil && (expires || u.target.Metrics.Redis != "") {
+		return fmt.Errorf("target.metrics.redis: %w", err)
+	}
+	if err != nil { // the address was only the proxy's upstream, which may need a password
+		reason := fmt.Sprintf("Redis gave no figures (%v); give its URL as target.metrics.redis", err)
+		u.addNote(reason + ".")
+		return u.dropSource(figures, reason)
+	}
+	u.onClose(func() { _ = u.redis.Close() })
+	u.probes = append(u.probes, probe.Probe{Name: "Redis", Read: u.withoutSeries(u.redis.Stats), CPU: record.RedisCPU})
+	u.info.Environment.Versions["redis"] = u.redis.Version()
+	return u.dropSource(absentFromRedis(ctx, u.redis.Stats, figures), silentRedis)
+}
+
+func (u *userService) probeDatabase(ctx context.Context) error {
+	address, err := secret.Expand(u.target.Metrics.Database)
+	if err != nil || address == "" {
+		return AsInputError(err)
+	}
+	db, err := servers.DialDB(ctx, address)
+	if err != nil {
+		return fmt.Errorf("target.metrics.database: %w", err)
+	}
+	u.onClose(func() { _ = db.Close() })
+	u.probes = append(u.probes, probe.Probe{Name: "The database", Read: u.withoutSeries(db.Stats)})
+	u.info.Environment.Versions["db"] = db.Version()
+	return nil
+}
+
+// withoutSeries drops the counts that a Prometheus series gives, so that one
+// missed scrape does not switch a metric's source.
+func (u *userService) withoutSeries(read statsReader) statsReader {
+	return func(ctx context.Context) servers.Stats {
+		stats := read(ctx)
+		for name := range u.target.Metrics.Series {
+			delete(stats.Counts, record.Metric(name))
+		}
+		return stats
+	}
+}
