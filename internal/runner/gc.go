@@ -16,9 +16,11 @@ const (
 )
 
 // tuneGC trades memory for fewer collections while a fast scenario runs in this process.
-func (r *Runner) tuneGC(s *scenarios.Scenario, v scenarios.Variant) (restore func()) {
+// It goes by the rate alone and never by a variant's settings, so that variants, and the
+// trials of an ablation, are compared under the same collector. A GOGC that is set wins.
+func (r *Runner) tuneGC(s *scenarios.Scenario) (restore func()) {
 	allowed := r.TuneGC && os.Getenv("GOGC") == ""
-	needed := r.Capabilities(s, v).InProcess && v.Mitigations.LocalCache == nil && s.PeakRate() > gcBoundRate
+	needed := r.Capabilities(s, s.Variants[0]).InProcess && s.PeakRate() > gcBoundRate
 	if !allowed || !needed {
 		return func() {}
 	}

@@ -37,6 +37,8 @@ func (r *Runner) Run(ctx context.Context, s *scenarios.Scenario, dir string) (*r
 		defer exporter.close()
 		e.sinks = append(e.sinks, exporter)
 	}
+	restoreGC := r.tuneGC(s)
+	defer restoreGC()
 
 	err := e.secrets.HideError(e.runAll(ctx))
 	if ctx.Err() != nil && err != nil {
@@ -97,7 +99,6 @@ func (e *experiment) runOnce(
 		return nil, system.AsInputError(err)
 	}
 	run := &activeRun{experiment: e, system: e.systems.System(e.scenario, v), generator: generator}
-	defer e.tuneGC(e.scenario, v)()
 	defer run.system.Close()
 	run.result.Start = record.Start{Variant: v.Name, Repeat: repeat, Seed: plan.Seed}
 	if err := run.setUp(ctx, plan); err != nil {
