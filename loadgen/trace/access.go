@@ -15,8 +15,8 @@ var (
 // accessParser reads the common and combined log formats, and any other with a
 // bracketed time just before the quoted request.
 func accessParser() parser {
-	methods := vocabulary{}.http()
-	var stamps clock
+	methods := operationSet{}.http()
+	var times timeParser
 	return func(line []byte, r *row) (err error) {
 		end := bytes.Index(line, []byte(`] "`))
 		start := bytes.LastIndexByte(line[:max(end, 0)], '[')
@@ -27,17 +27,16 @@ func accessParser() parser {
 		if !ok {
 			return errAccess
 		}
-		if r.at, err = stamps.read(string(line[start+1 : end])); err != nil {
+		r.at, err = times.parse(string(line[start+1 : end]))
+		if err != nil {
 			return err
 		}
 		method, target, ok := bytes.Cut(request, []byte{' '})
 		if !ok || len(method) == 0 || bytes.ContainsFunc(method, func(c rune) bool { return c < 'A' || c > 'Z' }) {
 			return errRequest
 		}
-		if r.op, ok = methods[string(method)]; !ok {
-			r.op = unknown
-		}
-		if r.op.kind == other {
+		r.op, _ = methods.find(string(method))
+		if r.op.kind == opOther {
 			return nil
 		}
 		if version := bytes.LastIndex(target, []byte(" HTTP/")); version >= 0 {

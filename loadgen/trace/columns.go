@@ -9,17 +9,22 @@ import (
 	"unicode"
 )
 
-// The headings that are understood without being named, as fold writes them.
+// The headings that are understood without being named, as normalize writes them.
 var (
 	keyNames  = []string{"key", "cachekey"}
-	timeNames = []string{"time", "timestamp", "ts", "datetime", "times", "timems", "timeus", "timens", "timestampms", "timestampus", "timestampns"}
-	opNames   = []string{"op", "operation", "method", "command", "cmd"}
-	// idNames mark a row as a header, but could each stand beside the real key.
+	timeNames = []string{
+		"time", "timestamp", "ts", "datetime",
+		"times", "timems", "timeus", "timens", "timestampms", "timestampus", "timestampns",
+	}
+	opNames = []string{"op", "operation", "method", "command", "cmd"}
+	// idNames mark a row as a header. None is taken as the key, since it could stand beside the real one.
 	idNames = []string{"id", "sku", "url", "uri", "path", "productid"}
+
+	usualNames = slices.Concat(keyNames, timeNames, opNames, idNames)
 )
 
-// fold drops what differs between spellings of a heading: case, spaces and punctuation.
-func fold(name string) string {
+// normalize drops what differs between spellings of a heading: case, spaces and punctuation.
+func normalize(name string) string {
 	return strings.Map(func(c rune) rune {
 		if unicode.IsLetter(c) || unicode.IsDigit(c) {
 			return unicode.ToLower(c)
@@ -28,16 +33,17 @@ func fold(name string) string {
 	}, name)
 }
 
-// named returns the indexes of the headings that have one of the names.
-func named(header []string, names ...string) (found []int) {
+// findHeadings returns the indexes of the headings that have one of the names.
+func findHeadings(header []string, names ...string) (found []int) {
 	for i, heading := range header {
-		if slices.ContainsFunc(names, func(name string) bool { return fold(name) == fold(heading) }) {
+		if slices.ContainsFunc(names, func(name string) bool { return normalize(name) == normalize(heading) }) {
 			found = append(found, i)
 		}
 	}
 	return found
 }
 
+// isName reports whether a setting gives a column by name, not by number.
 func isName(column string) bool {
 	_, err := strconv.Atoi(column)
 	return column != "" && err != nil
@@ -45,7 +51,7 @@ func isName(column string) bool {
 
 // column finds the column that a setting asks for, or else the one with a usual
 // name. It returns -1 for none.
-func (t table) column(header []string, setting, asked string, usual []string) (int, error) {
+func (t table) column(setting, asked string, usual []string) (int, error) {
 	if n, err := strconv.Atoi(asked); err == nil {
 		if n < 1 || n > t.width {
 			return 0, fmt.Errorf("%s is %d, but the columns are numbered 1 to %d", setting, n, t.width)
@@ -55,26 +61,26 @@ func (t table) column(header []string, setting, asked string, usual []string) (i
 	if asked != "" {
 		usual = []string{asked}
 	}
-	found := named(header, usual...)
-	if exact := slices.Index(header, asked); len(found) > 1 && exact >= 0 && asked != "" && !slices.Contains(header[exact+1:], asked) {
-		return exact, nil
-	}
+	found := findHeadings(t.header, usual...)
+	exactMatches := count(t.header, func(heading string) bool { return heading == asked })
 	switch {
+	case asked != "" && exactMatches == 1: // it wins over headings that differ only in case or punctuation
+		return slices.Index(t.header, asked), nil
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
 		return 0, fmt.Errorf("%s could be column %d or %d; set it to a number", setting, found[0]+1, found[1]+1)
 	case asked != "":
-		return 0, fmt.Errorf("%s %q is not there: %s", setting, asked, t.describe(header))
+		return 0, fmt.Errorf("%s %q is not there: %s", setting, asked, t.describe())
 	}
 	return -1, nil
 }
 
-func (t table) describe(header []string) string {
-	if header == nil {
+func (t table) describe() string {
+	if t.header == nil {
 		return fmt.Sprintf("the file has %d columns and no header, so use a number from 1", t.width)
 	}
-	return fmt.Sprintf("the columns are %.40q", header[:min(len(header), 30)])
+	return fmt.Sprintf("the columns are %.40q", t.header[:min(len(t.header), 30)])
 }
 
 // unitOf returns the unit that is set, or that a heading such as time_ms gives; else 0.

@@ -22,127 +22,133 @@ var (
 
 // A csvParser reads the chosen columns of each row.
 type csvParser struct {
-	feed       rowFeed
+	table      table
+	input      rowSource
 	reader     *csv.Reader
-	header     []string
-	headerLine int64 // this line and those above it are not data
 	key        int
 	time, op   int // -1 for none
-	stamps     clock
-	operations vocabulary
+	times      timeParser
+	operations operationSet
 }
 
-func csvLayout(source Source, l *lines) (layout, error) {
-	t := sampleTable(l.sample)
-	p := &csvParser{feed: rowFeed{lines: l}, operations: anyOperation()}
-	p.reader = newCSVReader(&p.feed, t.separator)
-	header := t.header(source)
-	if header >= 0 {
-		p.header, p.headerLine = t.rows[header], int64(header+1)
+// csvLayout finds a CSV file's separator, header and columns.
+func csvLayout(source Source, lines *lineReader) (layout, error) {
+	t, err := readTable(lines.sample, source)
+	if err != nil {
+		return layout{}, err
 	}
+	p := &csvParser{table: t, input: rowSource{lines: lines}, operations: csvOperations()}
+	p.reader = newCSVReader(&p.input, t.separator)
 	var errs [3]error
-	p.key, errs[0] = t.column(p.header, "column", source.Column, keyNames)
-	p.time, errs[1] = t.column(p.header, "time_column", source.TimeColumn, timeNames)
-	p.op, errs[2] = t.column(p.header, "op_column", source.OpColumn, opNames)
+	p.key, errs[0] = t.column("column", source.Column, keyNames)
+	p.time, errs[1] = t.column("time_column", source.TimeColumn, timeNames)
+	p.op, errs[2] = t.column("op_column", source.OpColumn, opNames)
 	if err := errors.Join(errs[:]...); err != nil {
 		return layout{}, err
 	}
-	if p.key < 0 {
-		if t.filled > 1 {
-			return layout{}, fmt.Errorf("set column to the one that holds the key (or format to keys, if the whole line is one): %s", t.describe(p.header))
-		}
-		p.key = 0
+	if p.key < 0 && t.used > 1 {
+		const advice = "set column to the one that holds the key (or format to keys, if the whole line is one)"
+		return layout{}, fmt.Errorf("%s: %s", advice, t.describe())
 	}
-	if p.op < 0 && p.header == nil {
+	p.key = max(p.key, 0) // the only column
+	if t.header == nil && source.Header == nil {
+		if err := t.checkHeaderless(p.operations); err != nil {
+			return layout{}, err
+		}
+	}
+	if t.header == nil && p.op < 0 {
 		p.op = t.operationColumn(p.operations, p.key)
 	}
 	heading := ""
-	if p.time >= 0 && p.time < len(p.header) {
-		heading = p.header[p.time]
+	if p.time >= 0 && p.time < len(t.header) {
+		heading = t.header[p.time]
 	}
-	p.stamps.unit = unitOf(source.TimeUnit, heading)
+	p.times.unit = unitOf(source.TimeUnit, heading)
 	return layout{CSV, p.time >= 0, p.parse}, nil
 }
 
 // operationColumn finds a column of operations in a file with no header, so
 // that its writes do not pass for reads. It returns -1 for none.
-func (t table) operationColumn(operations vocabulary, key int) int {
+func (t table) operationColumn(operations operationSet, key int) int {
 	for column := range t.width {
-		if column != key && most(t.cells(column, 0), func(cell string) bool { _, ok := operations.find(cell); return ok }) {
+		if column != key && majority(t.cells(column, 0), operations.has) {
 			return column
 		}
 	}
 	return -1
 }
 
-func (p *csvParser) parse(line []byte, r *row) (err error) {
-	if p.feed.lines.number <= p.headerLine {
+func (p *csvParser) parse(line []byte, r *row) error {
+	if p.input.lines.number <= int64(p.table.headerLine) {
 		return nil
 	}
-	p.feed.start(line)
+	p.input.start(line)
 	cells, err := p.reader.Read()
+	header := p.table.header
 	switch {
 	case err != nil:
 		return errQuote
-	case filled(cells) == 0, slices.Equal(cells, p.header): // joined files repeat the header
+	case !slices.ContainsFunc(cells, isFilled), slices.Equal(cells, header): // joined files repeat the header
 		return nil
 	case len(cells) <= max(p.key, p.time, p.op):
 		return errShortRow
-	case p.header != nil && len(cells) > len(p.header) && filled(cells[len(p.header):]) > 0:
+	case header != nil && len(cells) > len(header) && slices.ContainsFunc(cells[len(header):], isFilled):
 		return errWideRow
 	}
 	if p.time >= 0 {
-		stamp := strings.TrimSpace(cells[p.time])
+		timestamp := strings.TrimSpace(cells[p.time])
 		if p.reader.Comma == ';' {
-			stamp = strings.Replace(stamp, ",", ".", 1) // semicolons go with decimal commas
+			timestamp = strings.Replace(timestamp, ",", ".", 1) // semicolons go with decimal commas
 		}
-		if r.at, err = p.stamps.read(stamp); err != nil {
+		r.at, err = p.times.parse(timestamp)
+		if err != nil {
 			return err
 		}
 	}
 	if p.op >= 0 {
 		var known bool
-		if r.op, known = p.operations.find(strings.TrimSpace(cells[p.op])); !known {
+		r.op, known = p.operations.find(strings.TrimSpace(cells[p.op]))
+		if !known {
 			return errOperation
 		}
-		if r.op.kind == other {
+		if r.op.kind == opOther {
 			return nil
 		}
 	}
-	// The clone lets go of the rest of the row while the key waits its turn.
+	// The cells share one string, which a key in the reorder buffer would keep alive.
 	return r.addText(strings.Clone(strings.TrimSpace(cells[p.key])))
 }
 
-// A rowFeed gives csv.Reader one line, and more only when it asks for them to
+// A rowSource gives csv.Reader one line, and more only when it asks for them to
 // close a quote. So lines keep their numbers, and a bad row costs only itself.
-type rowFeed struct {
-	lines  *lines
+type rowSource struct {
+	lines  *lineReader
 	line   []byte
 	unread bytes.Reader
-	count  int
+	loaded int // lines of the current row
 }
 
-func (f *rowFeed) start(line []byte) {
-	f.count = 0
-	f.load(line)
+func (s *rowSource) start(line []byte) {
+	s.loaded = 0
+	s.load(line)
 }
 
-func (f *rowFeed) load(line []byte) {
-	f.line = append(append(f.line[:0], bytes.TrimRight(line, " \r\n")...), '\n')
-	f.unread.Reset(f.line)
-	f.count++
+func (s *rowSource) load(line []byte) {
+	s.line = append(append(s.line[:0], bytes.TrimRight(line, " \r\n")...), '\n')
+	s.unread.Reset(s.line)
+	s.loaded++
 }
 
-func (f *rowFeed) Read(p []byte) (int, error) {
-	if f.unread.Len() == 0 {
-		if f.count == maxRowLines {
+func (s *rowSource) Read(p []byte) (int, error) {
+	if s.unread.Len() == 0 {
+		if s.loaded == maxRowLines {
 			return 0, io.EOF
 		}
-		line, err := f.lines.next()
+		line, err := s.lines.next()
 		if err != nil {
 			return 0, err
 		}
-		f.load(line)
+		s.load(line)
 	}
-	return f.unread.Read(p)
+	return s.unread.Read(p)
 }

@@ -16,30 +16,34 @@ import (
 )
 
 const (
-	maxLine       = 1 << 20
+	maxLineBytes  = 1 << 20
 	maxZstdWindow = 128 << 20 // the most that the zstd command accepts by default
 	sampleBytes   = 256 << 10
 	sampleLines   = 200
+
+	gzipMagic  = "\x1f\x8b"
+	zstdMagic  = "\x28\xb5\x2f\xfd"
+	pzstdMagic = "\x50\x2a\x4d\x18" // a skippable frame, with which pzstd starts
 )
 
 var errLongLine = errors.New("longer than 1 MiB")
 
-// lines reads a file's text a line at a time.
-type lines struct {
+// A lineReader reads a file's text a line at a time.
+type lineReader struct {
 	file       *os.File
 	compressed io.Closer // nil for a plain file
 	text       *bufio.Reader
-	end        byte
+	end        byte     // of a line: \n, or \r in a file that has only those
 	number     int64    // of the line last read
 	sample     []string // the first lines, which next has yet to return
 }
 
-func openLines(name string) (*lines, error) {
+func openLines(name string) (*lineReader, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	l := &lines{file: file, end: '\n'}
+	l := &lineReader{file: file, end: '\n'}
 	if err := l.start(); err != nil {
 		l.close()
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -47,37 +51,37 @@ func openLines(name string) (*lines, error) {
 	return l, nil
 }
 
-func (l *lines) start() error {
+func (l *lineReader) start() error {
 	plain, err := l.decompress()
 	if err != nil {
 		return err
 	}
-	l.text = bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), maxLine)
+	l.text = bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), maxLineBytes)
 	head, err := l.text.Peek(sampleBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return damaged(err)
+		return explainTruncation(err)
 	}
 	if !bytes.Contains(head, []byte{'\n'}) && bytes.Contains(head, []byte{'\r'}) {
 		l.end = '\r'
 	}
 	l.sample = strings.SplitN(string(head), string(l.end), sampleLines+1)
-	if cut := err == nil || len(l.sample) > sampleLines; cut {
-		l.sample = l.sample[:len(l.sample)-1]
+	if truncated := err == nil || len(l.sample) > sampleLines; truncated {
+		l.sample = l.sample[:len(l.sample)-1] // the last piece is not one whole line
 	}
 	return nil
 }
 
-func (l *lines) decompress() (io.Reader, error) {
+func (l *lineReader) decompress() (io.Reader, error) {
 	raw := bufio.NewReaderSize(l.file, 64<<10)
 	magic, err := raw.Peek(4)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	switch {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+	case bytes.HasPrefix(magic, []byte(gzipMagic)):
 		r, err := gzip.NewReader(raw)
-		return r, damaged(err)
-	case string(magic) == "\x28\xb5\x2f\xfd", string(magic) == "\x50\x2a\x4d\x18": // pzstd writes the second
+		return r, explainTruncation(err)
+	case string(magic) == zstdMagic, string(magic) == pzstdMagic:
 		r, err := zstd.NewReader(raw, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, err
@@ -88,7 +92,7 @@ func (l *lines) decompress() (io.Reader, error) {
 	return raw, nil
 }
 
-func damaged(err error) error {
+func explainTruncation(err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("the compressed file is cut short")
 	}
@@ -97,7 +101,7 @@ func damaged(err error) error {
 
 // next returns a line with its ending, valid until the next call. A line that
 // is too long is passed over with errLongLine.
-func (l *lines) next() ([]byte, error) {
+func (l *lineReader) next() ([]byte, error) {
 	line, err := l.text.ReadSlice(l.end)
 	if err == nil {
 		l.number++
@@ -109,7 +113,7 @@ func (l *lines) next() ([]byte, error) {
 		_, err = l.text.ReadSlice(l.end)
 	}
 	if err != nil && (!errors.Is(err, io.EOF) || len(line) == 0) {
-		return nil, damaged(err)
+		return nil, explainTruncation(err)
 	}
 	l.number++
 	if long {
@@ -118,7 +122,7 @@ func (l *lines) next() ([]byte, error) {
 	return line, nil
 }
 
-func (l *lines) close() error {
+func (l *lineReader) close() error {
 	if l.compressed != nil {
 		l.compressed.Close()
 	}

@@ -13,15 +13,15 @@ var (
 
 // monitorParser reads the output of Redis's MONITOR command.
 func monitorParser() parser {
-	commands, stamps := vocabulary{}.redis(), clock{unit: time.Second}
+	commands, times := operationSet{}.redis(), timeParser{unit: time.Second}
 	return func(line []byte, r *row) error {
 		// The plus is there when the protocol was captured without redis-cli.
 		line = bytes.TrimPrefix(bytes.TrimSpace(line), []byte{'+'})
 		if string(line) == "OK" {
 			return nil
 		}
-		stamp, rest, _ := bytes.Cut(line, []byte{' '})
-		at, timed := stamps.number(string(stamp))
+		timestamp, rest, _ := bytes.Cut(line, []byte{' '})
+		at, timed := times.parseNumber(string(timestamp))
 		client := bytes.Index(rest, []byte(`] "`))
 		if !timed || client < 0 || rest[0] != '[' {
 			return errMonitor
@@ -31,10 +31,8 @@ func monitorParser() parser {
 			return errMonitor
 		}
 		r.at = at
-		if r.op, ok = commands.find(string(name)); !ok {
-			r.op = unknown
-		}
-		if r.op.kind == other {
+		r.op, _ = commands.find(string(name))
+		if r.op.kind == opOther {
 			return nil
 		}
 		return r.addArguments(rest)
@@ -43,7 +41,7 @@ func monitorParser() parser {
 
 // addArguments adds the keys among a command's arguments.
 func (r *row) addArguments(rest []byte) error {
-	for i := 0; i == 0 || len(rest) > 0 && r.op.stride > 0; i++ {
+	for i := 0; ; i++ {
 		argument, after, ok := cutQuoted(bytes.TrimPrefix(rest, []byte{' '}))
 		if !ok {
 			return errArguments
@@ -51,7 +49,9 @@ func (r *row) addArguments(rest []byte) error {
 		if i%max(r.op.stride, 1) == 0 {
 			r.keys = append(r.keys, unescape(argument))
 		}
+		if r.op.stride == 0 || len(after) == 0 {
+			return nil
+		}
 		rest = after
 	}
-	return nil
 }

@@ -2,7 +2,7 @@ package trace
 
 import (
 	"bytes"
-	"encoding/hex"
+	"strconv"
 	"strings"
 )
 
@@ -26,23 +26,34 @@ func cutQuoted(text []byte) (inside, rest []byte, ok bool) {
 // unescape undoes the C-like escapes that Redis, Apache and nginx write. Unlike
 // strconv.Unquote it keeps bytes that are not UTF-8, and unknown escapes.
 func unescape(text []byte) string {
-	if bytes.IndexByte(text, '\\') < 0 {
-		return string(text)
-	}
-	const letters, meanings = `nrtabv"\`, "\n\r\t\a\b\v\"\\"
-	plain := make([]byte, 0, len(text))
-	for i := 0; i < len(text); i++ {
-		c := [1]byte{text[i]}
-		if rest := text[i+1:]; c[0] == '\\' && len(rest) > 0 {
-			if letter := strings.IndexByte(letters, rest[0]); letter >= 0 {
-				c[0] = meanings[letter]
-				i++
-			} else if rest[0] == 'x' && len(rest) >= 3 {
-				n, _ := hex.Decode(c[:], rest[1:3])
-				i += 3 * n
-			}
+	var plain strings.Builder
+	plain.Grow(len(text))
+	for rest := text; len(rest) > 0; {
+		before, after, escaped := bytes.Cut(rest, []byte{'\\'})
+		plain.Write(before)
+		if !escaped {
+			break
 		}
-		plain = append(plain, c[0])
+		c, length := decodeEscape(after)
+		plain.WriteByte(c)
+		rest = after[length:]
 	}
-	return string(plain)
+	return plain.String()
+}
+
+// decodeEscape reads what follows a backslash. It returns the byte that is meant,
+// and how much of text it used.
+func decodeEscape(text []byte) (c byte, length int) {
+	const letters, meanings = `nrtabv"\`, "\n\r\t\a\b\v\"\\"
+	if len(text) >= len("xFF") && text[0] == 'x' {
+		if n, err := strconv.ParseUint(string(text[1:3]), 16, 8); err == nil {
+			return byte(n), len("xFF")
+		}
+	}
+	if len(text) > 0 {
+		if i := strings.IndexByte(letters, text[0]); i >= 0 {
+			return meanings[i], 1
+		}
+	}
+	return '\\', 0
 }

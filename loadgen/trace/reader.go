@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"time"
 )
 
@@ -19,7 +20,7 @@ type Entry struct {
 	Method string
 }
 
-const maxKey = 8 << 10
+const maxKeyBytes = 8 << 10
 
 // A row is what one line says: an operation on some keys.
 type row struct {
@@ -28,25 +29,25 @@ type row struct {
 	keys []string
 }
 
-// A parser fills in a row from a line that is not blank. It leaves a heading's
-// row as it found it. Its errors never quote the line, which may hold a secret.
+// A parser fills in a row from a line that is not blank. For a header or the like
+// it adds no key. Its errors never quote the line, which may hold a secret.
 type parser func(line []byte, r *row) error
 
 // A Reader streams the requests of a trace, in order of time if it has times.
 type Reader struct {
-	source Source
-	lines  *lines
-	layout layout
-	order  order
-	row    row
-	taken  int   // of row.keys
-	rowAt  int64 // the line on which row starts
-	err    error // what ended the file
+	source  Source
+	lines   *lineReader
+	layout  layout
+	buffer  reorderBuffer
+	row     row
+	taken   int   // of row.keys
+	rowLine int64 // the line on which row starts
+	err     error // what ended the file
 
 	skipped      int64
 	skippedUntil int64 // the last line counted in skipped
 	firstSkipped string
-	leftOut      [kinds]int64     // lines, by kind of operation
+	leftOut      [opKinds]int64   // lines, by kind of operation
 	operations   map[string]int64 // lines, by operation; nil unless summarizing
 }
 
@@ -71,12 +72,14 @@ func open(source Source, operations map[string]int64) (*Reader, error) {
 
 // start reads ahead, so that the first call of Next is as quick as any other.
 func (r *Reader) start() (err error) {
-	if r.layout, err = recognise(r.source, r.lines); err != nil {
+	r.layout, err = detectFormat(r.source, r.lines)
+	if err != nil {
 		return fmt.Errorf("%s: %w", r.source.File, err)
 	}
-	found := r.advance()
+	r.advance()
+	found := r.err == nil
 	if found && r.Timed() {
-		r.fill(-1)
+		r.fill(math.MaxInt)
 	}
 	switch {
 	case r.err != nil && !errors.Is(r.err, io.EOF):
@@ -84,9 +87,10 @@ func (r *Reader) start() (err error) {
 	case found:
 		return nil
 	case r.skipped > 0:
-		return fmt.Errorf("%s has no request that can be read as format %s: %s", r.source.File, r.layout.format, r.firstSkipped)
-	case r.leftOut[write] > 0:
-		return fmt.Errorf("%s has no reads, only %d writes; set writes to replay them", r.source.File, r.leftOut[write])
+		return fmt.Errorf("%s has no request that can be read as format %s: %s",
+			r.source.File, r.layout.format, r.firstSkipped)
+	case r.leftOut[opWrite] > 0:
+		return fmt.Errorf("%s has no reads, only %d writes; set writes to replay them", r.source.File, r.leftOut[opWrite])
 	}
 	return fmt.Errorf("%s holds no requests", r.source.File)
 }
@@ -94,37 +98,42 @@ func (r *Reader) start() (err error) {
 // Next returns the next request, or io.EOF after the last.
 func (r *Reader) Next() (Entry, error) {
 	if !r.Timed() {
-		if !r.advance() {
+		r.advance()
+		if r.err != nil {
 			return Entry{}, r.err
 		}
 		return r.take(), nil
 	}
 	// A little reading at each call spares the caller a pause at each second.
 	r.fill(2)
-	if r.order.betweenSeconds() {
-		r.fill(-1)
+	if r.buffer.betweenSeconds() {
+		r.fill(math.MaxInt)
 	}
-	if r.order.held == 0 {
+	if r.buffer.held == 0 {
 		return Entry{}, r.err
 	}
-	return r.order.pop(), nil
+	return r.buffer.pop(), nil
 }
 
-// fill moves up to n requests from the file to the ordering window; -1 is as
-// many as the window wants.
+// fill moves up to n requests from the file to the reorder buffer, while it wants more.
 func (r *Reader) fill(n int) {
-	for ; n != 0 && r.order.wantsMore() && r.advance(); n-- {
-		switch err := r.order.push(r.take()); {
-		case errors.Is(err, errDisorder):
+	for ; n > 0 && r.buffer.wantsMore(); n-- {
+		r.advance()
+		if r.err != nil {
+			return
+		}
+		switch err := r.buffer.push(r.take()); {
+		case errors.Is(err, errOutOfOrder):
 			r.skip(err)
 		case err != nil:
-			r.err = fmt.Errorf("%s: line %d: %w", r.source.File, r.rowAt, err)
+			r.err = fmt.Errorf("%s: line %d: %w", r.source.File, r.rowLine, err)
 		}
 	}
 }
 
+// take returns the next request of the current row.
 func (r *Reader) take() Entry {
-	e := Entry{At: r.row.at, Key: r.row.keys[r.taken], Write: r.row.op.kind == write}
+	e := Entry{At: r.row.at, Key: r.row.keys[r.taken], Write: r.row.op.kind == opWrite}
 	if r.Paths() {
 		e.Method = r.row.op.name
 	}
@@ -132,21 +141,21 @@ func (r *Reader) take() Entry {
 	return e
 }
 
-// advance reads on until there is a request to take, or the file ends.
-func (r *Reader) advance() bool {
+// advance reads on until there is a request to take, or r.err is set.
+func (r *Reader) advance() {
 	for r.err == nil && r.taken == len(r.row.keys) {
 		r.row, r.taken = row{keys: r.row.keys[:0]}, 0
-		if !r.readRow() {
+		replay := r.readRow()
+		if !replay {
 			r.row.keys = r.row.keys[:0]
 		}
 	}
-	return r.err == nil
 }
 
 // readRow reads one line and reports whether it is to be replayed.
 func (r *Reader) readRow() bool {
 	line, err := r.lines.next()
-	r.rowAt = r.lines.number
+	r.rowLine = r.lines.number
 	switch {
 	case err == nil && len(bytes.TrimSpace(line)) == 0:
 		return false
@@ -170,7 +179,7 @@ func (r *Reader) readRow() bool {
 	if r.operations != nil && op.name != "" {
 		r.operations[op.name]++
 	}
-	if op.kind == other || op.kind == write && !r.source.Writes {
+	if op.kind == opOther || op.kind == opWrite && !r.source.Writes {
 		r.leftOut[op.kind]++
 		return false
 	}
@@ -182,7 +191,7 @@ func checkKeys(keys []string) error {
 		if key == "" {
 			return errors.New("the key is empty")
 		}
-		if len(key) > maxKey {
+		if len(key) > maxKeyBytes {
 			return errors.New("the key is longer than 8 KiB")
 		}
 	}
@@ -192,9 +201,9 @@ func checkKeys(keys []string) error {
 // skip counts the current row's lines as unreadable, once.
 func (r *Reader) skip(why error) {
 	if r.skipped == 0 {
-		r.firstSkipped = fmt.Sprintf("line %d: %v", r.rowAt, why)
+		r.firstSkipped = fmt.Sprintf("line %d: %v", r.rowLine, why)
 	}
-	r.skipped += r.lines.number - max(r.rowAt-1, r.skippedUntil)
+	r.skipped += r.lines.number - max(r.rowLine-1, r.skippedUntil)
 	r.skippedUntil = r.lines.number
 }
 
@@ -209,7 +218,7 @@ func (r *Reader) Timed() bool { return r.layout.timed }
 func (r *Reader) Paths() bool { return r.layout.format == Access }
 
 // Skipped returns how many lines were unreadable so far, and the number and
-// fault of the first.
+// problem of the first.
 func (r *Reader) Skipped() (n int64, first string) { return r.skipped, r.firstSkipped }
 
 // Close closes the file.

@@ -1,12 +1,8 @@
-// Package trace reads recorded requests from the files that people have:
-// lists of keys, CSV, web servers' access logs and Redis MONITOR output.
-// Files are streamed, so their length does not matter.
 package trace
 
 import (
 	"errors"
 	"fmt"
-	"strings"
 )
 
 // The formats.
@@ -23,6 +19,7 @@ const (
 type Source struct {
 	File       string `yaml:"file" required:"true" path:"true" doc:"The trace: plain, gzip or zstd."`
 	Format     string `yaml:"format" default:"auto" enum:"auto,keys,csv,twitter,access,monitor" doc:"The trace's format; auto recognises it from the first lines."`
+	Separator  string `yaml:"separator" default:"auto" enum:"auto,comma,semicolon,tab" doc:"What separates the CSV's columns; needed only if more than one would fit."`
 	Column     string `yaml:"column" doc:"The CSV column that holds the key, by name or by number from 1."`
 	TimeColumn string `yaml:"time_column" doc:"The CSV column that holds the time, by name or by number from 1."`
 	TimeUnit   string `yaml:"time_unit" default:"auto" enum:"auto,s,ms,us,ns" doc:"The unit of a numeric time column; auto goes by the column's name, then by the size of a Unix time."`
@@ -33,7 +30,7 @@ type Source struct {
 
 // UnmarshalText takes a file name as shorthand.
 func (s *Source) UnmarshalText(text []byte) error {
-	*s = Source{File: string(text), Format: Auto, TimeUnit: Auto}
+	*s = Source{File: string(text), Format: Auto, Separator: Auto, TimeUnit: Auto}
 	return nil
 }
 
@@ -45,18 +42,22 @@ func (s Source) Check() error {
 	if _, ok := timeUnits[s.TimeUnit]; !ok && s.TimeUnit != "" && s.TimeUnit != Auto {
 		return fmt.Errorf("time_unit %q is not one of auto, s, ms, us, ns", s.TimeUnit)
 	}
+	if _, ok := separators[s.Separator]; !ok && s.Separator != "" && s.Separator != Auto {
+		return fmt.Errorf("separator %q is not one of auto, comma, semicolon, tab", s.Separator)
+	}
 	switch s.Format {
 	case "", Auto, CSV:
 		return nil
 	case Keys, Twitter, Access, Monitor:
-		if s.namesColumns() {
-			return fmt.Errorf("column, time_column, op_column and header are for format csv, not %s", s.Format)
+		if s.hasCSVSettings() {
+			return fmt.Errorf("separator, column, time_column, op_column and header are for format csv, not %s", s.Format)
 		}
 		return nil
 	}
-	return fmt.Errorf("format %q is not one of %s", s.Format, strings.Join([]string{Auto, Keys, CSV, Twitter, Access, Monitor}, ", "))
+	return fmt.Errorf("format %q is not one of auto, keys, csv, twitter, access, monitor", s.Format)
 }
 
-func (s Source) namesColumns() bool {
-	return s.Column != "" || s.TimeColumn != "" || s.OpColumn != "" || s.Header != nil
+func (s Source) hasCSVSettings() bool {
+	_, hasSeparator := separators[s.Separator]
+	return hasSeparator || s.Column != "" || s.TimeColumn != "" || s.OpColumn != "" || s.Header != nil
 }

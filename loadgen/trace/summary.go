@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -62,7 +61,7 @@ func Summarize(source Source) (Summary, error) {
 	// Hashes stand for keys, so memory does not depend on their length. Among
 	// maxDistinct keys the chance that any two collide is 1 in 15,000.
 	counts, seed := map[uint64]int64{}, maphash.MakeSeed()
-	var pace pace
+	var rate peakCounter
 	for {
 		e, err := r.Next()
 		if errors.Is(err, io.EOF) {
@@ -70,25 +69,26 @@ func Summarize(source Source) (Summary, error) {
 		} else if err != nil {
 			return Summary{}, err
 		}
-		if counts[maphash.String(seed, e.Key)]++; len(counts) > maxDistinct {
+		counts[maphash.String(seed, e.Key)]++
+		if len(counts) > maxDistinct {
 			return Summary{}, fmt.Errorf("%s has more than 50 million distinct keys; summarize a part of it", source.File)
 		}
 		s.Requests++
 		if e.Write {
 			s.Writes++
 		}
-		pace.add(e.At)
+		rate.add(e.At)
 	}
-	s.Format, s.Late = r.Format(), r.order.late
+	s.Format, s.Late = r.Format(), r.buffer.late
 	s.SkippedLines, s.FirstSkipped = r.Skipped()
-	s.WritesLeftOut, s.OthersLeftOut = r.leftOut[write], r.leftOut[other]
+	s.WritesLeftOut, s.OthersLeftOut = r.leftOut[opWrite], r.leftOut[opOther]
 	s.setCounts(slices.AppendSeq(make([]int64, 0, len(counts)), maps.Values(counts)))
 	if r.Timed() {
-		length := pace.last
-		if !r.order.fractions { // the last stamp stands for its whole second
+		length := rate.last
+		if !r.buffer.subSecond { // the last stamp stands for its whole second
 			length = length.Truncate(time.Second) + time.Second
 		}
-		s.Seconds, s.PeakRate = new(length.Seconds()), &pace.peak
+		s.Seconds, s.PeakRate = new(length.Seconds()), &rate.peak
 		if length > 0 {
 			s.MeanRate = new(float64(s.Requests) / length.Seconds())
 		}
@@ -96,18 +96,18 @@ func Summarize(source Source) (Summary, error) {
 	return s, nil
 }
 
-// pace finds the busiest second of times that come in order.
-type pace struct {
-	last      time.Duration
-	now, peak int64
+// A peakCounter finds the busiest second of times that come in order.
+type peakCounter struct {
+	last          time.Duration
+	current, peak int64 // requests in the second of last, and in the busiest
 }
 
-func (p *pace) add(at time.Duration) {
+func (p *peakCounter) add(at time.Duration) {
 	if at/time.Second != p.last/time.Second {
-		p.now = 0
+		p.current = 0
 	}
-	p.now++
-	p.last, p.peak = at, max(p.peak, p.now)
+	p.current++
+	p.last, p.peak = at, max(p.peak, p.current)
 }
 
 func (s *Summary) setCounts(counts []int64) {
@@ -119,36 +119,4 @@ func (s *Summary) setCounts(counts []int64) {
 	if skew, gap, ok := fitZipf(counts); ok {
 		s.Skew, s.SkewError = &skew, &gap
 	}
-}
-
-// WriteText writes the summary for people.
-func (s Summary) WriteText(w io.Writer) error {
-	var text strings.Builder
-	line := func(label, value string) { fmt.Fprintf(&text, "%-15s%s\n", label, value) }
-	line("format", s.Format)
-	line("requests", fmt.Sprintf("%d, %d of them writes", s.Requests, s.Writes))
-	line("distinct keys", fmt.Sprintf("%d, %d of them seen once", s.DistinctKeys, s.KeysSeenOnce))
-	line("hottest key", fmt.Sprintf("%.3g%% of requests", 100*s.TopKeyShare))
-	if s.Skew == nil {
-		line("skew", "too few repeated keys to tell")
-	} else {
-		line("skew", fmt.Sprintf("%.2f (Zipf exponent; off by at most %.1f%% of requests)", *s.Skew, 100**s.SkewError))
-	}
-	if s.MeanRate != nil {
-		length := time.Duration(*s.Seconds * float64(time.Second)).Round(time.Millisecond)
-		line("timing", fmt.Sprintf("%v, %.2f/s on average, %d in the busiest second", length, *s.MeanRate, *s.PeakRate))
-	}
-	if s.Late > 0 {
-		line("late", fmt.Sprintf("%d requests are too far out of order to keep their time", s.Late))
-	}
-	if s.WritesLeftOut+s.OthersLeftOut > 0 {
-		line("left out", fmt.Sprintf("%d writes, %d other operations", s.WritesLeftOut, s.OthersLeftOut))
-	}
-	if s.SkippedLines == 0 {
-		line("skipped lines", "0")
-	} else {
-		line("skipped lines", fmt.Sprintf("%d; the first is %s", s.SkippedLines, s.FirstSkipped))
-	}
-	_, err := io.WriteString(w, text.String())
-	return err
 }

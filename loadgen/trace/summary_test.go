@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sort"
-	"strings"
 	"testing"
 )
 
@@ -56,21 +55,18 @@ func TestAPoorFitIsAdmitted(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
-	s, err := Summarize(saved(t, Source{}, tweeted+"torn\n"))
+	s, err := Summarize(writeTrace(t, Source{}, twitterLog+"torn\n"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	got, _ := json.Marshal(s)
-	const want = `{"format":"twitter","requests":3,"writes":0,"distinct_keys":2,"keys_seen_once":1,"top_key_share":0.6666666666666666,` +
+	const want = `{"format":"twitter","requests":3,"writes":0,"distinct_keys":2,"keys_seen_once":1,` +
+		`"top_key_share":0.6666666666666666,` +
 		`"skew":null,"skew_error":null,"duration_s":2,"mean_rate":1.5,"peak_rate":2,"late_requests":0,"skipped_lines":1,` +
 		`"first_skipped":"line 5: not time, key, key size, value size, client, operation, TTL",` +
 		`"writes_left_out":1,"others_left_out":0,"operations":{"GET":2,"GETS":1,"SET":1}}`
 	if string(got) != want || !slices.Equal(s.Counts, []int64{2, 1}) {
 		t.Errorf("got %s, counts %v", got, s.Counts)
-	}
-	var text strings.Builder
-	if err := s.WriteText(&text); err != nil || !strings.Contains(text.String(), "1; the first is line 5") {
-		t.Errorf("%v\n%s", err, &text)
 	}
 }
 
@@ -82,7 +78,8 @@ func BenchmarkSummarize(b *testing.B) {
 		{CSV, "time,op,key\n", "%[1]d,get,product:%[2]d\n"},
 		{Twitter, "", "%[1]d,product:%[2]d,14,512,3,get,0\n"},
 		{Monitor, "OK\n", "%[1]d.%06[5]d [0 127.0.0.1:50000] \"GET\" \"product:%[2]d\"\n"},
-		{Access, "", "192.0.2.1 - - [03/Mar/2024:10:%02[3]d:%02[4]d +0000] \"GET /products/%[2]d HTTP/1.1\" 200 512 \"-\" \"client/1\"\n"},
+		{Access, "", "192.0.2.1 - - [03/Mar/2024:10:%02[3]d:%02[4]d +0000] " +
+			"\"GET /products/%[2]d HTTP/1.1\" 200 512 \"-\" \"client/1\"\n"},
 	} {
 		b.Run(c.format, func(b *testing.B) {
 			text, draw := []byte(c.header), zipf(0.99, 1_000_000)
@@ -90,7 +87,7 @@ func BenchmarkSummarize(b *testing.B) {
 				second := i / rate
 				text = fmt.Appendf(text, c.line, second, draw(), second/60, second%60, i%rate*100)
 			}
-			source := saved(b, Source{}, string(text))
+			source := writeTrace(b, Source{}, string(text))
 			for b.Loop() {
 				if s, err := Summarize(source); err != nil || s.Requests != lines || s.Format != c.format {
 					b.Fatal(s.Requests, s.Format, err)

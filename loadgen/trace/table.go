@@ -2,51 +2,87 @@ package trace
 
 import (
 	"encoding/csv"
+	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
+	"unicode"
 )
 
-const separators = "\t;,"
+// separators are the values of the setting of that name.
+var separators = map[string]rune{"comma": ',', "semicolon": ';', "tab": '\t'}
 
-// A table is the first rows of a CSV file.
+// maxTitleRows is how far below the first row a header is looked for by its usual names.
+const maxTitleRows = 6
+
+// A table is the first lines of a CSV file, split into cells.
 type table struct {
 	separator rune
-	width     int        // that of most rows
-	filled    int        // the most cells in use in a row of that width
 	rows      [][]string // one for each line; nil if it is blank or unreadable
+	width     int        // the median of the rows' widths
+	used      int        // the most cells that are filled in a row of that width
+	header    []string   // nil if there is none
+	// headerLine is the header's line number, or 0. Data starts below it.
+	headerLine int
 }
 
-// sampleTable splits the sample by the separator that gives the most rows of one width.
-func sampleTable(sample []string) table {
-	var best table
-	bestRows := -1
-	for _, separator := range separators {
-		t, widths := table{separator: separator, width: 1, filled: 1}, map[int]int{}
-		for _, line := range sample {
-			cells, err := newCSVReader(strings.NewReader(line), separator).Read()
-			if err != nil || filled(cells) == 0 {
-				cells = nil
-			}
-			t.rows = append(t.rows, cells)
-			if widths[len(cells)]++; len(cells) > 0 && widths[len(cells)] >= widths[t.width] {
-				t.width = len(cells)
-			}
-		}
-		for _, cells := range t.rows {
-			if len(cells) == t.width {
-				t.filled = max(t.filled, filled(cells))
-			}
-		}
-		rows := widths[t.width]
+// readTable splits the sample with the separator that is set, or else with the one
+// that splits most rows. If several do, as when cells hold decimal commas, only
+// a header can tell them apart.
+func readTable(sample []string, source Source) (table, error) {
+	if separator, ok := separators[source.Separator]; ok {
+		return newTable(sample, separator, source), nil
+	}
+	var (
+		names            []string
+		fits, withHeader []table
+	)
+	for _, name := range slices.Sorted(maps.Keys(separators)) {
+		t := newTable(sample, separators[name], source)
 		if t.width == 1 {
-			rows = 0
+			continue
 		}
-		if rows > bestRows || rows == 0 && bestRows == 0 {
-			best, bestRows = t, rows
+		names, fits = append(names, name), append(fits, t)
+		if t.header != nil {
+			withHeader = append(withHeader, t)
 		}
 	}
-	return best
+	switch {
+	case len(fits) == 0:
+		return newTable(sample, ',', source), nil // it has one column
+	case len(fits) == 1:
+		return fits[0], nil
+	case len(withHeader) == 1:
+		return withHeader[0], nil
+	}
+	return table{}, fmt.Errorf("the rows can be split in more than one way; set separator to %s",
+		strings.Join(names, " or "))
+}
+
+func newTable(sample []string, separator rune, source Source) table {
+	t := table{separator: separator, rows: make([][]string, len(sample)), width: 1, used: 1}
+	var widths []int
+	for i, line := range sample {
+		cells, err := newCSVReader(strings.NewReader(line), separator).Read()
+		if err == nil && slices.ContainsFunc(cells, isFilled) {
+			t.rows[i] = cells
+			widths = append(widths, len(cells))
+		}
+	}
+	if len(widths) > 0 {
+		slices.Sort(widths)
+		t.width = widths[len(widths)/2]
+	}
+	for _, cells := range t.rows {
+		if len(cells) == t.width {
+			t.used = max(t.used, count(cells, isFilled))
+		}
+	}
+	if i := t.findHeader(source); i >= 0 {
+		t.header, t.headerLine = t.rows[i], i+1
+	}
+	return t
 }
 
 func newCSVReader(text io.Reader, separator rune) *csv.Reader {
@@ -56,65 +92,58 @@ func newCSVReader(text io.Reader, separator rune) *csv.Reader {
 	return r
 }
 
-func filled(cells []string) (n int) {
-	for _, cell := range cells {
-		if strings.TrimSpace(cell) != "" {
-			n++
-		}
-	}
-	return n
-}
-
-// header returns the index of the header row, or -1.
-func (t table) header(source Source) int {
-	if source.Header != nil && !*source.Header {
+// findHeader returns the index of the header row, or -1. The header is the row
+// with a name that the source asks for, or else one near the top with a usual
+// name, or else the first row if it is all words above a column of numbers.
+func (t table) findHeader(source Source) int {
+	first := slices.IndexFunc(t.rows, t.isTableRow)
+	denied := source.Header != nil && !*source.Header
+	if first < 0 || denied {
 		return -1
 	}
 	for _, name := range []string{source.Column, source.TimeColumn, source.OpColumn} {
-		if i := slices.IndexFunc(t.rows, func(cells []string) bool {
-			return isName(name) && t.isFull(cells) && len(named(cells, name)) > 0
-		}); i >= 0 {
+		hasName := func(cells []string) bool { return t.isTableRow(cells) && len(findHeadings(cells, name)) > 0 }
+		if i := slices.IndexFunc(t.rows, hasName); i >= 0 && isName(name) {
 			return i
 		}
 	}
-	// Titles and notes may stand above the header, but data may not.
-	first := -1
 	for i, cells := range t.rows {
-		if !t.isFull(cells) {
+		if !t.isTableRow(cells) {
 			continue
 		}
-		if first < 0 {
-			first = i
-		}
-		if !slices.ContainsFunc(cells, isValue) && len(named(cells, slices.Concat(keyNames, idNames, timeNames, opNames)...)) > 0 {
+		if allWords(cells) && len(findHeadings(cells, usualNames...)) > 0 {
 			return i
 		}
-		if i > first+maxTitleRows {
-			break
+		if i >= first+maxTitleRows {
+			break // further down, a key that happens to be such a name would cost the rows above it
 		}
 	}
-	if first >= 0 && (source.Header != nil || t.headsValues(first)) {
+	if source.Header != nil || allWords(t.rows[first]) && t.hasNumbersBelow(first) {
 		return first
 	}
 	return -1
 }
 
-const maxTitleRows = 5
-
-// isFull tells a row of the table from a title, which a spreadsheet pads with empty cells.
-func (t table) isFull(cells []string) bool {
-	return filled(cells) >= min(t.filled, 2)
+// checkHeaderless refuses a table in which no header was found, unless its first
+// row is plainly data: it has a digit or an operation in it.
+func (t table) checkHeaderless(operations operationSet) error {
+	isData := func(cell string) bool { return strings.ContainsFunc(cell, unicode.IsDigit) || operations.has(cell) }
+	first := slices.IndexFunc(t.rows, t.isTableRow)
+	if first >= 0 && !slices.ContainsFunc(t.rows[first], isData) {
+		return fmt.Errorf("line %d could be a header or data; set header to true or false", first+1)
+	}
+	return nil
 }
 
-// headsValues reports whether row i is all words, above a column of numbers or times.
-func (t table) headsValues(i int) bool {
-	if slices.ContainsFunc(t.rows[i], isValue) {
-		return false
-	}
+// isTableRow tells a row of the table from a title, which a spreadsheet pads with empty cells.
+func (t table) isTableRow(cells []string) bool { return count(cells, isFilled) >= min(t.used, 2) }
+
+// hasNumbersBelow reports whether some column holds numbers or times below a row.
+func (t table) hasNumbersBelow(row int) bool {
 	for column := range t.width {
-		cells := t.cells(column, i+1)
-		// Nearly all, since most hexadecimal keys start with a digit too.
-		if words := slices.DeleteFunc(slices.Clone(cells), isValue); 10*len(words) < len(cells) {
+		cells := t.cells(column, row+1)
+		// Over nine in ten, since most hexadecimal keys start with a digit too.
+		if 10*count(cells, startsWithDigit) > 9*len(cells) {
 			return true
 		}
 	}
@@ -131,4 +160,6 @@ func (t table) cells(column, from int) (cells []string) {
 	return cells
 }
 
-func isValue(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }
+func allWords(cells []string) bool { return !slices.ContainsFunc(cells, startsWithDigit) }
+
+func startsWithDigit(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }

@@ -11,9 +11,9 @@ var errTwitter = errors.New("not time, key, key size, value size, client, operat
 // twitterParser reads Twitter's cache traces. They never quote a key, so the
 // key is whatever lies between the first column and the last five.
 func twitterParser() parser {
-	operations, stamps := vocabulary{}.memcached(), clock{unit: time.Second}
+	operations, times := operationSet{}.memcached(), timeParser{unit: time.Second}
 	return func(line []byte, r *row) error {
-		stamp, key, _ := bytes.Cut(line, []byte{','})
+		timestamp, key, _ := bytes.Cut(line, []byte{','})
 		var last [5][]byte
 		for i := len(last) - 1; i >= 0; i-- {
 			comma := bytes.LastIndexByte(key, ',')
@@ -22,16 +22,17 @@ func twitterParser() parser {
 			}
 			key, last[i] = key[:comma], bytes.TrimSpace(key[comma+1:])
 		}
+		keySize, valueSize, op, ttl := last[0], last[1], last[3], last[4]
 		var timed, known bool
-		r.at, timed = stamps.number(string(bytes.TrimSpace(stamp)))
-		r.op, known = operations.find(string(last[3]))
-		if !timed || !known || !digits(last[0]) || !digits(last[1]) || !digits(last[4]) {
+		r.at, timed = times.parseNumber(string(bytes.TrimSpace(timestamp)))
+		r.op, known = operations.find(string(op))
+		if !timed || !known || !allDigits(keySize) || !allDigits(valueSize) || !allDigits(ttl) {
 			return errTwitter
 		}
 		return parseKey(key, r)
 	}
 }
 
-func digits(text []byte) bool {
+func allDigits(text []byte) bool {
 	return len(text) > 0 && !bytes.ContainsFunc(text, func(c rune) bool { return c < '0' || c > '9' })
 }

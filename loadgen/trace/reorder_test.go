@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// stamped is a trace of n requests, each keyed by its line number.
-func stamped(n int, second func(i int) int) string {
+// timedTrace is a trace of n requests, each keyed by its line number.
+func timedTrace(n int, second func(i int) int) string {
 	var text strings.Builder
 	for i := range n {
 		fmt.Fprintf(&text, "%d,%d,1,1,1,get,0\n", second(i), i+1)
@@ -18,8 +18,8 @@ func stamped(n int, second func(i int) int) string {
 }
 
 func TestASecondLargerThanTheWindowIsSpreadEvenly(t *testing.T) {
-	const rate = window * 5 / 4
-	entries, _, err := readAll(saved(t, Source{}, stamped(2*rate, func(i int) int { return 7 + i/rate })))
+	const rate = reorderWindow * 5 / 4
+	entries, _, err := readAll(writeTrace(t, Source{}, timedTrace(2*rate, func(i int) int { return 7 + i/rate })))
 	if err != nil || len(entries) != 2*rate {
 		t.Fatal(len(entries), err)
 	}
@@ -31,16 +31,16 @@ func TestASecondLargerThanTheWindowIsSpreadEvenly(t *testing.T) {
 }
 
 func TestAStragglerBeyondTheWindowIsKept(t *testing.T) {
-	const n = window + 20_000
-	s, err := Summarize(saved(t, Source{}, stamped(n, func(i int) int { return i % (n - 1) / 1000 })))
+	const n = reorderWindow + 20_000
+	s, err := Summarize(writeTrace(t, Source{}, timedTrace(n, func(i int) int { return i % (n - 1) / 1000 })))
 	if err != nil || s.Requests != n || s.DistinctKeys != n || s.Late != 1 || *s.PeakRate != 1001 {
 		t.Errorf("got %d requests, %d late, %v", s.Requests, s.Late, err)
 	}
 }
 
 func TestAReversedFileIsReportedAndNoBurst(t *testing.T) {
-	const n = window + 20_000
-	s, err := Summarize(saved(t, Source{}, stamped(n, func(i int) int { return (n - 1 - i) / 100 })))
+	const n = reorderWindow + 20_000
+	s, err := Summarize(writeTrace(t, Source{}, timedTrace(n, func(i int) int { return (n - 1 - i) / 100 })))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,8 +50,8 @@ func TestAReversedFileIsReportedAndNoBurst(t *testing.T) {
 }
 
 func TestACrowdedSecondIsRefused(t *testing.T) {
-	o := order{waiting: []*second{{entries: make([]Entry, maxPerSecond)}}}
-	if err := o.push(Entry{}); !errors.Is(err, errCrowded) {
+	buffer := reorderBuffer{waiting: []*bucket{{entries: make([]Entry, maxPerSecond)}}}
+	if err := buffer.push(Entry{}); !errors.Is(err, errFullSecond) {
 		t.Error(err)
 	}
 }

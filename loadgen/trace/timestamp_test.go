@@ -13,11 +13,11 @@ func TestTimesWithAnExponent(t *testing.T) {
 		"5e-05":               50 * time.Microsecond,
 		"2.5e0":               2500 * time.Millisecond,
 	} {
-		if got, err := new(clock).read(text); got != want || err != nil {
+		if got, err := new(timeParser).parse(text); got != want || err != nil {
 			t.Errorf("%s gave %v, %v; want %v", text, got, err, want)
 		}
 	}
-	if _, err := new(clock).read("1.71594E+09"); !errors.Is(err, errRounded) {
+	if _, err := new(timeParser).parse("1.71594E+09"); !errors.Is(err, errRounded) {
 		t.Errorf("a rounded time gave %v", err)
 	}
 }
