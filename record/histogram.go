@@ -153,6 +153,21 @@ func (h Histogram) All() iter.Seq2[time.Duration, int64] {
 // Count is the number of samples.
 func (h Histogram) Count() int64 { return h.count }
 
+// CountIf is the number of samples whose bucket's upper edge passes a test.
+func (h Histogram) CountIf(test func(time.Duration) bool) (n int64) {
+	for edge, count := range h.All() {
+		if test(edge) {
+			n += count
+		}
+	}
+	return n
+}
+
+// CountOver is the number of samples that are longer than limit.
+func (h Histogram) CountOver(limit time.Duration) int64 {
+	return h.CountIf(func(d time.Duration) bool { return d > limit })
+}
+
 // IsZero reports whether there are no samples.
 func (h Histogram) IsZero() bool { return h.count == 0 }
 

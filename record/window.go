@@ -31,6 +31,9 @@ func NewWindow(intervals []Interval, streams ...int) *Window {
 	return w
 }
 
+// Until is when the window ends, if its intervals are consecutive.
+func (w *Window) Until() time.Duration { return w.From + w.Length }
+
 // Join is the window of parts that cover the same streams at different times.
 // Their histograms are added, not those of each interval again.
 func Join(parts ...*Window) *Window {

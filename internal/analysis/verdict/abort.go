@@ -25,9 +25,10 @@ func (a Abort) Check() error {
 }
 
 // An AbortMonitor applies abort rules to the intervals of one run, as they close.
-type AbortMonitor struct{ rules []watched }
+type AbortMonitor struct{ rules []ruleState }
 
-type watched struct {
+// A ruleState is an abort rule and how long its condition has held.
+type ruleState struct {
 	Abort
 	streams []int
 	// Intervals are judged a second at a time, so that one lucky 50 ms does not
@@ -38,22 +39,23 @@ type watched struct {
 
 // NewAbortMonitor takes the rules and the names of the run's streams, in order.
 func NewAbortMonitor(abort []Abort, streams []string) *AbortMonitor {
-	w, h := &AbortMonitor{}, record.Header{Streams: streams}
+	m, h := &AbortMonitor{}, record.Header{Streams: streams}
 	for _, a := range abort {
 		indexes, _ := h.StreamIndexes(a.Traffic) // an unknown name selects nothing
-		w.rules = append(w.rules, watched{Abort: a, streams: indexes})
+		m.rules = append(m.rules, ruleState{Abort: a, streams: indexes})
 	}
-	return w
+	return m
 }
 
 // Add takes the next interval, and says whether and why to stop.
-func (w *AbortMonitor) Add(in record.Interval) (reason string, stop bool) {
-	for i := range w.rules {
-		rule := &w.rules[i]
+func (m *AbortMonitor) Add(in record.Interval) (reason string, stop bool) {
+	for i := range m.rules {
+		rule := &m.rules[i]
 		found, holds := rule.add(in)
 		if holds && rule.lasted >= rule.For {
+			condition := describe(rule.Bound, false, false)
 			return fmt.Sprintf("aborted at %s: %s for %s (%s)",
-				format.Instant(in.Until()), describe(rule.Bound, false), format.Duration(rule.lasted), found), true
+				format.Instant(in.Until()), condition, format.Duration(rule.lasted), found), true
 		}
 	}
 	return "", false
@@ -61,7 +63,7 @@ func (w *AbortMonitor) Add(in record.Interval) (reason string, stop bool) {
 
 // add reports whether the interval ends a window in which the condition held,
 // and what was measured there. No data neither counts nor clears.
-func (rule *watched) add(in record.Interval) (found string, holds bool) {
+func (rule *ruleState) add(in record.Interval) (found string, holds bool) {
 	kind := rule.Metric.Kind()
 	fromCounters := kind == record.ServerCount || kind == record.ServerRatio
 	if fromCounters {
@@ -80,7 +82,7 @@ func (rule *watched) add(in record.Interval) (found string, holds bool) {
 	rule.pending = nil
 
 	measure := func(share bool) estimate { return estimateForAbort(window, rule.Metric, share) }
-	r := read(window, rule.Bound, measure)
+	r := evaluate(window, rule.Bound, measure)
 	switch {
 	case r.allFailed && rule.Above != nil:
 		found = r.text(rule.Metric, false)

@@ -14,10 +14,13 @@ const CapAdvice = ", but requests were waiting at cachedrill's own cap on connec
 // fullDatabase is the share of its connections in use at which the modelled database is full.
 const fullDatabase = 0.85
 
+// databaseLoad lists the counts that a stampede drives up.
+var databaseLoad = []record.Metric{record.DBDemand, record.DBQueries, record.DBWanted, record.DBHottest}
+
 // CapExplains reports whether a check's result may be the doing of the generator's
 // cap on connections, and so says nothing about the service.
 //
-// A request that waits at the cap is late through us. But a service that slows
+// A request that waits at the cap is late through cachedrill. But a service that slows
 // down fills any cap, so waits alone excuse nothing. The check is judged again
 // as if every request that waited had been answered at once: if it would still
 // be missed, the miss is the service's.
@@ -26,19 +29,19 @@ func CapExplains(h *record.Header, run *record.Run, c Check) bool {
 		return capSparedDatabase(h, run, c)
 	}
 	e := c.Expectation
-	from, until := c.From, c.Until
+	until := c.Until
 	if e.Metric.Kind() == record.OfFault {
 		until = h.Duration // a fault's harm may outlast it
 	}
 	streams, _ := h.StreamIndexes(e.Traffic)
-	intervals := run.Between(from, until)
+	intervals := run.Between(c.From, until)
 	w := record.NewWindow(intervals, streams...)
 	waits := w.Count(record.PoolWaits)
 	if waits == 0 || databaseWasFull(h, run.Variant, intervals) {
 		return false
 	}
 
-	// Waiting makes a request time out, or be refused when the line is full.
+	// Waiting makes a request time out, or be refused when the queue is full.
 	lost := min(waits, w.Count(record.TimedOut, record.Refused))
 	_, isPercentile := e.Metric.Percentile()
 	if isPercentile && e.Below != nil && w.Count(record.TimedOut) > 0 {
@@ -72,8 +75,8 @@ func CapExplains(h *record.Header, run *record.Run, c Check) bool {
 // number of requests in the service at once, so each that waited could have joined it.
 func capSparedDatabase(h *record.Header, run *record.Run, c Check) bool {
 	e := c.Expectation
-	queries := []record.Metric{record.DBDemand, record.DBQueries, record.DBWanted, record.DBHottest}
-	if c.Status != Met || h.Environment.SizedConnections() || e.Below == nil || !slices.Contains(queries, e.Metric) {
+	limitsDatabase := e.Below != nil && slices.Contains(databaseLoad, e.Metric)
+	if c.Status != Met || !limitsDatabase || h.Environment.SizedConnections() {
 		return false
 	}
 	span, _ := h.Phase(e.During)
@@ -106,11 +109,9 @@ func fastEnoughWithout(latency record.Histogram, n int64, e record.Expectation) 
 	if total == 0 {
 		return false
 	}
-	var (
-		left  = total - n // the requests that keep their latency
-		slow  int64
-		spent float64
-	)
+	left := total - n // the requests that keep their latency
+	var slow int64
+	var spent float64
 	for value, count := range latency.All() {
 		count = min(count, max(left, 0))
 		left -= count
@@ -143,7 +144,7 @@ func inUnitOf(c Check, w *record.Window, requests int64) float64 {
 
 // databaseWasFull reports whether the reference service's database was full for
 // a second. Requests then pile up in the service, and more connections would
-// only move the line.
+// only move the queue.
 func databaseWasFull(h *record.Header, variant string, intervals []record.Interval) bool {
 	v, _ := h.Variant(variant)
 	if v.DBConnections == 0 {

@@ -39,12 +39,12 @@ type Check struct {
 	// It is empty for any other check, and if no such fault ran.
 	FaultState State
 
-	cause     Cause // of a miss, if Found names one
-	impliedBy record.Metric // of the expectation that calls for this floor
+	cause     Cause         // expectation a miss, if Found names one
+	impliedBy record.Metric // expectation the expectation that calls for this floor
 	// fromUsersFloor says that this floor is the user's own, loosened for one stream.
 	fromUsersFloor bool
-	// generator says how the generator spoilt the window, if it did.
-	generator string
+	// generatorBlame says how the generator may have caused the result, if it may have.
+	generatorBlame string
 }
 
 func (c Check) String() string { return fmt.Sprintf("expected %s: %s", c.Wanted(), c.Found) }
@@ -55,10 +55,7 @@ func (c Check) Wanted() string {
 	if c.Implied && e.Metric == record.Wrong {
 		return "no wrong answers"
 	}
-	text := describe(e.Bound, e.Total)
-	if c.Implied {
-		text = strings.Replace(text, "above", "at least", 1)
-	}
+	text := describe(e.Bound, e.Total, c.Implied)
 	if e.Fault != "" {
 		text += " for fault " + e.Fault
 	}
@@ -79,13 +76,20 @@ func (c Check) Wanted() string {
 	return text
 }
 
-func describe(b record.Bound, total bool) string {
+// describe is a bound for people. inclusive says that a value at its floor meets it, as with an implied one.
+func describe(b record.Bound, total, inclusive bool) string {
 	var limits []string
-	for i, l := range []*record.Limit{b.Above, b.Below} {
+	add := func(relation string, l *record.Limit) {
 		if l != nil {
-			limits = append(limits, []string{"above ", "below "}[i]+l.String()+suffix(b.Metric, l.Unit, total))
+			limits = append(limits, relation+" "+l.String()+suffix(b.Metric, l.Unit, total))
 		}
 	}
+	if inclusive {
+		add("at least", b.Above)
+	} else {
+		add("above", b.Above)
+	}
+	add("below", b.Below)
 	text := string(b.Metric) + " " + strings.Join(limits, " and ")
 	if len(b.Traffic) > 0 {
 		text += " for " + strings.Join(b.Traffic, ", ")
@@ -93,6 +97,7 @@ func describe(b record.Bound, total bool) string {
 	return text
 }
 
+// suffix says whether a number of events is a total or a rate.
 func suffix(m record.Metric, unit record.Unit, total bool) string {
 	switch {
 	case !m.IsCount() || unit != record.Number:
@@ -103,7 +108,7 @@ func suffix(m record.Metric, unit record.Unit, total bool) string {
 	return "/s"
 }
 
-// Windows cuts a stretch of a run into consecutive windows of a length, rounded
+// Windows cuts part of a run into consecutive windows of a length, rounded
 // up to whole intervals. The last reaches back so as to be no shorter. With no
 // length there is one window.
 func Windows(intervals []record.Interval, length time.Duration, streams ...int) iter.Seq[*record.Window] {
@@ -124,35 +129,34 @@ func Windows(intervals []record.Interval, length time.Duration, streams ...int) 
 // check holds one of the user's expectations against the run.
 func (j *judge) check(e record.Expectation) Check {
 	c := Check{Expectation: e, Status: NoData, Unit: e.Metric.Unit()}
-	span, isPhase := j.h.Phase(e.During)
-	streams, areStreams := j.h.StreamIndexes(e.Traffic)
+	span, isPhase := j.header.Phase(e.During)
+	streams, areStreams := j.header.StreamIndexes(e.Traffic)
 	c.From, c.Until = span.From, span.Until
 	switch {
 	case !isPhase || !areStreams:
 		c.Found = "the scenario has no such phase or stream"
-	case !j.h.Measures(e.Metric):
+	case !j.header.Measures(e.Metric):
 		c.Found = "no data: only the reference service's answers can be checked for staleness"
 	case e.Metric.Kind() == record.OfFault:
 		c.judgeFaults(j.impactsOn(streams))
 	case j.run.Length() <= span.From:
 		c.Found = "no data: the run stopped at " + format.Instant(j.run.Length())
-	case !j.resolves(e.Each):
-		c.Found = fmt.Sprintf("no data: windows of %v cannot be cut from intervals of %v", e.Each, j.h.Interval)
+	case !j.canResolve(e.Each):
+		c.Found = fmt.Sprintf("no data: windows of %v cannot be cut from intervals of %v", e.Each, j.header.Interval)
 	default:
 		j.judgeWindows(&c, j.run.Between(span.From, span.Until), streams)
 		j.requireWhole(&c, span.Until)
 	}
-	c.Passed = c.Status == Met
 	return c
 }
 
-// resolves reports whether windows of a length are whole intervals. A longer
-// window in their place would average away what each is there to find.
-func (j *judge) resolves(each time.Duration) bool {
-	return j.h.Interval <= 0 || each%j.h.Interval == 0
+// canResolve reports whether windows of a length can be cut from the record. A longer
+// window in their place would average away the spikes that `each` is there to find.
+func (j *judge) canResolve(each time.Duration) bool {
+	return j.header.Interval <= 0 || each%j.header.Interval == 0
 }
 
-// requireWhole withholds a pass from a check whose time the run did not reach the end of.
+// requireWhole withholds a pass from a check if the run stopped before the end of its time.
 func (j *judge) requireWhole(c *Check, until time.Duration) {
 	if c.Status == Met && j.run.Length() < until {
 		c.Status = NoData
@@ -160,49 +164,51 @@ func (j *judge) requireWhole(c *Check, until time.Duration) {
 	}
 }
 
-// A finding is a reading and the window that it was taken in.
-type finding struct {
-	reading
-	window    *record.Window
-	generator string // how the generator spoilt the window, if it did
+// A windowResult is an evaluation and the window that it is of.
+type windowResult struct {
+	evaluation
+	window         *record.Window
+	generatorBlame string // as in Check
 }
 
-// worse returns whichever of the two is nearer to breaking the bound. f may be nil.
-func (f *finding) worse(other finding) *finding {
+// worse returns whichever of the two is nearer to breaking the bound. The receiver may be nil.
+func (f *windowResult) worse(other windowResult) *windowResult {
 	if f == nil || other.margin < f.margin {
 		return &other
 	}
 	return f
 }
 
-// findings sorts the windows of one expectation by what they show.
-type findings struct {
-	met, missed    *finding // the worst of each
-	unknown        *finding // the first in which the evidence does not decide
-	spoilt         *finding // the worst whose result the generator may have caused
+// windowResults sorts the windows of one expectation by what they show.
+type windowResults struct {
+	met, missed    *windowResult // the worst of each
+	unknown        *windowResult // the first in which the evidence does not decide
+	inconclusive   *windowResult // the worst whose result the generator may have caused
 	judged, misses int
-	asked, seen    bool // some window had requests; some had requests and a result
+	anyRequests    bool // some window had requests
+	anyJudged      bool // some window had requests and a result
 }
 
+// judgeWindows evaluates a check in each of its windows, and concludes it.
 func (j *judge) judgeWindows(c *Check, intervals []record.Interval, streams []int) {
 	e := c.Expectation
-	var all findings
+	var all windowResults
 	for w := range Windows(intervals, e.Each, streams...) {
-		f := finding{reading: j.read(w, e.Bound, e.Total), window: w}
-		asked := w.Ended() > 0
-		all.asked = all.asked || asked
+		f := windowResult{evaluation: j.evaluate(w, e.Bound, e.Total), window: w}
+		hasRequests := w.Ended() > 0
+		all.anyRequests = all.anyRequests || hasRequests
 		if f.status == NoData {
-			if all.unknown == nil && (asked || f.measured) && !f.idle {
+			if all.unknown == nil && (hasRequests || f.measured) && !f.idle {
 				all.unknown = &f
 			}
 			continue
 		}
 		all.judged++
-		all.seen = all.seen || asked
-		f.generator = j.blameGenerator(f, e, streams)
+		all.anyJudged = all.anyJudged || hasRequests
+		f.generatorBlame = j.blameGenerator(f, e, streams)
 		switch {
-		case f.generator != "":
-			all.spoilt = all.spoilt.worse(f)
+		case f.generatorBlame != "":
+			all.inconclusive = all.inconclusive.worse(f)
 		case f.status == Missed:
 			all.missed = all.missed.worse(f)
 			all.misses++
@@ -213,13 +219,14 @@ func (j *judge) judgeWindows(c *Check, intervals []record.Interval, streams []in
 	c.conclude(all)
 }
 
-// conclude lets a certain miss stand, whatever is unknown elsewhere.
-func (c *Check) conclude(all findings) {
+// conclude sets the status from all the windows. A certain miss stands, whatever is unknown
+// elsewhere, and the check is met only if no window is in doubt.
+func (c *Check) conclude(all windowResults) {
 	switch {
-	case !all.asked:
+	case !all.anyRequests:
 		c.Found = "no data: no requests in " + format.Span(c.From, c.Until)
 	case all.missed != nil:
-		c.take(all.missed, Missed)
+		c.useWindow(all.missed, Missed)
 		c.Found += " in " + format.Span(c.From, c.Until)
 		if all.judged > 1 {
 			c.Found += fmt.Sprintf(" (missed in %d of %d windows)", all.misses, all.judged)
@@ -228,26 +235,27 @@ func (c *Check) conclude(all findings) {
 			c.addCause(all.missed.window)
 		}
 	case all.unknown != nil:
-		c.take(all.unknown, NoData)
+		c.useWindow(all.unknown, NoData)
 		c.Measured = false
 		c.Found = "no data: " + c.Found + " in " + format.Span(c.From, c.Until)
-	case all.spoilt != nil:
-		c.take(all.spoilt, NoData)
-		c.generator = all.spoilt.generator
-		c.Found = fmt.Sprintf("no data: %s in %s, but %s", c.Found, format.Span(c.From, c.Until), c.generator)
-	case !all.seen:
+	case all.inconclusive != nil:
+		c.useWindow(all.inconclusive, NoData)
+		c.generatorBlame = all.inconclusive.generatorBlame
+		c.Found = fmt.Sprintf("no data: %s in %s, but %s", c.Found, format.Span(c.From, c.Until), c.generatorBlame)
+	case !all.anyJudged:
 		c.Found = "no data: not measured in " + format.Span(c.From, c.Until)
 	default:
-		c.take(all.met, Met)
+		c.useWindow(all.met, Met)
 		if all.judged > 1 {
 			c.Found += " at worst, in " + format.Span(c.From, c.Until)
 		}
 	}
 }
 
-func (c *Check) take(f *finding, status Status) {
+// useWindow makes one window the check's evidence.
+func (c *Check) useWindow(f *windowResult, status Status) {
 	c.Status, c.Value, c.Unit, c.Measured = status, f.value, f.unit, f.measured
-	c.From, c.Until = f.window.From, f.window.From+f.window.Length
+	c.From, c.Until = f.window.From, f.window.Until()
 	c.Found = f.text(c.Expectation.Metric, c.Expectation.Total)
 }
 

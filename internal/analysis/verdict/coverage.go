@@ -9,13 +9,27 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// A server's figures come from readings, and a reading can be missed. This file
-// works out what is still known of a figure in a window, so that no limit is met
-// on the part that happened to be seen.
+// Coverage: what is known of a server's figure when readings were missed.
+//
+// The generator counts its own requests, so their figures are exact. A server is polled, and
+// misses readings just when it is overloaded, which is when a limit would be broken. So each
+// figure becomes an estimate, a range that surely holds the true value:
+//
+//   - A counter is cumulative, so its growth over a hole is known and only the timing is not.
+//     A hole inside the window adds its growth to both ends of the range. One across an edge
+//     adds it to the upper end alone. After a restart, or with no later reading, the growth
+//     has no upper bound.
+//   - A hit ratio h/(h+m) rises with h and falls with m, so it lies between
+//     hLeast/(hLeast+mMost) and hMost/(hMost+mLeast).
+//   - A gauge may have been anything while it was not read.
+//
+// The invariant is that a missed reading can only widen a range. It can turn Met or Missed into
+// NoData, and never one into the other. The one exception is a process that the drill itself
+// stopped, which had nothing to read.
 
-// read holds a bound against a window of the run.
-func (j *judge) read(w *record.Window, b record.Bound, total bool) reading {
-	return read(w, b, func(share bool) estimate {
+// evaluate holds a bound against a window of the run.
+func (j *judge) evaluate(w *record.Window, b record.Bound, total bool) evaluation {
+	return evaluate(w, b, func(share bool) estimate {
 		switch b.Metric.Kind() {
 		case record.ServerCount:
 			return j.estimateCount(w, b.Metric, total)
@@ -34,7 +48,7 @@ type counter struct {
 	everRead bool
 }
 
-// A hole is a stretch in which a counter's intervals have no counts of their own.
+// A hole is a time in which a counter's intervals have no counts of their own.
 type hole struct {
 	from, until time.Duration
 	growth      int64
@@ -64,7 +78,9 @@ func (j *judge) counter(m record.Metric) *counter {
 			unread(in.From)
 		case closesGap:
 			unread(gap.From)
-			c.holes = append(c.holes, hole{gap.From, in.Until(), gap.Growth, !gap.AtLeast, gap.AtLeast})
+			c.holes = append(c.holes, hole{
+				from: gap.From, until: in.Until(), growth: gap.Growth, exact: !gap.AtLeast, reset: gap.AtLeast,
+			})
 		default:
 			continue
 		}
@@ -81,7 +97,7 @@ func (j *judge) counter(m record.Metric) *counter {
 func (j *judge) totalOf(w *record.Window, m record.Metric, harmless func(hole) bool) estimate {
 	n, measured := w.Total(m) // with the holes that lie wholly inside
 	e := exactly(float64(n), measured)
-	from, until := w.From, w.From+w.Length
+	from, until := w.From, w.Until()
 	holes := j.counter(m).holes
 	first := sort.Search(len(holes), func(i int) bool { return holes[i].until > from })
 	for _, h := range holes[first:] {
@@ -99,8 +115,8 @@ func (j *judge) totalOf(w *record.Window, m record.Metric, harmless func(hole) b
 	return e
 }
 
-// plus adds a count that a source need not have.
-func (j *judge) plus(sum estimate, w *record.Window, m record.Metric, harmless func(hole) bool) estimate {
+// addIfSupplied adds a count to an estimate, unless its source never supplied it.
+func (j *judge) addIfSupplied(sum estimate, w *record.Window, m record.Metric, harmless func(hole) bool) estimate {
 	if !j.counter(m).everRead {
 		return sum
 	}
@@ -110,13 +126,14 @@ func (j *judge) plus(sum estimate, w *record.Window, m record.Metric, harmless f
 	return sum
 }
 
+// estimateCount estimates a count's rate in a window, or its total.
 func (j *judge) estimateCount(w *record.Window, m record.Metric, total bool) estimate {
 	never := func(hole) bool { return false }
 	var e estimate
 	if m == record.DBWanted {
 		// A limiter that a fault switches on has no counter before that, and sheds nothing.
-		notYetOn := func(h hole) bool { return h.from == 0 && !h.reset && j.h.Environment.HasBuiltInCounters() }
-		e = j.plus(j.totalOf(w, record.DBDemand, never), w, record.DBShed, notYetOn)
+		notYetOn := func(h hole) bool { return h.from == 0 && !h.reset && j.header.Environment.HasBuiltInCounters() }
+		e = j.addIfSupplied(j.totalOf(w, record.DBDemand, never), w, record.DBShed, notYetOn)
 	} else {
 		e = j.totalOf(w, m, never)
 	}
@@ -141,7 +158,7 @@ func (j *judge) estimateRatio(w *record.Window, m record.Metric) estimate {
 		return estimate{idle: hits.most+misses.most == 0}
 	}
 	for _, other := range others {
-		misses = j.plus(misses, w, other, stopped)
+		misses = j.addIfSupplied(misses, w, other, stopped)
 	}
 	switch {
 	case hits.most+misses.most == 0:
@@ -169,7 +186,7 @@ func (j *judge) estimateGauge(w *record.Window, m record.Metric) estimate {
 		stops = []string{"service_restart"}
 	}
 	var seen, missed float64 // seconds
-	for _, in := range j.run.Between(w.From, w.From+w.Length) {
+	for _, in := range j.run.Between(w.From, w.Until()) {
 		if _, ok := in.Gauges[m]; ok {
 			seen += in.Length.Seconds()
 		} else if !j.stoppedOnPurpose(in.From, in.Until(), stops...) {
@@ -184,19 +201,20 @@ func (j *judge) estimateGauge(w *record.Window, m record.Metric) estimate {
 	e.most = math.Inf(1)
 	if m.IsCPU() {
 		e.least *= seen / (seen + missed)
-		env := j.h.Environment
-		if elsewhere := m == record.RedisCPU && env.Redis == "url"; env.Cores > 0 && !elsewhere {
+		env := j.header.Environment
+		onOtherMachine := m == record.RedisCPU && env.Redis == "url"
+		if env.Cores > 0 && !onOtherMachine {
 			e.most = e.least + float64(env.Cores)*missed/(seen+missed)
 		}
 	}
 	return e
 }
 
-// stoppedOnPurpose reports whether a stretch lies within a fault of one of the
+// stoppedOnPurpose reports whether a time span lies within a fault of one of the
 // kinds. It may begin at the last reading before the fault, and end at the second
 // after it, since a rate takes two.
 func (j *judge) stoppedOnPurpose(from, until time.Duration, kinds ...string) bool {
 	return slices.ContainsFunc(j.run.Faults, func(f record.Fault) bool {
-		return slices.Contains(kinds, f.Kind) && from >= f.At-j.h.Interval && until <= f.Until+2*j.h.Interval
+		return slices.Contains(kinds, f.Kind) && from >= f.At-j.header.Interval && until <= f.Until+2*j.header.Interval
 	})
 }

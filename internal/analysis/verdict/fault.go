@@ -1,12 +1,18 @@
 package verdict
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
 	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
 )
+
+// isAbout reports whether an expectation names a fault, or its kind.
+func isAbout(e record.Expectation, f record.Fault) bool {
+	return f.Name == e.Fault || f.Kind == e.Fault
+}
 
 // judgeFaults holds every fault of the name or kind to the expectation, and
 // keeps the worst.
@@ -15,14 +21,15 @@ func (c *Check) judgeFaults(impacts []Impact) {
 	c.Found = "no data: no such fault ran"
 	var checks []Check
 	for _, impact := range impacts {
-		if f := impact.Fault; f.Name == e.Fault || f.Kind == e.Fault {
+		if isAbout(e, impact.Fault) {
 			checks = append(checks, judgeFault(*c, impact))
 		}
 	}
 	order := []Status{Met, NoData, Missed}
 	for i, next := range checks {
-		worse := slices.Index(order, next.Status) - slices.Index(order, c.Status)
-		if i == 0 || worse > 0 || worse == 0 && (next.Value > c.Value) == (e.Below != nil) {
+		worseStatus := slices.Index(order, next.Status) > slices.Index(order, c.Status)
+		worseValue := (next.Value > c.Value) == (e.Below != nil)
+		if i == 0 || worseStatus || next.Status == c.Status && worseValue {
 			*c = next
 		}
 	}
@@ -51,20 +58,25 @@ func judgeFault(c Check, impact Impact) Check {
 	if final && e.Below == nil {
 		c.Value = least
 	}
-	switch below, above := e.Below, e.Above; {
+	below, above := e.Below, e.Above
+	surelyTooHigh := below != nil && (least >= below.Value || r.State == NotRecovered)
+	surelyTooLow := above != nil && most <= above.Value
+	switch {
 	case r.State == NotMeasured:
 		c.Status, c.Found = NoData, format.NoData
 	case (below == nil || most < below.Value) && (above == nil || least > above.Value):
 		c.Status = Met
-	case below != nil && (least >= below.Value || r.State == NotRecovered) || above != nil && most <= above.Value:
+	case surelyTooHigh, surelyTooLow:
 		c.Status = Missed
 	case final:
 		c.Status = Missed
-		c.Found = "between " + format.Seconds(least) + " and " + format.Seconds(most) + "; a shorter interval would tell more"
+		c.Found = fmt.Sprintf("between %s and %s; a shorter interval would tell more",
+			format.Seconds(least), format.Seconds(most))
 	case r.State == TooSoon && e.Metric != record.LostRequests:
 		c.Status, c.Found = NoData, "no data: the run ended too soon to tell"
 	case r.State == NoNormal:
-		c.Status, c.Found = NoData, "no data: answers were slow, and nothing shows what is normal; start the fault later"
+		c.Status = NoData
+		c.Found = "no data: answers were slow, and nothing shows what is normal; start the fault later"
 	default:
 		c.Status, c.Found = NoData, "no data: "+c.Found+", and then the run ended"
 	}

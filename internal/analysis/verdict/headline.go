@@ -22,21 +22,24 @@ type harm struct {
 	above, below []record.Metric // the metrics that show it by being high, or low
 }
 
-// harms are in order of weight.
-func harms() []harm {
-	return []harm{
-		{"answered wrongly", []record.Metric{record.Wrong}, nil},
-		{
-			"lost requests",
-			[]record.Metric{record.Failed, record.TimedOut, record.Refused, record.Reset, record.LostRequests, record.Recovery},
-			[]record.Metric{record.Availability, record.OK, record.Completed},
+// harms are in order, the gravest first.
+var harms = []harm{
+	{phrase: "answered wrongly", above: []record.Metric{record.Wrong}},
+	{
+		phrase: "lost requests",
+		above: []record.Metric{
+			record.Failed, record.TimedOut, record.Refused, record.Reset, record.LostRequests, record.Recovery,
 		},
-		{"served stale data", []record.Metric{record.Stale, record.StaleMax}, nil},
-		{"database spiked", []record.Metric{record.DBDemand, record.DBQueries, record.DBWanted, record.DBHottest, record.DBNotFound}, nil},
-		{"slowed", []record.Metric{record.Max, record.QueueLength}, nil}, // Max stands for any latency
-		{"Redis strained", []record.Metric{record.RedisBusiest, record.RedisBytes, record.RedisMemory, record.RedisEvicted}, nil},
-		{"missed the cache", nil, []record.Metric{record.RedisHitRatio, record.LocalHitRatio}},
-	}
+		below: []record.Metric{record.Availability, record.OK, record.Completed},
+	},
+	{phrase: "served stale data", above: []record.Metric{record.Stale, record.StaleMax}},
+	{phrase: "database spiked", above: append(slices.Clone(databaseLoad), record.DBNotFound)},
+	{phrase: "slowed", above: []record.Metric{record.Max, record.QueueLength}}, // Max stands for any latency
+	{
+		phrase: "Redis strained",
+		above:  []record.Metric{record.RedisBusiest, record.RedisBytes, record.RedisMemory, record.RedisEvicted},
+	},
+	{phrase: "missed the cache", below: []record.Metric{record.RedisHitRatio, record.LocalHitRatio}},
 }
 
 // askedBy reports whether e asks for the harm. A range is a known answer, and
@@ -54,7 +57,7 @@ func (h harm) askedBy(e record.Expectation) bool {
 
 // AsksForHarm reports whether an expectation is there to show a failure.
 func AsksForHarm(e record.Expectation) bool {
-	return slices.ContainsFunc(harms(), func(h harm) bool { return h.askedBy(e) })
+	return slices.ContainsFunc(harms, func(h harm) bool { return h.askedBy(e) })
 }
 
 // headline is a run's verdict for people.
@@ -77,7 +80,7 @@ func headline(h *record.Header, whole *record.Window, r Run) string {
 // expectedHarm names the gravest harm that a passed run was asked to show, or gives "" if none was.
 func expectedHarm(h *record.Header, run *record.Run, checks []Check) string {
 	gravest := ""
-	for _, harm := range harms() {
+	for _, harm := range harms {
 		for _, c := range checks {
 			if !harm.askedBy(c.Expectation) {
 				continue
@@ -91,17 +94,19 @@ func expectedHarm(h *record.Header, run *record.Run, checks []Check) string {
 	return gravest
 }
 
+// collapsed reports whether the service collapsed in an expectation's time and streams.
 func collapsed(h *record.Header, run *record.Run, e record.Expectation) bool {
 	span, _ := h.Phase(e.During)
 	streams, _ := h.StreamIndexes(e.Traffic)
 	intervals := run.Between(span.From, span.Until)
-	if share, _ := record.NewWindow(intervals, streams...).Share(record.Failed, record.TimedOut); share > collapsedOverall {
-		return true
+	failsOver := func(w *record.Window, limit float64) bool {
+		share, _ := w.Share(record.Failed, record.TimedOut)
+		return share > limit
 	}
 	for w := range Windows(intervals, time.Second, streams...) {
-		if share, _ := w.Share(record.Failed, record.TimedOut); share > collapsedAtWorst {
+		if failsOver(w, collapsedAtWorst) {
 			return true
 		}
 	}
-	return false
+	return failsOver(record.NewWindow(intervals, streams...), collapsedOverall)
 }

@@ -1,25 +1,34 @@
 package verdict
 
-// What a fault did is worked out from the record's intervals, in four steps.
+// Fault impact and recovery.
+//
+// What a fault did is worked out from the record's intervals, in four steps. They are taken
+// twice: for the generator's requests, and for the service's Redis lookups.
 //
 //  1. Where its harm can begin. An outcome is recorded in the interval where its
 //     request was scheduled, so a fault reaches back to the requests that were
-//     still waiting when it began (timeline.reach).
+//     still waiting when it began (timeline.lookback).
 //  2. What is normal: the share answered, and the latency, in the few seconds
-//     before that. While an earlier fault is still doing harm, the normal from
-//     before that one stands (impact_normal.go).
+//     before that. While an earlier fault is still doing harm, the baseline from
+//     before that one stands (impact_baseline.go).
 //  3. Which intervals are harmed: those that lose more requests than chance
-//     explains, or are much slower than normal (impact_harm.go).
+//     explains, or are much slower than the baseline (impact_harm.go).
 //  4. Where it ends. A fault answers for all harm until the next fault, however
 //     late the harm comes. If things are not normal by then, it answers for what
 //     follows too, since the two cannot be told apart (timeline.follow).
 //
-// Recovery is the time from the fault's end to the end of the last harm. It is
-// known only if normal then lasts a while.
+// Recovery is the time from the fault's end to the end of the last harm. The invariants:
+//
+//   - Recovered needs evidence: healthy traffic after the last harm, for steadyTime. A run that
+//     ends sooner gives TooSoon, and an interval with no traffic shows nothing either way.
+//   - A relapse undoes a recovery, since it is the last harm that counts and not the first calm.
+//   - A service that was down before the fault does not recover by being down after it (downShare).
+//   - The true time lies between Least and Most, and a limit is met only if all of that range meets it.
 
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/format"
@@ -31,8 +40,8 @@ const (
 	steadyTime      = time.Second
 	steadyIntervals = 2
 
-	// minReach allows for a pause of the machine just as a fault begins.
-	minReach = 100 * time.Millisecond
+	// minLookback allows for a pause of the machine just as a fault begins.
+	minLookback = 100 * time.Millisecond
 )
 
 // An Impact is what one fault did.
@@ -85,7 +94,7 @@ type Recovery struct {
 	end         int           // the first interval that the fault does not answer for
 	harmedUntil time.Duration // the end of the last harmed interval
 	endsSlow    bool          // that interval was slow, and no worse
-	steady      bool          // normal has lasted since
+	steady      bool          // baseline has lasted since
 }
 
 func (r Recovery) String() string {
@@ -155,9 +164,9 @@ func requestTimeline(h *record.Header, run *record.Run, streams []int) timeline 
 	t := timeline{timeout: h.Timeout, quietGap: max(5*time.Second, 3*h.Timeout, 3*h.Interval)}
 	for i := range run.Intervals {
 		w := record.NewWindow(run.Intervals[i:i+1], streams...)
-		tried := w.Count(record.Offered) - w.Count(record.Unfinished)
+		tried := w.Ended()
 		t.samples = append(t.samples, sample{
-			from: w.From, until: w.From + w.Length,
+			from: w.From, until: w.Until(),
 			tried: tried, lost: tried - w.Count(record.OK, record.NotFound), timedOut: w.Count(record.TimedOut),
 			latency: w.Latency(), lag: w.Lag(),
 		})
@@ -183,13 +192,7 @@ func lookupTimeline(h *record.Header, run *record.Run) timeline {
 
 // at gives the sample that holds an instant, or len(samples) after the last.
 func (t timeline) at(instant time.Duration) int {
-	i, _ := slices.BinarySearchFunc(t.samples, instant, func(s sample, instant time.Duration) int {
-		if s.until <= instant {
-			return -1
-		}
-		return 1
-	})
-	return i
+	return sort.Search(len(t.samples), func(i int) bool { return t.samples[i].until > instant })
 }
 
 // An outcome is what one fault did to a timeline.
@@ -199,32 +202,34 @@ type outcome struct {
 	lost         int64
 }
 
+// outcomes judges faults in the order that they began, carrying the baseline from each to the next.
 func (t timeline) outcomes(faults []record.Fault) []outcome {
 	all := make([]outcome, len(faults))
-	usual := assumedNormal()
+	usual := assumedBaseline()
 	var losingUntil, harmedUntil time.Duration // by the faults so far
 	for i, f := range faults {
-		exposed := t.at(f.At - t.reach(f))
-		before := t.baseline(f, exposed, losingUntil)
+		exposed := t.at(f.At - t.lookback(f))
+		before := t.baselineSamples(f, exposed, losingUntil)
 		usual = usual.withLossesOf(before)
 		// A slow service's waiting requests may be all that there is to go by.
-		calm := t.baseline(f, exposed, harmedUntil)
-		if len(calm) == 0 && !usual.latency.known {
-			calm = t.baseline(f, t.at(f.At), harmedUntil)
+		healthy := t.baselineSamples(f, exposed, harmedUntil)
+		if len(healthy) == 0 && !usual.latency.known {
+			healthy = t.baselineSamples(f, t.at(f.At), harmedUntil)
 		}
-		usual = usual.withLatencyOf(calm)
+		usual = usual.withLatencyOf(healthy)
 
 		o := outcome{
 			availability: t.follow(f, faults[i+1:], usual.ignoringLatency()),
 			overall:      t.follow(f, faults[i+1:], usual),
 		}
 		o.lost = t.lost(f, o.availability, usual)
-		if !usual.latency.known && o.overall.harmedUntil > max(o.availability.harmedUntil, f.Until) {
+		slowAfterwards := o.overall.harmedUntil > max(o.availability.harmedUntil, f.Until)
+		if slowAfterwards && !usual.latency.known {
 			o.overall = o.availability
 			o.overall.State = NoNormal
 		}
 		stillLosing := losingUntil > f.At && exposed > 0 && usual.isLosing(t.samples[exposed-1])
-		o.overall.AlreadyFailing = stillLosing || answeredShare(before) < leastAvailability
+		o.overall.AlreadyFailing = stillLosing || answeredShare(before) < impliedFloor
 		all[i] = o
 
 		losingUntil = max(losingUntil, o.availability.harmedUntil)
@@ -233,12 +238,12 @@ func (t timeline) outcomes(faults []record.Fault) []outcome {
 	return all
 }
 
-// reach is how long before a fault a request can have been scheduled, and still
+// lookback is how long before a fault a request can have been scheduled, and still
 // be waiting when it begins. The record holds no latency for a failed request,
 // so this goes by the slowest recent answer, doubled because a queue may grow.
-func (t timeline) reach(f record.Fault) time.Duration {
+func (t timeline) lookback(f record.Fault) time.Duration {
 	if t.polled {
-		return minReach
+		return minLookback
 	}
 	var slowest time.Duration
 	for _, s := range t.samples[t.at(f.At-t.timeout-baselineTime):t.at(f.At)] {
@@ -246,26 +251,26 @@ func (t timeline) reach(f record.Fault) time.Duration {
 			slowest = max(slowest, s.latency.Percentile(100*float64(answers)/float64(s.latency.Count())))
 		}
 	}
-	return min(max(2*slowest, minReach), t.timeout)
+	return min(max(2*slowest, minLookback), t.timeout)
 }
 
 // firstExposed gives the earliest sample whose losses can be a fault's doing. It
 // stops at one that lost more requests than can have been waiting.
-func (t timeline) firstExposed(f record.Fault, usual normal) int {
-	earliest := f.At - t.reach(f)
+func (t timeline) firstExposed(f record.Fault, usual baseline) int {
+	earliest := f.At - t.lookback(f)
 	first := t.at(f.At)
 	for ; first > t.at(earliest); first-- {
 		s := t.samples[first-1]
 		waiting := float64(s.until-max(earliest, s.from)) / float64(s.length())
-		if !t.polled && exceeds(s.lost, s.tried, usual.lossRate+waiting, chance) {
+		if !t.polled && exceeds(s.lost, s.tried, usual.lossRate+waiting, nearSigmas) {
 			break
 		}
 	}
 	return first
 }
 
-// follow judges a fault up to the first later one before which all was normal.
-func (t timeline) follow(f record.Fault, later []record.Fault, usual normal) Recovery {
+// follow judges a fault up to the next fault that began after a recovery, or else to the end of the run.
+func (t timeline) follow(f record.Fault, later []record.Fault, usual baseline) Recovery {
 	for _, next := range later {
 		if next.At <= f.Until {
 			continue
@@ -286,12 +291,12 @@ func (t timeline) follow(f record.Fault, later []record.Fault, usual normal) Rec
 }
 
 // recovery judges a fault by the samples before end.
-func (t timeline) recovery(f record.Fault, end int, usual normal) Recovery {
+func (t timeline) recovery(f record.Fault, end int, usual baseline) Recovery {
 	r := Recovery{Normal: 1 - usual.lossRate, end: end}
 	first := min(t.at(f.At), end)
 
-	// The normal stretch after the last harm. A sample with no traffic shows nothing.
-	var calm []sample
+	// The healthy samples after the last harm. A sample with no traffic shows nothing.
+	var healthy []sample
 	for i, h := range t.harm(f, first, end, usual) {
 		s := t.samples[first+i]
 		switch {
@@ -301,13 +306,13 @@ func (t timeline) recovery(f record.Fault, end int, usual normal) Recovery {
 			if h == slow {
 				r.Slow += s.length()
 			}
-			calm = calm[:0]
+			healthy = healthy[:0]
 		case s.tried > 0:
-			calm = append(calm, s)
+			healthy = append(healthy, s)
 		}
 	}
-	r.steady = len(calm) >= steadyIntervals && totalLength(calm) >= steadyTime && !f.InForce
-	// Requests that it took from the queue were harmed, if no later ones were.
+	r.steady = len(healthy) >= steadyIntervals && totalLength(healthy) >= steadyTime && !f.InForce
+	// A brief fault may have harmed only the requests that were already waiting when it began.
 	for _, s := range t.samples[min(t.firstExposed(f, usual), first):first] {
 		if r.Below == 0 && usual.isLosing(s) {
 			r.Below, r.harmedUntil = s.length(), s.until
@@ -320,12 +325,12 @@ func (t timeline) recovery(f record.Fault, end int, usual normal) Recovery {
 		r.State = NotMeasured
 	case f.InForce:
 		r.State = NotLifted
-	case r.steady && calm[len(calm)-1].until > f.Until:
+	case r.steady && healthy[len(healthy)-1].until > f.Until:
 		r.State = Recovered
 		if r.Below > 0 {
-			r.Most = max(calm[0].from-f.Until, 0)
+			r.Most = max(healthy[0].from-f.Until, 0)
 		}
-	case len(calm) == 0 && harmedAfterwards >= steadyTime && r.Least > 0:
+	case len(healthy) == 0 && harmedAfterwards >= steadyTime && r.Least > 0:
 		r.State, r.Least = NotRecovered, harmedAfterwards
 	default:
 		r.State = TooSoon
@@ -336,7 +341,7 @@ func (t timeline) recovery(f record.Fault, end int, usual normal) Recovery {
 // lost counts every loss from a fault's start until recovery. Of the requests
 // that were waiting before it, and of those after recovery, it counts the
 // losses beyond the normal rate.
-func (t timeline) lost(f record.Fault, r Recovery, usual normal) int64 {
+func (t timeline) lost(f record.Fault, r Recovery, usual baseline) int64 {
 	first := t.at(f.At)
 	end := max(r.end, first)
 	lastInstant := max(f.At, f.Until-1, r.harmedUntil-1)

@@ -16,7 +16,7 @@ const (
 	hiccupGap       = time.Second
 )
 
-// A condition is the worst that befell an interval.
+// A condition is how an interval fared. A higher one is worse.
 type condition int
 
 const (
@@ -26,14 +26,14 @@ const (
 )
 
 // harm judges the samples from first until end, which follow a fault.
-func (t timeline) harm(f record.Fault, first, end int, usual normal) []condition {
+func (t timeline) harm(f record.Fault, first, end int, usual baseline) []condition {
 	samples := t.samples[first:end]
 	harms := make([]condition, len(samples))
 
 	// Losses near the fault are its doing. Later ones are too, if they are beyond doubt.
 	for _, episode := range episodes(samples, t.quietGap, usual.isLosing) {
 		from, last := episode[0], episode[len(episode)-1]
-		if samples[from].from < f.Until+t.quietGap || isSurelyLosing(samples, from, last, usual) {
+		if samples[from].from < f.Until+t.quietGap || episodeSurelyLoses(samples, from, last, usual) {
 			for _, i := range episode {
 				harms[i] = losing
 			}
@@ -75,9 +75,9 @@ func episodes(samples []sample, gap time.Duration, matches func(sample) bool) []
 	return groups
 }
 
-// isSurelyLosing tests an episode as a whole, for a long mild loss, and each of
+// episodeSurelyLoses tests an episode as a whole, for a long mild loss, and each of
 // its samples, for a short sharp one.
-func isSurelyLosing(samples []sample, from, last int, usual normal) bool {
+func episodeSurelyLoses(samples []sample, from, last int, usual baseline) bool {
 	for i := from; i <= last; i++ {
 		if usual.isSurelyLosing(samples[i : i+1]) {
 			return true
@@ -86,7 +86,8 @@ func isSurelyLosing(samples []sample, from, last int, usual normal) bool {
 	return usual.isSurelyLosing(samples[from : last+1])
 }
 
-func isHiccup(samples []sample, episode []int, usual *normalLatency) bool {
+// isHiccup reports whether an episode of slowness is too slight to blame on a fault.
+func isHiccup(samples []sample, episode []int, usual *latencyBaseline) bool {
 	var length, delayed time.Duration
 	for _, i := range episode {
 		length += samples[i].length()

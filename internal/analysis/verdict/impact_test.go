@@ -96,7 +96,7 @@ func TestFaultExpectations(t *testing.T) {
 	})
 }
 
-func TestWatch(t *testing.T) {
+func TestAbortMonitor(t *testing.T) {
 	const rule = "{metric: availability, below: 80%, for: 10s}"
 	for name, c := range map[string]struct {
 		rule   string

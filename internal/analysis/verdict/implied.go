@@ -10,16 +10,27 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// A service that refuses its requests is fast, spares its database and uses no
-// CPU. So every expectation but one that asks for harm implies a floor on
-// availability in its own time and streams. The floor has three parts:
+// Implied expectations.
 //
-//   - The streams together are served leastAvailability of the time.
+// A service that refuses its requests is fast, spares its database and uses no CPU, so it
+// meets every ceiling. To keep it from passing, there may be no wrong answers, and every
+// expectation but one that asks for harm implies a floor on availability in its own time and
+// streams. The floor has three parts:
+//
+//   - The streams together are served impliedFloor of the time.
 //   - So is each stream alone, since a small one vanishes in the average.
 //   - Where the user has set a floor of their own, that replaces those two. It is
 //     an average too, so each stream is still held to a looser one (streamFloor).
+//
+// Where no expectation looks at all, a much looser floor applies (unchecked.go).
+//
+// What the user allows is worked out for each cell, which is one stream in one interval
+// (allowance.go), and every rule here is a sum over cells. That gives the invariant: an
+// expectation loosens these rules only in its own time and streams, and only for the outcome
+// that it names. Allowing errors in one phase excuses no timeouts there, and no errors elsewhere.
+
 const (
-	leastAvailability = 0.99
+	impliedFloor = 0.99
 	// strayFailures are forgiven a single stream or a short window, unless it was served
 	// nothing. Among few requests, one unlucky one is already more than 1%.
 	strayFailures = 2
@@ -30,7 +41,7 @@ const (
 // streamFloor is what one stream must be served under the user's floor for all of
 // them. It is never under half of that floor, nor stricter than the implied one.
 func streamFloor(users float64) float64 {
-	return min(max(1-unevenLoss*(1-users), users/2), leastAvailability)
+	return min(max(1-unevenLoss*(1-users), users/2), impliedFloor)
 }
 
 // impliedChecks holds the run to the rules that keep a dead service from passing.
@@ -43,7 +54,7 @@ func (j *judge) impliedChecks(written []Check) []Check {
 	// An expectation about a fault allows harm until the service has recovered.
 	afterRecovery := func(impact Impact) time.Duration {
 		recovered := impact.Fault.Until + impact.Service.Most
-		return recovered.Truncate(j.h.Interval) + j.h.Interval
+		return recovered.Truncate(j.header.Interval) + j.header.Interval
 	}
 	var scopes []scope
 	for _, e := range j.variant.Expect {
@@ -53,7 +64,7 @@ func (j *judge) impliedChecks(written []Check) []Check {
 	}
 	// Once the user's own floor is missed, that a looser one was missed too is no news.
 	ownFloorMissed := slices.ContainsFunc(written, func(c Check) bool {
-		return c.Status == Missed && allowanceOf(c.Expectation, len(j.h.Streams)).least > 0
+		return c.Status == Missed && allowanceOf(c.Expectation, len(j.header.Streams)).floor > 0
 	})
 	for _, s := range distinct(scopes) {
 		c, applies := j.checkFloor(s)
@@ -61,7 +72,7 @@ func (j *judge) impliedChecks(written []Check) []Check {
 			checks = append(checks, c)
 		}
 	}
-	if c, found := j.findUnwatchedOutage(); found {
+	if c, found := j.findUncheckedOutage(); found {
 		checks = append(checks, c)
 	}
 	return checks
@@ -70,36 +81,36 @@ func (j *judge) impliedChecks(written []Check) []Check {
 // checkNoWrongAnswers applies wherever no expectation speaks of wrong answers.
 func (j *judge) checkNoWrongAnswers() (c Check, applies bool) {
 	none := record.Bound{Metric: record.Wrong, Below: &record.Limit{Value: 1}}
-	c = Check{Expectation: record.Expectation{Bound: none, Total: true}, Implied: true, Until: j.h.Duration}
+	c = Check{Expectation: record.Expectation{Bound: none, Total: true}, Implied: true, Until: j.header.Duration}
 	var offered, wrong int64
-	whole := record.NewWindow(j.run.Intervals)
-	applies = whole.Length == 0
-	j.eachCell(whole, j.allStreams(), func(counts map[record.Metric]int64, a allowance) {
-		if !a.wrong {
+	applies = j.run.Length() == 0
+	for cell := range j.cells(0, j.run.Length(), j.allStreams()) {
+		if !cell.wrong {
 			applies = true
-			offered += counts[record.Offered]
-			wrong += counts[record.Wrong]
+			offered += cell.counts[record.Offered]
+			wrong += cell.counts[record.Wrong]
 		}
-	})
+	}
 	c.Value, c.Measured, c.Found = float64(wrong), offered > 0, format.Count(wrong)
 	switch {
 	case offered == 0:
 		c.Status, c.Found = NoData, "no data: no requests in "+format.Span(c.From, c.Until)
 	case wrong > 0:
-		c.Status, c.Until = Missed, whole.Length
+		c.Status, c.Until = Missed, j.run.Length()
 		c.Found += " in " + format.Span(c.From, c.Until)
 	default:
 		c.Status = Met
-		j.requireWhole(&c, j.h.Duration)
+		j.requireWhole(&c, j.header.Duration)
 	}
-	c.Passed = c.Status == Met
 	return c, applies
 }
 
 // A serviceLevel is how many of some requests were served, and how many had to be.
 type serviceLevel struct {
 	asked, served int64
-	due           float64
+	due           float64 // how many had to be served
+	// partial says that some requests were left out, since the user's expectations cover them.
+	partial bool
 	// fromUsersFloor says that due comes from a floor that the user set.
 	fromUsersFloor bool
 }
@@ -112,121 +123,120 @@ func (l serviceLevel) availability() float64 { return float64(l.served) / float6
 // shortBy is how many more requests had to be served. Exactly the floor is enough.
 func (l serviceLevel) shortBy() float64 { return math.Ceil(l.due*(1-1e-12)) - float64(l.served) }
 
-// levels sums a window against the implied floor, and against what the user's own leaves one stream.
-func (j *judge) levels(w *record.Window, streams []int) (implied, loosened serviceLevel, whole bool) {
-	whole, loosened.fromUsersFloor = true, true
-	j.eachCell(w, streams, func(counts map[record.Metric]int64, a allowance) {
-		ended := counts[record.Offered] - counts[record.Unfinished]
-		served := counts[record.OK] + counts[record.NotFound]
-		if a.bears && a.least > 0 {
-			loosened.asked += ended
-			loosened.served += served
-			loosened.due += float64(ended) * streamFloor(a.least)
+// levels sums a window against the implied floor, and against the loosened form of the user's own.
+func (j *judge) levels(w *record.Window, streams []int) (implied, loosened serviceLevel) {
+	for c := range j.cells(w.From, w.Until(), streams) {
+		if c.hasFloor && c.floor > 0 {
+			loosened.asked += c.ended()
+			loosened.served += c.served()
+			loosened.due += float64(c.ended()) * streamFloor(c.floor)
 		}
-		leftOut := a.excuses(counts)
-		if a.replaced {
-			leftOut, served = ended, 0
+		if !c.replacesImplied {
+			implied.asked += c.ended() - c.countExcused(c.counts)
+			implied.served += c.served()
 		}
-		whole = whole && leftOut == 0
-		implied.asked += ended - leftOut
-		implied.served += served
-	})
-	implied.due = leastAvailability * float64(implied.asked)
-	return implied, loosened, whole
+	}
+	implied.due = impliedFloor * float64(implied.asked)
+	implied.partial = implied.asked != w.Ended()
+	loosened.partial, loosened.fromUsersFloor = loosened.asked != w.Ended(), true
+	return implied, loosened
 }
 
-// A floorFinding is one part of the floor in one window.
-type floorFinding struct {
+// A floorResult is one part of the floor in one window.
+type floorResult struct {
 	serviceLevel
-	window    *record.Window
-	stream    string // if it is about one stream among several
-	partial   bool   // some of the window's requests were left to the user's expectations
-	generator string
+	window *record.Window
+	stream string // if it is about one stream among several
 }
 
-// floorFindings keeps the lowest availability of each result.
-type floorFindings struct{ met, missed, spoilt *floorFinding }
+// floorResults keeps the lowest availability among the windows that met the floor, those that
+// missed it, and those that missed it by no more than the generator lost.
+type floorResults struct{ met, missed, inconclusive *floorResult }
 
-func lowest(kept *floorFinding, f floorFinding) *floorFinding {
+func lowest(kept *floorResult, f floorResult) *floorResult {
 	if kept == nil || f.availability() < kept.availability() {
 		return &f
 	}
 	return kept
 }
 
-func (j *judge) addFloorFinding(all *floorFindings, f floorFinding) {
+func (j *judge) addFloorResult(all *floorResults, f floorResult) {
 	switch short := f.shortBy(); {
 	case f.asked == 0:
 	case short <= 0:
 		all.met = lowest(all.met, f)
-	case short <= float64(lostByGenerator(j.h, f.window)):
-		f.generator = lostByGeneratorText(j.h, f.window)
-		all.spoilt = lowest(all.spoilt, f)
+	case short <= float64(lostByGenerator(j.header, f.window)):
+		all.inconclusive = lowest(all.inconclusive, f)
 	default:
 		all.missed = lowest(all.missed, f)
 	}
 }
 
-func (j *judge) findFloor(s scope) floorFindings {
-	var all floorFindings
-	intervals := j.run.Between(s.from, s.until)
-	together := func(w *record.Window) floorFinding {
-		level, _, whole := j.levels(w, s.streams)
-		return floorFinding{serviceLevel: level, window: w, partial: !whole}
-	}
+// floorOfAllStreams holds a scope's streams to the floor as one, in each of its windows.
+func (j *judge) floorOfAllStreams(s scope) floorResults {
+	var all floorResults
 	forgiven := false
-	for w := range Windows(intervals, s.each, s.streams...) {
-		f := together(w)
-		if s.each > 0 && f.shortBy() > 0 && f.isStray() && f.served > 0 {
+	for w := range Windows(j.run.Between(s.from, s.until), s.each, s.streams...) {
+		level, _ := j.levels(w, s.streams)
+		if s.each > 0 && level.shortBy() > 0 && level.isStray() && level.served > 0 {
 			forgiven = true
 			continue
 		}
-		j.addFloorFinding(&all, f)
+		j.addFloorResult(&all, floorResult{serviceLevel: level, window: w})
 	}
 	if forgiven {
 		// Failures that come in every window are not strays, so their sum must meet the floor.
+		whole := j.window(s)
+		level, _ := j.levels(whole, s.streams)
 		all.met = nil
-		j.addFloorFinding(&all, together(record.NewWindow(intervals, s.streams...)))
-	}
-	for _, stream := range s.streams {
-		alone, name := []int{stream}, j.h.Streams[stream]
-		if len(j.h.Streams) == 1 {
-			name = ""
-		}
-		addIfShort := func(w *record.Window, level serviceLevel, whole, mayBeDead bool) {
-			stray := level.isStray() && (level.served > 0 || !mayBeDead)
-			if level.shortBy() > 0 && !stray {
-				j.addFloorFinding(&all, floorFinding{serviceLevel: level, window: w, stream: name, partial: !whole})
-			}
-		}
-		span := record.NewWindow(intervals, stream)
-		level, loosened, whole := j.levels(span, alone)
-		addIfShort(span, loosened, loosened.asked == span.Ended(), true)
-		if len(s.streams) == 1 {
-			break
-		}
-		addIfShort(span, level, whole, true)
-		if s.each == 0 {
-			continue
-		}
-		for w := range Windows(intervals, s.each, stream) {
-			level, _, whole := j.levels(w, alone)
-			addIfShort(w, level, whole, false)
-		}
+		j.addFloorResult(&all, floorResult{serviceLevel: level, window: whole})
 	}
 	return all
 }
 
-// checkFloor reports false if the user's expectations leave it nothing to say.
+// addFloorOfStream adds wherever one stream of a scope falls short by itself.
+func (j *judge) addFloorOfStream(all *floorResults, s scope, stream int) {
+	name := j.header.Streams[stream]
+	if len(j.header.Streams) == 1 {
+		name = ""
+	}
+	whole := record.NewWindow(j.run.Between(s.from, s.until), stream)
+	addIfShort := func(w *record.Window, level serviceLevel) {
+		// However few its requests, a stream that was served nothing in the whole scope is dead.
+		neverServed := w == whole && level.served == 0
+		if level.shortBy() > 0 && (!level.isStray() || neverServed) {
+			j.addFloorResult(all, floorResult{serviceLevel: level, window: w, stream: name})
+		}
+	}
+	implied, loosened := j.levels(whole, []int{stream})
+	addIfShort(whole, loosened)
+	if len(s.streams) == 1 {
+		return // floorOfAllStreams has held it to the implied floor
+	}
+	addIfShort(whole, implied)
+	if s.each == 0 {
+		return
+	}
+	for w := range Windows(j.run.Between(s.from, s.until), s.each, stream) {
+		implied, _ := j.levels(w, []int{stream})
+		addIfShort(w, implied)
+	}
+}
+
+// checkFloor makes a check of the worst part of a scope's floor. It reports false if the
+// user's expectations cover all of the scope's requests.
 func (j *judge) checkFloor(s scope) (c Check, applies bool) {
-	all := j.findFloor(s)
-	c = Check{Implied: true, impliedBy: s.of.Metric, Unit: record.Share, Measured: true}
-	var f *floorFinding
+	all := j.floorOfAllStreams(s)
+	for _, stream := range s.streams {
+		j.addFloorOfStream(&all, s, stream)
+	}
+	c = Check{Implied: true, impliedBy: s.expectation.Metric, Unit: record.Share, Measured: true}
+	var f *floorResult
 	switch {
 	case all.missed != nil:
 		f, c.Status = all.missed, Missed
-	case all.spoilt != nil:
-		f, c.Status = all.spoilt, NoData
+	case all.inconclusive != nil:
+		f, c.Status = all.inconclusive, NoData
 	case all.met != nil:
 		f, c.Status = all.met, Met
 	default:
@@ -234,7 +244,7 @@ func (j *judge) checkFloor(s scope) (c Check, applies bool) {
 	}
 	floor := &record.Limit{Value: math.Round(1e6*f.due/float64(f.asked)) / 1e6, Unit: record.Share}
 	c.Expectation = record.Expectation{
-		Bound: record.Bound{Metric: record.Availability, Above: floor, Traffic: s.of.Traffic}, During: s.of.During,
+		Bound: record.Bound{Metric: record.Availability, Above: floor, Traffic: s.expectation.Traffic}, During: s.expectation.During,
 	}
 	if f.window.Length == s.each {
 		c.Expectation.Each = s.each
@@ -243,8 +253,8 @@ func (j *judge) checkFloor(s scope) (c Check, applies bool) {
 	if f.stream != "" {
 		c.Expectation.Traffic = []string{f.stream}
 	}
-	c.Value, c.From, c.Until = f.availability(), f.window.From, f.window.From+f.window.Length
-	c.Found = reading{unit: record.Share, limit: floor.Value}.number(c.Value, false)
+	c.Value, c.From, c.Until = f.availability(), f.window.From, f.window.Until()
+	c.Found = evaluation{unit: record.Share, limit: floor.Value}.number(c.Value, false)
 	where := format.Span(c.From, c.Until)
 	if f.partial {
 		where += ", leaving out what other expectations cover"
@@ -254,14 +264,13 @@ func (j *judge) checkFloor(s scope) (c Check, applies bool) {
 		c.Found += " in " + where
 		c.addCause(f.window)
 	case NoData:
-		c.generator = f.generator
-		c.Found = fmt.Sprintf("no data: %s in %s, but %s", c.Found, where, c.generator)
+		c.generatorBlame = lostByGeneratorText(j.header, f.window)
+		c.Found = fmt.Sprintf("no data: %s in %s, but %s", c.Found, where, c.generatorBlame)
 	default:
 		if c.Expectation.Each > 0 {
 			c.Found += " at worst, in " + where
 		}
 		j.requireWhole(&c, s.until)
 	}
-	c.Passed = c.Status == Met
 	return c, true
 }

@@ -17,12 +17,9 @@ import (
 // one second. A 404 counts as served, so a slip in the URL or a lost route would
 // otherwise meet every limit.
 func (j *judge) missingKeys() (reasons []string) {
-	if len(j.variant.MustExist) == 0 {
-		return nil
-	}
-	wholeRun := scope{until: j.h.Duration, streams: j.allStreams()}
+	wholeRun := scope{until: j.header.Duration, streams: j.allStreams()}
 	scopes := append([]scope{wholeRun}, j.userScopes()...)
-	for stream, name := range j.h.Streams {
+	for stream, name := range j.header.Streams {
 		if !slices.Contains(j.variant.MustExist, name) {
 			continue
 		}
@@ -42,17 +39,17 @@ func (j *judge) missingKeys() (reasons []string) {
 // mostlyNotFound says where in a scope most of a stream's answers were 404s, if anywhere.
 func (j *judge) mostlyNotFound(s scope, stream int) string {
 	count := func(w *record.Window) (missing, found int64) {
-		j.eachCell(w, []int{stream}, func(counts map[record.Metric]int64, a allowance) {
-			if !a.notFound {
-				missing += counts[record.NotFound]
-				found += counts[record.OK] + counts[record.Degraded]
+		for c := range j.cells(w.From, w.Until(), []int{stream}) {
+			if !c.notFound {
+				missing += c.counts[record.NotFound]
+				found += c.counts[record.OK] + c.counts[record.Degraded]
 			}
-		})
+		}
 		return missing, found
 	}
 	text := func(w *record.Window, missing, found int64) string {
 		share := float64(missing) / float64(missing+found)
-		return fmt.Sprintf("%s of its answers in %s", format.Percent(share), format.Span(w.From, w.From+w.Length))
+		return fmt.Sprintf("%s of its answers in %s", format.Percent(share), format.Span(w.From, w.Until()))
 	}
 	whole := j.window(s)
 	missing, found := count(whole)
@@ -60,7 +57,8 @@ func (j *judge) mostlyNotFound(s scope, stream int) string {
 		return text(whole, missing, found)
 	}
 	// Among many short windows, a few dead links will be the majority of one by
-	// chance. So the majority must be over some standard deviations.
+	// chance. If 404s were half of n answers, their lead over the rest would have a standard
+	// deviation of √n. So the lead must be some multiple of that.
 	search := func(windows iter.Seq[*record.Window], deviations float64) string {
 		for w := range windows {
 			missing, found := count(w)
@@ -71,31 +69,26 @@ func (j *judge) mostlyNotFound(s scope, stream int) string {
 		return ""
 	}
 	intervals := j.run.Between(s.from, s.until)
-	isWholeRun := s.of.Metric == ""
+	isWholeRun := s.expectation.Metric == ""
 	switch {
 	case s.each > 0:
 		return search(Windows(intervals, s.each), 2)
 	case isWholeRun && len(j.variant.Expect) > 0:
 		// A service that answers 404 while its cache is down must not read as unharmed.
-		return cmp.Or(search(j.namedWindows(), 2), search(Windows(intervals, time.Second), 4))
+		return cmp.Or(search(slices.Values(j.namedWindows()), 2), search(Windows(intervals, time.Second), 4))
 	}
 	return ""
 }
 
-// namedWindows yields each fault, or its first second if it is shorter, and each phase.
-func (j *judge) namedWindows() iter.Seq[*record.Window] {
-	return func(yield func(*record.Window) bool) {
-		for _, f := range j.run.Faults {
-			if !yield(record.NewWindow(j.run.Between(f.At, max(f.Until, f.At+time.Second)))) {
-				return
-			}
-		}
-		for _, phase := range j.h.Phases {
-			if !yield(record.NewWindow(j.run.Between(phase.From, phase.Until))) {
-				return
-			}
-		}
+// namedWindows lists each phase, after each fault. A fault's window is at least a second long.
+func (j *judge) namedWindows() (windows []*record.Window) {
+	for _, f := range j.run.Faults {
+		windows = append(windows, record.NewWindow(j.run.Between(f.At, max(f.Until, f.At+time.Second))))
 	}
+	for _, phase := range j.header.Phases {
+		windows = append(windows, record.NewWindow(j.run.Between(phase.From, phase.Until)))
+	}
+	return windows
 }
 
 func (j *judge) missingKeysReason(stream, found string) string {

@@ -13,29 +13,22 @@ type scope struct {
 	from, until time.Duration
 	streams     []int // never empty
 	each        time.Duration
-	of          record.Expectation
+	expectation record.Expectation
 }
 
-// A scopeKey is equal for scopes that hold the same windows.
-type scopeKey struct {
-	from, until, each time.Duration
-	streams           string
-}
-
-func (s scope) key() scopeKey { return scopeKey{s.from, s.until, s.each, fmt.Sprint(s.streams)} }
-
-// distinct drops each scope that repeats an earlier one.
+// distinct drops each scope that holds the same windows as an earlier one.
 func distinct(scopes []scope) []scope {
-	seen := map[scopeKey]bool{}
+	seen := map[string]bool{}
 	return slices.DeleteFunc(scopes, func(s scope) bool {
-		repeated := seen[s.key()]
-		seen[s.key()] = true
+		key := fmt.Sprint(s.from, s.until, s.each, s.streams)
+		repeated := seen[key]
+		seen[key] = true
 		return repeated
 	})
 }
 
 func (j *judge) allStreams() []int {
-	streams := make([]int, len(j.h.Streams))
+	streams := make([]int, len(j.header.Streams))
 	for i := range streams {
 		streams[i] = i
 	}
@@ -50,12 +43,12 @@ func (j *judge) scopesOf(e record.Expectation) []scope {
 
 // scopesFrom is scopesOf with another start for the scope of a fault.
 func (j *judge) scopesFrom(e record.Expectation, start func(Impact) time.Duration) []scope {
-	span, isPhase := j.h.Phase(e.During)
-	named, areStreams := j.h.StreamIndexes(e.Traffic)
+	span, isPhase := j.header.Phase(e.During)
+	named, areStreams := j.header.StreamIndexes(e.Traffic)
 	if !isPhase || !areStreams {
 		return nil
 	}
-	s := scope{from: span.From, until: span.Until, streams: named, each: e.Each, of: e}
+	s := scope{from: span.From, until: span.Until, streams: named, each: e.Each, expectation: e}
 	if len(named) == 0 {
 		s.streams = j.allStreams()
 	}
@@ -65,14 +58,14 @@ func (j *judge) scopesFrom(e record.Expectation, start func(Impact) time.Duratio
 	var scopes []scope
 	all := j.impactsOn(named)
 	for i, impact := range all {
-		if f := impact.Fault; f.Name != e.Fault && f.Kind != e.Fault {
+		if !isAbout(e, impact.Fault) {
 			continue
 		}
-		s.from, s.until = start(impact), j.h.Duration
+		s.from, s.until = start(impact), j.header.Duration
 		for _, later := range all[i+1:] {
 			if later.Fault.At > impact.Fault.At && later.Fault.Until >= s.from {
 				// The next fault reaches back to the requests that are in flight.
-				s.until = later.Fault.At - j.h.Interval
+				s.until = later.Fault.At - j.header.Interval
 				break
 			}
 		}

@@ -1,5 +1,3 @@
-// Package verdict judges a record: whether each run proves anything, and
-// whether it met its expectations. It is a pure function of the record.
 package verdict
 
 import (
@@ -58,10 +56,10 @@ type Run struct {
 	Redo bool
 	// Checks are the variant's expectations in order, then those implied.
 	Checks  []Check
-	Impacts []Impact // of each fault, in the order they began
+	Impacts []Impact // expectation each fault, in the order they began
 
-	// final says that some reason is not the generator's, so that the run must stand.
-	final bool
+	// mustStand says that some reason is not the generator's, so the run may not be made again.
+	mustStand bool
 	// harm names the expected harm that it showed, if Harmed.
 	harm string
 	// causes are the leading causes that its reasons end with.
@@ -73,16 +71,17 @@ func Judge(rec *record.Record) Result {
 	result := Result{Verdict: NotJudged, Runs: make([]Run, len(rec.Runs))}
 	parallel.For(len(rec.Runs), func(i int) { result.Runs[i] = JudgeRun(&rec.Header, &rec.Runs[i]) })
 	for _, run := range result.Runs {
-		result.lower(run.Verdict)
+		result.downgrade(run.Verdict)
 	}
-	if planned := len(rec.Variants) * max(rec.Repeats, 1); len(rec.Runs) < planned {
-		result.Reasons = append(result.Reasons, fmt.Sprintf("only %d of %d runs were made", len(rec.Runs), planned))
-		if len(rec.Runs) == 0 || !endsTheRest(rec.Runs[len(rec.Runs)-1].End) {
-			result.lower(Interrupted)
+	made, planned := len(rec.Runs), len(rec.Variants)*max(rec.Repeats, 1)
+	if made < planned {
+		result.Reasons = append(result.Reasons, fmt.Sprintf("only %d of %d runs were made", made, planned))
+		if made == 0 || !stopsLaterRuns(rec.Runs[made-1].End) {
+			result.downgrade(Interrupted)
 		}
 	} else if planned == 0 {
 		result.Reasons = append(result.Reasons, "the record holds no run")
-		result.lower(Invalid)
+		result.downgrade(Invalid)
 	}
 	if rec.Shard.Count > 1 {
 		result.Notes = append(result.Notes, fmt.Sprintf("This is shard %d of %d, judged only on whether it is valid. "+
@@ -107,28 +106,30 @@ func Deciding(repeats []Run) (index, agreeing int) {
 	return index, agreeing
 }
 
-// endsTheRest reports whether a run's end explains why no other followed.
-func endsTheRest(end record.End) bool { return end.Ending == record.Aborted || len(end.Problems) > 0 }
+// stopsLaterRuns reports whether a run's end explains why no other followed.
+func stopsLaterRuns(end record.End) bool {
+	return end.Ending == record.Aborted || len(end.Problems) > 0
+}
 
-func (r *Result) lower(v Verdict) {
+func (r *Result) downgrade(v Verdict) {
 	if v.Worse(r.Verdict) {
 		r.Verdict = v
 	}
 }
 
-// lower gives a reason that does not lie with the generator.
-func (r *Run) lower(v Verdict, reason string) {
-	r.final = true
+// downgrade makes the verdict at least as bad as v, for a reason that does not lie with the generator.
+func (r *Run) downgrade(v Verdict, reason string) {
+	r.mustStand = true
 	r.addReason(v, reason)
 }
 
-// lowerForGenerator makes the run invalid because the generator fell behind.
-func (r *Run) lowerForGenerator(reason string) {
+// downgradeForGenerator makes the run invalid because the generator fell behind.
+func (r *Run) downgradeForGenerator(reason string) {
 	r.Overloaded = true
 	r.addReason(Invalid, reason+"; lower the rate, or use more cores or shards")
 }
 
-// addReason puts the reasons for the verdict that stands first.
+// addReason keeps a reason for the worst verdict at the front, since some outputs show only the first.
 func (r *Run) addReason(v Verdict, reason string) {
 	if v.Worse(r.Verdict) {
 		r.Verdict, r.Reasons = v, slices.Insert(r.Reasons, 0, reason)
@@ -139,7 +140,7 @@ func (r *Run) addReason(v Verdict, reason string) {
 
 // A judge holds one run, and what is worked out once for all its expectations.
 type judge struct {
-	h       *record.Header
+	header  *record.Header
 	run     *record.Run
 	variant record.Variant
 
@@ -149,7 +150,7 @@ type judge struct {
 }
 
 func newJudge(h *record.Header, run *record.Run) *judge {
-	j := &judge{h: h, run: run, impacts: map[string][]Impact{}, counters: map[record.Metric]*counter{}}
+	j := &judge{header: h, run: run, impacts: map[string][]Impact{}, counters: map[record.Metric]*counter{}}
 	j.variant, _ = h.Variant(run.Variant)
 	j.allowances = j.collectAllowances()
 	return j
@@ -159,7 +160,7 @@ func newJudge(h *record.Header, run *record.Run) *judge {
 func (j *judge) impactsOn(streams []int) []Impact {
 	key := fmt.Sprint(streams)
 	if _, ok := j.impacts[key]; !ok {
-		j.impacts[key] = impacts(j.h, j.run, streams)
+		j.impacts[key] = impacts(j.header, j.run, streams)
 	}
 	return j.impacts[key]
 }
@@ -179,7 +180,7 @@ func JudgeRun(h *record.Header, run *record.Run) Run {
 		r.judgeAnswers(j, whole)
 		r.judgeExpectations(j)
 	}
-	r.Redo = r.Overloaded && !r.final && !j.showsHarm()
+	r.Redo = r.Overloaded && !r.mustStand && !j.lostRequests()
 	if r.Verdict == Pass {
 		r.harm = expectedHarm(h, run, r.Checks)
 		r.Harmed = r.harm != ""
@@ -191,7 +192,7 @@ func JudgeRun(h *record.Header, run *record.Run) Run {
 // finished reports whether the run went its whole length. One that was stopped
 // is not blamed for the data that it lacks.
 func (j *judge) finished() bool {
-	return j.run.Ending == record.Finished && j.run.Length() >= j.h.Duration
+	return j.run.Ending == record.Finished && j.run.Length() >= j.header.Duration
 }
 
 // judgeAnswers applies the rules that hold whatever is expected.
@@ -199,14 +200,14 @@ func (r *Run) judgeAnswers(j *judge, whole *record.Window) {
 	sent := whole.Ended() - whole.Count(record.Unsent)
 	switch {
 	case whole.Count(record.Offered) == 0 && j.finished():
-		r.lower(Invalid, "no request was scheduled")
+		r.downgrade(Invalid, "no request was scheduled")
 	case sent > 0 && whole.Count(record.OK, record.NotFound, record.Degraded, record.Wrong) == 0:
 		cause := leadingCause(whole)
-		r.lower(Fail, "nothing was answered: "+unanswered(whole)+cause.clause())
+		r.downgrade(Fail, "nothing was answered: "+unanswered(whole)+cause.clause())
 		r.causes = append(r.causes, cause)
 	}
 	for _, reason := range j.missingKeys() {
-		r.lower(Invalid, reason)
+		r.downgrade(Invalid, reason)
 	}
 }
 
@@ -216,18 +217,19 @@ func (r *Run) judgeExpectations(j *judge) {
 	}
 	r.Checks = append(r.Checks, j.impliedChecks(r.Checks)...)
 	for i, c := range r.Checks {
+		r.Checks[i].Passed = c.Status == Met
 		switch {
-		case CapExplains(j.h, j.run, c), capCausedHarm(j.h, j.run, c):
-			r.lower(Invalid, c.String()+CapAdvice)
+		case CapExplains(j.header, j.run, c), capCausedHarm(j.header, j.run, c):
+			r.downgrade(Invalid, c.String()+CapAdvice)
 		case c.Status == Missed:
-			r.lower(Fail, c.String())
+			r.downgrade(Fail, c.String())
 			r.causes = append(r.causes, c.cause)
 			continue
-		case c.generator != "":
+		case c.generatorBlame != "":
 			r.Overloaded = true
 			r.addReason(Invalid, c.String())
 		case c.Status == NoData && j.finished() && !c.Implied:
-			r.lower(Invalid, c.String())
+			r.downgrade(Invalid, c.String())
 		default:
 			continue
 		}
@@ -237,6 +239,6 @@ func (r *Run) judgeExpectations(j *judge) {
 		return
 	}
 	if shortfall := j.shortfallInScopes(); shortfall != "" {
-		r.lowerForGenerator(shortfall)
+		r.downgradeForGenerator(shortfall)
 	}
 }

@@ -37,8 +37,8 @@ func estimateAsRecorded(w *record.Window, m record.Metric, share, total bool) es
 	return e
 }
 
-// A reading is a bound held against one window.
-type reading struct {
+// An evaluation is a bound held against one window.
+type evaluation struct {
 	estimate
 	status Status
 	// value is the end of the estimate that decides the status.
@@ -51,13 +51,13 @@ type reading struct {
 	allFailed bool // there is no latency, because every request failed
 }
 
-// read holds a bound against a window, and gives the limit that fares worst.
+// evaluate holds a bound against a window, and gives the limit that fares worst.
 // measure estimates the metric, as a share of the requests or in its own unit.
-func read(w *record.Window, b record.Bound, measure func(share bool) estimate) reading {
-	var worst reading
+func evaluate(w *record.Window, b record.Bound, measure func(share bool) estimate) evaluation {
+	var worst evaluation
 	for i, l := range b.Limits() {
 		share := l.Unit == record.Share && b.Metric.IsCount()
-		r := reading{estimate: measure(share), status: NoData, unit: b.Metric.Unit(), limit: l.Value}
+		r := evaluation{estimate: measure(share), status: NoData, unit: b.Metric.Unit(), limit: l.Value}
 		if share {
 			r.unit = record.Share
 		}
@@ -68,9 +68,10 @@ func read(w *record.Window, b record.Bound, measure func(share bool) estimate) r
 			}
 			return r
 		}
-		r.compare(l == b.Below)
+		isCeiling := l == b.Below
+		r.compare(isCeiling)
 		if b.Metric.IsLatency() && restsOnTimeout(w, b.Metric, l.Value) {
-			r.takeAsTimeout(l == b.Below)
+			r.takeAsTimeout(isCeiling)
 		}
 		if i == 0 || r.worseThan(worst) {
 			worst = r
@@ -81,7 +82,7 @@ func read(w *record.Window, b record.Bound, measure func(share bool) estimate) r
 
 // compare meets the limit only if the whole estimate does, and misses it only
 // if none of the estimate meets it.
-func (r *reading) compare(isCeiling bool) {
+func (r *evaluation) compare(isCeiling bool) {
 	best, worst, sign := r.most, r.least, 1.0
 	if isCeiling {
 		best, worst, sign = r.least, r.most, -1
@@ -98,7 +99,7 @@ func (r *reading) compare(isCeiling bool) {
 	r.margin = margin(r.value)
 }
 
-func (r reading) worseThan(other reading) bool {
+func (r evaluation) worseThan(other evaluation) bool {
 	if r.status == other.status {
 		return r.margin < other.margin
 	}
@@ -119,12 +120,12 @@ func restsOnTimeout(w *record.Window, m record.Metric, limit float64) bool {
 	// A mean counts the time that clients waited. With more than a few timeouts, a
 	// shorter timeout would be a way to meet the limit. And it can never reach a limit
 	// at or over the timeout; 0.999 allows for the width of the timeout's bucket.
-	tooMany := float64(timeouts) > (1-leastAvailability)*float64(latency.Count())
+	tooMany := float64(timeouts) > (1-impliedFloor)*float64(latency.Count())
 	return tooMany || limit >= 0.999*latency.Max().Seconds()
 }
 
 // takeAsTimeout makes the latency slower than any limit.
-func (r *reading) takeAsTimeout(isCeiling bool) {
+func (r *evaluation) takeAsTimeout(isCeiling bool) {
 	status := Met
 	if isCeiling {
 		status = Missed
@@ -135,8 +136,8 @@ func (r *reading) takeAsTimeout(isCeiling bool) {
 	r.timedOut = true
 }
 
-// text is the reading for people.
-func (r reading) text(m record.Metric, total bool) string {
+// text is the value for people.
+func (r evaluation) text(m record.Metric, total bool) string {
 	switch {
 	case r.allFailed:
 		return "every request failed"
@@ -158,7 +159,8 @@ func (r reading) text(m record.Metric, total bool) string {
 	return "between " + least + " and " + most + unit + " (readings are missing)"
 }
 
-func (r reading) number(value float64, total bool) string {
+// number writes a value in the limit's unit, or nothing if it is unbounded.
+func (r evaluation) number(value float64, total bool) string {
 	switch {
 	case math.IsInf(value, 1):
 		return ""
