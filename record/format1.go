@@ -1,8 +1,8 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,10 +13,7 @@ import (
 // checkFormat1 stands in for the checksum that format 1 lacks. It finds the
 // damage that leaves an interval readable but at odds with itself.
 func checkFormat1(in *Interval) error {
-	if err := checkNames(in.Counts, ServerCounts); err != nil {
-		return err
-	}
-	if err := checkNames(in.Gauges, Gauges); err != nil {
+	if err := cmp.Or(checkNames(in.Counts, ServerCounts), checkNames(in.Gauges, Gauges)); err != nil {
 		return err
 	}
 	for _, s := range in.Streams {
@@ -25,17 +22,19 @@ func checkFormat1(in *Interval) error {
 		}
 		timed := s.Counts[OK] + s.Counts[NotFound] + s.Counts[Degraded] + s.Counts[Wrong] + s.Counts[TimedOut]
 		if s.Latency.Count() != timed {
-			return fmt.Errorf("the interval at %v has %d latencies for %d answers and timeouts", in.From, s.Latency.Count(), timed)
+			return fmt.Errorf("the interval at %v has %d latencies for %d answers and timeouts",
+				in.From, s.Latency.Count(), timed)
 		}
 		if s.Staleness.Count() != s.Counts[Stale] {
-			return fmt.Errorf("the interval at %v has %d ages for %d stale answers", in.From, s.Staleness.Count(), s.Counts[Stale])
+			return fmt.Errorf("the interval at %v has %d ages for %d stale answers",
+				in.From, s.Staleness.Count(), s.Counts[Stale])
 		}
 	}
 	return nil
 }
 
 func checkNames[V int64 | float64](values map[Metric]V, known []Metric) error {
-	for name := range maps.Keys(values) {
+	for name := range values {
 		if !slices.Contains(known, name) {
 			return fmt.Errorf("%q is not a metric", name)
 		}
@@ -66,7 +65,7 @@ func (h *Header) omitFromFormat1() {
 	}
 }
 
-// omitFromYAML takes the part of a scenario that stands at path.
+// omitFromYAML removes those values from text, which is the part of a scenario at path.
 func omitFromYAML(text string, path ...string) (_ *settings.Tree, changed bool) {
 	tree, err := settings.Parse("", []byte(text))
 	if err != nil {

@@ -21,14 +21,15 @@ type HdrEncoder struct {
 // Encode returns h in base64.
 func (e *HdrEncoder) Encode(h Histogram) string {
 	const plainCookie, compressedCookie = 0x1c849313, 0x1c849314
-	// Zigzag varints: a count, or minus the length of a stretch of empty buckets.
+	// Zigzag varints: a count, or minus the length of a run of empty buckets.
 	e.counts = e.counts[:0]
 	next := 0
 	for index, count := range h.buckets {
 		if index > next {
 			e.counts = binary.AppendVarint(e.counts, int64(next-index))
 		}
-		e.counts, next = binary.AppendVarint(e.counts, count), index+1
+		e.counts = binary.AppendVarint(e.counts, count)
+		next = index + 1
 	}
 	var header []byte
 	for _, field := range []uint32{plainCookie, uint32(len(e.counts)), 0, digits} {
@@ -47,6 +48,7 @@ func (e *HdrEncoder) Encode(h Histogram) string {
 	_, _ = e.zlib.Write(append(header, e.counts...))
 	_ = e.zlib.Close()
 
-	frame := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, compressedCookie), uint32(e.compressed.Len()))
+	frame := binary.BigEndian.AppendUint32(nil, compressedCookie)
+	frame = binary.BigEndian.AppendUint32(frame, uint32(e.compressed.Len()))
 	return base64.StdEncoding.EncodeToString(append(frame, e.compressed.Bytes()...))
 }

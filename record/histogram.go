@@ -19,6 +19,10 @@ const Longest = time.Hour
 
 // Every histogram has HdrHistogram's buckets at three significant digits, the
 // narrowest 512 ns wide. Stored records depend on it.
+//
+// A value is first counted in units of 2^unitBits ns. The first 2×2^halfBits units have a bucket
+// each. From there on, each doubling of the value (an octave) has 2^halfBits buckets, twice as
+// wide as the last octave's. So no bucket up there is wider than 1/1024 of its value.
 const (
 	digits   = 3
 	unitBits = 9
@@ -62,7 +66,7 @@ func HistogramOf(samples map[time.Duration]int64) Histogram {
 	return Freeze(live)
 }
 
-// A packer takes buckets in rising order.
+// A packer builds a Histogram from buckets in rising order.
 type packer struct {
 	Histogram
 	previous int
@@ -75,10 +79,11 @@ func (p *packer) add(index int, count int64) {
 	}
 }
 
-// A cursor stands on a bucket of a packed histogram.
+// A cursor is a position in a packed histogram.
 type cursor struct {
-	offset, index int // of the next bucket's bytes; of this bucket
-	count         int64
+	offset int // of the next bucket's bytes
+	index  int // of this bucket
+	count  int64
 }
 
 func (c cursor) next(packed []byte) cursor {
@@ -87,10 +92,11 @@ func (c cursor) next(packed []byte) cursor {
 	return cursor{c.offset + a + b, c.index + int(step), int64(count)}
 }
 
+// buckets yields the index and count of each bucket that is not empty.
 func (h Histogram) buckets(yield func(index int, count int64) bool) {
 	for at := (cursor{}); at.offset < len(h.packed); {
 		if step, count := h.packed[at.offset], h.packed[at.offset+1]; step|count < 0x80 {
-			at = cursor{at.offset + 2, at.index + int(step), int64(count)} // as most are
+			at = cursor{at.offset + 2, at.index + int(step), int64(count)} // two varints of one byte, as most are
 		} else {
 			at = at.next(h.packed)
 		}
@@ -100,6 +106,7 @@ func (h Histogram) buckets(yield func(index int, count int64) bool) {
 	}
 }
 
+// bucketOf gives the index of the bucket that holds a value in nanoseconds.
 func bucketOf(value int64) int {
 	steps := int(value >> unitBits)
 	octave := max(bits.Len(uint(steps))-halfBits-1, 0)
@@ -172,7 +179,7 @@ func (h Histogram) CountOver(limit time.Duration) int64 {
 func (h Histogram) IsZero() bool { return h.count == 0 }
 
 // Percentile takes 0 to 100 and gives 0 when there are no samples. It rounds
-// the rank up, as Java's HdrHistogram does, so that it never flatters.
+// the rank up, as Java's HdrHistogram does, so that it never understates a latency.
 func (h Histogram) Percentile(p float64) time.Duration { return h.Percentiles(p)[0] }
 
 // Percentiles finds several in one pass. They must be in rising order.
@@ -195,7 +202,7 @@ func (h Histogram) Percentiles(ps ...float64) []time.Duration {
 
 // Rank is the place of a percentile's sample, counting from 1 for the shortest.
 func (h Histogram) Rank(p float64) int64 {
-	// The allowance keeps 99.9% of 10,000 at rank 9,990.
+	// The last factor absorbs rounding error, which would put 99.9% of 10,000 at rank 9,991.
 	return max(int64(math.Ceil(p/100*float64(h.count)*(1-1e-14))), 1)
 }
 
@@ -236,7 +243,9 @@ func (h *Histogram) UnmarshalText(text []byte) error {
 	for len(packed) > 0 {
 		step, a := binary.Uvarint(packed)
 		count, b := binary.Uvarint(packed[max(a, 0):])
-		if a <= 0 || b <= 0 || step >= buckets-index || count == 0 || count > 1<<48 || step == 0 && h.count > 0 {
+		badIndex := step >= buckets-index || step == 0 && h.count > 0
+		badCount := count == 0 || count > 1<<48
+		if a <= 0 || b <= 0 || badIndex || badCount {
 			return errors.New("damaged histogram")
 		}
 		packed, index = packed[a+b:], index+step

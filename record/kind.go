@@ -75,7 +75,9 @@ func (m Metric) Unit() Unit {
 
 // Metrics lists every metric, with the usual percentiles standing for all.
 func Metrics() []Metric {
-	derived := []Metric{"p50", "p90", "p99", "p99.9", Max, Mean, StaleMax, Availability, LocalHitRatio, RedisHitRatio, DBWanted}
+	derived := []Metric{
+		"p50", "p90", "p99", "p99.9", Max, Mean, StaleMax, Availability, LocalHitRatio, RedisHitRatio, DBWanted,
+	}
 	return slices.Concat(derived, StreamCounts, ServerCounts, Gauges, FaultMetrics)
 }
 

@@ -93,7 +93,7 @@ func (s *sequence) interval(i *Interval) error {
 		return fmt.Errorf("the interval at %v has no length", i.From)
 	case len(i.Streams) != len(s.header.Streams):
 		return fmt.Errorf("the interval at %v has %d streams, not %d", i.From, len(i.Streams), len(s.header.Streams))
-	case negative(i.Counts) || slices.ContainsFunc(i.Streams, func(s Stream) bool { return negative(s.Counts) }):
+	case hasNegative(i.Counts), slices.ContainsFunc(i.Streams, func(s Stream) bool { return hasNegative(s.Counts) }):
 		return fmt.Errorf("the interval at %v has a negative count", i.From)
 	}
 	for metric, gap := range i.Gaps {
@@ -105,7 +105,7 @@ func (s *sequence) interval(i *Interval) error {
 	return nil
 }
 
-func negative(counts map[Metric]int64) bool {
+func hasNegative(counts map[Metric]int64) bool {
 	for _, n := range counts {
 		if n < 0 {
 			return true

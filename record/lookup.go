@@ -27,7 +27,7 @@ func (h *Header) Phase(name string) (Phase, bool) {
 	return h.Phases[i], true
 }
 
-// StreamIndexes gives the places of the named streams, each once, for
+// StreamIndexes gives the indexes of the named streams, each once, for
 // NewWindow. It reports false if a name is not a stream's.
 func (h *Header) StreamIndexes(names []string) ([]int, bool) {
 	var indexes []int
@@ -63,7 +63,7 @@ func (r *Run) Between(from, until time.Duration) []Interval {
 	return r.Intervals[first:end]
 }
 
-// Places gives where Between's intervals begin and end.
+// Places gives the indexes of Between's intervals: they are Intervals[first:end].
 func (r *Run) Places(from, until time.Duration) (first, end int) {
 	first = sort.Search(len(r.Intervals), func(i int) bool { return r.Intervals[i].Until() > from })
 	end = sort.Search(len(r.Intervals), func(i int) bool { return r.Intervals[i].From >= until })

@@ -11,9 +11,6 @@ import (
 	"github.com/cachedrill/cachedrill/internal/parallel"
 )
 
-// widestSkew is how far apart shards may start, unless an interval is shorter.
-const widestSkew = 500 * time.Millisecond
-
 // A shard is one record being merged, and its part of the current run.
 type shard struct {
 	*reader
@@ -21,7 +18,6 @@ type shard struct {
 	run     *Run      // without intervals; nil if the shard never began it
 	current *Interval // nil once the run has no more
 	length  time.Duration
-	err     error
 }
 
 // Merge adds up the shards of one run into a new record in out, an interval at
@@ -70,23 +66,8 @@ func mergeRun(w *Writer, shards []*shard) error {
 	if err := w.Start(begun[0].run.Start); err != nil {
 		return err
 	}
-	for going := slices.Clone(begun); ; {
-		parallel.For(len(going), func(i int) { going[i].advance() })
-		for _, s := range going {
-			if s.err != nil {
-				return s.err
-			}
-		}
-		if going = slices.DeleteFunc(going, func(s *shard) bool { return s.current == nil }); len(going) == 0 {
-			break
-		}
-		sum, err := mergeInterval(going)
-		if err == nil {
-			err = w.Interval(sum)
-		}
-		if err != nil {
-			return err
-		}
+	if err := mergeIntervals(w, slices.Clone(begun)); err != nil {
+		return err
 	}
 	if begun[0].index() == 0 {
 		begun[0].run.endFaultsInForce(begun[0].length)
@@ -99,6 +80,26 @@ func mergeRun(w *Writer, shards []*shard) error {
 	return w.End(mergedEnd(shards, begun))
 }
 
+// mergeIntervals writes the sum of the shards' intervals until the last shard has no more.
+func mergeIntervals(w *Writer, active []*shard) error {
+	for {
+		errs := make([]error, len(active))
+		parallel.For(len(active), func(i int) { errs[i] = active[i].advance() })
+		active = slices.DeleteFunc(active, func(s *shard) bool { return s.current == nil })
+		if err := cmp.Or(errs...); err != nil || len(active) == 0 {
+			return err
+		}
+		sum, err := mergeInterval(active)
+		if err != nil {
+			return err
+		}
+		if err := w.Interval(sum); err != nil {
+			return err
+		}
+	}
+}
+
+// beginRun reads the start of each shard's next run, and returns the shards that have one.
 func beginRun(shards []*shard) (begun []*shard, err error) {
 	for _, s := range shards {
 		s.run, s.length = nil, 0
@@ -108,7 +109,8 @@ func beginRun(shards []*shard) (begun []*shard, err error) {
 		} else if err != nil {
 			return nil, err
 		}
-		s.run, begun = &Run{Start: *l.Start}, append(begun, s)
+		s.run = &Run{Start: *l.Start}
+		begun = append(begun, s)
 		if a, b := begun[0].run.Start, s.run.Start; a.Variant != b.Variant || a.Repeat != b.Repeat {
 			return nil, fmt.Errorf("%s ran variant %q, repeat %d, when %s ran variant %q, repeat %d",
 				s.dir, b.Variant, b.Repeat, begun[0].dir, a.Variant, a.Repeat)
@@ -121,23 +123,25 @@ func beginRun(shards []*shard) (begun []*shard, err error) {
 }
 
 // advance reads to the run's next interval, or to its end.
-func (s *shard) advance() {
-	for s.current = nil; s.current == nil && s.open; {
+func (s *shard) advance() error {
+	s.current = nil
+	for s.current == nil && s.open {
 		l, err := s.next()
 		switch {
 		case errors.Is(err, io.EOF):
-			return
+			return nil
 		case err != nil:
-			s.err = err
-			return
+			return err
 		case l.Interval != nil:
 			s.current, s.length = l.Interval, l.Interval.Until()
 		default:
 			s.run.add(l)
 		}
 	}
+	return nil
 }
 
+// mergeInterval adds up the shards' current intervals.
 func mergeInterval(shards []*shard) (Interval, error) {
 	first := shards[0].current
 	sum := Interval{From: first.From, Streams: make([]Stream, len(first.Streams))}
@@ -147,19 +151,17 @@ func mergeInterval(shards []*shard) (Interval, error) {
 	parts := make([]Interval, len(shards))
 	for i, s := range shards {
 		if s.current.From != sum.From {
-			return sum, fmt.Errorf("%s has an interval at %v where %s has one at %v", s.dir, s.current.From, shards[0].dir, sum.From)
+			return sum, fmt.Errorf("%s has an interval at %v where %s has one at %v",
+				s.dir, s.current.From, shards[0].dir, sum.From)
 		}
 		parts[i], sum.Length = *s.current, max(sum.Length, s.current.Length)
 	}
 	parallel.For(len(sum.Streams), func(i int) {
-		w, counts := NewWindow(parts, i), map[Metric]int64{}
-		for s := range w.eachStream() {
-			for m, n := range s.Counts {
-				counts[m] += n
-			}
+		w := NewWindow(parts, i).Summed()
+		sum.Streams[i] = Stream{
+			Counts: w.counts, Statuses: w.Statuses(), Causes: w.Causes(),
+			Latency: w.Latency(), Lag: w.Lag(), Staleness: w.Staleness(),
 		}
-		sum.Streams[i] = Stream{Counts: counts, Latency: w.Latency(), Lag: w.Lag(), Staleness: w.Staleness()}
-		sum.Streams[i].Statuses, sum.Streams[i].Causes = w.Statuses(), w.Causes()
 	})
 	return sum, nil
 }

@@ -1,6 +1,3 @@
-// Package record is the raw result of a run: what was planned, and each
-// interval's counts and histograms. Verdicts, plots and comparisons are
-// functions of it alone.
 package record
 
 import "time"
@@ -65,7 +62,7 @@ type Environment struct {
 	Scale float64 `json:"scale"`
 	// Service is "reference", or the user's own URL without credentials.
 	Service string `json:"service"`
-	// Sources says where the figures came from, by "hit_ratio" and "db_queries".
+	// Sources says where the figures came from, by metric. Format 1 has only "hit_ratio" and "db_queries".
 	Sources  map[string]string `json:"sources,omitempty"`
 	Versions map[string]string `json:"versions,omitempty"`
 	OS       string            `json:"os"`
@@ -73,7 +70,7 @@ type Environment struct {
 	Cores    int               `json:"cores"`
 }
 
-// A Phase is a named stretch of the run. It starts and ends on intervals.
+// A Phase is a named part of the run. It starts and ends on intervals.
 type Phase struct {
 	Name  string        `json:"name"`
 	From  time.Duration `json:"from_ns"`
@@ -144,7 +141,7 @@ type Ending string
 
 // The endings.
 const (
-	Lost        Ending = ""            // the record stops with no end: the harness was killed
+	Lost        Ending = ""            // the record stops with no end: cachedrill was killed
 	Finished    Ending = "finished"    // it ran its whole duration, or broke and says why in Problems
 	Interrupted Ending = "interrupted" // by a signal
 	Aborted     Ending = "aborted"     // by the scenario's abort rule, which fails it

@@ -11,6 +11,9 @@ import (
 	"time"
 )
 
+// maxSkew is how far apart shards may start, unless an interval is shorter.
+const maxSkew = 500 * time.Millisecond
+
 // checkShards refuses records that are not different shards of one run.
 func checkShards(shards []*shard) error {
 	seen := map[int]string{}
@@ -18,7 +21,8 @@ func checkShards(shards []*shard) error {
 		mine, first := identity(&s.header), identity(&shards[0].header)
 		for i, fact := range mine {
 			if fact != first[i] {
-				return fmt.Errorf("%s is not a shard of the same run as %s: it has %s, not %s", s.dir, shards[0].dir, fact, first[i])
+				return fmt.Errorf("%s is not a shard of the same run as %s: it has %s, not %s",
+					s.dir, shards[0].dir, fact, first[i])
 			}
 		}
 		if s.index() < 0 || s.index() >= max(s.header.Shard.Count, 1) {
@@ -41,17 +45,19 @@ func identity(h *Header) []string {
 	}
 	return []string{
 		fmt.Sprintf("scenario %q", h.Scenario), fmt.Sprint(h.Shard.Count, " shards"), fmt.Sprint("seed ", h.Seed),
-		fmt.Sprint("scale ", h.Environment.Scale), fmt.Sprint("duration ", h.Duration), fmt.Sprint("interval ", h.Interval),
-		fmt.Sprint("timeout ", h.Timeout), fmt.Sprint(h.Repeats, " repeats"), fmt.Sprintf("streams %q", h.Streams),
-		fmt.Sprintf("variants %q", variants), fmt.Sprint("format ", h.Format), fmt.Sprint("key files and traces ", h.Inputs),
+		fmt.Sprint("scale ", h.Environment.Scale), fmt.Sprint("duration ", h.Duration),
+		fmt.Sprint("interval ", h.Interval), fmt.Sprint("timeout ", h.Timeout), fmt.Sprint(h.Repeats, " repeats"),
+		fmt.Sprintf("streams %q", h.Streams), fmt.Sprintf("variants %q", variants),
+		fmt.Sprint("format ", h.Format), fmt.Sprint("key files and traces ", h.Inputs),
 		fmt.Sprintf("scenario hash %q", h.Hash),
 	}
 }
 
 func mergedHeader(shards []*shard) Header {
 	h := shards[0].header
-	h.Notes = append(gather(shards, func(s *shard) []string { return s.header.Notes }),
-		fmt.Sprintf("Merged from %d of %d shards. Server figures, CPU and faults are shard 0's.", len(shards), max(h.Shard.Count, 1)))
+	h.Notes = append(gatherRemarks(shards, func(s *shard) []string { return s.header.Notes }),
+		fmt.Sprintf("Merged from %d of %d shards. Server figures, CPU and faults are shard 0's.",
+			len(shards), max(h.Shard.Count, 1)))
 	h.Shard = Shard{Count: 1}
 	// A shard that came from a log has no such file, and Source must do.
 	runnable, _ := os.ReadFile(filepath.Join(shards[0].dir, ScenarioFile))
@@ -61,18 +67,17 @@ func mergedHeader(shards []*shard) Header {
 
 // mergedEnd says how the run ended, given all shards and those that began it.
 func mergedEnd(shards, begun []*shard) End {
+	problems := gatherRemarks(begun, func(s *shard) []string { return s.run.Problems })
 	end := End{
-		Ending:   Finished,
-		Notes:    gather(begun, func(s *shard) []string { return s.run.Notes }),
-		Problems: slices.Concat(missing(shards), skew(begun), gather(begun, func(s *shard) []string { return s.run.Problems })),
+		Ending:       Finished,
+		Notes:        gatherRemarks(begun, func(s *shard) []string { return s.run.Notes }),
+		Problems:     slices.Concat(missingShardProblems(shards), skewProblems(begun), problems),
+		NotFoundURLs: map[string]string{},
+		Redone:       begun[0].run.Redone,
+		Unknown:      begun[0].run.Unknown,
 	}
-	end.Redone, end.Unknown = begun[0].run.Redone, begun[0].run.Unknown
 	for _, s := range begun {
-		if end.NotFoundURLs == nil {
-			end.NotFoundURLs = s.run.NotFoundURLs
-		} else {
-			maps.Copy(end.NotFoundURLs, s.run.NotFoundURLs)
-		}
+		maps.Copy(end.NotFoundURLs, s.run.NotFoundURLs)
 	}
 	interrupted := 0
 	for _, s := range shards {
@@ -82,7 +87,8 @@ func mergedEnd(shards, begun []*shard) End {
 		case s.run.Ending == Aborted:
 			end.Ending = Aborted
 		case s.run.Ending != Finished || s.length < s.header.Duration:
-			end.Problems = append(end.Problems, fmt.Sprintf("shard %d was cut short after %v of %v", s.index(), s.length, s.header.Duration))
+			end.Problems = append(end.Problems,
+				fmt.Sprintf("shard %d was cut short after %v of %v", s.index(), s.length, s.header.Duration))
 			if s.run.Ending == Interrupted {
 				interrupted++
 			}
@@ -94,8 +100,8 @@ func mergedEnd(shards, begun []*shard) End {
 	return end
 }
 
-// missing takes the shards in order.
-func missing(shards []*shard) []string {
+// missingShardProblems names the shards that were not merged, if any. It takes the others in order.
+func missingShardProblems(shards []*shard) []string {
 	const mostNamed = 20
 	count, next := shards[0].header.Shard.Count, 0
 	var absent []int
@@ -116,19 +122,21 @@ func missing(shards []*shard) []string {
 	return []string{problem}
 }
 
-func skew(begun []*shard) []string {
+// skewProblems reports shards that started too far apart for their intervals to be added.
+func skewProblems(begun []*shard) []string {
 	byStart := func(a, b *shard) int { return a.run.At.Compare(b.run.At) }
 	first, last := slices.MinFunc(begun, byStart), slices.MaxFunc(begun, byStart)
-	apart, allowed := last.run.At.Sub(first.run.At), min(widestSkew, first.header.Interval)
+	apart, allowed := last.run.At.Sub(first.run.At), min(maxSkew, first.header.Interval)
 	if apart <= allowed {
 		return nil
 	}
-	return []string{fmt.Sprintf("shard %d started %v after shard %d, and at most %v is allowed; give all shards the same --start-at",
+	return []string{fmt.Sprintf(
+		"shard %d started %v after shard %d, and at most %v is allowed; give all shards the same --start-at",
 		last.index(), apart.Round(time.Millisecond), first.index(), allowed)}
 }
 
-// gather lists each remark once, naming the shards that made it unless all did.
-func gather(shards []*shard, remarks func(*shard) []string) (all []string) {
+// gatherRemarks lists each remark once, naming the shards that made it unless all did.
+func gatherRemarks(shards []*shard, remarks func(*shard) []string) (all []string) {
 	from := map[string][]int{}
 	for _, s := range shards {
 		for _, text := range remarks(s) {

@@ -18,7 +18,7 @@ type Window struct {
 	counts                  map[Metric]int64 // of the streams; nil until Summed or joined
 }
 
-// NewWindow sums the streams at these places in Header.Streams, or all if none
+// NewWindow sums the streams at these indexes in Header.Streams, or all if none
 // is given. The intervals need not be consecutive: repeats can be pooled.
 func NewWindow(intervals []Interval, streams ...int) *Window {
 	w := &Window{intervals: intervals, streams: streams}
@@ -45,7 +45,7 @@ func Join(parts ...*Window) *Window {
 	for _, p := range parts {
 		intervals, streams = append(intervals, p.intervals), p.streams
 	}
-	return NewWindow(slices.Concat(intervals...), streams...).adopt(parts)
+	return NewWindow(slices.Concat(intervals...), streams...).sumFrom(parts)
 }
 
 // Beside is Join for parts that cover different streams at the same time.
@@ -55,15 +55,18 @@ func Beside(parts ...*Window) *Window {
 	for _, p := range parts {
 		intervals, streams = p.intervals, append(streams, p.streams...)
 	}
-	return NewWindow(intervals, streams...).adopt(parts)
+	return NewWindow(intervals, streams...).sumFrom(parts)
 }
 
-func (w *Window) adopt(parts []*Window) *Window {
+// sumFrom fills in the window's sums from those of parts that together cover it.
+func (w *Window) sumFrom(parts []*Window) *Window {
 	var latency, lag, staleness []Histogram
 	w.counts = map[Metric]int64{}
 	for _, p := range parts {
 		w.addCounts(p.Summed().counts)
-		latency, lag, staleness = append(latency, p.Latency()), append(lag, p.Lag()), append(staleness, p.Staleness())
+		latency = append(latency, p.Latency())
+		lag = append(lag, p.Lag())
+		staleness = append(staleness, p.Staleness())
 	}
 	w.latency, w.lag, w.staleness = new(Sum(latency...)), new(Sum(lag...)), new(Sum(staleness...))
 	return w
@@ -91,7 +94,10 @@ func (w *Window) eachStream() iter.Seq[*Stream] {
 	return func(yield func(*Stream) bool) {
 		for i := range w.intervals {
 			for s := range w.intervals[i].Streams {
-				if (len(w.streams) == 0 || slices.Contains(w.streams, s)) && !yield(&w.intervals[i].Streams[s]) {
+				if len(w.streams) > 0 && !slices.Contains(w.streams, s) {
+					continue
+				}
+				if !yield(&w.intervals[i].Streams[s]) {
 					return
 				}
 			}
@@ -99,17 +105,18 @@ func (w *Window) eachStream() iter.Seq[*Stream] {
 	}
 }
 
-func (w *Window) sum(kept **Histogram, of func(*Stream) Histogram) Histogram {
-	if *kept == nil {
+// sum adds up one of the histograms on first use, and caches it.
+func (w *Window) sum(cached **Histogram, of func(*Stream) Histogram) Histogram {
+	if *cached == nil {
 		var parts []Histogram
 		for s := range w.eachStream() {
 			if h := of(s); !h.IsZero() {
 				parts = append(parts, h)
 			}
 		}
-		*kept = new(Sum(parts...))
+		*cached = new(Sum(parts...))
 	}
-	return **kept
+	return **cached
 }
 
 // Latency holds the answers that came in time, and the timeouts.
@@ -123,6 +130,29 @@ func (w *Window) Lag() Histogram { return w.sum(&w.lag, func(s *Stream) Histogra
 // Staleness is how long each stale answer had been outdated.
 func (w *Window) Staleness() Histogram {
 	return w.sum(&w.staleness, func(s *Stream) Histogram { return s.Staleness })
+}
+
+// Statuses counts the answers that came in time, by HTTP status. It is nil if
+// none was recorded, as on the direct link and in format 1.
+func (w *Window) Statuses() map[string]int64 {
+	return w.sumByName(func(s *Stream) map[string]int64 { return s.Statuses })
+}
+
+// Causes counts the failed requests by why they failed. It is nil if none was recorded.
+func (w *Window) Causes() map[string]int64 {
+	return w.sumByName(func(s *Stream) map[string]int64 { return s.Causes })
+}
+
+func (w *Window) sumByName(of func(*Stream) map[string]int64) (sum map[string]int64) {
+	for s := range w.eachStream() {
+		for name, n := range of(s) {
+			if sum == nil {
+				sum = map[string]int64{}
+			}
+			sum[name] += n
+		}
+	}
+	return sum
 }
 
 // Count is the sum of some counts, taking what was not measured as 0.
@@ -163,11 +193,11 @@ func (w *Window) count(m Metric) (sum int64, measured time.Duration) {
 // the window: their growth is known, though its timing is not. It gives the time
 // for which the sum is exact, and the time for which it is only a lower bound.
 func (w *Window) serverCount(m Metric) (sum int64, exact, partly time.Duration) {
-	var stretch time.Duration // where the consecutive intervals up to this one begin
+	var contiguousFrom time.Duration // where the consecutive intervals up to this one begin
 	for i := range w.intervals {
 		in := &w.intervals[i]
 		if i == 0 || in.From != w.intervals[i-1].Until() {
-			stretch = in.From
+			contiguousFrom = in.From
 		}
 		if n, ok := in.Counts[m]; ok {
 			sum += n
@@ -175,7 +205,7 @@ func (w *Window) serverCount(m Metric) (sum int64, exact, partly time.Duration) 
 			continue
 		}
 		gap, ok := in.Gaps[m]
-		if !ok || gap.From < stretch {
+		if !ok || gap.From < contiguousFrom {
 			continue
 		}
 		sum += gap.Growth
@@ -201,7 +231,7 @@ func (w *Window) Value(m Metric) (float64, bool) {
 	case ServerRatio:
 		return w.hitRatio(m)
 	case Latency:
-		return w.time(m)
+		return w.duration(m)
 	case Gauge:
 		return w.gauge(m)
 	}
@@ -236,7 +266,7 @@ func (w *Window) hitRatio(m Metric) (float64, bool) {
 	return divide(float64(hit), float64(hit+missed+w.Count(others...)))
 }
 
-func (w *Window) time(m Metric) (float64, bool) {
+func (w *Window) duration(m Metric) (float64, bool) {
 	if m == StaleMax {
 		return w.Staleness().Max().Seconds(), w.Count(OK) > 0
 	}
@@ -252,7 +282,9 @@ func (w *Window) gauge(m Metric) (float64, bool) {
 	for i := range w.intervals {
 		if v, ok := w.intervals[i].Gauges[m]; ok {
 			length := w.intervals[i].Length.Seconds()
-			peak, area, measured = max(peak, v), area+v*length, measured+length
+			peak = max(peak, v)
+			area += v * length
+			measured += length
 		}
 	}
 	if m.IsCPU() {

@@ -12,7 +12,7 @@ import (
 )
 
 // A Writer appends to a raw record. Each line is handed to the operating system
-// before the call returns, so a killed harness loses only its open interval.
+// before the call returns, so a killed process loses only its open interval.
 // It is safe for concurrent use.
 type Writer struct {
 	mu       sync.Mutex
@@ -57,7 +57,8 @@ func Create(dir string, h Header) (*Writer, error) {
 		return nil, fmt.Errorf("result folder: %w", err)
 	}
 	w := &Writer{file: file, sequence: sequence{header: h}}
-	if err = w.write(first); err == nil {
+	err = w.write(first)
+	if err == nil {
 		err = os.WriteFile(filepath.Join(dir, ScenarioFile), []byte(cmp.Or(h.Runnable, h.Source)), 0o644)
 	}
 	if err != nil {
@@ -88,7 +89,8 @@ func (w *Writer) End(e End) error { return w.add(line{End: &e}) }
 func (w *Writer) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err := errors.Join(w.file.Sync(), w.file.Close()); w.failed == nil && !errors.Is(err, os.ErrClosed) {
+	err := errors.Join(w.file.Sync(), w.file.Close())
+	if w.failed == nil && !errors.Is(err, os.ErrClosed) {
 		w.failed = err
 	}
 	return w.failed
