@@ -8,14 +8,14 @@ import (
 )
 
 // closeShortGaps shares a counter's growth evenly over each gap that is no longer
-// than a pause. The growth is exact, and no rule dates anything more finely. A
+// than episodeGap. The growth is exact, and no rule dates anything more finely. A
 // longer gap, or one whose growth is only a lower bound, stays unmeasured.
 func closeShortGaps(intervals []record.Interval) []record.Interval {
 	closed := slices.Clone(intervals)
 	for last, in := range intervals {
 		closed[last].Gaps = nil
 		for m, g := range in.Gaps {
-			if g.AtLeast || in.Until()-g.From > pause {
+			if g.AtLeast || in.Until()-g.From > episodeGap {
 				continue
 			}
 			first := last
@@ -35,19 +35,17 @@ func closeShortGaps(intervals []record.Interval) []record.Interval {
 	return closed
 }
 
-// signals are the counts that the rules need in order to name every cause.
-func signals() []record.Metric {
-	return []record.Metric{
-		record.RedisHits, record.RedisMisses, record.RedisErrors, record.RedisExpired,
-		record.DBDemand, record.DBQueries, record.DBNotFound, record.DBDistinct, record.DBHottest,
-	}
+// neededSignals are the counts that the rules need in order to name every cause.
+var neededSignals = []record.Metric{
+	record.RedisHits, record.RedisMisses, record.RedisErrors, record.RedisExpired,
+	record.DBDemand, record.DBQueries, record.DBNotFound, record.DBDistinct, record.DBHottest,
 }
 
-// measured reports whether every one of these counts is known for the whole step.
-func (s *step) measured(metrics ...record.Metric) bool {
+// measured reports whether every one of these counts is known for the whole bucket.
+func (b *bucket) measured(metrics ...record.Metric) bool {
 	for _, m := range metrics {
-		for i := range s.intervals {
-			if _, ok := s.intervals[i].Counts[m]; !ok {
+		for i := range b.intervals {
+			if _, ok := b.intervals[i].Counts[m]; !ok {
 				return false
 			}
 		}
@@ -55,26 +53,26 @@ func (s *step) measured(metrics ...record.Metric) bool {
 	return true
 }
 
-// measured reports whether every one of these counts is known for every step.
-func (s stretch) measured(metrics ...record.Metric) bool {
-	return !slices.ContainsFunc(s, func(one *step) bool { return !one.measured(metrics...) })
+// measured reports whether every one of these counts is known for every bucket.
+func (s series) measured(metrics ...record.Metric) bool {
+	return !slices.ContainsFunc(s, func(b *bucket) bool { return !b.measured(metrics...) })
 }
 
-// having keeps the steps in which these counts are known, so that the others
+// whereMeasured keeps the buckets in which these counts are known, so that the others
 // do not pass for zeros in a rate or a usual level.
-func (s stretch) having(metrics ...record.Metric) stretch {
-	return slices.DeleteFunc(slices.Clone(s), func(one *step) bool { return !one.measured(metrics...) })
+func (s series) whereMeasured(metrics ...record.Metric) series {
+	return s.filter(func(b *bucket) bool { return b.measured(metrics...) })
 }
 
-// lacking lists the signals that are not known throughout the stretch.
-func (s stretch) lacking() []record.Metric {
-	return slices.DeleteFunc(signals(), func(m record.Metric) bool { return s.measured(m) })
+// lacking lists the signals that are not known throughout the series.
+func (s series) lacking() []record.Metric {
+	return slices.DeleteFunc(slices.Clone(neededSignals), func(m record.Metric) bool { return s.measured(m) })
 }
 
 // coverage lists the signals that were never measured, and those measured only at times.
 func coverage(intervals []record.Interval) (missing, partial []record.Metric) {
 	w := record.NewWindow(intervals)
-	for _, m := range signals() {
+	for _, m := range neededSignals {
 		switch share := w.Coverage(m); {
 		case share == 0:
 			missing = append(missing, m)

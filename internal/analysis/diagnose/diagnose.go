@@ -1,5 +1,3 @@
-// Package diagnose names what happened in a run from its measured intervals.
-// It is given nothing else: no scenario, stream names, marks or faults.
 package diagnose
 
 import (
@@ -16,7 +14,7 @@ type Kind string
 // The four failures of a cache, and what else can be found.
 const (
 	Penetration  Kind = "penetration"  // lookups of keys that do not exist
-	Breakdown    Kind = "breakdown"    // a herd that rebuilds one key
+	Breakdown    Kind = "breakdown"    // a stampede that rebuilds one hot key
 	Avalanche    Kind = "avalanche"    // many keys that expired together
 	Outage       Kind = "outage"       // Redis did not answer
 	ColdCache    Kind = "cold cache"   // many keys missing that had not expired
@@ -37,7 +35,7 @@ type Diagnosis struct {
 	SlowOver time.Duration   // an answer that took longer counts as slow
 }
 
-// An Episode is a stretch of the run with one cause.
+// An Episode is a part of the run with one cause.
 type Episode struct {
 	Kind        Kind
 	From, Until time.Duration
@@ -61,18 +59,18 @@ func Diagnose(intervals []record.Interval) Diagnosis {
 	intervals = closeShortGaps(intervals)
 	t := newTimeline(intervals)
 	episodes := slices.Concat(t.penetrations(), t.breakdowns(), t.outages())
-	episodes = append(episodes, t.reloads(episodes)...)
-	episodes = append(episodes, t.remainder(episodes)...)
+	episodes = append(episodes, t.massMisses(episodes)...)
+	episodes = append(episodes, t.unexplained(episodes)...)
 	slices.SortStableFunc(episodes, func(a, b Episode) int { return cmp.Compare(a.From, b.From) })
 	missing, partial := coverage(intervals)
 	return Diagnosis{Episodes: episodes, Missing: missing, Partial: partial, SlowOver: t.slowOver}
 }
 
-// episode spans a stretch's steps, and whatever lies between them.
-func (t timeline) episode(kind Kind, s stretch, remedies []string, evidence ...string) Episode {
+// episode spans a series, and whatever lies between its buckets. It has the usual remedies of its kind.
+func (t timeline) episode(kind Kind, s series, evidence ...string) Episode {
 	all := t.between(s.from(), s.until())
 	return Episode{
-		Kind: kind, From: s.from(), Until: s.until(), Evidence: evidence, remedies: remedies,
+		Kind: kind, From: s.from(), Until: s.until(), Evidence: evidence, remedies: remedies[kind],
 		Offered: int64(all.sum(offered)), Lost: int64(all.sum(lost)), Slow: int64(all.sum(slow)),
 	}
 }

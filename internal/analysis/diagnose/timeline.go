@@ -2,133 +2,70 @@ package diagnose
 
 import (
 	"slices"
-	"sort"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/internal/parallel"
 	"github.com/cachedrill/cachedrill/record"
 )
 
 const (
-	// large is a share of requests that is worth a name even if it does no
+	// largeShare is a share of requests that is worth a name even if it does no
 	// harm. It is where the usual alert on the hit ratio fires.
-	large = 0.05
-	// rise is how many times its usual level a signal must reach to have risen.
-	rise = 3
-	// fewest is the least number of events that anything is concluded from.
-	fewest = 10
-	// pause is how long a signal must be gone for its episode to be over.
-	pause = time.Second
+	largeShare = 0.05
+	// riseFactor is how many times its usual level a signal must reach to have risen.
+	riseFactor = 3
+	// minEvents is the least number of events that anything is concluded from.
+	minEvents = 10
+	// episodeGap is how long a signal must be gone for its episode to be over.
+	episodeGap = time.Second
 )
 
-// A stretch is some steps in order, not always adjacent.
-type stretch []*step
-
-// A timeline is all the steps of a run.
+// A timeline is all the buckets of a run, in order.
 type timeline struct {
-	stretch
-	slowOver time.Duration
+	series
+	slowOver time.Duration // as in Diagnosis
 }
 
 func newTimeline(intervals []record.Interval) timeline {
-	t := timeline{stretch: cut(intervals)}
-	var sample stretch // adding up every step's histograms would take longer than all the rest
-	for i := 0; i < len(t.stretch); i += len(t.stretch)/50 + 1 {
-		sample = append(sample, t.stretch[i])
+	t := timeline{series: makeBuckets(intervals)}
+	var sample series // adding up every bucket's histograms would take longer than all the rest
+	for i := 0; i < len(t.series); i += len(t.series)/50 + 1 {
+		sample = append(sample, t.series[i])
 	}
-	median := sample.usual(func(s *step) (float64, bool) { return s.Value("p50") })
+	median := sample.calmest(func(b *bucket) (float64, bool) { return b.Value("p50") })
+	// An answer is slow at five times the usual median, but never under 100 ms.
 	t.slowOver = max(100*time.Millisecond, time.Duration(5*median*float64(time.Second)))
-	parallel.For(len(t.stretch), func(i int) {
-		s := t.stretch[i]
-		s.countSlow(t.slowOver)
-		s.split(t.between(s.From, s.until()+5*time.Second))
+	parallel.For(len(t.series), func(i int) {
+		b := t.series[i]
+		b.countSlow(t.slowOver)
+		b.splitMisses(t.between(b.From, b.Until()+5*time.Second))
 	})
-	var strainedUntil time.Duration
-	for _, s := range t.stretch {
-		if s.harmed() || s.wait > 0 && hurt(s) >= max(s.missed/4, fewest) {
-			strainedUntil = max(strainedUntil, s.until()+s.wait)
+	// Requests are recorded where they were scheduled, and stay in the service for as long as they wait.
+	var congestedUntil time.Duration
+	for _, b := range t.series {
+		missesSuffered := b.longestWait > 0 && lostOrSlow(b) >= max(b.missed/4, minEvents)
+		if b.harmed() || missesSuffered {
+			congestedUntil = max(congestedUntil, b.Until()+b.longestWait)
 		}
-		s.strained = s.From < strainedUntil
+		b.congested = b.From < congestedUntil
 	}
 	return t
 }
 
-func (s stretch) from() time.Duration  { return s[0].From }
-func (s stretch) until() time.Duration { return s[len(s)-1].until() }
-
-// between returns the steps that overlap [from, until).
-func (s stretch) between(from, until time.Duration) stretch {
-	first := sort.Search(len(s), func(i int) bool { return s[i].until() > from })
-	end := sort.Search(len(s), func(i int) bool { return s[i].From >= until })
-	return s[first:max(first, end)]
-}
-
-func (s stretch) sum(of signal) (sum float64) {
-	for _, one := range s {
-		sum += of(one)
-	}
-	return sum
-}
-
-// ratio is 0 where there is nothing to divide by.
-func (s stretch) ratio(part, whole signal) float64 {
-	if total := s.sum(whole); total > 0 {
-		return s.sum(part) / total
-	}
-	return 0
-}
-
-func (s stretch) rate(of signal) float64     { return s.ratio(of, seconds) }
-func (s stretch) perSecond(of signal) string { return format.Number(s.rate(of)) + "/s" }
-
-func (s stretch) percent(part, whole signal) string {
-	return format.Percent(min(s.ratio(part, whole), 1))
-}
-
-func (s stretch) quantile(q float64, of func(*step) (float64, bool)) float64 {
-	var values []float64
-	for _, one := range s {
-		if v, ok := of(one); ok {
-			values = append(values, v)
-		}
-	}
-	if len(values) == 0 {
-		return 0
-	}
-	slices.Sort(values)
-	return values[int(q*float64(len(values)))]
-}
-
-// usual is a level at its calmest. A drill spends most of its time in trouble,
-// so this is the lowest tenth, not the median.
-func (s stretch) usual(of func(*step) (float64, bool)) float64 { return s.quantile(0.1, of) }
-
-func per(part, whole signal) func(*step) (float64, bool) {
-	return func(s *step) (float64, bool) { return part(s) / whole(s), whole(s) > 0 }
-}
-
-// bySecond is per over the second that a step begins, for counts that are sparse or come in bursts.
-func (s stretch) bySecond(part, whole signal) func(*step) (float64, bool) {
-	return func(one *step) (float64, bool) {
-		second := s.between(one.From, one.From+time.Second)
-		return second.ratio(part, whole), second.sum(whole) > 0
-	}
-}
-
-// where groups the steps that show something. A step that is masked could not
+// groupBy groups the buckets that show something. A bucket that is masked could not
 // have shown it, so it neither joins a group nor ends one.
-func (t timeline) where(shows, masked func(*step) bool) (groups []stretch) {
-	gone := pause
-	for _, s := range t.stretch {
+func (t timeline) groupBy(shows, masked func(*bucket) bool) (groups []series) {
+	gone := episodeGap // how long it has not shown
+	for _, b := range t.series {
 		switch {
-		case shows(s):
-			if gone >= pause {
+		case shows(b):
+			if gone >= episodeGap {
 				groups = append(groups, nil)
 			}
-			groups[len(groups)-1], gone = append(groups[len(groups)-1], s), 0
-		case masked == nil || !masked(s):
-			gone += s.Length
+			groups[len(groups)-1] = append(groups[len(groups)-1], b)
+			gone = 0
+		case masked == nil || !masked(b):
+			gone += b.Length
 		}
 	}
 	return groups
@@ -136,20 +73,20 @@ func (t timeline) where(shows, masked func(*step) bool) (groups []stretch) {
 
 // surges finds where one part of the misses is a large share of requests or,
 // while requests suffer, has risen and stands out.
-func (t timeline) surges(part signal, standsOut, masked func(*step) bool) []stretch {
-	// A step in which the misses could not be split has none of any part, which is no usual level.
-	seen := t.having(record.DBQueries, record.DBNotFound)
-	floor := rise * seen.usual(seen.bySecond(part, handled))
-	groups := t.where(func(s *step) bool {
-		n := surely(part(s))
-		return n > large*s.handled || s.strained && n > floor*s.handled && standsOut(s)
+func (t timeline) surges(part signal, standsOut, masked func(*bucket) bool) []series {
+	// A bucket in which the misses could not be split has none of any part, which is no usual level.
+	seen := t.whereMeasured(record.DBQueries, record.DBNotFound)
+	floor := riseFactor * seen.calmest(seen.bySecond(part, handled))
+	groups := t.groupBy(func(b *bucket) bool {
+		n := lessChance(part(b))
+		return n > largeShare*b.handled || b.congested && n > floor*b.handled && standsOut(b)
 	}, masked)
-	return slices.DeleteFunc(groups, func(s stretch) bool { return !s.matters(part) })
+	return slices.DeleteFunc(groups, func(s series) bool { return !s.isSignificant(part) })
 }
 
-// matters tells an episode from a blip: its events did harm, or were as many
+// isSignificant tells an episode from a blip: its events did harm, or were as many
 // as all the requests of a tenth of a second.
-func (s stretch) matters(events signal) bool {
+func (s series) isSignificant(events signal) bool {
 	n := s.sum(events)
-	return n >= fewest && (s.sum(hurt) >= max(n/4, fewest) || n >= s.rate(offered)/10)
+	return n >= minEvents && (s.sum(lostOrSlow) >= max(n/4, minEvents) || n >= s.rate(offered)/10)
 }

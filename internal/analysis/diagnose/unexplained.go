@@ -9,47 +9,53 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// remainder reports the harm that no episode accounts for and, where signals
+// unexplained reports the harm that no episode accounts for and, where signals
 // are missing, changes in the cache that might have been episodes.
-func (t timeline) remainder(known []Episode) (episodes []Episode) {
+func (t timeline) unexplained(known []Episode) (episodes []Episode) {
 	explained := t.explainedBy(known)
 	usual := t.baseline()
-	for _, s := range t.where(func(s *step) bool {
-		one := stretch{s}
-		return s.harmed() && (!explained[s] || usual.databaseFails(one) || usual.databaseSlow(one)) || !explained[s] && usual.unreadable(one)
-	}, nil) {
-		harm := s.sum(lost) >= max(s.rate(offered)/100, fewest) || s.sum(slow) >= max(s.rate(offered)/2, fewest)
+	isUnexplained := func(b *bucket) bool { return !explained[b] }
+	needsExplaining := func(b *bucket) bool {
+		alone := series{b}
+		if explained[b] {
+			// A database that fails or slows is a cause of its own, even within another episode.
+			return b.harmed() && (usual.databaseFails(alone) || usual.databaseSlow(alone))
+		}
+		return b.harmed() || usual.changedUnseen(alone)
+	}
+	for _, s := range t.groupBy(needsExplaining, nil) {
 		// A hiccup of the database within another episode is not one of its own.
-		if !slices.ContainsFunc(s, func(s *step) bool { return !explained[s] }) && s.sum(seconds) < pause.Seconds() {
+		if !slices.ContainsFunc(s, isUnexplained) && s.sum(seconds) < episodeGap.Seconds() {
 			continue
 		}
+		harm := s.sum(lost) >= max(s.rate(offered)/100, minEvents) || s.sum(slow) >= max(s.rate(offered)/2, minEvents)
 		lacking := s.lacking()
 		// Expiry only tells one cause of misses from another, so a reading of it may be missed.
-		if len(s.having(record.RedisExpired)) > 0 {
+		if len(s.whereMeasured(record.RedisExpired)) > 0 {
 			lacking = slices.DeleteFunc(lacking, func(m record.Metric) bool { return m == record.RedisExpired })
 		}
-		if len(lacking) > 0 && (harm || usual.unreadable(s)) {
+		if len(lacking) > 0 && (harm || usual.changedUnseen(s)) {
 			episodes = append(episodes, t.undetermined(s, usual, lacking))
 		} else if harm {
-			episodes = append(episodes, t.other(s, usual))
+			episodes = append(episodes, t.otherHarm(s, usual))
 		}
 	}
 	return episodes
 }
 
-// explainedBy marks the steps that an episode accounts for. A request feels what
+// explainedBy marks the buckets that an episode accounts for. A request feels what
 // happens while it waits, and a queue takes time to drain.
-func (t timeline) explainedBy(episodes []Episode) map[*step]bool {
-	explained := map[*step]bool{}
+func (t timeline) explainedBy(episodes []Episode) map[*bucket]bool {
+	explained := map[*bucket]bool{}
 	for _, e := range episodes {
-		for _, s := range t.between(e.From-time.Minute, e.Until) {
-			explained[s] = explained[s] || s.until()+s.wait >= e.From
+		for _, b := range t.between(e.From-time.Minute, e.Until) {
+			explained[b] = explained[b] || b.Until()+b.longestWait >= e.From
 		}
-		for _, s := range t.between(e.Until, t.until()) {
-			if !s.harmed() || s.From >= e.Until+max(pause, 2*s.wait) {
+		for _, b := range t.between(e.Until, t.until()) {
+			if !b.harmed() || b.From >= e.Until+max(episodeGap, 2*b.longestWait) {
 				break
 			}
-			explained[s] = true
+			explained[b] = true
 		}
 	}
 	return explained
@@ -57,124 +63,141 @@ func (t timeline) explainedBy(episodes []Episode) map[*step]bool {
 
 // A baseline is the run at its calmest.
 type baseline struct {
-	load, queryMicros, missShare, notFoundShare float64
-	lookupShare                                 float64 // Redis lookups for each request, at their most
+	load          float64 // requests a second
+	queryMicros   float64 // how long a query holds its connection
+	missShare     float64
+	notFoundShare float64
+	lookupShare   float64 // Redis lookups for each request, at their most
 }
 
 func (t timeline) baseline() baseline {
-	calm := t.only(func(s stretch) bool { return !s[0].strained })
-	calm = calm.having(record.DBBusyTime, record.DBQueries)
-	looked := t.having(record.RedisHits, record.RedisMisses)
-	missShare := looked.usual(looked.bySecond(missed, lookups))
+	calm := t.filter(func(b *bucket) bool { return !b.congested }).whereMeasured(record.DBBusyTime, record.DBQueries)
+	looked := t.whereMeasured(record.RedisHits, record.RedisMisses)
+	missShare := looked.calmest(looked.bySecond(missed, lookups))
 	if len(looked) == 0 { // the database's reads stand in for the misses
-		asked := t.having(record.DBDemand)
-		missShare = asked.usual(asked.bySecond(missed, handled))
+		asked := t.whereMeasured(record.DBDemand)
+		missShare = asked.calmest(asked.bySecond(missed, handled))
 	}
 	return baseline{
-		load:          t.usual(func(s *step) (float64, bool) { return s.offered / seconds(s), s.offered > 0 }),
-		queryMicros:   calm.quantile(0.5, per(count(record.DBBusyTime), count(record.DBQueries, record.DBWrites))),
+		load:          t.calmest(func(b *bucket) (float64, bool) { return b.offered / seconds(b), b.offered > 0 }),
+		queryMicros:   calm.quantile(0.5, per(count(record.DBBusyTime), dbStatements)),
 		missShare:     missShare,
-		notFoundShare: t.usual(t.bySecond(count(record.NotFound), offered)),
-		lookupShare:   looked.quantile(0.8, per(lookups, func(s *step) float64 { return max(s.offered, s.handled) })),
+		notFoundShare: t.calmest(t.bySecond(count(record.NotFound), offered)),
+		lookupShare:   looked.quantile(0.8, per(lookups, func(b *bucket) float64 { return max(b.offered, b.handled) })),
 	}
 }
 
-func (s stretch) queryMicros() float64 {
-	timed := s.having(record.DBBusyTime, record.DBQueries)
-	return timed.ratio(count(record.DBBusyTime), count(record.DBQueries, record.DBWrites))
+func (s series) queryMicros() float64 {
+	timed := s.whereMeasured(record.DBBusyTime, record.DBQueries)
+	return timed.ratio(count(record.DBBusyTime), dbStatements)
 }
 
-func (b baseline) databaseSlow(s stretch) bool {
-	return b.queryMicros > 0 && s.queryMicros() >= rise*b.queryMicros
+func (usual baseline) databaseSlow(s series) bool {
+	return usual.queryMicros > 0 && s.queryMicros() >= riseFactor*usual.queryMicros
 }
 
-func (baseline) databaseFails(s stretch) bool {
-	return s.having(record.DBErrors, record.DBDemand).ratio(count(record.DBErrors), count(record.DBDemand)) >= large
+func (baseline) databaseFails(s series) bool {
+	return s.whereMeasured(record.DBErrors, record.DBDemand).ratio(count(record.DBErrors), dbDemand) >= largeShare
 }
 
-func (b baseline) missesRose(s stretch) bool {
-	return s.sum(missed) >= fewest && surely(s.sum(missed)) > max(large, rise*b.missShare)*s.sum(handled)
+func (usual baseline) missesRose(s series) bool {
+	misses := s.sum(missed)
+	return misses >= minEvents && lessChance(misses) > max(largeShare, riseFactor*usual.missShare)*s.sum(handled)
 }
 
-func (b baseline) redisQuiet(s stretch) bool {
-	expected := b.lookupShare * s.sum(offered)
-	return s.measured(record.RedisHits, record.RedisMisses) && expected >= 2*fewest && s.sum(lookups) < expected/10
+// redisQuiet reports whether Redis saw under a tenth of the lookups that the requests should have made.
+func (usual baseline) redisQuiet(s series) bool {
+	expected := usual.lookupShare * s.sum(offered)
+	return s.measured(record.RedisHits, record.RedisMisses) && expected >= 2*minEvents && s.sum(lookups) < expected/10
 }
 
-// unreadable reports a change that it takes missing signals to name.
-func (b baseline) unreadable(s stretch) bool {
-	return !s.measured(record.DBNotFound, record.DBHottest, record.DBDistinct, record.DBDemand) &&
-		b.missesRose(s) && s.matters(missed) ||
-		!s.measured(record.RedisErrors) && b.redisQuiet(s)
+// changedUnseen reports a change in the cache that only a signal which is missing could name.
+func (usual baseline) changedUnseen(s series) bool {
+	keysKnown := s.measured(record.DBNotFound, record.DBHottest, record.DBDistinct, record.DBDemand)
+	if !keysKnown && usual.missesRose(s) && s.isSignificant(missed) {
+		return true
+	}
+	return !s.measured(record.RedisErrors) && usual.redisQuiet(s)
 }
 
-func (t timeline) other(s stretch, usual baseline) Episode {
+// otherHarm describes harm that is none of a cache's failures, and blames the database if its signals allow.
+func (t timeline) otherHarm(s series, usual baseline) Episode {
 	var cause string
-	var fits []string
-	asked, ran := s.sum(count(record.DBWanted)), s.sum(count(record.DBQueries))
+	var mitigations []string
+	asked, ran := s.sum(count(record.DBWanted)), s.sum(dbQueries)
 	switch {
 	case usual.databaseFails(s):
-		cause = "The database failed " + s.percent(count(record.DBErrors), count(record.DBDemand)) + " of its queries."
-		fits = []string{"breaker", "fallback"}
+		cause = "The database failed " + s.percent(count(record.DBErrors), dbDemand) + " of its queries."
+		mitigations = []string{"breaker", "fallback"}
 	case usual.databaseSlow(s):
-		cause = fmt.Sprintf("The database was slow: a query took %s, against %s otherwise.", format.Seconds(s.queryMicros()/1e6), format.Seconds(usual.queryMicros/1e6))
-		fits = []string{"breaker", "db_limit", "fallback"}
-	case asked >= fewest && (ran < 0.9*asked || t.poolFull(s, usual)):
-		cause = fmt.Sprintf("The database did not keep up with the %s of requests that missed.", s.percent(missed, handled))
-		fits = []string{"db_limit", "fallback"}
+		cause = fmt.Sprintf("The database was slow: a query took %s, against %s otherwise.",
+			format.Seconds(s.queryMicros()/1e6), format.Seconds(usual.queryMicros/1e6))
+		mitigations = []string{"breaker", "db_limit", "fallback"}
+	case asked >= minEvents && (ran < 0.9*asked || t.poolFull(s, usual)):
+		cause = "The database did not keep up with the " + s.percent(missed, handled) + " of requests that missed."
+		mitigations = []string{"db_limit", "fallback"}
 	case !s.measured(record.DBBusyTime, record.DBErrors):
 		cause = "Misses do not explain it. " +
 			"Without db_busy_us and db_errors, a slow or failing database cannot be ruled out."
 	default:
-		cause = "Neither misses nor the database explain it. A slow Redis, a small pool and a service that is stopped or short of CPU " +
-			"all look like this; these signals do not say which."
+		cause = "Neither misses nor the database explain it. A slow Redis, a small pool and " +
+			"a service that is stopped or short of CPU all look like this; these signals do not say which."
 		if s.sum(lookups) < 0.8*usual.lookupShare*s.sum(offered) {
-			cause += fmt.Sprintf(" Redis answered %s lookups for %s requests.", format.Number(s.sum(lookups)), format.Number(s.sum(offered)))
+			cause += fmt.Sprintf(" Redis answered %s lookups for %s requests.",
+				format.Number(s.sum(lookups)), format.Number(s.sum(offered)))
 		}
 	}
-	evidence := slices.Concat([]string{cause}, usual.loadRose(s), s.cache(), s.databaseLoad())
-	return t.episode(Other, s, fits, evidence...)
+	evidence := slices.Concat([]string{cause}, usual.loadEvidence(s), s.redisEvidence(), s.databaseEvidence())
+	e := t.episode(Other, s, evidence...)
+	e.remedies = mitigations
+	return e
 }
 
 // poolFull reports whether the database's connections stayed as busy as they ever
 // got, and busier than usual, with queries no longer than usual. Workers that wait
 // for one ask for no more than it runs, so demand alone does not show it.
-func (t timeline) poolFull(s stretch, usual baseline) bool {
+func (t timeline) poolFull(s series, usual baseline) bool {
 	if !s.measured(record.DBBusyTime) {
 		return false
 	}
-	seen := t.having(record.DBBusyTime)
+	seen := t.whereMeasured(record.DBBusyTime)
 	busy := seen.bySecond(count(record.DBBusyTime), seconds)
 	level := s.quantile(0.25, busy)
-	return level >= 0.9*seen.quantile(0.9, busy) && level > 1.2*seen.usual(busy) &&
+	return level >= 0.9*seen.quantile(0.9, busy) && level > 1.2*seen.calmest(busy) &&
 		s.queryMicros() < 1.25*usual.queryMicros
 }
 
-func (b baseline) loadRose(s stretch) []string {
-	if s.rate(offered) < 1.5*b.load {
+// loadEvidence gives a sentence on the load, if it was well over the usual.
+func (usual baseline) loadEvidence(s series) []string {
+	if s.rate(offered) < 1.5*usual.load {
 		return nil
 	}
-	return []string{fmt.Sprintf("Load was %s, against %s/s at its calmest.", s.perSecond(offered), format.Number(b.load))}
+	return []string{"Load was " + s.perSecond(offered) + ", against " + format.Number(usual.load) + "/s at its calmest."}
 }
 
-// cache says what was measured of Redis, if anything.
-func (s stretch) cache() (evidence []string) {
+// redisEvidence gives a sentence on each thing that was measured of Redis.
+func (s series) redisEvidence() (evidence []string) {
 	if s.measured(record.RedisHits, record.RedisMisses) && s.sum(lookups) > 0 {
 		evidence = append(evidence, s.percent(count(record.RedisHits), lookups)+" of Redis lookups hit.")
 	}
-	for _, m := range []struct {
-		record.Metric
-		verb string
-	}{{record.RedisExpired, "expired"}, {record.RedisEvicted, "evicted"}} {
-		text := "Redis " + m.verb
-		if !s.measured(m.Metric) {
-			text += " at least"
-		}
-		if n := s.sum(count(m.Metric)); n == 1 {
-			evidence = append(evidence, text+" 1 key.")
-		} else if n > 0 {
-			evidence = append(evidence, text+" "+format.Number(n)+" keys.")
-		}
+	evidence = append(evidence, s.keysRemoved(record.RedisExpired, "expired")...)
+	return append(evidence, s.keysRemoved(record.RedisEvicted, "evicted")...)
+}
+
+// keysRemoved gives a sentence on the keys that Redis removed in one way, if there were any.
+func (s series) keysRemoved(m record.Metric, verb string) []string {
+	if !s.measured(m) {
+		verb += " at least"
 	}
-	return evidence
+	if n := s.sum(count(m)); n > 0 {
+		return []string{"Redis " + verb + " " + plural(n, "key") + "."}
+	}
+	return nil
+}
+
+func plural(n float64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return format.Number(n) + " " + noun + "s"
 }

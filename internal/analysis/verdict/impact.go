@@ -94,7 +94,7 @@ type Recovery struct {
 	end         int           // the first interval that the fault does not answer for
 	harmedUntil time.Duration // the end of the last harmed interval
 	endsSlow    bool          // that interval was slow, and no worse
-	steady      bool          // baseline has lasted since
+	steady      bool          // it has been healthy for steadyTime since
 }
 
 func (r Recovery) String() string {

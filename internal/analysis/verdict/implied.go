@@ -244,7 +244,8 @@ func (j *judge) checkFloor(s scope) (c Check, applies bool) {
 	}
 	floor := &record.Limit{Value: math.Round(1e6*f.due/float64(f.asked)) / 1e6, Unit: record.Share}
 	c.Expectation = record.Expectation{
-		Bound: record.Bound{Metric: record.Availability, Above: floor, Traffic: s.expectation.Traffic}, During: s.expectation.During,
+		Bound:  record.Bound{Metric: record.Availability, Above: floor, Traffic: s.expectation.Traffic},
+		During: s.expectation.During,
 	}
 	if f.window.Length == s.each {
 		c.Expectation.Each = s.each
