@@ -23,7 +23,7 @@ type CapacityOptions struct {
 	// Vary, if set, is a setting to search in place of the load.
 	Vary *Setting
 
-	Load Range     // the multiples of the traffic to try
+	Load Range    // the multiples of the traffic to try
 	Only []string // of finding.Drill, Warm and Recovery; all if empty
 	// Loss names the scenario's fault that loses the cache.
 	Loss string

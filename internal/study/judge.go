@@ -70,7 +70,7 @@ func soundness(rec *record.Record) verdict.Run {
 // doing: it had not recovered when the run ended, or has no local cache to hit.
 func unmet(v record.Variant, c verdict.Check) bool {
 	m := c.Expectation.Metric
-	return m.Kind() == record.OfFault && c.Found != format.NoData ||
+	return c.FaultState != "" && c.FaultState != verdict.NotMeasured ||
 		m == record.LocalHitRatio && v.DBConnections > 0 && !slices.Contains(v.Mitigations, "local_cache")
 }
 
