@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
 )
+
+// maxLogName is in terminal columns.
+const maxLogName = 60
 
 // logNames gives each variant a file name that stays in the folder, and differs
 // from the others on a file system that ignores case.
@@ -21,14 +25,16 @@ func logNames(variants []record.Variant) (names []string) {
 			}
 			return '_'
 		}, v.Name)
-		if base, _ = format.Cut(strings.TrimLeft(base, ".-"), 60); base == "" {
+		base, _ = format.Cut(strings.TrimLeft(base, ".-"), maxLogName)
+		if base == "" {
 			base = "variant"
 		}
 		name := base
 		for n := 2; taken[strings.ToLower(name)]; n++ {
 			name = fmt.Sprintf("%s-%d", base, n)
 		}
-		taken[strings.ToLower(name)], names = true, append(names, name+".hlog")
+		taken[strings.ToLower(name)] = true
+		names = append(names, name+".hlog")
 	}
 	return names
 }
@@ -39,9 +45,9 @@ func (v *variantView) hlog() ([]byte, error) {
 	var log bytes.Buffer
 	log.WriteString("#[Histogram log format version 1.3]\n")
 	if len(v.runs) > 0 {
-		start := v.runs[0].At
+		start := v.runs[0].At.UTC()
 		seconds := float64(start.UnixMilli()) / 1e3
-		fmt.Fprintf(&log, "#[StartTime: %.3f (seconds since epoch), %s]\n", seconds, start.UTC().Format("2006-01-02T15:04:05Z"))
+		fmt.Fprintf(&log, "#[StartTime: %.3f (seconds since epoch), %s]\n", seconds, start.Format(time.RFC3339))
 		fmt.Fprintf(&log, "#[BaseTime: %.3f (seconds since epoch)]\n", seconds)
 	}
 	log.WriteString(`"StartTimestamp","Interval_Length","Interval_Max","Interval_Compressed_Histogram"` + "\n")
@@ -49,7 +55,8 @@ func (v *variantView) hlog() ([]byte, error) {
 	for _, run := range v.runs {
 		for _, w := range run.timeline {
 			at, latency := run.At.Sub(v.runs[0].At)+w.From, w.Latency()
-			fmt.Fprintf(&log, "%.3f,%.3f,%.3f,%s\n", at.Seconds(), w.Length.Seconds(), latency.Max().Seconds()*1e3, encoder.Encode(latency))
+			maxMillis := latency.Max().Seconds() * 1e3
+			fmt.Fprintf(&log, "%.3f,%.3f,%.3f,%s\n", at.Seconds(), w.Length.Seconds(), maxMillis, encoder.Encode(latency))
 		}
 	}
 	return log.Bytes(), nil

@@ -30,7 +30,8 @@ func TestLogHoldsEachInterval(t *testing.T) {
 	reader := hdrhistogram.NewHistogramLogReader(strings.NewReader(log))
 	for i := range run.Intervals {
 		got, err := reader.NextIntervalHistogram()
-		if must(t, err); got == nil || !got.Equals(record.NewWindow(run.Intervals[i:i+1]).Latency().Live()) {
+		must(t, err)
+		if got == nil || !got.Equals(record.NewWindow(run.Intervals[i:i+1]).Latency().Live()) {
 			t.Fatalf("interval %d differs", i)
 		}
 	}
@@ -45,7 +46,8 @@ func TestJavaReadsTheSamePercentiles(t *testing.T) {
 	log, run := logOf(t)
 	path := filepath.Join(t.TempDir(), "after.hlog")
 	must(t, os.WriteFile(path, []byte(log), 0o644))
-	got, err := exec.Command("java", "-cp", jar, "testdata/Percentiles.java", path, "50", "90", "99", "99.9", "100").CombinedOutput()
+	java := exec.Command("java", "-cp", jar, "testdata/Percentiles.java", path, "50", "90", "99", "99.9", "100")
+	got, err := java.CombinedOutput()
 	latency := record.NewWindow(run.Intervals).Latency()
 	want := fmt.Sprint(run.At.Add(25*time.Second).UnixMilli(), latency.Count())
 	for _, d := range latency.Percentiles(50, 90, 99, 99.9, 100) {
@@ -61,7 +63,10 @@ func TestLogNamesAreSafe(t *testing.T) {
 	for _, name := range []string{"after", "After", "../../etc/x", "a b", "a/b", "优化后", "..", strings.Repeat("长", 200)} {
 		variants = append(variants, record.Variant{Name: name})
 	}
-	want := []string{"after.hlog", "After-2.hlog", "_.._etc_x.hlog", "a_b.hlog", "a_b-2.hlog", "优化后.hlog", "variant.hlog", strings.Repeat("长", 30) + ".hlog"}
+	want := []string{
+		"after.hlog", "After-2.hlog", "_.._etc_x.hlog", "a_b.hlog", "a_b-2.hlog", "优化后.hlog", "variant.hlog",
+		strings.Repeat("长", 30) + ".hlog",
+	}
 	if got := logNames(variants); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -20,12 +20,15 @@ func limit(text string) *record.Limit {
 // a peak, an outage and a recovery. samples sets how full its histograms are.
 func incident(duration, interval time.Duration, samples int) *record.Record {
 	at := func(share float64) time.Duration { return time.Duration(share * float64(duration)).Truncate(interval) }
+	customers := []string{"shoppers", "best-seller"}
 	marks := []record.Mark{{At: at(0.48), Label: "10k keys expire"}}
 	rec := &record.Record{Header: record.Header{
-		Format: record.Format, Scenario: "incident", Description: "A scraper, an expiring best-seller and batch, then Redis dies, during a sale.",
-		Source: "name: incident\n", Hash: "5f1c09ab", Seed: 1, Repeats: 1, Shard: record.Shard{Count: 1},
+		Format: record.Format, Scenario: "incident",
+		Description: "A scraper, an expiring best-seller and batch, then Redis dies, during a sale.",
+		Source:      "name: incident\n", Hash: "5f1c09ab", Seed: 1, Repeats: 1, Shard: record.Shard{Count: 1},
 		Environment: record.Environment{
-			Redis: "local", DB: "local", Link: "direct", Scale: 1, Service: "reference", OS: "linux/amd64", CPU: "Some CPU", Cores: 2,
+			Redis: "local", DB: "local", Link: "direct", Scale: 1, Service: "reference",
+			OS: "linux/amd64", CPU: "Some CPU", Cores: 2,
 			Versions: map[string]string{"redis": "7.0.15", "database": "10.11.6-MariaDB"},
 		},
 		Duration: duration, Timeout: time.Second, Interval: interval, MaxLag: 10 * time.Millisecond,
@@ -46,7 +49,7 @@ func incident(duration, interval time.Duration, samples int) *record.Record {
 				Mitigations: []string{"bloom", "singleflight", "ttl_jitter", "local_cache", "db_limit", "breaker", "fallback"},
 				Expect: []record.Expectation{
 					{Bound: record.Bound{Metric: record.DBDemand, Below: limit("1000")}, Each: time.Second},
-					{Bound: record.Bound{Metric: "p99", Below: limit("15ms"), Traffic: []string{"shoppers", "best-seller"}}, During: "peak"},
+					{Bound: record.Bound{Metric: "p99", Below: limit("15ms"), Traffic: customers}, During: "peak"},
 					{Bound: record.Bound{Metric: record.RedisRecovery, Below: limit("1.5s")}, Fault: "redis_down"},
 					// One answer in 80 is a placeholder during the outage.
 					{Bound: record.Bound{Metric: record.Availability, Above: limit("98%")}, Each: time.Second},
@@ -54,6 +57,7 @@ func incident(duration, interval time.Duration, samples int) *record.Record {
 			},
 		},
 	}}
+	const note = "No key outside the batch reaches its TTL of 1h in this run."
 	random := rand.New(rand.NewPCG(1, 2))
 	shapes := map[time.Duration][]record.Histogram{}
 	shape := func(median time.Duration) record.Histogram {
@@ -69,16 +73,17 @@ func incident(duration, interval time.Duration, samples int) *record.Record {
 	for _, variant := range rec.Variants {
 		run := record.Run{
 			Start: record.Start{Variant: variant.Name, Seed: 1, At: time.Date(2026, 11, 11, 0, 0, 0, 0, time.UTC)},
-			End:   record.End{Ending: record.Finished, Notes: []string{"No key outside the batch reaches its TTL of 1h in this run."}},
+			End:   record.End{Ending: record.Finished, Notes: []string{note}},
 			Faults: []record.Fault{
 				{Kind: "expire", Label: "best-seller expires", Planned: at(0.32), At: at(0.32), Until: at(0.32)},
 				{Kind: "redis_down", Label: "Redis cut off", Planned: at(0.64), At: at(0.64) + 2e6, Until: at(0.76) + 1e6},
 			},
 		}
 		for from := time.Duration(0); from < duration; from += interval {
-			m := moment{
-				protected: variant.Name == "after", busy: from >= at(0.2) && from < at(0.8), down: from >= at(0.64) && from <= at(0.76),
-				swamped: from >= at(0.21) && from < at(0.86), length: interval, random: random, shape: shape,
+			m := intervalSpec{
+				protected: variant.Name == "after", busy: from >= at(0.2) && from < at(0.8),
+				down: from >= at(0.64) && from <= at(0.76), overloaded: from >= at(0.21) && from < at(0.86),
+				length: interval, random: random, shape: shape,
 			}
 			in := m.interval()
 			in.From = from
@@ -89,20 +94,20 @@ func incident(duration, interval time.Duration, samples int) *record.Record {
 	return rec
 }
 
-type moment struct {
-	protected, busy, down, swamped bool
-	length                         time.Duration
-	random                         *rand.Rand
-	shape                          func(median time.Duration) record.Histogram
+type intervalSpec struct {
+	protected, busy, down, overloaded bool
+	length                            time.Duration
+	random                            *rand.Rand
+	shape                             func(median time.Duration) record.Histogram
 }
 
 // count is a Poisson count of so many a second, near enough.
-func (m moment) count(rate float64) int64 {
+func (m intervalSpec) count(rate float64) int64 {
 	mean := rate * m.length.Seconds()
 	return int64(max(mean+m.random.NormFloat64()*math.Sqrt(mean), 0))
 }
 
-func (m moment) interval() record.Interval {
+func (m intervalSpec) interval() record.Interval {
 	in, rates := record.Interval{Length: m.length}, []float64{49_500, 0, 500}
 	if m.busy {
 		rates = []float64{120_000, 60_000, 120_000}
@@ -132,17 +137,20 @@ func (m moment) interval() record.Interval {
 		in.Counts[record.LocalHits], in.Counts[record.LocalMisses] = m.count(present*0.94), m.count(present*0.06)
 		cpu *= 0.6
 	}
-	in.Gauges = map[record.Metric]float64{record.HarnessCPU: cpu + m.random.Float64()/10, record.RedisCPU: (hits + misses) / 800_000}
+	in.Gauges = map[record.Metric]float64{
+		record.HarnessCPU: cpu + m.random.Float64()/10, record.RedisCPU: (hits + misses) / 800_000,
+	}
 	return in
 }
 
-func (m moment) stream(offered int64, answer record.Metric) record.Stream {
+func (m intervalSpec) stream(offered int64, answer record.Metric) record.Stream {
 	if offered == 0 {
 		return record.Stream{}
 	}
-	s := record.Stream{Counts: map[record.Metric]int64{record.Offered: offered, record.Completed: offered}, Lag: m.shape(300 * time.Microsecond)}
+	s := record.Stream{Counts: map[record.Metric]int64{record.Offered: offered, record.Completed: offered}}
+	s.Lag = m.shape(300 * time.Microsecond)
 	switch {
-	case m.swamped && !m.protected:
+	case m.overloaded && !m.protected:
 		s.Counts[record.Failed], s.Counts[record.TimedOut] = offered*6/10, offered*3/10
 		s.Counts[record.Completed], s.Latency = offered*4/10, m.shape(1500*time.Millisecond)
 	case m.down && answer == record.OK:

@@ -121,32 +121,33 @@ type (
 	}
 )
 
-func optional[T any](value T, ok bool) *T {
-	if !ok {
+// orNull is null in JSON unless the value is known.
+func orNull[T any](value T, known bool) *T {
+	if !known {
 		return nil
 	}
 	return &value
 }
 
-// list is [] in JSON where a nil slice would be null, which means no data.
-func list[T any](s ...[]T) []T { return append([]T{}, slices.Concat(s...)...) }
+// nonNil joins slices. It is [] in JSON where a nil slice would be null, which means no data.
+func nonNil[T any](s ...[]T) []T { return append([]T{}, slices.Concat(s...)...) }
 
 func (v *view) json() ([]byte, error) {
-	known := !v.OwnService()
+	known := v.Environment.KnowsServers()
 	environment := environmentJSON{
 		Environment: v.Environment,
-		Redis:       optional(v.Environment.Redis, known),
-		DB:          optional(v.Environment.DB, known),
+		Redis:       orNull(v.Environment.Redis, known),
+		DB:          orNull(v.Environment.DB, known),
 	}
 	r := resultJSON{
 		Format: resultFormat, Scenario: v.Scenario, Hash: v.Hash,
-		Verdict: v.result.Verdict, Reasons: list(v.result.Reasons),
-		Notes: list(v.result.Notes, v.Notes), Environment: environment, Shard: v.Shard, Sets: list(v.Sets),
+		Verdict: v.result.Verdict, Reasons: nonNil(v.result.Reasons),
+		Notes: nonNil(v.result.Notes, v.Notes), Environment: environment, Shard: v.Shard, Sets: nonNil(v.Sets),
 		Duration: v.Duration.Seconds(), Interval: v.Interval.Seconds(), Timeout: v.Timeout.Seconds(),
 		Phases: map[string]spanJSON{}, Variants: []runJSON{},
 	}
 	for _, p := range v.Phases {
-		r.Phases[p.Name] = spanJSON{p.From.Seconds(), p.Until.Seconds()}
+		r.Phases[p.Name] = newSpanJSON(p.From, p.Until)
 	}
 	for _, run := range v.runs {
 		r.Variants = append(r.Variants, v.runJSON(run))
@@ -159,44 +160,28 @@ func (v *view) runJSON(run *runView) runJSON {
 	variant, _ := v.Variant(run.Variant)
 	r := runJSON{
 		Name: run.Variant, Repeat: run.Repeat, Verdict: run.judged.Verdict, Headline: run.judged.Headline,
-		Reasons: list(run.judged.Reasons), Notes: list(run.Notes), Seed: run.Seed, Started: run.At,
-		Mitigations: list(variant.Mitigations), DBCapacity: optional(variant.DBCapacity(), variant.DBCapacity() > 0),
-		Checks: []checkJSON{}, Faults: []faultJSON{}, Timeline: []json.RawMessage{}, Gaps: []gapJSON{},
-		trafficJSON: v.trafficJSON(run, len(v.Streams)), Traffic: map[string]trafficJSON{},
+		Reasons: nonNil(run.judged.Reasons), Notes: nonNil(run.Notes), Seed: run.Seed, Started: run.At,
+		Mitigations: nonNil(variant.Mitigations), DBCapacity: orNull(variant.DBCapacity(), variant.DBCapacity() > 0),
+		Diagnosis: newDiagnosisJSON(run.diagnosis, variant.Mitigations),
+		Checks:    []checkJSON{}, Faults: []faultJSON{}, Timeline: []json.RawMessage{}, Gaps: []gapJSON{},
+		trafficJSON: v.trafficJSON(run, v.allStreams()), Traffic: map[string]trafficJSON{},
 	}
-	if v.OwnService() {
+	if !v.Environment.KnowsMitigations() {
 		r.Mitigations = nil // unknown, which is not none
 	}
 	for _, m := range record.ServerCounts {
-		for _, g := range gapsOf(run.Intervals, m) {
-			r.Gaps = append(r.Gaps, gapJSON{m, spanJSON{g.From.Seconds(), g.until.Seconds()}, g.Growth, g.AtLeast})
+		for _, g := range record.GapsOf(run.Intervals, m) {
+			r.Gaps = append(r.Gaps, gapJSON{m, newSpanJSON(g.From, g.Until), g.Growth, g.AtLeast})
 		}
 	}
 	for _, c := range run.judged.Checks {
 		r.Checks = append(r.Checks, checkJSON{
-			c.Wanted(), c.Expectation.Metric, c.Implied, c.Status, c.Passed, optional(c.Value, c.Measured), c.Found,
-			spanJSON{c.From.Seconds(), c.Until.Seconds()},
-		})
-	}
-	r.Diagnosis = diagnosisJSON{
-		Episodes: []episodeJSON{}, SlowOver: run.diagnosis.SlowOver.Seconds(),
-		Missing: list(run.diagnosis.Missing), Partial: list(run.diagnosis.Partial),
-	}
-	for _, e := range run.diagnosis.Episodes {
-		r.Diagnosis.Episodes = append(r.Diagnosis.Episodes, episodeJSON{
-			e.Kind, spanJSON{e.From.Seconds(), e.Until.Seconds()}, e.Evidence, list(e.Suspects), list(e.Mitigations(variant.Mitigations)), e.Offered, e.Lost, e.Slow,
+			Expected: c.Wanted(), Metric: c.Expectation.Metric, Implied: c.Implied, Status: c.Status, Passed: c.Passed,
+			Value: orNull(c.Value, c.Measured), Found: c.Found, spanJSON: newSpanJSON(c.From, c.Until),
 		})
 	}
 	for _, impact := range run.judged.Impacts {
-		f, service, redis := impact.Fault, impact.Service, impact.Redis
-		seen := service.State != verdict.NotMeasured
-		r.Faults = append(r.Faults, faultJSON{
-			f.Kind, f.Name, f.Label, f.Planned.Seconds(), f.At.Seconds(), f.Until.Seconds(), f.Error, f.InForce,
-			optional(service.Normal, seen), optional(service.Below.Seconds(), seen),
-			optional(service.Slow.Seconds(), seen), optional(impact.Lost, seen), impact.Final,
-			service.State, optional(service.Most.Seconds(), service.State == verdict.Recovered),
-			redis.State, optional(redis.Most.Seconds(), redis.State == verdict.Recovered), service.AlreadyFailing, impact.Overlaps,
-		})
+		r.Faults = append(r.Faults, newFaultJSON(impact))
 	}
 	for i, name := range v.Streams {
 		r.Traffic[name] = v.trafficJSON(run, i)
@@ -208,10 +193,40 @@ func (v *view) runJSON(run *runView) runJSON {
 }
 
 func (v *view) trafficJSON(run *runView, stream int) trafficJSON {
-	all := stream == len(v.Streams)
-	t := trafficJSON{Summary: v.windowJSON(run, run.windows[0][stream], 0, all), Phases: map[string]json.RawMessage{}}
+	all := stream == v.allStreams()
+	summary := v.windowJSON(run, run.windows[wholeRun][stream], 0, all)
+	t := trafficJSON{Summary: summary, Phases: map[string]json.RawMessage{}}
 	for i, p := range v.Phases {
-		t.Phases[p.Name] = v.windowJSON(run, run.windows[i+1][stream], p.From, all)
+		t.Phases[p.Name] = v.windowJSON(run, run.windows[firstPhase+i][stream], p.From, all)
 	}
 	return t
+}
+
+func newSpanJSON(from, until time.Duration) spanJSON {
+	return spanJSON{from.Seconds(), until.Seconds()}
+}
+
+func newDiagnosisJSON(d diagnose.Diagnosis, enabled []string) diagnosisJSON {
+	episodes := []episodeJSON{}
+	for _, e := range d.Episodes {
+		episodes = append(episodes, episodeJSON{
+			Kind: e.Kind, spanJSON: newSpanJSON(e.From, e.Until), Evidence: e.Evidence, Suspects: nonNil(e.Suspects),
+			Mitigations: nonNil(e.Mitigations(enabled)), Offered: e.Offered, Lost: e.Lost, Slow: e.Slow,
+		})
+	}
+	return diagnosisJSON{episodes, nonNil(d.Missing), nonNil(d.Partial), d.SlowOver.Seconds()}
+}
+
+func newFaultJSON(impact verdict.Impact) faultJSON {
+	f, service, redis := impact.Fault, impact.Service, impact.Redis
+	measured := service.State != verdict.NotMeasured
+	return faultJSON{
+		Kind: f.Kind, Name: f.Name, Label: f.Label, Error: f.Error, InForce: f.InForce,
+		Planned: f.Planned.Seconds(), At: f.At.Seconds(), Until: f.Until.Seconds(),
+		Normal: orNull(service.Normal, measured), Below: orNull(service.Below.Seconds(), measured),
+		Slow: orNull(service.Slow.Seconds(), measured), Lost: orNull(impact.Lost, measured), LostFinal: impact.Final,
+		State: service.State, Recovery: orNull(service.Most.Seconds(), service.State == verdict.Recovered),
+		RedisState: redis.State, RedisRecovery: orNull(redis.Most.Seconds(), redis.State == verdict.Recovered),
+		AlreadyFailing: service.AlreadyFailing, Overlaps: impact.Overlaps,
+	}
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// An object is a JSON object that keeps its fields in the order they were added.
+// An orderedObject is a JSON object that keeps its fields in the order they were added.
 // Their names are cachedrill's own, and need no escaping.
-type object []byte
+type orderedObject []byte
 
-func (o *object) raw(name record.Metric, value []byte) {
+func (o *orderedObject) raw(name record.Metric, value []byte) {
 	if len(*o) > 0 {
 		*o = append(*o, ',')
 	}
@@ -23,7 +23,7 @@ func (o *object) raw(name record.Metric, value []byte) {
 }
 
 // number adds a value, or null if it was not measured.
-func (o *object) number(name record.Metric, value float64, measured bool) {
+func (o *orderedObject) number(name record.Metric, value float64, measured bool) {
 	if !measured {
 		o.raw(name, []byte("null"))
 		return
@@ -31,12 +31,12 @@ func (o *object) number(name record.Metric, value float64, measured bool) {
 	o.raw(name, strconv.AppendFloat(nil, value, 'f', -1, 64))
 }
 
-func (o *object) milliseconds(name record.Metric, d time.Duration, measured bool) {
+func (o *orderedObject) milliseconds(name record.Metric, d time.Duration, measured bool) {
 	o.number(name+"_ms", float64(d)/1e6, measured)
 }
 
 // counts adds counts by name: {} if there are none, and null if they were not measured.
-func (o *object) counts(name record.Metric, counts map[string]int64, measured bool) {
+func (o *orderedObject) counts(name record.Metric, counts map[string]int64, measured bool) {
 	if measured && counts == nil {
 		counts = map[string]int64{}
 	}
@@ -44,12 +44,12 @@ func (o *object) counts(name record.Metric, counts map[string]int64, measured bo
 	o.raw(name, text)
 }
 
-func (o *object) json() json.RawMessage { return slices.Concat([]byte("{"), []byte(*o), []byte("}")) }
+func (o *orderedObject) json() json.RawMessage { return json.RawMessage("{" + string(*o) + "}") }
 
 // windowJSON writes the same fields in the same order for every window. The
 // service's figures belong to no one stream, so a stream's window has nulls.
 func (v *view) windowJSON(run *runView, w *record.Window, from time.Duration, withServer bool) json.RawMessage {
-	o := make(object, 0, 2048)
+	o := make(orderedObject, 0, 2048)
 	o.number("t_s", from.Seconds(), true)
 	o.number("length_s", w.Length.Seconds(), true)
 	for _, m := range record.StreamCounts {
@@ -65,7 +65,7 @@ func (v *view) windowJSON(run *runView, w *record.Window, from time.Duration, wi
 	return o.json()
 }
 
-func (v *view) addLatency(o *object, w *record.Window) {
+func (v *view) addLatency(o *orderedObject, w *record.Window) {
 	latency := w.Latency()
 	names := []record.Metric{"p50", "p90", "p99", "p999", "max"}
 	atTimeout := []record.Metric{}
@@ -87,8 +87,8 @@ func (v *view) addLatency(o *object, w *record.Window) {
 
 // addServerFigures ends with the coverage of those that are not null, and yet
 // were not measured throughout the window.
-func addServerFigures(o *object, w *record.Window, wanted bool) {
-	var coverage object
+func addServerFigures(o *orderedObject, w *record.Window, wanted bool) {
+	var coverage orderedObject
 	add := func(m record.Metric, value float64, measured bool) {
 		o.number(m, value, measured && wanted)
 		if measured && wanted && !whollyMeasured(w, m) {

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
@@ -10,35 +9,40 @@ import (
 
 // junit makes each run a suite, with a case for its verdict and one for each check.
 func (v *view) junit() ([]byte, error) {
-	all := junit.New(v.Scenario)
+	suites := junit.New(v.Scenario)
 	for _, run := range v.runs {
 		first := verdictCase(run.judged.Verdict, run.judged.Headline, run.judged.Reasons)
-		if line := v.failureLine(run.windows.all(0), run); line != "" {
-			first.Output += "\n" + line
+		cause := verdict.LeadingFailure(run.windows.whole(), v.Timeout)
+		if sentence := causeSentence(cause, run); sentence != "" {
+			first.Output += "\n" + sentence
 		}
 		cases := []junit.Case{first}
-		for _, check := range run.judged.Checks {
-			// An implied check alone must not show as a passed test.
-			if run.judged.Verdict == verdict.NotJudged {
-				break
+		// An implied check alone must not show as a passed test.
+		if run.judged.Verdict != verdict.NotJudged {
+			for _, check := range run.judged.Checks {
+				cases = append(cases, checkCase(check))
 			}
-			c, found := junit.Case{Name: check.Wanted(), Output: check.Found}, &junit.Message{Message: check.Found, Text: check.String()}
-			switch {
-			case check.Status == verdict.Missed:
-				c.Failure = found
-			case check.Status == verdict.NoData && slices.Contains(run.judged.Reasons, check.String()):
-				c.Error = found
-			case check.Status == verdict.NoData:
-				c.Skipped = found
-			}
-			cases = append(cases, c)
 		}
-		all.Add(v.Scenario+"/"+v.label(run), run.Length().Seconds(), cases)
+		suites.Add(v.Scenario+"/"+v.label(run), run.Length().Seconds(), cases)
 	}
 	if len(v.result.Reasons) > 0 {
-		all.Add(v.Scenario, 0, []junit.Case{verdictCase(v.result.Verdict, "", v.result.Reasons)})
+		suites.Add(v.Scenario, 0, []junit.Case{verdictCase(v.result.Verdict, "", v.result.Reasons)})
 	}
-	return all.XML()
+	return suites.XML()
+}
+
+func checkCase(check verdict.Check) junit.Case {
+	c := junit.Case{Name: check.Wanted(), Output: check.Found}
+	found := &junit.Message{Message: check.Found, Text: check.String()}
+	switch {
+	case check.Status == verdict.Missed:
+		c.Failure = found
+	case check.Status == verdict.NoData && check.Invalidates:
+		c.Error = found
+	case check.Status == verdict.NoData:
+		c.Skipped = found
+	}
+	return c
 }
 
 func verdictCase(v verdict.Verdict, headline string, reasons []string) junit.Case {

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -13,24 +12,24 @@ import (
 )
 
 const (
-	// redrawn is one short of the narrowest usual terminal: a line that wraps
+	// statusWidth is one short of the narrowest usual terminal: a line that wraps
 	// cannot be drawn over.
-	redrawn   = 79
-	longRun   = 2 * time.Minute
-	clearLine = "\r\x1b[K"
+	statusWidth = 79
+	longRun     = 2 * time.Minute
+	clearLine   = "\r\x1b[K"
 	// overdue is how late a final line may be before a provisional one stands in.
 	overdue = 200 * time.Millisecond
 )
 
 // Progress shows a run as it goes. On a terminal it redraws one line; elsewhere
 // it prints one a second, or one in 10 s if the run is long. It is safe for
-// concurrent use.
+// concurrent use, and is a runner.Sink that never fails.
 type Progress struct {
 	mu        sync.Mutex
 	w         io.Writer
 	header    record.Header
 	terminal  bool
-	every     time.Duration
+	period    time.Duration     // of the run, between two lines
 	pending   []record.Interval // since the last line
 	status    string            // the line on the terminal
 	announced map[faultID]bool  // the faults that have started and not ended
@@ -41,11 +40,11 @@ type Progress struct {
 
 // NewProgress writes to w, which is usually standard error.
 func NewProgress(w io.Writer, h record.Header, terminal bool) *Progress {
-	p := &Progress{w: w, header: h, terminal: terminal, every: time.Second, announced: map[faultID]bool{}}
+	p := &Progress{w: w, header: h, terminal: terminal, period: time.Second, announced: map[faultID]bool{}}
 	if terminal {
-		p.every = 250 * time.Millisecond
+		p.period = 250 * time.Millisecond
 	} else if h.Duration > longRun {
-		p.every = 10 * time.Second
+		p.period = 10 * time.Second
 	}
 	return p
 }
@@ -63,7 +62,7 @@ func (p *Progress) Start(s record.Start) error {
 	}
 	p.pending, p.status = nil, ""
 	p.finalAt, p.provisionalUntil = time.Now(), 0
-	p.say(strings.Join(wrap(text, terminalWidth-2), "\n  "))
+	p.printLine(strings.Join(format.Wrap(text, terminalWidth-2), "\n  "))
 	return nil
 }
 
@@ -71,8 +70,9 @@ func (p *Progress) Start(s record.Start) error {
 func (p *Progress) Interval(in record.Interval) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.pending = append(p.pending, in); in.Until()-p.pending[0].From >= p.every {
-		p.show()
+	p.pending = append(p.pending, in)
+	if in.Until()-p.pending[0].From >= p.period {
+		p.showPending()
 	}
 	return nil
 }
@@ -86,15 +86,15 @@ func (p *Progress) Provisional(open []record.Interval) {
 	if len(open) == 0 {
 		return
 	}
-	every, until := max(p.every, time.Second), open[len(open)-1].Until()
-	if time.Since(p.finalAt) < every+overdue || until-p.provisionalUntil < every {
+	period, until := max(p.period, time.Second), open[len(open)-1].Until()
+	if time.Since(p.finalAt) < period+overdue || until-p.provisionalUntil < period {
 		return
 	}
 	p.provisionalUntil = until
 	run := record.Run{Intervals: open}
 	waiting := record.NewWindow(open).Count(record.Unfinished)
-	latest := record.NewWindow(run.Between(until-every, until))
-	p.draw(p.streamFigures(latest) + "  so far; " + format.Count(waiting) + " in flight")
+	latest := record.NewWindow(run.Between(until-period, until))
+	p.showStatus(p.streamFigures(latest) + "  so far; " + format.Count(waiting) + " in flight")
 }
 
 // FaultStart announces a fault as it begins.
@@ -102,7 +102,7 @@ func (p *Progress) FaultStart(f record.Fault) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.announced[idOf(f)] = true
-	p.say("  " + format.Plain(fmt.Sprintf("fault at %s: %s", format.Instant(f.At), faultName(f))))
+	p.printLine("  " + format.Plain(fmt.Sprintf("fault at %s: %s", format.Instant(f.At), faultName(f))))
 	return nil
 }
 
@@ -122,7 +122,7 @@ func (p *Progress) Fault(f record.Fault) error {
 	case announced:
 		text = fmt.Sprintf("fault over at %s: %s", format.Instant(f.Until), faultName(f))
 	}
-	p.say("  " + format.Plain(text))
+	p.printLine("  " + format.Plain(text))
 	return nil
 }
 
@@ -134,14 +134,12 @@ type faultID struct {
 
 func idOf(f record.Fault) faultID { return faultID{f.Kind, f.Name, f.Planned} }
 
-func faultName(f record.Fault) string { return cmp.Or(f.Label, f.Name, f.Kind) }
-
 // End finishes the run's last line.
 func (p *Progress) End(record.End) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.pending) > 0 {
-		p.show()
+		p.showPending()
 	}
 	if p.status != "" {
 		p.status = ""
@@ -150,15 +148,16 @@ func (p *Progress) End(record.End) error {
 	return nil
 }
 
-// say prints a line that stays, above the one that is redrawn.
-func (p *Progress) say(text string) {
+// printLine prints a line that stays, above the one that is redrawn.
+func (p *Progress) printLine(text string) {
 	if p.terminal {
 		text = clearLine + text
 	}
 	fmt.Fprint(p.w, text, "\n", p.status)
 }
 
-func (p *Progress) show() {
+// showPending shows the intervals that have closed since the last line.
+func (p *Progress) showPending() {
 	w, phase := record.NewWindow(p.pending), ""
 	p.pending, p.finalAt = nil, time.Now()
 	until := w.From + w.Length
@@ -181,7 +180,7 @@ func (p *Progress) show() {
 	if until <= p.provisionalUntil { // it would otherwise look as if time ran backwards
 		text += "  (final)"
 	}
-	p.draw(text)
+	p.showStatus(text)
 }
 
 // streamFigures begins a line with what the generator saw.
@@ -191,12 +190,12 @@ func (p *Progress) streamFigures(w *record.Window) string {
 		format.Of(w, record.Offered), format.Of(w, record.Availability), format.Latency(w, "p99", p.header.Timeout))
 }
 
-// draw prints a line of figures, over the last one on a terminal.
-func (p *Progress) draw(text string) {
+// showStatus prints a line of figures, over the last one on a terminal.
+func (p *Progress) showStatus(text string) {
 	if !p.terminal {
-		p.say(text)
+		p.printLine(text)
 		return
 	}
-	p.status, _ = format.Cut(text, redrawn)
+	p.status, _ = format.Cut(text, statusWidth)
 	fmt.Fprint(p.w, clearLine, p.status)
 }

@@ -1,22 +1,36 @@
-// Package report turns a record into what people and programs read: a table,
-// a page, plots, JSON, JUnit and HdrHistogram logs. It uses no network.
+// Package report renders a run's record for people and programs. It judges nothing, which is the work of
+// internal/analysis, and it uses no network.
+//
+// New has the record judged and diagnosed, and sums its windows once into a view (view.go). Every output reads that:
+//
+//   - The terminal text, summary.md and report.html are three arrangements (documents.go) of the same sections, such
+//     as those of overview.go and faults.go. Package document writes them, and does all escaping.
+//   - The plots (figures.go, plot_*.go) are figures of package chart, saved as PNG and embedded in the page as SVG.
+//   - result.json (json.go), junit.xml (junit.go) and the HdrHistogram logs (hlog.go) are for programs.
+//
+// Progress shows a run while it goes. The packages comparereport, planreport and studyreport render what the other
+// commands find.
 package report
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
+	"github.com/cachedrill/cachedrill/internal/parallel"
 	"github.com/cachedrill/cachedrill/record"
-	"github.com/cachedrill/cachedrill/report/chart"
+	"github.com/cachedrill/cachedrill/report/document"
 )
 
 // Page is the name of the report in a result folder.
 const Page = "report.html"
 
-// A Report is a judged record, summed once for all that is made of it.
+const terminalWidth = 100
+
+// A Report is a judged record, ready to be rendered.
 type Report struct {
 	verdict.Result
 	view *view
@@ -28,30 +42,37 @@ func New(rec *record.Record) Report {
 	return Report{result, newView(rec, result)}
 }
 
+// Table prints the results in 100 columns, ending with the verdict. It leaves to the page whatever says nothing
+// about this result.
+func (r Report) Table(w io.Writer, color bool) {
+	text := r.view.terminalDocument().Text(document.Terminal{Width: terminalWidth, Color: color})
+	_, _ = io.WriteString(w, text) // the same figures are in the result folder
+}
+
 // Write writes every derived file into dir, replacing those of an earlier call.
 func (r Report) Write(dir string) error {
 	v := r.view
 	v.addTimelines()
-	pictures := v.pictures()
+	figures := v.figures()
 
 	type file struct {
 		name    string
 		content func() ([]byte, error)
 	}
 	files := []file{
-		{Page, func() ([]byte, error) { return v.page(pictures) }},
+		{Page, func() ([]byte, error) { return v.page(figures) }},
 		{"result.json", v.json},
 		{"summary.md", v.markdown},
 		{"junit.xml", v.junit},
 	}
-	for _, p := range pictures {
-		files = append(files, file{p.name + ".png", p.PNG})
+	for _, f := range figures {
+		files = append(files, file{f.name + ".png", f.PNG})
 	}
 	for i, name := range logNames(v.Variants) {
 		files = append(files, file{name, v.variants[i].hlog})
 	}
 	errs := make([]error, len(files))
-	record.ParallelFor(len(files), func(i int) {
+	parallel.For(len(files), func(i int) {
 		content, err := files[i].content()
 		if err != nil {
 			errs[i] = fmt.Errorf("make %s: %w", files[i].name, err)
@@ -60,10 +81,4 @@ func (r Report) Write(dir string) error {
 		errs[i] = os.WriteFile(filepath.Join(dir, files[i].name), content, 0o644)
 	})
 	return errors.Join(errs...)
-}
-
-// A picture is a file of its own, and a part of the page.
-type picture struct {
-	name string
-	chart.Figure
 }

@@ -61,9 +61,16 @@ func text(t *testing.T, content func() ([]byte, error)) string {
 	return string(b)
 }
 
-func tableOf(rec *record.Record, colour bool) string {
+func pageOf(t *testing.T, v *view) string {
+	t.Helper()
+	page, err := v.page(v.figures())
+	must(t, err)
+	return string(page)
+}
+
+func tableOf(rec *record.Record, color bool) string {
 	var out strings.Builder
-	New(rec).Table(&out, colour)
+	New(rec).Table(&out, color)
 	return out.String()
 }
 
@@ -76,10 +83,11 @@ func shapes() map[string]*record.Record {
 	add("no run", func(r *record.Record) { r.Runs = nil })
 	add("no interval", func(r *record.Record) { r.Runs = []record.Run{{Start: r.Runs[0].Start}} })
 	add("partial", func(r *record.Record) {
-		r.Runs[1].Intervals, r.Runs[1].Faults, r.Runs[1].Ending = r.Runs[1].Intervals[:9], r.Runs[1].Faults[:1], record.Interrupted
+		run := &r.Runs[1]
+		run.Intervals, run.Faults, run.Ending = run.Intervals[:9], run.Faults[:1], record.Interrupted
 	})
 	add("own service", func(r *record.Record) {
-		r.Environment = record.Environment{Service: "http://127.0.0.1:8080/{key}", Link: "http", Redis: "none", DB: "none", Scale: 1}
+		r.Environment = ownService(0, time.Second).Environment
 		r.Variants, r.Runs, r.Phases = []record.Variant{{Name: "after"}}, r.Runs[1:], nil
 		for i := range r.Runs[0].Intervals {
 			r.Runs[0].Intervals[i].Counts, r.Runs[0].Intervals[i].Gauges = nil, nil
@@ -92,7 +100,8 @@ func shapes() map[string]*record.Record {
 			variant, run := variants[i%2], runs[i%2]
 			variant.Name = fmt.Sprint("a-variant-with-a-rather-long-name-", i%6)
 			run.Variant, run.Repeat = variant.Name, i/6
-			if r.Runs = append(r.Runs, run); i < 6 {
+			r.Runs = append(r.Runs, run)
+			if i < 6 {
 				r.Variants = append(r.Variants, variant)
 			}
 		}
@@ -109,13 +118,15 @@ func shapes() map[string]*record.Record {
 func TestWriteMakesEveryFile(t *testing.T) {
 	dir := t.TempDir()
 	result := New(short())
-	err := result.Write(dir)
-	if must(t, err); result.Verdict != verdict.Pass {
+	must(t, result.Write(dir))
+	if result.Verdict != verdict.Pass {
 		t.Errorf("got %+v", result)
 	}
-	for _, name := range strings.Fields("result.json report.html summary.md junit.xml before.hlog after.hlog timeline.png latency.png db-qps.png hit-ratio.png") {
+	for _, name := range strings.Fields(`result.json report.html summary.md junit.xml before.hlog after.hlog
+		timeline.png latency.png db-qps.png hit-ratio.png`) {
 		file, err := os.ReadFile(filepath.Join(dir, name))
-		if must(t, err); strings.HasSuffix(name, ".png") {
+		must(t, err)
+		if strings.HasSuffix(name, ".png") {
 			_, err = png.DecodeConfig(bytes.NewReader(file))
 		} else if strings.HasSuffix(name, ".hlog") {
 			continue
@@ -131,7 +142,7 @@ func TestEveryOutputTakesEveryShape(t *testing.T) {
 	for name, rec := range shapes() {
 		t.Run(name, func(t *testing.T) {
 			v := viewOf(rec)
-			page := text(t, func() ([]byte, error) { return v.page(v.pictures()) })
+			page := pageOf(t, v)
 			summary, table := text(t, v.markdown), tableOf(rec, false)
 			if outside.MatchString(page) || strings.Count(page, "<img") != 4 {
 				t.Error("the page runs a script, needs another file or lacks a picture")
@@ -160,11 +171,27 @@ func TestNamesStayText(t *testing.T) {
 	v := viewOf(shapes()["markup"])
 	for want, in := range map[string]string{
 		`# \<script\>x\</script\>\|\*缓存击穿\* \[a\](b) \&amp; \[2J \# ` + "\\`c\\`": text(t, v.markdown),
-		"&lt;script&gt;x&lt;/script&gt;|*缓存击穿* [a](b) &amp;amp;":                  text(t, func() ([]byte, error) { return v.page(v.pictures()) }),
+		"&lt;script&gt;x&lt;/script&gt;|*缓存击穿* [a](b) &amp;amp;":                  pageOf(t, v),
 	} {
 		if !strings.Contains(in, want) {
 			t.Errorf("%s is not in\n%.600s", want, in)
 		}
+	}
+}
+
+func TestThePageGivesASharedReasonOnce(t *testing.T) {
+	rec := ownService(time.Second, time.Second)
+	first := rec.Runs[0]
+	rec.Runs, rec.Repeats = nil, 3
+	for repeat, problems := range [][]string{{"Redis died"}, {"the disk is full"}, {"Redis died"}} {
+		run := first
+		run.Repeat, run.Problems = repeat, problems
+		rec.Runs = append(rec.Runs, run)
+	}
+	page := readable(t, rec)["page"]
+	wantInEach(t, map[string]string{"page": page}, "repeats 0, 2: Redis died", "repeat 1: the disk is full")
+	if n := strings.Count(page, "Redis died"); n != 1 {
+		t.Errorf("the reason is on the page %d times", n)
 	}
 }
 
@@ -194,11 +221,14 @@ func TestResultJSON(t *testing.T) {
 	rec := short()
 	must(t, json.Unmarshal([]byte(text(t, viewOf(rec).json)), &got))
 	before, after := got.Variants[0], got.Variants[1]
-	if f := after.Faults[1]; got.Format != 1 || got.Verdict != "pass" || *got.Phases["peak"]["until_s"] != 16 || f.At != 16.002 || f.Until != 19.001 || f.Lost == 0 {
-		t.Errorf("got format %d, verdict %s and fault %+v", got.Format, got.Verdict, f)
+	if got.Format != 1 || got.Verdict != "pass" || *got.Phases["peak"]["until_s"] != 16 {
+		t.Errorf("got format %d, verdict %s and phases %v", got.Format, got.Verdict, got.Phases)
 	}
-	for _, field := range strings.Fields(`length_s offered ok not_found degraded wrong failed timed_out unsent stale completed
-		local_hits local_misses redis_hits redis_misses redis_errors db_demand db_queries db_shed`) {
+	if f := after.Faults[1]; f.At != 16.002 || f.Until != 19.001 || f.Lost == 0 {
+		t.Errorf("got fault %+v", f)
+	}
+	for _, field := range strings.Fields(`length_s offered ok not_found degraded wrong failed timed_out unsent stale
+		completed local_hits local_misses redis_hits redis_misses redis_errors db_demand db_queries db_shed`) {
 		var timeline, phases float64
 		for _, w := range after.Timeline {
 			timeline += *w[field]
@@ -211,10 +241,12 @@ func TestResultJSON(t *testing.T) {
 		}
 	}
 	peak, want := after.Traffic["shoppers"].Phases["peak"], record.NewWindow(rec.Runs[1].Intervals[5:16], 0)
-	if *peak["t_s"] != 5 || *peak["offered"] != float64(want.Count(record.Offered)) || *peak["p999_ms"] != float64(want.Latency().Percentile(99.9))/1e6 {
+	wantP999 := float64(want.Latency().Percentile(99.9)) / 1e6
+	if *peak["t_s"] != 5 || *peak["offered"] != float64(want.Count(record.Offered)) || *peak["p999_ms"] != wantP999 {
 		t.Errorf("shoppers at the peak: %v requests from %v s, p99.9 %v ms", *peak["offered"], *peak["t_s"], *peak["p999_ms"])
 	}
-	must(t, json.Unmarshal([]byte(text(t, viewOf(shapes()["own service"]).json)), &struct{ Variants *[]*traffic }{&[]*traffic{&before.traffic}}))
+	own := text(t, viewOf(shapes()["own service"]).json)
+	must(t, json.Unmarshal([]byte(own), &struct{ Variants *[]*traffic }{&[]*traffic{&before.traffic}}))
 	for field, w := range map[string]window{
 		"p99_ms": after.Traffic["best-seller"].Phases["calm"], "redis_hits": peak, "local_hits": before.Timeline[0],
 		"db_demand": before.Summary, "stale": before.Summary,
@@ -227,7 +259,10 @@ func TestResultJSON(t *testing.T) {
 
 func TestTable(t *testing.T) {
 	table := tableOf(short(), false)
-	for _, want := range []string{`peak +before +300k +\S+% +timeout +timeout +off +\S+% +120k`, `before: collapsed, as expected\nafter: passed\nPASS`} {
+	for _, want := range []string{
+		`peak +before +300k +\S+% +timeout +timeout +off +\S+% +120k`,
+		`before: collapsed, as expected\nafter: passed\nPASS`,
+	} {
 		if !regexp.MustCompile(want).MatchString(table) {
 			t.Errorf("%s is not in\n%s", want, table)
 		}
@@ -247,10 +282,10 @@ func TestLongTimelinesKeepTheirSpikes(t *testing.T) {
 	rec.Runs[1].Intervals[1001].Counts[record.DBDemand], rec.Runs[1].Intervals[1002].Counts[record.DBDemand] = 77_777, 3
 	run := viewOf(rec).runs[1]
 	var values []float64
-	for _, point := range line(run, metric(record.DBDemand).values(run)) {
+	for _, point := range readMetric(record.DBDemand).points(run) {
 		values = append(values, point.Y)
 	}
-	if len(values) > 2*mostBins || slices.Max(values) != 77_777 || slices.Min(values) != 3 {
+	if len(values) > 2*maxBins || slices.Max(values) != 77_777 || slices.Min(values) != 3 {
 		t.Errorf("%d points from %v to %v", len(values), slices.Min(values), slices.Max(values))
 	}
 }
@@ -260,7 +295,7 @@ func TestSparseCountsKeepTheirTotalAndTheirSpikes(t *testing.T) {
 	for i, n := range []int64{0, 3, 500, 0} {
 		rec.Runs[0].Intervals[i].Counts[record.DBDemand] = n
 	}
-	if got := sparse(record.DBDemand).values(viewOf(rec).runs[0])[:4]; !slices.Equal(got, []float64{4, 4, 2000, 4}) {
+	if got := smoothed(record.DBDemand).values(viewOf(rec).runs[0])[:4]; !slices.Equal(got, []float64{4, 4, 2000, 4}) {
 		t.Errorf("got %v a second", got)
 	}
 }
@@ -271,7 +306,7 @@ func TestALoneQueryIsNotDrawnBeforeItsTime(t *testing.T) {
 		in.Counts[record.DBDemand] = 0
 	}
 	rec.Runs[0].Intervals[6].Counts[record.DBDemand] = 1
-	if got := sparse(record.DBDemand).values(viewOf(rec).runs[0])[4:8]; !slices.Equal(got, []float64{0, 0, 4, 0}) {
+	if got := smoothed(record.DBDemand).values(viewOf(rec).runs[0])[4:8]; !slices.Equal(got, []float64{0, 0, 4, 0}) {
 		t.Errorf("got %v a second", got)
 	}
 }
@@ -280,18 +315,14 @@ func TestDiagnosisIsInEveryOutput(t *testing.T) {
 	rec := short()
 	rec.Runs[1].Faults = nil // it is found without them
 	v := viewOf(rec)
-	page := text(t, func() ([]byte, error) { return v.page(v.pictures()) })
-	for name, output := range map[string]string{"page": page, "summary": text(t, v.markdown), "table": tableOf(rec, false)} {
-		for _, want := range []string{"16–20 s", "100% of Redis lookups", "breaker, fallback, db_limit, local_cache", "all are on", "Not measured"} {
-			if !strings.Contains(output, want) {
-				t.Errorf("the %s lacks %q", name, want)
-			}
-		}
-	}
+	page := pageOf(t, v)
+	wantInEach(t, map[string]string{"page": page, "summary": text(t, v.markdown), "table": tableOf(rec, false)},
+		"16–20 s", "100% of Redis lookups", "breaker, fallback, db_limit, local_cache", "all are on", "Not measured")
 	var got resultJSON
 	must(t, json.Unmarshal([]byte(text(t, v.json)), &got))
 	d := got.Variants[1].Diagnosis
-	if len(d.Episodes) != 1 || d.Episodes[0].Kind != "outage" || d.Episodes[0].From != 16 || len(d.Episodes[0].Mitigations) != 0 || !slices.Contains(d.Missing, record.DBHottest) {
+	if len(d.Episodes) != 1 || d.Episodes[0].Kind != "outage" || d.Episodes[0].From != 16 ||
+		len(d.Episodes[0].Mitigations) != 0 || !slices.Contains(d.Missing, record.DBHottest) {
 		t.Errorf("got %+v", d)
 	}
 }
@@ -299,7 +330,7 @@ func TestDiagnosisIsInEveryOutput(t *testing.T) {
 func TestColumnsAppearWhenTheyMatter(t *testing.T) {
 	rec := short()
 	titles := func() (all []string) {
-		for _, c := range viewOf(rec).overview().Table.Columns {
+		for _, c := range viewOf(rec).overview().table.Columns {
 			all = append(all, c.Title)
 		}
 		return all
@@ -325,7 +356,8 @@ func TestProgress(t *testing.T) {
 		return out.String()
 	}
 	rec := incident(25*time.Second, 50*time.Millisecond, 1)
-	if out := play(rec, false); strings.Count(out, "\n") != 27 || strings.ContainsAny(out, "\r\x1b") || !strings.Contains(out, "/s  avail 10%     p99 timeout  hits 0%") {
+	if out := play(rec, false); strings.Count(out, "\n") != 27 || strings.ContainsAny(out, "\r\x1b") ||
+		!strings.Contains(out, "/s  avail 10%     p99 timeout  hits 0%") {
 		t.Errorf("want a line a second, got\n%s", out)
 	}
 	if out := play(incident(5*time.Minute, time.Second, 1), false); strings.Count(out, "\n") != 32 {
@@ -377,7 +409,7 @@ func FuzzWhateverOpensCanBeDrawn(f *testing.F) {
 				t.Error("result.json is not JSON")
 			}
 			text(t, v.markdown)
-			text(t, func() ([]byte, error) { return v.page(v.pictures()) })
+			pageOf(t, v)
 		}
 	})
 }

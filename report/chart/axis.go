@@ -38,20 +38,22 @@ func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
 // fit settles the range and about so many ticks. The range is never empty, and
 // positive if logarithmic: gonum panics otherwise.
 func (a Axis) fit(data extent, ticks int) Axis {
-	if a.Exact = a.Exact && a.Max > a.Min && (!a.Log || a.Min > 0); a.Exact {
+	isUsableRange := a.Max > a.Min && (!a.Log || a.Min > 0)
+	a.Exact = a.Exact && isUsableRange
+	if a.Exact {
 		data = noExtent()
 	}
-	zeros := a.Log && data.low <= 0
+	hasZeros := a.Log && data.low <= 0
 	data.add(a.Min)
 	data.add(a.Max)
 	var low, high float64
 	var values []float64
 	if a.Log {
-		low, high, values = decades(data, ticks)
+		low, high, values = logTicks(data, ticks)
 	} else {
-		low, high, values = steps(data.low, data.high, ticks)
+		low, high, values = linearTicks(data.low, data.high, ticks)
 	}
-	if zeros {
+	if hasZeros {
 		low /= max(3, math.Pow(high/low, 0.15)) // room for the label
 		values = append(values, low)
 	}
@@ -65,14 +67,15 @@ func (a Axis) fit(data extent, ticks int) Axis {
 		for _, v := range values {
 			a.Ticks = append(a.Ticks, plot.Tick{Value: v, Label: a.Format(v)})
 		}
-		if zeros {
+		if hasZeros {
 			a.Ticks[len(values)-1].Label = a.Format(0)
 		}
 	}
 	return a
 }
 
-func decades(data extent, ticks int) (low, high float64, values []float64) {
+// logTicks puts ticks on powers of ten, skipping some if there are too many.
+func logTicks(data extent, ticks int) (low, high float64, values []float64) {
 	if !finite(data.lowPositive) {
 		data.lowPositive, data.high = 1, 10
 	}
@@ -85,7 +88,8 @@ func decades(data extent, ticks int) (low, high float64, values []float64) {
 	return math.Pow10(first), max(min(math.Pow10(last), 2*data.high), math.Pow10(first+1)), values
 }
 
-func steps(low, high float64, ticks int) (first, last float64, values []float64) {
+// linearTicks puts ticks at 1, 2 or 5 times a power of ten apart.
+func linearTicks(low, high float64, ticks int) (first, last float64, values []float64) {
 	if high <= low {
 		high = low + max(math.Abs(low), 1)
 	}
@@ -100,7 +104,8 @@ func steps(low, high float64, ticks int) (first, last float64, values []float64)
 	first = math.Floor(low/step+1e-9) * step
 	for i := 0; i <= ticks+2; i++ {
 		last = first + float64(i)*step
-		if values = append(values, last); last >= high-step*1e-9 {
+		values = append(values, last)
+		if last >= high-step*1e-9 {
 			break
 		}
 	}
@@ -109,11 +114,12 @@ func steps(low, high float64, ticks int) (first, last float64, values []float64)
 
 // TimeAxis runs from 0 to so many seconds, with ticks on round times.
 func TimeAxis(seconds float64) Axis {
-	a, unit, name := Axis{Max: seconds, Exact: true, Ticks: []plot.Tick{{Label: "0"}}}, 1.0, " s"
+	a := Axis{Max: seconds, Exact: true, Ticks: []plot.Tick{{Label: "0"}}}
+	unit, name := 1.0, " s"
 	if seconds >= 300 {
 		unit, name = 60, " min"
 	}
-	_, _, values := steps(0, seconds/unit, 8)
+	_, _, values := linearTicks(0, seconds/unit, 8)
 	for _, v := range values[1:] {
 		a.Ticks = append(a.Ticks, plot.Tick{Value: v * unit, Label: strconv.FormatFloat(v, 'g', 6, 64) + name})
 	}

@@ -32,9 +32,12 @@ func TestAxisHoldsItsData(t *testing.T) {
 }
 
 func TestAwkwardDataIsDrawn(t *testing.T) {
-	grid := Grid{X: Axis{Log: true}, Columns: []Column{{Title: "<b>缓存</b>", Events: []Span{{From: -1, Until: 1e9, Label: "a & b"}}}, {}}}
-	for _, points := range []plotter.XYs{nil, {{X: 1, Y: 1}}, {{}, {}}, {{X: 1, Y: math.NaN()}, {X: 2, Y: -1}, {X: 3, Y: math.Inf(1)}}} {
-		grid.Rows = append(grid.Rows, Row{Height: 20, Y: Axis{Log: true}, Panels: []Panel{{Series: []Series{{Color: Blue, Points: points}}}}})
+	events := []Span{{From: -1, Until: 1e9, Label: "a & b"}}
+	grid := Grid{X: Axis{Log: true}, Columns: []Column{{Title: "<b>缓存</b>", Events: events}, {}}}
+	undrawable := plotter.XYs{{X: 1, Y: math.NaN()}, {X: 2, Y: -1}, {X: 3, Y: math.Inf(1)}}
+	for _, points := range []plotter.XYs{nil, {{X: 1, Y: 1}}, {{}, {}}, undrawable} {
+		panel := Panel{Series: []Series{{Color: Blue, Points: points}}}
+		grid.Rows = append(grid.Rows, Row{Height: 20, Y: Axis{Log: true}, Panels: []Panel{panel}})
 	}
 	f := Figure{Title: "\x00", Grids: []Grid{grid, {}}}
 	file, err := f.PNG()
@@ -48,7 +51,8 @@ func TestAwkwardDataIsDrawn(t *testing.T) {
 	if err == nil {
 		err = xml.Unmarshal(svg, new(struct{}))
 	}
-	if err != nil || bytes.Contains(svg, []byte("NaN")) || !bytes.Contains(svg, []byte("&lt;b&gt;")) || !bytes.Contains(svg, []byte("sans-serif")) {
+	has := func(text string) bool { return bytes.Contains(svg, []byte(text)) }
+	if err != nil || has("NaN") || !has("&lt;b&gt;") || !has("sans-serif") {
 		t.Errorf("%v in\n%s", err, svg)
 	}
 	if texts, fitted := bytes.Count(svg, []byte("<text")), bytes.Count(svg, []byte("textLength=")); fitted != texts {

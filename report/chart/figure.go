@@ -1,5 +1,9 @@
 // Package chart draws grids of gonum plots in one style, on shared axes, as PNG
 // or SVG. It takes any data: gaps, zeros on a log axis, or nothing at all.
+//
+// A Figure holds Grids. A Grid has a Panel for each Row (a quantity) and Column (a subject, such as a variant), and a
+// Panel holds Series. Drawing first fits every Axis to its data (axis.go), then lays the figure out from the top down
+// (layout.go). It runs twice, the first time only to learn the height. Lengths are in points.
 package chart
 
 import (
@@ -34,11 +38,11 @@ type Grid struct {
 
 // A Column is one subject, such as a variant.
 type Column struct {
-	Title  string
-	Tag    string      // a few words after the title
-	Tone   color.Color // of the tag
-	Phases []Span      // named in a strip above the panels
-	Events []Span      // shaded across the panels; a line if From equals Until
+	Title    string
+	Tag      string // a few words after the title
+	TagColor color.Color
+	Phases   []Span // named in a strip above the panels
+	Events   []Span // shaded across the panels; a line if From equals Until
 }
 
 // A Span is a labelled stretch of the X axis.
@@ -82,13 +86,12 @@ const (
 	Broad          // pale and wide, so that it shows under a line of the same values
 	Faint          // for repeats behind it
 	Dashed         // for a limit; it is not data
-	Dotted         // a line with a dot at each point
 	Estimate       // dashed, for data whose true shape is unknown
 	Area           // filled down to the axis, behind the areas before it
 )
 
-// dots is the pixels to a point: sharp on a dense screen, and quick to draw.
-const dots = 1.5
+// pixelsPerPoint is sharp on a dense screen, and quick to draw.
+const pixelsPerPoint = 1.5
 
 // WritePNG saves the figure.
 func (f Figure) WritePNG(path string) error {
@@ -101,18 +104,19 @@ func (f Figure) WritePNG(path string) error {
 
 // PNG encodes the figure.
 func (f Figure) PNG() ([]byte, error) {
-	canvas := vgimg.NewWith(vgimg.UseWH(f.size()), vgimg.UseDPI(72*dots))
-	f.draw(newPen(draw.New(canvas), true))
+	image := vgimg.NewWith(vgimg.UseWH(f.size()), vgimg.UseDPI(72*pixelsPerPoint))
+	f.draw(newCanvas(draw.New(image), true))
 	var file bytes.Buffer
-	err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&file, canvas.Image())
+	err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&file, image.Image())
 	return file.Bytes(), err
 }
 
 func (f Figure) size() (width, height vg.Length) {
-	width = 760
+	widths := map[int]vg.Length{1: 760, 2: 1000, 3: 1160} // by the columns that stand side by side
+	width = widths[1]
 	for _, g := range f.Grids {
-		width = max(width, []vg.Length{760, 760, 1000, 1160}[g.across()])
+		width = max(width, widths[g.columnsPerBand()])
 	}
 	// A dry run tells the height.
-	return width, f.draw(newPen(draw.NewCanvas(&recorder.Canvas{}, width, 0), false))
+	return width, f.draw(newCanvas(draw.NewCanvas(&recorder.Canvas{}, width, 0), false))
 }

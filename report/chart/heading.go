@@ -9,63 +9,69 @@ import (
 )
 
 const (
-	mostLanes  = 4
+	maxLanes   = 4
 	laneHeight = vg.Length(13)
 )
 
-// heading draws the column's title, phases and events, and returns its height.
-func (c Column) heading(p *pen, f frame) vg.Length {
+// drawHeading draws the column's title, phases and events, and returns its height.
+func (col Column) drawHeading(c *canvas, f frame) vg.Length {
 	y := f.top
-	if c.Title != "" {
-		title, tag := lettering{size: 14, bold: true, color: Ink}, lettering{size: 12, bold: true, color: cmp.Or[color.Color](c.Tone, Grey)}
-		used := p.text(title, f.left, y+9, title.fit(c.Title, max(f.width-tag.width(c.Tag)-10, f.width/2))) + 10
-		p.text(tag, f.left+used, y+9.5, tag.fit(c.Tag, f.width-used+1))
+	if col.Title != "" {
+		title := textStyle{size: 14, bold: true, color: Ink}
+		tag := textStyle{size: 12, bold: true, color: cmp.Or[color.Color](col.TagColor, Grey)}
+		titleRoom := max(f.width-tag.width(col.Tag)-10, f.width/2)
+		used := c.text(title, f.left, y+9, title.fit(col.Title, titleRoom)) + 10
+		c.text(tag, f.left+used, y+9.5, tag.fit(col.Tag, f.width-used+1))
 		y += 22
 	}
-	for _, phase := range c.Phases {
-		left, right := f.across(phase.From), f.across(phase.Until)
-		l := lettering{size: 10, color: Ink, align: 0.5}
-		p.box(paper, left+0.5, y, right-0.5, y+16)
-		p.text(l, (left+right)/2, y+8, l.fit(phase.Label, right-left-1))
+	for _, phase := range col.Phases {
+		left, right := f.xPos(phase.From), f.xPos(phase.Until)
+		style := textStyle{size: 10, color: Ink, align: 0.5}
+		c.box(background, left+0.5, y, right-0.5, y+16)
+		c.text(style, (left+right)/2, y+8, style.fit(phase.Label, right-left-1))
 	}
-	if len(c.Phases) > 0 {
+	if len(col.Phases) > 0 {
 		y += 19
 	}
-	return y - f.top + c.labelEvents(p, f, y)
+	return y - f.top + col.labelEvents(c, f, y)
 }
 
 // labelEvents puts each label in the first lane with room for it. When there is
 // none, as with hundreds of faults, the event is only shaded.
-func (c Column) labelEvents(p *pen, f frame, top vg.Length) vg.Length {
+func (col Column) labelEvents(c *canvas, f frame, top vg.Length) vg.Length {
 	var lanes []vg.Length // where each is free from
-	events := slices.SortedStableFunc(slices.Values(c.Events), func(a, b Span) int { return cmp.Compare(a.From, b.From) })
-	said := map[string]bool{}
+	byStart := func(a, b Span) int { return cmp.Compare(a.From, b.From) }
+	events := slices.SortedStableFunc(slices.Values(col.Events), byStart)
+	labelled := map[string]bool{}
 	for _, e := range events {
-		if said[e.Label] && len(events) > 2*mostLanes {
+		if labelled[e.Label] && len(events) > 2*maxLanes {
 			continue
 		}
-		l := lettering{size: 10, color: e.color()}
-		label := l.fit(e.Label, f.width/2)
-		from, until := f.across(e.From), max(f.across(e.Until), f.across(e.From)+1.5)
-		left, right := from, until+3+l.width(label)
+		style := textStyle{size: 10, color: e.color()}
+		label := style.fit(e.Label, f.width/2)
+		from, until := f.xPos(e.From), max(f.xPos(e.Until), f.xPos(e.From)+1.5)
+		// The label goes inside the event if it fits, else after it, else before. The two then take left to right.
+		left, right := from, until+3+style.width(label)
 		at := until + 3
-		if l.width(label)+8 < until-from {
+		if style.width(label)+8 < until-from {
 			at, right = from+4, until-5
 		} else if right > f.left+f.width+columnGap/2 {
-			at = max(from-3-l.width(label), f.left)
+			at = max(from-3-style.width(label), f.left)
 			left, right = min(at, from), until
 		}
 		lane := slices.IndexFunc(lanes, func(free vg.Length) bool { return free <= left })
-		if lane < 0 && len(lanes) == mostLanes {
+		if lane < 0 && len(lanes) == maxLanes {
 			continue
-		} else if lane < 0 {
+		}
+		if lane < 0 {
 			lane, lanes = len(lanes), append(lanes, 0)
 		}
 		y := top + laneHeight*vg.Length(lane)
-		p.box(Tint(e.color(), 0.22), from, y+1.5, until, y+laneHeight-1.5)
-		p.box(e.color(), from-0.5, y+1.5, from+1, y+laneHeight-1.5)
-		p.text(l, at, y+laneHeight/2, label)
-		lanes[lane], said[e.Label] = right+5, true
+		c.box(Tint(e.color(), 0.22), from, y+1.5, until, y+laneHeight-1.5)
+		c.box(e.color(), from-0.5, y+1.5, from+1, y+laneHeight-1.5)
+		c.text(style, at, y+laneHeight/2, label)
+		lanes[lane] = right + 5
+		labelled[e.Label] = true
 	}
 	return laneHeight * vg.Length(len(lanes))
 }

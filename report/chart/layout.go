@@ -10,13 +10,19 @@ import (
 )
 
 const (
-	margin    = vg.Length(18)
-	tickRoom  = vg.Length(48) // left of the first column
-	columnGap = vg.Length(34)
+	margin       = vg.Length(18)
+	tickRoom     = vg.Length(48) // left of the first column
+	columnGap    = vg.Length(34)
+	maxTickLabel = vg.Length(180)
 )
 
-// across is how many columns stand side by side.
-func (g Grid) across() int {
+var (
+	xTickStyle = textStyle{size: 10.5, color: Grey, align: 0.5}
+	yTickStyle = textStyle{size: 10.5, color: Grey, align: 1}
+)
+
+// columnsPerBand is how many columns stand side by side. The rest wrap into further bands.
+func (g Grid) columnsPerBand() int {
 	if len(g.Columns) == 4 {
 		return 2
 	}
@@ -24,24 +30,24 @@ func (g Grid) across() int {
 }
 
 // draw returns the height that it used.
-func (f Figure) draw(p *pen) vg.Length {
-	y, room := margin/2, p.canvas.Max.X-2*margin
-	say := func(l lettering, s string) {
+func (f Figure) draw(c *canvas) vg.Length {
+	y, room := margin/2, c.target.Max.X-2*margin
+	writeLine := func(style textStyle, s string) {
 		if s != "" {
-			p.text(l, margin, y+l.size*0.9, l.fit(s, room))
-			y += l.size * 1.7
+			c.text(style, margin, y+style.size*0.9, style.fit(s, room))
+			y += style.size * 1.7
 		}
 	}
-	say(lettering{size: 17, bold: true, color: Ink}, f.Title)
-	say(lettering{size: 11, color: Grey}, f.Subtitle)
+	writeLine(textStyle{size: 17, bold: true, color: Ink}, f.Title)
+	writeLine(textStyle{size: 11, color: Grey}, f.Subtitle)
 	for _, g := range f.Grids {
 		g = g.fitted()
-		for first := 0; first < len(g.Columns); first += g.across() {
-			y = g.band(p, y+8, first)
+		for first := 0; first < len(g.Columns); first += g.columnsPerBand() {
+			y = g.drawBand(c, y+8, first)
 		}
 	}
 	for line := range strings.SplitSeq(f.Footer, "\n") {
-		say(lettering{size: 10, color: Grey}, line)
+		writeLine(textStyle{size: 10, color: Grey}, line)
 	}
 	return y + margin/2
 }
@@ -87,32 +93,32 @@ func (panel Panel) measure(xs, ys *extent) {
 	}
 }
 
-// band draws the columns that stand beside the first, and returns its bottom.
-func (g Grid) band(p *pen, y vg.Length, first int) vg.Length {
-	left, across := margin+tickRoom, vg.Length(g.across())
+// drawBand draws the columns that stand beside the first, and returns its bottom.
+func (g Grid) drawBand(c *canvas, y vg.Length, first int) vg.Length {
+	left, perBand := margin+tickRoom, vg.Length(g.columnsPerBand())
 	for _, row := range g.Rows {
 		for _, tick := range row.Y.Ticks {
-			left = max(left, margin+6+min(tickLettering(1).width(tick.Label), 180))
+			left = max(left, margin+6+min(yTickStyle.width(tick.Label), maxTickLabel))
 		}
 	}
-	width := (p.canvas.Max.X - left - 1.5*margin - (across-1)*columnGap) / across
-	columns := g.Columns[first:min(first+g.across(), len(g.Columns))]
+	width := (c.target.Max.X - left - 1.5*margin - (perBand-1)*columnGap) / perBand
+	columns := g.Columns[first:min(first+g.columnsPerBand(), len(g.Columns))]
 	frames := make([]frame, len(columns))
 	heading := vg.Length(0)
-	for i, c := range columns {
+	for i, col := range columns {
 		frames[i] = frame{left: left + vg.Length(i)*(width+columnGap), top: y, width: width, x: g.X}
-		heading = max(heading, c.heading(p, frames[i]))
+		heading = max(heading, col.drawHeading(c, frames[i]))
 	}
 	y += heading
 	for _, row := range g.Rows {
-		y = row.legend(p, left, y)
-		for i, c := range columns {
+		y = row.drawLegend(c, left, y)
+		for i, col := range columns {
 			frames[i].top, frames[i].height, frames[i].y = y, vg.Length(row.Height), row.Y
-			row.Panels[first+i].draw(p, frames[i], c)
+			row.Panels[first+i].draw(c, frames[i], col)
 		}
 		for _, tick := range row.Y.Ticks {
 			if row.Y.holds(tick.Value) {
-				p.text(tickLettering(1), left-6, frames[0].down(tick.Value), tickLettering(1).fit(tick.Label, 180))
+				c.text(yTickStyle, left-6, frames[0].yPos(tick.Value), yTickStyle.fit(tick.Label, maxTickLabel))
 			}
 		}
 		y += vg.Length(row.Height) + 4
@@ -120,10 +126,10 @@ func (g Grid) band(p *pen, y vg.Length, first int) vg.Length {
 	for _, f := range frames {
 		for _, tick := range g.X.Ticks {
 			if g.X.holds(tick.Value) {
-				p.text(tickLettering(0.5), f.across(tick.Value), y+7, tick.Label)
+				c.text(xTickStyle, f.xPos(tick.Value), y+7, tick.Label)
 			}
 		}
-		p.text(tickLettering(0.5), f.left+f.width/2, y+22, g.X.Label)
+		c.text(xTickStyle, f.left+f.width/2, y+22, g.X.Label)
 	}
 	if g.X.Label != "" {
 		y += 14
@@ -131,29 +137,27 @@ func (g Grid) band(p *pen, y vg.Length, first int) vg.Length {
 	return y + 22
 }
 
-func tickLettering(align float64) lettering { return lettering{size: 10.5, color: Grey, align: align} }
-
-// legend draws the row's title and what its colours mean, and returns its bottom.
-func (row Row) legend(p *pen, left, y vg.Length) vg.Length {
+// drawLegend draws the row's title and what its colours mean, and returns its bottom.
+func (row Row) drawLegend(c *canvas, left, y vg.Length) vg.Length {
 	y += 15
-	x := left + p.text(lettering{size: 12, bold: true, color: Ink}, left, y, row.Title) + 16
-	l, seen := lettering{size: 11, color: Ink}, map[string]bool{"": true}
+	x := left + c.text(textStyle{size: 12, bold: true, color: Ink}, left, y, row.Title) + 16
+	style, seen := textStyle{size: 11, color: Ink}, map[string]bool{"": true}
 	for _, panel := range row.Panels {
 		for _, s := range panel.Series {
 			if seen[s.Name] || !s.visible() {
 				continue
 			}
 			seen[s.Name] = true
-			name := l.fit(s.Name, 240)
-			if x+22+l.width(name) > p.canvas.Max.X-margin {
+			name := style.fit(s.Name, 240)
+			if x+22+style.width(name) > c.target.Max.X-margin {
 				x, y = left, y+15
 			}
 			if s.Style == Area {
-				p.box(s.Color, x+5, y-5, x+16, y+5)
+				c.box(s.Color, x+5, y-5, x+16, y+5)
 			} else {
-				p.line(s.stroke(), x, y, x+16, y)
+				c.line(s.stroke(), x, y, x+16, y)
 			}
-			x += 21 + p.text(l, x+21, y, name) + 13
+			x += 21 + c.text(style, x+21, y, name) + 13
 		}
 	}
 	return y + 13

@@ -10,57 +10,61 @@ import (
 	"github.com/cachedrill/cachedrill/internal/format"
 )
 
+// maxOutlinedEvents is how many shaded events still get a line at each edge.
+const maxOutlinedEvents = 20
+
 func (panel Panel) hasData() bool {
-	return len(panel.Extra) > 0 || slices.ContainsFunc(panel.Series, func(s Series) bool { return s.Style != Dashed && s.visible() })
+	isData := func(s Series) bool { return s.Style != Dashed && s.visible() }
+	return len(panel.Extra) > 0 || slices.ContainsFunc(panel.Series, isData)
 }
 
-func (panel Panel) draw(p *pen, f frame, c Column) {
+func (panel Panel) draw(c *canvas, f frame, col Column) {
 	right, bottom := f.left+f.width, f.top+f.height
 	if !panel.hasData() {
-		p.box(paper, f.left, f.top, right, bottom)
-		p.text(lettering{size: 11, color: Grey, align: 0.5}, f.left+f.width/2, f.top+f.height/2, format.NoData)
+		c.box(background, f.left, f.top, right, bottom)
+		c.text(textStyle{size: 11, color: Grey, align: 0.5}, f.left+f.width/2, f.top+f.height/2, format.NoData)
 		return
 	}
-	for _, e := range c.Events {
+	for _, e := range col.Events {
 		if e.Until > e.From {
-			p.box(Tint(e.color(), 0.1), f.across(e.From), f.top, f.across(e.Until), bottom)
+			c.box(Tint(e.color(), 0.1), f.xPos(e.From), f.top, f.xPos(e.Until), bottom)
 		}
 	}
-	hair := draw.LineStyle{Color: rule, Width: 0.7}
+	gridLine := draw.LineStyle{Color: gridColor, Width: 0.7}
 	for _, tick := range f.y.Ticks {
 		if f.y.holds(tick.Value) {
-			p.line(hair, f.left, f.down(tick.Value), right, f.down(tick.Value))
+			c.line(gridLine, f.left, f.yPos(tick.Value), right, f.yPos(tick.Value))
 		}
 	}
 	for _, tick := range f.x.Ticks {
-		if x := f.across(tick.Value); f.x.holds(tick.Value) {
-			p.line(draw.LineStyle{Color: Silver, Width: 0.7}, x, bottom, x, bottom+3)
+		if x := f.xPos(tick.Value); f.x.holds(tick.Value) {
+			c.line(draw.LineStyle{Color: Silver, Width: 0.7}, x, bottom, x, bottom+3)
 		}
 	}
-	p.line(draw.LineStyle{Color: Silver, Width: 0.7}, f.left, bottom, right, bottom)
-	panel.drawSeries(p, f, Area)
-	for _, phase := range c.Phases {
-		if x := f.across(phase.From); x > f.left {
-			p.line(hair, x, f.top, x, bottom)
+	c.line(draw.LineStyle{Color: Silver, Width: 0.7}, f.left, bottom, right, bottom)
+	panel.drawSeries(c, f, Area)
+	for _, phase := range col.Phases {
+		if x := f.xPos(phase.From); x > f.left {
+			c.line(gridLine, x, f.top, x, bottom)
 		}
 	}
-	for _, e := range c.Events {
+	for _, e := range col.Events {
 		edge := draw.LineStyle{Color: Tint(e.color(), 0.7), Width: 0.7, Dashes: []vg.Length{2, 2}}
-		for _, x := range slices.Compact([]vg.Length{f.across(e.From), f.across(max(e.From, e.Until))}) {
-			if len(c.Events) <= 20 || e.Until <= e.From {
-				p.line(edge, x, f.top, x, bottom)
+		for _, x := range slices.Compact([]vg.Length{f.xPos(e.From), f.xPos(max(e.From, e.Until))}) {
+			if len(col.Events) <= maxOutlinedEvents || e.Until <= e.From {
+				c.line(edge, x, f.top, x, bottom)
 			}
 		}
 	}
-	for _, style := range []Style{Faint, Broad, Dashed, Estimate, Thin, Line, Dotted} {
-		panel.drawSeries(p, f, style)
+	for _, style := range []Style{Faint, Broad, Dashed, Estimate, Thin, Line} {
+		panel.drawSeries(c, f, style)
 	}
 	for _, extra := range panel.Extra {
-		p.plot(f, extra)
+		c.plot(f, extra)
 	}
 }
 
-func (panel Panel) drawSeries(p *pen, f frame, style Style) {
+func (panel Panel) drawSeries(c *canvas, f frame, style Style) {
 	series := slices.Clone(panel.Series)
 	if style == Area {
 		slices.Reverse(series)
@@ -74,13 +78,10 @@ func (panel Panel) drawSeries(p *pen, f frame, style Style) {
 			if style == Area {
 				line.FillColor, line.Width = s.Color, 0
 			}
-			p.trace(f, line)
-			if style == Dotted || len(stretch) == 1 {
+			c.polyline(f, line)
+			if len(stretch) == 1 { // a lone point makes no line
 				dot := draw.GlyphStyle{Color: line.Color, Radius: 0.5 + s.stroke().Width/2, Shape: draw.CircleGlyph{}}
-				if style == Dotted {
-					dot.Radius *= 2
-				}
-				p.plot(f, &plotter.Scatter{XYs: stretch, GlyphStyle: dot})
+				c.plot(f, &plotter.Scatter{XYs: stretch, GlyphStyle: dot})
 			}
 		}
 	}

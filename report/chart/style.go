@@ -16,13 +16,13 @@ var (
 	Sky    = color.NRGBA{0x56, 0xb4, 0xe9, 0xff}
 	Amber  = color.NRGBA{0xa8, 0x68, 0x00, 0xff} // orange that is dark enough for text
 
-	brown = color.NRGBA{0x7a, 0x5c, 0x3a, 0xff}
-	rule  = color.NRGBA{0xe3, 0xe6, 0xea, 0xff}
-	paper = color.NRGBA{0xf0, 0xf2, 0xf5, 0xff}
+	brown      = color.NRGBA{0x7a, 0x5c, 0x3a, 0xff}
+	gridColor  = color.NRGBA{0xe3, 0xe6, 0xea, 0xff}
+	background = color.NRGBA{0xf0, 0xf2, 0xf5, 0xff}
 )
 
-// Nth gives each of a list of things a colour.
-func Nth(i int) color.NRGBA {
+// PaletteColor gives the i-th of a list of things its colour.
+func PaletteColor(i int) color.NRGBA {
 	palette := []color.NRGBA{Blue, Orange, Purple, brown, Green, Red, Sky, Ink}
 	return palette[i%len(palette)]
 }

@@ -19,22 +19,24 @@ type measuredSVG struct {
 }
 
 func (c *measuredSVG) FillString(face font.Face, at vg.Point, text string) {
-	c.widths = append(c.widths, lettering{size: face.Font.Size, bold: face.Font.Weight == xfont.WeightBold}.width(text))
+	style := textStyle{size: face.Font.Size, bold: face.Font.Weight == xfont.WeightBold}
+	c.widths = append(c.widths, style.width(text))
 	c.Canvas.FillString(face, at, text)
 }
 
-// SVG encodes the figure. Its text is set by the viewer, in any script.
+// SVG encodes the figure. Its text is drawn by the viewer, in any script.
 func (f Figure) SVG() ([]byte, error) {
-	canvas := &measuredSVG{Canvas: vgsvg.New(f.size())}
-	f.draw(newPen(draw.New(canvas), false))
+	target := &measuredSVG{Canvas: vgsvg.New(f.size())}
+	f.draw(newCanvas(draw.New(target), false))
 	var svg bytes.Buffer
-	_, err := canvas.WriteTo(&svg)
+	_, err := target.WriteTo(&svg)
 	// Arial and Helvetica have Liberation's widths; textLength holds any other font to them.
 	const family = `style="font-family:Liberation Sans`
 	parts := bytes.Split(svg.Bytes(), []byte(family))
 	fitted := slices.Clip(parts[0])
 	for i, rest := range parts[1:] {
-		fitted = fmt.Appendf(fitted, `textLength="%.1f" lengthAdjust="spacingAndGlyphs" %s,Arial,Helvetica,sans-serif%s`, canvas.widths[i], family, rest)
+		fitted = fmt.Appendf(fitted, `textLength="%.1f" lengthAdjust="spacingAndGlyphs" `, target.widths[i])
+		fitted = fmt.Appendf(fitted, "%s,Arial,Helvetica,sans-serif%s", family, rest)
 	}
 	return fitted, err
 }

@@ -23,7 +23,8 @@ type Section []Block
 
 // A Block is a Heading, Paragraph, Caption, List, Table, Cards, Figure or Code.
 type Block interface {
-	isEmpty() bool
+	// IsEmpty reports whether the block has nothing to show.
+	IsEmpty() bool
 }
 
 // A Heading names what follows it. A terminal indents the rest of the section under it.
@@ -109,13 +110,26 @@ func NewParagraph(text string) Paragraph { return Texts(text) }
 // NewList returns a list of plain items.
 func NewList(items ...string) List { return Texts(items...) }
 
-func (h Heading) isEmpty() bool   { return Paragraph(h.Spans).isEmpty() }
-func (p Paragraph) isEmpty() bool { return !slices.ContainsFunc(p, Span.hasText) }
-func (c Caption) isEmpty() bool   { return c == "" }
-func (l List) isEmpty() bool      { return len(l) == 0 }
-func (c Cards) isEmpty() bool     { return len(c) == 0 }
-func (f Figure) isEmpty() bool    { return f.File == "" && f.SVG == nil }
-func (c Code) isEmpty() bool      { return c.Text == "" }
+// IsEmpty implements Block.
+func (h Heading) IsEmpty() bool { return Paragraph(h.Spans).IsEmpty() }
+
+// IsEmpty implements Block.
+func (p Paragraph) IsEmpty() bool { return !slices.ContainsFunc(p, Span.hasText) }
+
+// IsEmpty implements Block.
+func (c Caption) IsEmpty() bool { return c == "" }
+
+// IsEmpty implements Block.
+func (l List) IsEmpty() bool { return len(l) == 0 }
+
+// IsEmpty implements Block.
+func (c Cards) IsEmpty() bool { return len(c) == 0 }
+
+// IsEmpty implements Block.
+func (f Figure) IsEmpty() bool { return f.File == "" && f.SVG == nil }
+
+// IsEmpty implements Block.
+func (c Code) IsEmpty() bool { return c.Text == "" }
 
 func (s Span) hasText() bool { return s.Text != "" }
 
@@ -123,7 +137,7 @@ func (s Span) hasText() bool { return s.Text != "" }
 func (d Document) withoutEmpty() Document {
 	var kept Document
 	for _, section := range d {
-		if blocks := slices.DeleteFunc(slices.Clone(section), Block.isEmpty); len(blocks) > 0 {
+		if blocks := slices.DeleteFunc(slices.Clone(section), Block.IsEmpty); len(blocks) > 0 {
 			kept = append(kept, blocks)
 		}
 	}

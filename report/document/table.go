@@ -46,7 +46,8 @@ func (t *Table) Add(cells ...Span) {
 // AddText appends a row of plain cells.
 func (t *Table) AddText(cells ...string) { t.Add(Texts(cells...)...) }
 
-func (t Table) isEmpty() bool { return len(t.Rows) == 0 && len(t.Notes) == 0 }
+// IsEmpty implements Block.
+func (t Table) IsEmpty() bool { return len(t.Rows) == 0 && len(t.Notes) == 0 }
 
 // header is the titles as a row.
 func (t Table) header() []Span {

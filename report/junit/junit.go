@@ -53,7 +53,8 @@ func (all *Suites) Add(name string, seconds float64, cases []Case) {
 	for i, c := range cases {
 		cases[i].Class = name
 		for _, n := range []*counts{&s.counts, &all.counts} {
-			switch n.Tests++; {
+			n.Tests++
+			switch {
 			case c.Failure != nil:
 				n.Failures++
 			case c.Error != nil:

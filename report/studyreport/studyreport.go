@@ -73,7 +73,7 @@ func notes(s finding.Study) document.Document {
 func footer(s finding.Study) string {
 	e := s.Environment
 	system := fmt.Sprintf("Redis %s, database %s, %s link", e.Redis, e.DB, e.Link)
-	if e.Service != "reference" {
+	if !e.KnowsServers() {
 		system = e.Service
 	}
 	return fmt.Sprintf("%s, scale %v; %d cores, %s; took %s", system, e.Scale, e.Cores, e.CPU, format.Seconds(s.Seconds))

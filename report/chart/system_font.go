@@ -9,26 +9,7 @@ import (
 	"github.com/go-text/typesetting/fontscan"
 	"github.com/go-text/typesetting/language"
 	"gonum.org/v1/plot/vg"
-
-	"github.com/cachedrill/cachedrill/internal/format"
 )
-
-// A script is a stretch of narrow characters, or one wide one.
-type script struct {
-	text string
-	wide bool
-}
-
-func scripts(s string) (parts []script) {
-	for _, r := range s {
-		wide := format.Width(string(r)) == 2
-		if wide || len(parts) == 0 || parts[len(parts)-1].wide {
-			parts = append(parts, script{wide: wide})
-		}
-		parts[len(parts)-1].text += string(r)
-	}
-	return parts
-}
 
 func systemFonts() *fontscan.FontMap {
 	fonts := fontscan.NewFontMap(log.New(io.Discard, "", 0))
@@ -39,17 +20,20 @@ func systemFonts() *fontscan.FontMap {
 
 // wideGlyph draws a character that gonum's fonts lack, such as a Chinese one,
 // from whichever of the system's has it.
-func (p *pen) wideGlyph(r rune, at vg.Point, size vg.Length) {
-	p.fonts().SetScript(language.LookupScript(r))
+//
+// It fills the glyph's outline itself. gonum's FillString can only use fonts that golang.org/x/image parses, and that
+// refuses WenQuanYi Micro Hei, a common Chinese font on Linux, because its tables are not aligned.
+func (c *canvas) wideGlyph(r rune, at vg.Point, size vg.Length) {
+	c.fonts().SetScript(language.LookupScript(r))
 	var outline font.GlyphOutline
-	face := p.fonts().ResolveFace(r)
+	face := c.fonts().ResolveFace(r)
 	if face != nil {
 		if glyph, ok := face.NominalGlyph(r); ok {
 			outline, _ = face.GlyphData(glyph).(font.GlyphOutline)
 		}
 	}
 	if len(outline.Segments) == 0 {
-		p.canvas.FillString(lettering{size: size}.face(), at, "□")
+		c.target.FillString(textStyle{size: size}.face(), at, "□")
 		return
 	}
 	var path vg.Path
@@ -69,5 +53,5 @@ func (p *pen) wideGlyph(r rune, at vg.Point, size vg.Length) {
 			path.CubeTo(to[0], to[1], to[2])
 		}
 	}
-	p.canvas.Fill(path)
+	c.target.Fill(path)
 }

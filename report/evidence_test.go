@@ -14,6 +14,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/chart"
+	"github.com/cachedrill/cachedrill/report/document"
 	"github.com/cachedrill/cachedrill/report/junit"
 )
 
@@ -49,7 +50,7 @@ func answered(n int64) record.Stream {
 func readable(t *testing.T, rec *record.Record) map[string]string {
 	t.Helper()
 	v := viewOf(rec)
-	page := text(t, func() ([]byte, error) { return v.page(v.pictures()) })
+	page := pageOf(t, v)
 	return map[string]string{
 		"terminal": tableOf(rec, false),
 		"summary":  strings.ReplaceAll(text(t, v.markdown), `\`, ""),
@@ -95,12 +96,12 @@ func wantFields(t *testing.T, rec *record.Record, want map[string]string) {
 
 // overviewCell is the first row's text under a title of the results table.
 func overviewCell(rec *record.Record, title string) string {
-	table := viewOf(rec).overview().Table
-	i := slices.IndexFunc(table.Columns, func(c column) bool { return c.Title == title })
+	table := viewOf(rec).overview().table
+	i := slices.IndexFunc(table.Columns, func(c document.Column) bool { return c.Title == title })
 	if i < 0 {
 		return "no such column"
 	}
-	return table.Rows[0].Cells[i].Text
+	return table.Rows[0][i].Text
 }
 
 func TestStatusesAndTheLeadingCause(t *testing.T) {
@@ -220,7 +221,7 @@ func TestLongTimelinesKeepTheirGaps(t *testing.T) {
 	delete(rec.Runs[1].Intervals[1001].Counts, record.DBDemand)
 	run := viewOf(rec).runs[1]
 	var gaps []float64
-	for _, point := range line(run, metric(record.DBDemand).values(run)) {
+	for _, point := range readMetric(record.DBDemand).points(run) {
 		if math.IsNaN(point.Y) {
 			gaps = append(gaps, point.X)
 		}
@@ -264,7 +265,7 @@ func TestNothingOfTheReferenceServiceIsSaidOfAnother(t *testing.T) {
 	rec.Variants, rec.Runs = []record.Variant{{Name: "before"}}, rec.Runs[:1]
 	outputs := readable(t, rec)
 	v := viewOf(rec)
-	for _, p := range v.pictures() {
+	for _, p := range v.figures() {
 		outputs[p.name] = text(t, p.SVG)
 	}
 	wantInNone(t, outputs, `(?i)[|>] ?none|product|true 404|capacity|modelled|\bscale \d|mitigation|db_limit`)
@@ -276,23 +277,23 @@ func TestAPlotNamesItsOwnSources(t *testing.T) {
 	rec.Runs[0].Intervals[0].Counts = counts{record.DBDemand: 1, record.DBQueries: 1, record.DBBusyTime: 1}
 	rec.Environment.Sources = map[string]string{"db_demand": "a series", "db_queries": "MySQL", "redis_hits": "INFO"}
 	v := viewOf(rec)
-	if got := v.databasePicture().Footer; got != "Source of “asked for”: a series.\nSource of “run”: MySQL." {
+	if got := v.databaseFigure().Footer; got != "Source of “asked for”: a series.\nSource of “run”: MySQL." {
 		t.Errorf("the database's footer is %q", got)
 	}
-	if got := v.hitRatioPicture().Footer; strings.Contains(got, "INFO") {
+	if got := v.hitRatioFigure().Footer; strings.Contains(got, "INFO") {
 		t.Errorf("an empty plot has the footer %q", got)
 	}
 
 	rec.Variants = append(rec.Variants, record.Variant{Name: "other"})
 	rec.Settings = map[string]string{"variants.other.target.metrics.series.db_demand": "another"}
-	if got := viewOf(rec).databasePicture().Footer; !strings.Contains(got, "of the first variant") {
+	if got := viewOf(rec).databaseFigure().Footer; !strings.Contains(got, "of the first variant") {
 		t.Errorf("with other sources for a variant, the footer is %q", got)
 	}
 
 	rec = ownService(time.Second, time.Second)
 	rec.Format, rec.Runs[0].Intervals[0].Counts = 1, counts{record.DBDemand: 1}
 	rec.Environment.Sources = map[string]string{"db_queries": "a series for db_demand"}
-	if got := viewOf(rec).databasePicture().Footer; got != "Source: a series for db_demand." {
+	if got := viewOf(rec).databaseFigure().Footer; got != "Source: a series for db_demand." {
 		t.Errorf("format 1 has the footer %q", got)
 	}
 }

@@ -1,0 +1,52 @@
+package report
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A legendEntry is a line of a plot, and the count that it rests on.
+type legendEntry struct {
+	name   string
+	metric record.Metric
+}
+
+// sourcesFooter says where each measured figure of a plot came from. Format 1, and shards
+// merged from it, have one entry for all of a plot's figures, under sharedKey.
+func (v *view) sourcesFooter(sharedKey string, entries []legendEntry) string {
+	entries = slices.DeleteFunc(entries, func(e legendEntry) bool { return !v.anyMeasured(e.metric) })
+	if len(entries) == 0 {
+		return "Not measured. target.metrics says where to read it."
+	}
+	sources := v.Environment.Sources
+	byMetric := v.Format > 1 && sources["hit_ratio"] == ""
+	var lines []string
+	for _, e := range entries {
+		if source := sources[string(e.metric)]; source != "" && byMetric {
+			lines = append(lines, "Source of “"+e.name+"”: "+source+".")
+		}
+	}
+	if source := sources[sharedKey]; !byMetric && source != "" {
+		lines = append(lines, "Source: "+source+".")
+	}
+	if len(lines) > 0 && v.variantsOverride("target.metrics", "target.reference") {
+		lines = append(lines, "These are the sources of the first variant; scenario.yaml has those of the others.")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// variantsOverride reports whether variants have their own values of these settings.
+// The header's environment then describes only the first.
+func (v *view) variantsOverride(paths ...string) bool {
+	if len(v.Variants) < 2 {
+		return false
+	}
+	names := slices.AppendSeq(slices.Clone(v.Sets), maps.Keys(v.Settings))
+	return slices.ContainsFunc(names, func(name string) bool {
+		return strings.HasPrefix(name, "variants.") &&
+			slices.ContainsFunc(paths, func(path string) bool { return strings.Contains(name, "."+path) })
+	})
+}
