@@ -18,7 +18,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/docker"
 	"github.com/cachedrill/cachedrill/internal/system"
 )
 
@@ -69,7 +69,7 @@ func main() {
 // configureLibraries changes settings that hold for the whole process. The Go API leaves
 // them alone, since there the process is the caller's.
 func configureLibraries() {
-	servers.UseTestcontainers()
+	docker.UseTestcontainers()
 	// The clients would log every broken connection, which faults make by the
 	// thousand. They are counted instead.
 	logging.Disable()

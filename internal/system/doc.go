@@ -3,13 +3,13 @@
 //
 // The run loop sees every kind of service through one interface, [System]. There are four:
 //
-//	directReference    the reference service, in this process     reference_direct.go
-//	servedReference    the same in a child process, over HTTP     reference_served.go
-//	userService        the user's own service, at target.url      user*.go
-//	externalReference  a `cachedrill serve` at target.url         external_reference.go
+//	directReference      the reference service, in this process     reference_direct.go
+//	servedReference      the same in a child process, over HTTP     reference_served.go
+//	userService          the user's own service, at target.url      user*.go
+//	standaloneReference  a `cachedrill serve` at target.url         standalone_reference.go
 //
 // The first two embed reference, which starts their servers. The last two embed
-// external, which runs the commands of the scenario's target. All four embed base.
+// standalone, which runs the commands of the scenario's target. All four embed base.
 //
 // [Provider.System] is the one place that decides which of them a scenario gets. Other
 // code never asks whose service it is. It reads the System's [Capabilities], or the facts

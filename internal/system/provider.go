@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/external"
+	"github.com/cachedrill/cachedrill/internal/servers/local"
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -33,10 +35,10 @@ type Options struct {
 // service's database between runs, since that is slow to load. All else is fresh for each.
 type Provider struct {
 	Options
-	redisMode, dbMode string      // what Redis and DB came to; empty until they are chosen
-	tag               servers.Tag // keeps our keys and table apart on a user's servers
+	redisMode, dbMode string       // what Redis and DB came to; empty until they are chosen
+	tag               external.Tag // keeps our keys and table apart on a user's servers
 
-	dir              *servers.TempDir
+	dir              *local.TempDir
 	db               *servers.Database
 	loaded           catalog.Data // what the database holds
 	dirty            bool         // it may have been written to since
@@ -47,7 +49,7 @@ type Provider struct {
 func NewProvider(o Options) *Provider {
 	o.Redis, o.DB = cmp.Or(o.Redis, spec.Auto), cmp.Or(o.DB, spec.Auto)
 	o.Link, o.Log = cmp.Or(o.Link, record.DirectLink), cmp.Or(o.Log, io.Discard)
-	return &Provider{Options: o, tag: servers.NewTag()}
+	return &Provider{Options: o, tag: external.NewTag()}
 }
 
 // System returns the System for one run of a variant, not yet started. This is the only
@@ -56,9 +58,9 @@ func (p *Provider) System(s *scenarios.Scenario, v scenarios.Variant) System {
 	b := newBase(p, s, v)
 	switch {
 	case v.Target != nil && v.Target.Reference:
-		return &externalReference{external: external{base: b, target: v.Target}}
+		return &standaloneReference{standalone: standalone{base: b, target: v.Target}}
 	case v.Target != nil:
-		return &userService{external: external{base: b, target: v.Target}}
+		return &userService{standalone: standalone{base: b, target: v.Target}}
 	case p.Link == record.HTTPLink:
 		return &servedReference{reference: reference{base: b}}
 	default:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/local"
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -82,7 +83,7 @@ func (p *Provider) backends() target.Backends {
 // startDatabase makes sure that the database runs.
 func (p *Provider) startDatabase(ctx context.Context, s *scenarios.Scenario) (err error) {
 	if p.dir == nil {
-		p.dir, err = servers.NewTempDir()
+		p.dir, err = local.NewTempDir()
 	}
 	if err == nil && p.db == nil {
 		p.db, err = servers.StartDB(ctx, resolvedChoice(p.DB, p.dbMode), s.DBServer)

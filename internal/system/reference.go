@@ -79,7 +79,7 @@ func (r *reference) startServers(ctx context.Context) error {
 		return err
 	}
 	r.onClose(func() { p.Warn(redis.Close()) })
-	if err := r.protectUserServers(ctx, redis.Own()); err != nil {
+	if err := r.protectUserServers(ctx, redis.External()); err != nil {
 		return choiceAsInputError(err)
 	}
 	if err := p.loadDatabase(ctx, r.scenario); err != nil {
@@ -158,7 +158,7 @@ func (r *reference) configure(redis *servers.Redis, db *servers.Access) {
 		Settings: r.variant.Settings, Later: r.variant.Standby, Backends: proxied,
 		Seed: r.run.Plan.Seed, Timeout: r.scenario.Timeout, Queue: min(queue, maxQueue),
 	}}
-	if redis.Own() != nil {
+	if redis.External() != nil {
 		r.config.UserRedis = redis.Direct().URL
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/internal/system/probe"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/target/cache"
@@ -45,17 +45,17 @@ func (b *base) connectAdmin(baseURL string) {
 	client := httpapi.NewClient(baseURL)
 	b.onClose(client.Close)
 	b.setAdmin(client)
-	b.probes = append(b.probes, probe.Probe{Name: "The service", Read: func(ctx context.Context) servers.Stats {
+	b.probes = append(b.probes, probe.Probe{Name: "The service", Read: func(ctx context.Context) meter.Stats {
 		stats, err := client.Stats(ctx)
 		if err != nil {
-			return servers.Stats{}
+			return meter.Stats{}
 		}
 		return serviceStats(stats.Counts, stats.QueueLength)
 	}})
 }
 
-func serviceStats(counts map[record.Metric]int64, queue int) servers.Stats {
-	return servers.Stats{Counts: counts, Gauges: map[record.Metric]float64{record.QueueLength: float64(queue)}}
+func serviceStats(counts map[record.Metric]int64, queue int) meter.Stats {
+	return meter.Stats{Counts: counts, Gauges: map[record.Metric]float64{record.QueueLength: float64(queue)}}
 }
 
 // adminService adapts a referenceAdmin to chaos.Service, which knows keys only as text.

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -34,12 +34,12 @@ func TestARuleOnAFigureThatRedisDoesNotGiveIsRefused(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			readings := 0
 			r := reference{base: newBase(nil, s, s.Variants[0])}
-			err := r.checkRedisFigures(t.Context(), func(context.Context) servers.Stats {
+			err := r.checkRedisFigures(t.Context(), func(context.Context) meter.Stats {
 				readings++
 				if readings <= c.missed {
-					return servers.Stats{}
+					return meter.Stats{}
 				}
-				return servers.Stats{Counts: map[record.Metric]int64{record.RedisCommands: 0}}
+				return meter.Stats{Counts: map[record.Metric]int64{record.RedisCommands: 0}}
 			})
 			if (err != nil) != c.refused || c.refused && !strings.Contains(err.Error(), "permission to run INFO") {
 				t.Errorf("%s: got %v, want refused: %t", name, err, c.refused)

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/internal/system/probe"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/target"
@@ -45,7 +45,7 @@ func (d *directReference) Start(ctx context.Context, run Run) (Info, error) {
 	d.onClose(d.link.server.Close)
 
 	d.setAdmin(service)
-	d.probes = append(d.probes, probe.Probe{Read: func(context.Context) servers.Stats {
+	d.probes = append(d.probes, probe.Probe{Read: func(context.Context) meter.Stats {
 		return serviceStats(service.Counts(), service.QueueLength())
 	}})
 	return d.info, nil

@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/internal/servers"
-	"github.com/cachedrill/cachedrill/internal/servers/spec"
+	"github.com/cachedrill/cachedrill/internal/servers/external"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/target"
 )
@@ -34,12 +33,12 @@ func demandOf(s *scenarios.Scenario, b target.Backends) (d demand) {
 }
 
 // protectUserServers comes before anything is written to a Redis or database that the user
-// runs. It refuses a scenario that they cannot spare the room for, and claims our names on
-// them, so that a later run can clean up if this one is killed. redis is nil if we started it.
-func (r *reference) protectUserServers(ctx context.Context, redis *servers.OwnRedis) error {
+// runs. It refuses a scenario that they cannot spare the room for, and takes a lease on our
+// names, so that a later run can clean up if this one is killed. redis is nil if we started it.
+func (r *reference) protectUserServers(ctx context.Context, redis *external.Redis) error {
 	p := r.provider
-	userDB := p.dbMode == spec.URL
-	if redis == nil && !userDB {
+	db := p.db.External()
+	if redis == nil && db == nil {
 		return nil
 	}
 	if !p.removedLeftovers {
@@ -47,8 +46,8 @@ func (r *reference) protectUserServers(ctx context.Context, redis *servers.OwnRe
 		p.removedLeftovers = true
 	}
 	need := demandOf(r.scenario, r.unproxied)
-	if userDB {
-		if err := p.db.CheckConnections(ctx, need.dbConnections); err != nil {
+	if db != nil {
+		if err := db.CheckConnections(ctx, need.dbConnections); err != nil {
 			return err
 		}
 	}
@@ -57,14 +56,14 @@ func (r *reference) protectUserServers(ctx context.Context, redis *servers.OwnRe
 			return err
 		}
 	}
-	if userDB {
-		return p.db.Claim(ctx, p.tag)
+	if db != nil {
+		return db.AcquireLease(ctx, p.tag)
 	}
 	return nil
 }
 
 // protectUserRedis also gives the service a memory budget, and a TTL for every key that would have none.
-func (r *reference) protectUserRedis(ctx context.Context, redis *servers.OwnRedis, need demand) error {
+func (r *reference) protectUserRedis(ctx context.Context, redis *external.Redis, need demand) error {
 	guard, err := redis.GuardMemory(ctx, 0)
 	if err != nil {
 		return err
@@ -77,18 +76,18 @@ func (r *reference) protectUserRedis(ctx context.Context, redis *servers.OwnRedi
 	}
 	// The user's own command may restart or flush Redis.
 	runsCommands := slices.ContainsFunc(r.scenario.Faults, func(step chaos.Step) bool { return step.Exec != nil })
-	if err := redis.Claim(ctx, r.provider.tag, need.longestTTL, runsCommands); err != nil {
+	if err := redis.AcquireLease(ctx, r.provider.tag, need.longestTTL, runsCommands); err != nil {
 		return err
 	}
 	r.health = append(r.health, guard.Err)
-	r.unproxied.Budget, r.unproxied.BackstopTTL = guard, servers.BackstopTTL(need.longestTTL)
+	r.unproxied.Budget, r.unproxied.BackstopTTL = guard, external.BackstopTTL(need.longestTTL)
 	return nil
 }
 
 // removeLeftovers removes what killed runs left on a user's servers. It only warns if
 // that fails, since the run does not depend on it.
-func (p *Provider) removeLeftovers(ctx context.Context, redis *servers.OwnRedis) {
-	var dead []servers.Tag
+func (p *Provider) removeLeftovers(ctx context.Context, redis *external.Redis) {
+	var dead []external.Tag
 	if redis != nil {
 		var err error
 		dead, err = redis.RemoveLeftovers(ctx)
@@ -97,8 +96,8 @@ func (p *Provider) removeLeftovers(ctx context.Context, redis *servers.OwnRedis)
 			fmt.Fprintf(p.Log, "Removed the keys %s* from your Redis: a killed run left them.\n", tag.KeyPrefix())
 		}
 	}
-	if p.dbMode == spec.URL {
-		dropped, err := p.db.RemoveLeftovers(ctx, dead)
+	if db := p.db.External(); db != nil {
+		dropped, err := db.RemoveLeftovers(ctx, dead)
 		p.Warn(err)
 		for _, tag := range dropped {
 			fmt.Fprintf(p.Log, "Dropped the tables %s* from your database: a killed run left them.\n", tag.Table())

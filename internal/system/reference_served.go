@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/local"
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/internal/system/probe"
 	"github.com/cachedrill/cachedrill/loadgen"
@@ -58,7 +58,7 @@ func (s *servedReference) Start(ctx context.Context, run Run) (Info, error) {
 
 // spawn starts this program again, as `cachedrill serve`. The configuration goes in a file
 // and not in an argument, since it may hold passwords.
-func (s *servedReference) spawn() (*servers.Process, error) {
+func (s *servedReference) spawn() (*local.Process, error) {
 	file := filepath.Join(s.provider.dir.Path, "service.json")
 	data, encodeErr := json.Marshal(s.config)
 	self, selfErr := os.Executable()
@@ -66,7 +66,7 @@ func (s *servedReference) spawn() (*servers.Process, error) {
 	if err := errors.Join(encodeErr, selfErr, writeErr); err != nil {
 		return nil, err
 	}
-	return servers.Spawn([]string{self, "serve", "--listen", "127.0.0.1:0", "--" + ConfigFlag, file}, nil, "")
+	return local.Spawn([]string{self, "serve", "--listen", "127.0.0.1:0", "--" + ConfigFlag, file}, nil, "")
 }
 
 func (s *servedReference) Driver() loadgen.Driver {

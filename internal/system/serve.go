@@ -11,7 +11,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
+	"github.com/cachedrill/cachedrill/internal/servers/external"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/target"
@@ -73,7 +74,7 @@ func ServeConfig(ctx context.Context, file string, listener net.Listener, out io
 // A serviceConfig is all that the reference service needs. It can be sent to another process as JSON.
 type serviceConfig struct {
 	Config target.Config
-	Redis  servers.Endpoint
+	Redis  endpoint.Redis
 	// UserRedis is the direct URL of a user's own Redis, whose memory is to be guarded.
 	UserRedis string
 }
@@ -86,7 +87,7 @@ func (c serviceConfig) newService(ctx context.Context) (_ *target.Service, err e
 	}
 	// The parent's memory guard cannot be sent as JSON, so a child makes its own, for as long as it lives.
 	if c.UserRedis != "" && backends.Budget == nil {
-		redis, err := servers.DialRedis(ctx, c.UserRedis)
+		redis, err := external.DialRedis(ctx, c.UserRedis)
 		if err != nil {
 			return nil, err
 		}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -126,7 +126,7 @@ func (b *base) noteNoData(figures []record.Metric, reason string) {
 	b.addNote(fmt.Sprintf("No data for %s: %s.", strings.Join(names, ", "), reason))
 }
 
-type statsReader = func(context.Context) servers.Stats
+type statsReader = func(context.Context) meter.Stats
 
 // absentFromRedis lists those of the figures that a Redis's first reading lacks.
 func absentFromRedis(ctx context.Context, read statsReader, figures []record.Metric) []record.Metric {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/cachedrill/cachedrill/internal/scrape"
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/external"
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/loadgen/drivers"
 	"github.com/cachedrill/cachedrill/record"
@@ -17,10 +17,10 @@ import (
 // userService is the user's own service. Its answers are judged by the scenario's outcome
 // rules, and its figures come from whichever sources target.metrics names.
 type userService struct {
-	external
-	redis   *servers.OwnRedis // nil if there is none to read
-	scraper *scrape.Scraper   // nil if no Prometheus series is read
-	series  []record.Metric   // the figures that scraper gives
+	standalone
+	redis   *external.Redis // nil if there is none to read
+	scraper *scrape.Scraper // nil if no Prometheus series is read
+	series  []record.Metric // the figures that scraper gives
 }
 
 func (u *userService) Capabilities() Capabilities {
@@ -67,7 +67,7 @@ func adviseSource(figure record.Metric) string {
 }
 
 func (u *userService) Check() error {
-	if err := u.external.Check(); err != nil || !u.isFirstShard() {
+	if err := u.standalone.Check(); err != nil || !u.isFirstShard() {
 		return err
 	}
 	return u.checkExpireHasRedis()
@@ -94,5 +94,5 @@ func (u *userService) Finish(ctx context.Context) Remarks {
 	if u.scraper != nil {
 		u.retractFalseSeries(ctx)
 	}
-	return u.external.Finish(ctx)
+	return u.standalone.Finish(ctx)
 }

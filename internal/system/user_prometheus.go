@@ -11,7 +11,8 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/scrape"
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/local"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/internal/system/probe"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -80,14 +81,14 @@ func (u *userService) probePrometheus(ctx context.Context) error {
 	return checkAbortRules(u.scenario, u.variant, absent)
 }
 
-func (u *userService) readSeries(ctx context.Context) servers.Stats {
+func (u *userService) readSeries(ctx context.Context) meter.Stats {
 	counts, breaks := u.scraper.Read(ctx)
-	return servers.Stats{Counts: counts, Breaks: breaks}
+	return meter.Stats{Counts: counts, Breaks: breaks}
 }
 
 // outlivesMetrics returns a test of whether a process that is being stopped still
 // takes requests, for when a metrics URL no longer answers.
-func (u *userService) outlivesMetrics(ctx context.Context, old *servers.Process) func(metricsURL string) bool {
+func (u *userService) outlivesMetrics(ctx context.Context, old *local.Process) func(metricsURL string) bool {
 	return func(metricsURL string) bool {
 		// On the service's own port, a connection may reach only a forwarder such as Docker's.
 		metrics, err := url.Parse(metricsURL)

@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/external"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/internal/system/probe"
 	"github.com/cachedrill/cachedrill/record"
 )
@@ -33,7 +34,7 @@ func (u *userService) probeRedis(ctx context.Context) error {
 	}
 
 	figures := slices.DeleteFunc(slices.Clone(userRedisFigures), u.hasSeries)
-	u.redis, err = servers.DialRedis(ctx, address)
+	u.redis, err = external.DialRedis(ctx, address)
 	if err != nil && (expires || u.target.Metrics.Redis != "") {
 		return fmt.Errorf("target.metrics.redis: %w", err)
 	}
@@ -53,7 +54,7 @@ func (u *userService) probeDatabase(ctx context.Context) error {
 	if err != nil || address == "" {
 		return AsInputError(err)
 	}
-	db, err := servers.DialDB(ctx, address)
+	db, err := external.DialDB(ctx, address)
 	if err != nil {
 		return fmt.Errorf("target.metrics.database: %w", err)
 	}
@@ -66,7 +67,7 @@ func (u *userService) probeDatabase(ctx context.Context) error {
 // withoutSeries drops the counts that a Prometheus series gives, so that one
 // missed scrape does not switch a metric's source.
 func (u *userService) withoutSeries(read statsReader) statsReader {
-	return func(ctx context.Context) servers.Stats {
+	return func(ctx context.Context) meter.Stats {
 		stats := read(ctx)
 		for name := range u.target.Metrics.Series {
 			delete(stats.Counts, record.Metric(name))

@@ -3,7 +3,7 @@ package probe
 import (
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -30,14 +30,14 @@ type baseline struct {
 	restarted bool
 }
 
-func newCounters(first servers.Stats, onTime bool) *counters {
+func newCounters(first meter.Stats, onTime bool) *counters {
 	c := &counters{baselines: map[record.Metric]baseline{}, answered: -1, seen: map[record.Metric]bool{}}
 	c.add(&record.Interval{}, first, onTime)
 	return c
 }
 
 // add takes the reading at the end of an interval.
-func (c *counters) add(in *record.Interval, now servers.Stats, onTime bool) {
+func (c *counters) add(in *record.Interval, now meter.Stats, onTime bool) {
 	c.noticeRestart(now)
 	for metric, total := range now.Counts {
 		before, known := c.baselines[metric]
@@ -78,7 +78,7 @@ func (c *counters) add(in *record.Interval, now servers.Stats, onTime bool) {
 
 // noticeRestart takes a total that fell as a restart that the source did not report. All
 // of its counters then began again, even those that have already passed their baselines.
-func (c *counters) noticeRestart(now servers.Stats) {
+func (c *counters) noticeRestart(now meter.Stats) {
 	fell := false
 	for metric, total := range now.Counts {
 		fell = fell || total < c.baselines[metric].total

@@ -12,14 +12,14 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/record"
 )
 
 // A Probe reads running totals and gauges from one source.
 type Probe struct {
 	// Read leaves out what it could not read. Calls never overlap.
-	Read func(context.Context) servers.Stats
+	Read func(context.Context) meter.Stats
 	// CPU, if set, is the gauge that the source's processor time becomes.
 	CPU record.Metric
 	// Name is set for a source that can restart or stop answering. It begins the
@@ -29,7 +29,7 @@ type Probe struct {
 
 // Process reads the processor time and memory of one process, without its children.
 func Process(pid int, cpu, memory record.Metric) Probe {
-	return Probe{CPU: cpu, Read: func(ctx context.Context) (stats servers.Stats) {
+	return Probe{CPU: cpu, Read: func(ctx context.Context) (stats meter.Stats) {
 		p := process.Process{Pid: int32(pid)}
 		if times, err := p.TimesWithContext(ctx); err == nil {
 			stats.CPU = KnownCPU(time.Duration((times.User + times.System) * float64(time.Second)))

@@ -5,14 +5,14 @@ import (
 	"maps"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
 // A reading is what a probe gave at some instant between began and ended.
 type reading struct {
-	servers.Stats
+	meter.Stats
 	began, ended time.Time
 	usual        time.Duration // how long the probe's quickest reading took
 }
@@ -151,7 +151,7 @@ func (s *Sampler) take(run context.Context, src *source) reading {
 }
 
 // noteState keeps track of whether the source has restarted or stopped answering.
-func (src *source) noteState(stats servers.Stats) {
+func (src *source) noteState(stats meter.Stats) {
 	if len(stats.Counts) == 0 {
 		src.silent = src.answered
 		return

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -22,17 +22,17 @@ const (
 // run that stops after length. interfere may spoil the reading for each boundary.
 // An interval shows as its count, "-" if it has none, or as the gap that it ends:
 // "200@1" grew by 200 since boundary 1, and "200+@1" by at least that.
-func sampled(t *testing.T, length time.Duration, interfere func(boundary int, stats *servers.Stats)) string {
+func sampled(t *testing.T, length time.Duration, interfere func(boundary int, stats *meter.Stats)) string {
 	var shown []string
 	synctest.Test(t, func(t *testing.T) {
 		s := &scenarios.Scenario{Common: scenarios.Common{Duration: sampledDuration, Interval: sampledInterval}}
 		t0 := time.Now().Add(time.Second)
 		boundary := func() int { return int(time.Since(t0).Round(sampledInterval) / sampledInterval) }
-		read := func(ctx context.Context) servers.Stats {
-			stats := servers.Stats{Counts: map[record.Metric]int64{}}
+		read := func(ctx context.Context) meter.Stats {
+			stats := meter.Stats{Counts: map[record.Metric]int64{}}
 			interfere(boundary(), &stats)
 			if stats.Counts == nil || ctx.Err() != nil {
-				return servers.Stats{}
+				return meter.Stats{}
 			}
 			stats.Counts[record.DBQueries] += int64(1000 + 100*boundary())
 			return stats
@@ -71,35 +71,35 @@ func showCount(in record.Interval, m record.Metric) string {
 }
 
 func TestSamplerLosesNothingAndInventsNothing(t *testing.T) {
-	failAt := func(failing int) func(int, *servers.Stats) {
-		return func(n int, s *servers.Stats) {
+	failAt := func(failing int) func(int, *meter.Stats) {
+		return func(n int, s *meter.Stats) {
 			if n == failing {
 				s.Counts = nil
 			}
 		}
 	}
 	for name, c := range map[string]struct {
-		interfere func(int, *servers.Stats)
+		interfere func(int, *meter.Stats)
 		want      string
 	}{
 		"a failed reading": {failAt(2), "100 - 200@1 100 100 100"},
 		"a failed first":   {failAt(0), "- 100 100 100 100 100"},
 		"a failed last":    {failAt(6), "100 100 100 100 100 -"},
-		"a late reading": {func(n int, _ *servers.Stats) {
+		"a late reading": {func(n int, _ *meter.Stats) {
 			time.Sleep(time.Millisecond)
 			if n == 2 {
 				time.Sleep(60 * time.Millisecond)
 			}
 		}, "100 - 200@1 100 100 100"},
-		"a source that is always slow": {func(int, *servers.Stats) {
+		"a source that is always slow": {func(int, *meter.Stats) {
 			time.Sleep(40 * time.Millisecond)
 		}, "100 100 100 100 100 100"},
-		"a break": {func(n int, s *servers.Stats) {
+		"a break": {func(n int, s *meter.Stats) {
 			if n >= 3 {
 				s.Breaks = map[record.Metric]int{record.DBQueries: 1}
 			}
 		}, "100 100 100+@2 100 100 100"},
-		"a total that falls": {func(n int, s *servers.Stats) {
+		"a total that falls": {func(n int, s *meter.Stats) {
 			if n >= 3 {
 				s.Counts[record.DBQueries] = -1250
 			}
@@ -112,19 +112,19 @@ func TestSamplerLosesNothingAndInventsNothing(t *testing.T) {
 }
 
 func TestSamplerKeepsItsReadingsWhenTheRunIsCutShort(t *testing.T) {
-	if got := sampled(t, 270*time.Millisecond, func(int, *servers.Stats) {}); got != "100 100 100" {
+	if got := sampled(t, 270*time.Millisecond, func(int, *meter.Stats) {}); got != "100 100 100" {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestACounterThatBeginsInTheRunCountsFromZero(t *testing.T) {
-	c := newCounters(servers.Stats{
+	c := newCounters(meter.Stats{
 		Counts: map[record.Metric]int64{record.Served: 5},
 		Breaks: map[record.Metric]int{record.DBDemand: 0}, // it exists, but could not be read
 	}, true)
 	in := record.Interval{Length: sampledInterval, Counts: map[record.Metric]int64{}}
 	totals := map[record.Metric]int64{record.Served: 9, record.LockWaits: 3, record.DBDemand: 900}
-	c.add(&in, servers.Stats{Counts: totals}, true)
+	c.add(&in, meter.Stats{Counts: totals}, true)
 	if waits, demand := showCount(in, record.LockWaits), showCount(in, record.DBDemand); waits != "3" || demand != "-" {
 		t.Errorf("got %s lock waits and a demand of %s", waits, demand)
 	}

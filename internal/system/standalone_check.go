@@ -9,55 +9,55 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 )
 
 // Check finds what would stop the first shard from managing the service. The other shards
 // manage nothing, and may lack the programs. Check has found every variable by now.
-func (e *external) Check() error {
-	if !e.isFirstShard() {
+func (s *standalone) Check() error {
+	if !s.isFirstShard() {
 		return nil
 	}
-	if _, err := prometheusURLs(e.target.Metrics); err != nil {
-		return e.variant.ErrorAt(err, "target", "metrics", "prometheus")
+	if _, err := prometheusURLs(s.target.Metrics); err != nil {
+		return s.variant.ErrorAt(err, "target", "metrics", "prometheus")
 	}
-	t := e.target
+	t := s.target
 	return cmp.Or(
-		e.checkCommand("reset", t.Reset),
-		e.checkCommand("command", t.Command),
-		e.checkCommand("stop", t.Stop),
-		e.checkAddress(t.Ready, checkWebAddress, "target", "ready"),
-		e.checkAddress(t.Metrics.Redis, servers.CheckRedisForm, "target", "metrics", "redis"),
-		e.checkAddress(t.Metrics.Database, servers.CheckDBForm, "target", "metrics", "database"),
-		e.checkProxyPorts(),
+		s.checkCommand("reset", t.Reset),
+		s.checkCommand("command", t.Command),
+		s.checkCommand("stop", t.Stop),
+		s.checkAddress(t.Ready, checkWebAddress, "target", "ready"),
+		s.checkAddress(t.Metrics.Redis, endpoint.CheckRedis, "target", "metrics", "redis"),
+		s.checkAddress(t.Metrics.Database, endpoint.CheckMySQL, "target", "metrics", "database"),
+		s.checkProxyPorts(),
 	)
 }
 
 // checkCommand refuses a command of the target whose program this machine lacks.
-func (e *external) checkCommand(key string, argv []string) error {
+func (s *standalone) checkCommand(key string, argv []string) error {
 	if len(argv) == 0 {
 		return nil
 	}
 	program, _ := secret.Expand(argv[0])
-	resetMayBuildIt := key != "reset" && len(e.target.Reset) > 0 && filepath.Base(program) != program
+	resetMayBuildIt := key != "reset" && len(s.target.Reset) > 0 && filepath.Base(program) != program
 	if resetMayBuildIt {
 		return nil
 	}
 	command := chaos.Exec{Run: []string{program}}
-	if err := command.Find(e.scenario.Document.Dir); err != nil {
-		return e.variant.ErrorAt(err, "target", key)
+	if err := command.Find(s.scenario.Document.Dir); err != nil {
+		return s.variant.ErrorAt(err, "target", key)
 	}
 	return nil
 }
 
 // checkAddress refuses an address that could not be dialled, whatever listens there.
-func (e *external) checkAddress(address string, checkForm func(string) error, path ...string) error {
+func (s *standalone) checkAddress(address string, checkForm func(string) error, path ...string) error {
 	expanded, _ := secret.Expand(address)
 	if expanded == "" {
 		return nil
 	}
 	if err := checkForm(expanded); err != nil {
-		return e.variant.ErrorAt(err, path...)
+		return s.variant.ErrorAt(err, path...)
 	}
 	return nil
 }
@@ -71,15 +71,15 @@ func checkWebAddress(address string) error {
 	return nil
 }
 
-func (e *external) checkProxyPorts() error {
+func (s *standalone) checkProxyPorts() error {
 	// A port alone is on loopback, so 7000, :7000 and 127.0.0.1:7000 are the same.
 	port := func(r *chaos.Route) string {
 		return strings.TrimPrefix(strings.TrimPrefix(r.Listen, "127.0.0.1"), ":")
 	}
-	redis, database := e.scenario.Proxies.Redis, e.scenario.Proxies.Database
+	redis, database := s.scenario.Proxies.Redis, s.scenario.Proxies.Database
 	if redis == nil || database == nil || port(redis) != port(database) {
 		return nil
 	}
 	err := errors.New("is that of the Redis proxy too; each needs a port of its own")
-	return e.variant.ErrorAt(err, "proxies", "database", "listen")
+	return s.variant.ErrorAt(err, "proxies", "database", "listen")
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/deadman"
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/local"
 )
 
 const (
@@ -22,19 +22,19 @@ const (
 	requestTimeout = 5 * time.Second
 )
 
-func (e *external) resetService(ctx context.Context) error {
-	if len(e.resetCommand) == 0 {
+func (s *standalone) resetService(ctx context.Context) error {
+	if len(s.resetCommand) == 0 {
 		return nil
 	}
-	if err := e.runToEnd(ctx, e.resetCommand, "start_timeout", e.target.StartTimeout); err != nil {
+	if err := s.runToEnd(ctx, s.resetCommand, "start_timeout", s.target.StartTimeout); err != nil {
 		return fmt.Errorf("target.reset: %w", err)
 	}
 	return nil
 }
 
 // runToEnd runs a program that must succeed within limit, which is the value of the named setting.
-func (e *external) runToEnd(ctx context.Context, argv []string, setting string, limit time.Duration) error {
-	child, err := servers.Spawn(argv, e.env, e.scenario.Document.Dir)
+func (s *standalone) runToEnd(ctx context.Context, argv []string, setting string, limit time.Duration) error {
+	child, err := local.Spawn(argv, s.env, s.scenario.Document.Dir)
 	if err != nil {
 		return err
 	}
@@ -48,26 +48,26 @@ func (e *external) runToEnd(ctx context.Context, argv []string, setting string, 
 		err = fmt.Errorf("not done within %s, %v", setting, limit)
 	}
 	if err != nil {
-		return fmt.Errorf("%w; its last output: %q", err, e.run.Output.LastLines(child.Tail(), shownLines))
+		return fmt.Errorf("%w; its last output: %q", err, s.run.Output.LastLines(child.Tail(), shownLines))
 	}
 	return nil
 }
 
 // startService runs the command, if there is one, and waits until the service is ready.
-func (e *external) startService(ctx context.Context) error {
-	if len(e.command) > 0 {
-		if err := e.spawn(ctx); err != nil {
+func (s *standalone) startService(ctx context.Context) error {
+	if len(s.command) > 0 {
+		if err := s.spawn(ctx); err != nil {
 			return err
 		}
-	} else if e.readyURL == "" {
-		return e.dial(ctx) // nothing is starting, so there is nothing to wait for
+	} else if s.readyURL == "" {
+		return s.dial(ctx) // nothing is starting, so there is nothing to wait for
 	}
-	timeout := e.target.StartTimeout
+	timeout := s.target.StartTimeout
 	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
-		notReady := e.checkReady(waiting)
-		died := e.checkAlive()
+		notReady := s.checkReady(waiting)
+		died := s.checkAlive()
 		if notReady == nil || died != nil {
 			return died
 		}
@@ -77,21 +77,21 @@ func (e *external) startService(ctx context.Context) error {
 	}
 }
 
-func (e *external) spawn(ctx context.Context) error {
-	if e.dial(ctx) == nil {
+func (s *standalone) spawn(ctx context.Context) error {
+	if s.dial(ctx) == nil {
 		const taken = "something listens at %s before target.command has run, and would be drilled in its place"
-		return fmt.Errorf(taken, e.origin.Host)
+		return fmt.Errorf(taken, s.origin.Host)
 	}
-	dir := e.scenario.Document.Dir
-	child, err := servers.Spawn(e.command, e.env, dir)
+	dir := s.scenario.Document.Dir
+	child, err := local.Spawn(s.command, s.env, dir)
 	if err != nil {
 		return fmt.Errorf("target.command: %w", err)
 	}
-	e.child.Store(child)
-	if len(e.stopCommand) == 0 {
+	s.child.Store(child)
+	if len(s.stopCommand) == 0 {
 		return nil
 	}
-	e.stopGuard, err = deadman.Arm(e.stopCommand, e.env, dir, e.target.StopTimeout)
+	s.stopGuard, err = deadman.Arm(s.stopCommand, s.env, dir, s.target.StopTimeout)
 	if err != nil {
 		return fmt.Errorf("target.stop: %w", err)
 	}
@@ -99,8 +99,8 @@ func (e *external) spawn(ctx context.Context) error {
 }
 
 // dial tries the service's port. A URL with none has the port of its scheme.
-func (e *external) dial(ctx context.Context) error {
-	address := net.JoinHostPort(e.origin.Hostname(), cmp.Or(e.origin.Port(), e.origin.Scheme))
+func (s *standalone) dial(ctx context.Context) error {
+	address := net.JoinHostPort(s.origin.Hostname(), cmp.Or(s.origin.Port(), s.origin.Scheme))
 	dialer := net.Dialer{Timeout: requestTimeout}
 	conn, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
@@ -110,11 +110,11 @@ func (e *external) dial(ctx context.Context) error {
 }
 
 // checkReady asks target.ready, or else tries the service's port.
-func (e *external) checkReady(ctx context.Context) error {
-	if e.readyURL == "" {
-		return e.dial(ctx)
+func (s *standalone) checkReady(ctx context.Context) error {
+	if s.readyURL == "" {
+		return s.dial(ctx)
 	}
-	reply, err := e.get(ctx, e.readyURL)
+	reply, err := s.get(ctx, s.readyURL)
 	if err != nil {
 		return err
 	}
@@ -126,8 +126,8 @@ func (e *external) checkReady(ctx context.Context) error {
 }
 
 // get makes one request, on a connection that closes with the reply's body.
-func (e *external) get(ctx context.Context, address string) (*http.Response, error) {
-	client, err := e.httpClient()
+func (s *standalone) get(ctx context.Context, address string) (*http.Response, error) {
+	client, err := s.httpClient()
 	if err != nil {
 		return nil, err
 	}
@@ -142,42 +142,42 @@ func (e *external) get(ctx context.Context, address string) (*http.Response, err
 // stopService ends the service, if we started it: by its stop command, then SIGTERM,
 // and SIGKILL once stop_timeout is up. No signal to us cuts this short, or what
 // the command started elsewhere, such as containers, would be left running.
-func (e *external) stopService() {
-	e.stopping.Lock()
-	defer e.stopping.Unlock()
-	child := e.child.Swap(nil)
+func (s *standalone) stopService() {
+	s.stopping.Lock()
+	defer s.stopping.Unlock()
+	child := s.child.Swap(nil)
 	if child == nil {
 		return
 	}
-	timeout := e.target.StopTimeout
+	timeout := s.target.StopTimeout
 	deadline := time.Now().Add(timeout)
-	if len(e.stopCommand) > 0 {
-		if err := e.runToEnd(context.Background(), e.stopCommand, "stop_timeout", timeout); err != nil {
-			e.warn(fmt.Errorf("target.stop: %w", err))
+	if len(s.stopCommand) > 0 {
+		if err := s.runToEnd(context.Background(), s.stopCommand, "stop_timeout", timeout); err != nil {
+			s.warn(fmt.Errorf("target.stop: %w", err))
 		}
-		e.stopGuard.Disarm()
+		s.stopGuard.Disarm()
 	}
 	stopped := child.StopWithin(time.Until(deadline))
 	if !stopped {
-		e.warn(fmt.Errorf("the service did not stop within stop_timeout, %v, and was killed", timeout))
+		s.warn(fmt.Errorf("the service did not stop within stop_timeout, %v, and was killed", timeout))
 	}
 }
 
 // checkAlive reports a command that has ended without being asked to.
-func (e *external) checkAlive() error {
-	child := e.child.Load()
+func (s *standalone) checkAlive() error {
+	child := s.child.Load()
 	if child == nil {
 		return nil
 	}
-	err := checkRunning("target.command", child, e.run.Output)
-	if e.child.Load() != child {
+	err := checkRunning("target.command", child, s.run.Output)
+	if s.child.Load() != child {
 		return nil // a restart stopped it just now
 	}
 	return err
 }
 
 // checkRunning reports a child that is no longer running.
-func checkRunning(name string, child *servers.Process, output secret.OutputFilter) error {
+func checkRunning(name string, child *local.Process, output secret.OutputFilter) error {
 	select {
 	case <-child.Exited():
 		said := output.LastLines(child.Tail(), shownLines)

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/cachedrill/cachedrill/internal/proctree"
-	"github.com/cachedrill/cachedrill/internal/servers"
+	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/internal/system/probe"
 	"github.com/cachedrill/cachedrill/record"
 )
@@ -18,8 +18,8 @@ const (
 )
 
 // processSources gives the source of the service's processor time and memory, if they can have one.
-func (e *external) processSources() map[record.Metric]string {
-	if len(e.target.Command) == 0 || proctree.IsLauncher(e.target.Command[0]) {
+func (s *standalone) processSources() map[record.Metric]string {
+	if len(s.target.Command) == 0 || proctree.IsLauncher(s.target.Command[0]) {
 		return map[record.Metric]string{}
 	}
 	return forEach(processFigures, "the processes that target.command starts")
@@ -27,31 +27,31 @@ func (e *external) processSources() map[record.Metric]string {
 
 // probeProcesses adds a probe of the processes that target.command started,
 // unless the service's work is done by others.
-func (e *external) probeProcesses(ctx context.Context) error {
+func (s *standalone) probeProcesses(ctx context.Context) error {
 	tree := &proctree.Tree{}
-	first, err := tree.Read(e.pid())
-	if reason := e.whyUnmeasurable(ctx, tree, err); reason != "" {
-		e.noteNoData(processFigures, reason)
-		return e.dropSource(processFigures, reason)
+	first, err := tree.Read(s.pid())
+	if reason := s.whyUnmeasurable(ctx, tree, err); reason != "" {
+		s.noteNoData(processFigures, reason)
+		return s.dropSource(processFigures, reason)
 	}
 	if !first.MemoryKnown {
 		memory := []record.Metric{record.ServiceMemory}
-		e.noteNoData(memory, unknownSharing)
-		if err := e.dropSource(memory, unknownSharing); err != nil {
+		s.noteNoData(memory, unknownSharing)
+		if err := s.dropSource(memory, unknownSharing); err != nil {
 			return err
 		}
 	}
-	e.processes = tree
-	e.probes = append(e.probes, probe.Probe{Read: e.readProcesses, CPU: record.ServiceCPU})
+	s.processes = tree
+	s.probes = append(s.probes, probe.Probe{Read: s.readProcesses, CPU: record.ServiceCPU})
 	if tree.DiscardsChildren() {
-		return e.dropSource([]record.Metric{record.ServiceCPU}, discardsChildren)
+		return s.dropSource([]record.Metric{record.ServiceCPU}, discardsChildren)
 	}
 	return nil
 }
 
 // whyUnmeasurable says why a tree's figures would not be the service's, or is empty if they would.
-func (e *external) whyUnmeasurable(ctx context.Context, tree *proctree.Tree, readErr error) string {
-	programs := append(tree.Names(), e.command[0])
+func (s *standalone) whyUnmeasurable(ctx context.Context, tree *proctree.Tree, readErr error) string {
+	programs := append(tree.Names(), s.command[0])
 	launcher := slices.IndexFunc(programs, proctree.IsLauncher)
 	switch {
 	case readErr != nil:
@@ -68,12 +68,12 @@ func launcherReason(program string) string {
 	return "target.command runs " + filepath.Base(program) + ", whose work is done in processes that are not its own"
 }
 
-func (e *external) readProcesses(context.Context) servers.Stats {
-	usage, err := e.processes.Read(e.pid())
+func (s *standalone) readProcesses(context.Context) meter.Stats {
+	usage, err := s.processes.Read(s.pid())
 	if err != nil {
-		return servers.Stats{}
+		return meter.Stats{}
 	}
-	stats := servers.Stats{
+	stats := meter.Stats{
 		CPU: probe.KnownCPU(usage.CPU), Breaks: map[record.Metric]int{record.ServiceCPU: usage.CPUBreaks},
 	}
 	if usage.MemoryKnown {
@@ -83,17 +83,17 @@ func (e *external) readProcesses(context.Context) servers.Stats {
 }
 
 // pid is that of target.command, or -1 while it is not running.
-func (e *external) pid() int {
-	if child := e.child.Load(); child != nil {
+func (s *standalone) pid() int {
+	if child := s.child.Load(); child != nil {
 		return child.Pid()
 	}
 	return -1
 }
 
 // Finish retracts the processor time if some of it went uncounted.
-func (e *external) Finish(ctx context.Context) Remarks {
-	if e.processes != nil && e.processes.DiscardsChildren() {
-		e.retract([]record.Metric{record.ServiceCPU}, discardsChildren)
+func (s *standalone) Finish(ctx context.Context) Remarks {
+	if s.processes != nil && s.processes.DiscardsChildren() {
+		s.retract([]record.Metric{record.ServiceCPU}, discardsChildren)
 	}
-	return e.base.Finish(ctx)
+	return s.base.Finish(ctx)
 }
