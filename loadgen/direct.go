@@ -5,76 +5,80 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cachedrill/cachedrill/loadgen/internal/alarm"
 )
 
 // directBatch is the most requests that one Send carries.
 const directBatch = 512
 
+// A Link carries requests to a service in this process, which reports each to [DirectDriver.Done].
+type Link interface {
+	// Send must not block, nor keep the slice. Calls never overlap, but one may come from within Done: do not call
+	// Done while holding a lock that Send takes.
+	Send([]Request)
+}
+
+// A DirectDriver drives a service in this process, for one run.
+type DirectDriver struct {
+	link     Link
+	pacer    *Pacer
+	sending  sync.Mutex   // held by the goroutine that is in sendDue
+	nextWake atomic.Int64 // when sendDue should next run
+}
+
 // Direct returns the driver of a service in this process.
 func Direct(link Link) *DirectDriver { return &DirectDriver{link: link} }
 
-func (d *DirectDriver) Drive(ctx context.Context, p *Pacer) error {
-	alarm, err := newAlarm()
+// Drive implements [Driver].
+func (d *DirectDriver) Drive(ctx context.Context, pacer *Pacer) error {
+	wakeUp, err := alarm.New()
 	if err != nil {
 		return err
 	}
-	defer alarm.close()
-	g := p.g
-	d.pacer = p
-	g.direct.Store(d)
+	defer wakeUp.Close()
+	d.pacer = pacer
 	for ctx.Err() == nil {
-		pause := batchGap
-		if d.turn() {
-			pause = time.Duration(d.wake.Load()) - g.Now()
+		pause := BatchGap
+		if ran := d.sendDue(); ran {
+			pause = time.Duration(d.nextWake.Load()) - pacer.Now()
 		}
 		if pause > 0 {
-			alarm.set(pause)
+			wakeUp.Set(pause)
 			time.Sleep(pause)
 		}
 	}
-	g.direct.Store(nil)
-	d.turns.Lock() // for good: nothing is sent from here on
+	d.sending.Lock() // never unlocked, so that a late Done sends nothing
 	return nil
 }
 
-// Done reports what became of an attempt, at most once. It may be called from
-// any goroutine, and is harmless after Run has returned.
-func (g *Generator) Done(r Request, result Result) {
-	now := g.Now()
-	g.inbox.post(g.conclude(&r, result, now))
-	// When the service has every core, the pacer's goroutine may wait its turn
-	// behind thousands. Whoever is running and sees it overdue stands in for it.
-	if d := g.direct.Load(); d != nil && now > time.Duration(d.wake.Load())+batchGap {
-		d.turn()
+// Done reports what became of an attempt, at most once. It may be called from any goroutine, and is harmless after
+// the run.
+func (d *DirectDriver) Done(r Request, result Result) {
+	now := d.pacer.Now()
+	d.pacer.Report(&r, result, now)
+	// When the service has every core, Drive's goroutine may be queued behind thousands of others. So a goroutine
+	// that is running and sees it overdue sends in its place.
+	if now > time.Duration(d.nextWake.Load())+BatchGap {
+		d.sendDue()
 	}
 }
 
-// Done reports what became of an attempt.
-func (d *DirectDriver) Done(r Request, result Result) { d.pacer.g.Done(r, result) }
-
-// A DirectDriver paces a link within the process.
-type DirectDriver struct {
-	wake  atomic.Int64 // when the next turn is due
-	turns sync.Mutex   // guards the rest
-	pacer *Pacer
-	link  Link
-}
-
-// turn sends what is due, unless another goroutine is doing so.
-func (d *DirectDriver) turn() bool {
-	if !d.turns.TryLock() {
+// sendDue sends the requests that are due. It returns false at once if another goroutine is doing so.
+func (d *DirectDriver) sendDue() (ran bool) {
+	if !d.sending.TryLock() {
 		return false
 	}
-	defer d.turns.Unlock()
-	now := d.pacer.g.Now()
-	batch := d.pacer.due(now, directBatch)
-	wake := d.pacer.wake(now)
+	defer d.sending.Unlock()
+	now := d.pacer.Now()
+	batch := d.pacer.Due(now, directBatch)
+	wake := d.pacer.NextWake(now)
 	if len(batch) < directBatch {
-		wake = max(wake, now+batchGap)
+		wake = max(wake, now+BatchGap)
 	}
-	d.wake.Store(int64(wake))
+	d.nextWake.Store(int64(wake))
 	for i := range batch {
-		d.pacer.g.announce(&batch[i])
+		d.pacer.Sending(&batch[i])
 	}
 	if len(batch) > 0 {
 		d.link.Send(batch)

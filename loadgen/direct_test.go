@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/cachedrill/cachedrill/loadgen/internal/runtest"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -18,8 +19,8 @@ func TestUnansweredRequestsTimeOut(t *testing.T) {
 		}
 		return ms, Result{}
 	})
-	tl.expect(t, counts{record.Offered: 3000, record.TimedOut: 300, record.OK: 2700})
-	if p95 := tl.latency().Percentile(95); p95 < time.Second {
+	tl.Expect(t, counts{record.Offered: 3000, record.TimedOut: 300, record.OK: 2700})
+	if p95 := tl.Latency().Percentile(95); p95 < time.Second {
 		t.Errorf("p95 = %v, under the timeout", p95)
 	}
 }
@@ -35,7 +36,7 @@ func TestPercentiles(t *testing.T) {
 			return 200 * ms, Result{}
 		}
 		return 10 * ms, Result{}
-	}).latency()
+	}).Latency()
 	expectNear(t, "p99", h.Percentile(99), 10*ms, ms/4)
 	expectNear(t, "p99.9", h.Percentile(99.9), 200*ms, ms)
 	expectNear(t, "max", h.Max(), 2*time.Second, 2*ms)
@@ -51,7 +52,7 @@ func TestShardsMerge(t *testing.T) {
 				return time.Second, Result{}
 			}
 			return ms, Result{}
-		}).latency())
+		}).Latency())
 	}
 	expectNear(t, "p95", merged.Percentile(95), ms, ms/4)
 	expectNear(t, "p99.5", merged.Percentile(99.5), time.Second, ms)
@@ -69,8 +70,8 @@ func TestSlowTargetShowsOfferedBesideCompleted(t *testing.T) {
 			t.Errorf("second %d: %v", i, c)
 		}
 	}
-	tl.expect(t, counts{record.OK: 250, record.TimedOut: 4750})
-	expectNear(t, "max", tl.latency().Max(), time.Second, ms)
+	tl.Expect(t, counts{record.OK: 250, record.TimedOut: 4750})
+	expectNear(t, "max", tl.Latency().Max(), time.Second, ms)
 }
 
 func TestEachResultIsCounted(t *testing.T) {
@@ -96,9 +97,10 @@ func TestEachResultIsCounted(t *testing.T) {
 		}
 		return ms, results[n%len(results)]
 	})
-	tl.expect(t, counts{
-		record.Offered: 150, record.Writes: 150, record.OK: 30, record.Stale: 15, record.NotFound: 15, record.Degraded: 15, record.Wrong: 15,
-		record.Unsent: 15, record.Failed: 60, record.Refused: 15, record.Reset: 15, record.Malformed: 15, record.Completed: 90,
+	tl.Expect(t, counts{
+		record.Offered: 150, record.Writes: 150, record.OK: 30, record.Stale: 15, record.NotFound: 15,
+		record.Degraded: 15, record.Wrong: 15, record.Unsent: 15, record.Failed: 60,
+		record.Refused: 15, record.Reset: 15, record.Malformed: 15, record.Completed: 90,
 	})
 	if settling != 100 || len(tl) != 2 || tl[1].Length != 500*ms {
 		t.Errorf("%d requests settled; intervals %+v", settling, tl)
@@ -107,13 +109,14 @@ func TestEachResultIsCounted(t *testing.T) {
 }
 
 // runAtOnce runs a plan against a service that takes no time, unless it stalls.
-func runAtOnce(t *testing.T, p Plan, late time.Duration, stall func(Request)) (g *Generator, tl timeline) {
+func runAtOnce(t *testing.T, p Plan, late time.Duration, stall func(Request)) (g *Generator, tl runtest.Timeline) {
 	g = mustNew(t, p)
-	link := linkFunc(func(r Request) {
+	var driver *DirectDriver
+	driver = Direct(linkFunc(func(r Request) {
 		stall(r)
-		g.Done(r, Result{})
-	})
-	if err := g.Run(t.Context(), time.Now().Add(-late), Direct(link), tl.add); err != nil {
+		driver.Done(r, Result{})
+	}))
+	if err := g.Run(t.Context(), time.Now().Add(-late), driver, tl.Add); err != nil {
 		t.Fatal(err)
 	}
 	return g, tl
@@ -126,9 +129,9 @@ func TestOwnDelayIsLagAndLatency(t *testing.T) {
 				time.Sleep(300 * ms)
 			}
 		})
-		tl.expect(t, counts{record.OK: 1000})
+		tl.Expect(t, counts{record.OK: 1000})
 		expectNear(t, "lag p90", tl[0].Streams[0].Lag.Percentile(90), 200*ms, 3*ms)
-		expectNear(t, "latency p90", tl.latency().Percentile(90), 200*ms, 3*ms)
+		expectNear(t, "latency p90", tl.Latency().Percentile(90), 200*ms, 3*ms)
 	})
 }
 
@@ -137,18 +140,19 @@ func TestLateStartSendsNoBurst(t *testing.T) {
 		p := evenPlan(2000, 4*time.Second)
 		p.Shard = record.Shard{Index: 1, Count: 2}
 		g, tl := runAtOnce(t, p, 2500*ms, func(Request) {})
-		tl.expect(t, counts{record.Offered: 4000, record.Unsent: 2500, record.OK: 1500})
-		tl[:1].expect(t, counts{record.Unsent: 1000})
-		expectNear(t, "max", tl.latency().Max(), 0, ms)
+		tl.Expect(t, counts{record.Offered: 4000, record.Unsent: 2500, record.OK: 1500})
+		tl[:1].Expect(t, counts{record.Unsent: 1000})
+		expectNear(t, "max", tl.Latency().Max(), 0, ms)
 		if got := strings.Join(g.Problems(), "\n"); !strings.Contains(got, "Shard 1/2 started 2.5s late; the 2500 ") {
 			t.Errorf("problems = %q", got)
 		}
 
 		p.Settle = time.Second
-		if g, tl = runAtOnce(t, p, -500*ms, func(Request) {}); len(g.Problems()) != 0 || len(g.Notes()) != 1 {
+		g, tl = runAtOnce(t, p, -500*ms, func(Request) {})
+		if len(g.Problems()) != 0 || len(g.Notes()) != 1 {
 			t.Errorf("late within settling: problems %q, notes %q", g.Problems(), g.Notes())
 		}
-		tl.expect(t, counts{record.OK: 4000})
+		tl.Expect(t, counts{record.OK: 4000})
 	})
 }
 
@@ -157,8 +161,8 @@ func TestOverloadEndsOnTimeAtTheCeiling(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
 			_, tl := runAtOnce(t, p, 0, func(Request) { time.Sleep(100 * time.Microsecond) }) // 10,000 a second
-			tl.expect(t, counts{record.Offered: int64(p.Expected(0, p.Duration)), record.TimedOut: 0})
-			if sent := tl.count(record.OK); sent < 16000 || time.Since(start) > p.Duration+p.Timeout {
+			tl.Expect(t, counts{record.Offered: int64(p.Expected(0, p.Duration)), record.TimedOut: 0})
+			if sent := tl.Count(record.OK); sent < 16000 || time.Since(start) > p.Duration+p.Timeout {
 				t.Errorf("sent %d in %v", sent, time.Since(start))
 			}
 		})
@@ -202,35 +206,53 @@ func TestRetries(t *testing.T) {
 			p := evenPlan(100, time.Second)
 			p.Retries, c.want[record.Offered] = &Retries{Attempts: 2, After: 200 * ms}, 100
 			tl := simulate(t, p, func(_ int, r Request) (time.Duration, Result) { return c.serve(r.Attempt) })
-			tl.expect(t, c.want)
-			expectNear(t, "max", tl.latency().Max(), c.latency, 4*ms)
+			tl.Expect(t, c.want)
+			expectNear(t, "max", tl.Latency().Max(), c.latency, 4*ms)
 		})
 	}
 }
 
-// BenchmarkGenerator is the schedule, pacer and recorder together, on one core,
-// with a service that takes no time.
-func BenchmarkGenerator(b *testing.B) {
+// instantRun returns a step of the schedule, pacer and recorder together, at a million requests a second, with a
+// service that takes no time and a clock that skips the waits. The step returns how many requests it made.
+func instantRun(t fatal) (step func() int) {
 	p := evenPlan(1e6, 24*time.Hour)
 	p.Keyspace, p.Streams[0].Arrivals = 100_000, "poisson"
-	g := mustNew(b, p)
-	g.start = time.Now()
-	pacer, recorder := newPacer(g, mustSchedule(b, p)), newRecorder(p)
+	g := mustNew(t, p)
+	pacer, recorder := newPacer(g, mustSchedule(t, p)), newRecorder(p)
+	driver := &DirectDriver{pacer: pacer}
+	driver.nextWake.Store(int64(p.Duration)) // so that Done sends nothing itself
+	var now time.Duration
+	return func() int {
+		g.start = time.Now().Add(-now)
+		batch := pacer.Due(now, directBatch)
+		for _, r := range batch {
+			driver.Done(r, Result{})
+		}
+		if now%collectEvery == 0 {
+			pacedUntil := g.queue.collect()
+			g.queue.deliver(recorder)
+			if recorder.canClose(now, pacedUntil) {
+				recorder.close(now)
+			}
+		}
+		now += BatchGap
+		return len(batch)
+	}
+}
+
+func TestTheGeneratorAllocatesNothingForARequest(t *testing.T) {
+	step := instantRun(t)
+	// A step is about 200 requests. The mean is rounded down, which leaves out the growth of buffers.
+	if allocations := testing.AllocsPerRun(1000, func() { step() }); allocations != 0 {
+		t.Errorf("%v allocations for each batch", allocations)
+	}
+}
+
+func BenchmarkGenerator(b *testing.B) {
+	step := instantRun(b)
 	b.ReportAllocs()
 	b.ResetTimer()
-	for sent, now := 0, time.Duration(0); sent < b.N; now += batchGap {
-		g.start = time.Now().Add(-now) // a clock that skips the waits
-		for _, r := range pacer.due(now, directBatch) {
-			g.Done(r, Result{})
-			sent++
-		}
-		if now%bookkeeping != 0 {
-			continue
-		}
-		paced := g.inbox.collect()
-		g.inbox.deliver(recorder)
-		if recorder.ripe(now, paced) {
-			recorder.close(now)
-		}
+	for sent := 0; sent < b.N; {
+		sent += step()
 	}
 }

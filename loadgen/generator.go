@@ -1,9 +1,9 @@
 package loadgen
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,22 +18,25 @@ type Generator struct {
 	BeforeWrite func(id int64)
 
 	plan     Plan
-	pickers  []picker // by stream; nil for a trace
-	paths    []bool   // by stream: its keys are URL paths
+	streams  []PreparedStream
 	lead     time.Duration
-	start    time.Time
-	inbox    inbox
-	retrier  *retrier                     // nil without retries
-	direct   atomic.Pointer[DirectDriver] // set while Run runs
+	start    time.Time // t=0
+	queue    eventQueue
+	retrier  *retrier // nil without retries
 	used     atomic.Bool
 	progress func(open []record.Interval)
-	// portable sends HTTP as other systems do, so that tests cover that too.
-	portable bool
-	// raceWindow is defaultRaceWindow, but for tests that must not depend on speed.
-	raceWindow time.Duration
 
+	mu              sync.Mutex // guards the rest while the generator runs
 	notes, problems []string
 	notFoundURLs    map[string]string
+}
+
+// A PreparedStream is a stream whose key file or trace has been looked at.
+type PreparedStream struct {
+	Stream
+	KeysArePaths bool // the keys are URL paths, from an access log
+
+	pick picker // nil for a trace
 }
 
 // New checks a plan and reads its key files. It leaves nothing open.
@@ -42,30 +45,38 @@ func New(p Plan) (*Generator, error) {
 	if err := p.checkSettings(); err != nil {
 		return nil, err
 	}
-	g := &Generator{plan: p, pickers: make([]picker, len(p.Streams)), paths: make([]bool, len(p.Streams))}
-	g.raceWindow = defaultRaceWindow
-	for i, s := range p.Streams {
-		if s.Keys.Trace == nil {
-			var err error
-			if g.pickers[i], err = s.Keys.picker(p.Keyspace); err != nil {
-				return nil, s.failed(err)
-			}
-			continue
-		}
-		began := time.Now()
-		r, err := openReplay(p, s)
+	g := &Generator{plan: p, notFoundURLs: map[string]string{}}
+	for _, s := range p.Streams {
+		prepared, err := g.prepare(s)
 		if err != nil {
-			return nil, s.failed(err)
+			return nil, s.WrapError(err)
 		}
-		g.paths[i] = r.paths && !p.IDsOnly
-		r.feed.close()
-		g.lead += 4 * time.Since(began) // time to fill the feed too
+		g.streams = append(g.streams, prepared)
 	}
 	if p.Retries != nil && p.Retries.Attempts > 0 {
 		g.retrier = newRetrier(*p.Retries, p.Timeout)
 	}
 	return g, nil
 }
+
+// prepare reads a stream's key file, or tries its trace and adds the time that takes to the lead.
+func (g *Generator) prepare(s Stream) (PreparedStream, error) {
+	if s.Keys.Trace == nil {
+		pick, err := s.Keys.picker(g.plan.Keyspace)
+		return PreparedStream{Stream: s, pick: pick}, err
+	}
+	began := time.Now()
+	r, err := openReplay(g.plan, s)
+	if err != nil {
+		return PreparedStream{}, err
+	}
+	r.prefetcher.close()
+	g.lead += 4 * time.Since(began) // time to fill the prefetcher too
+	return PreparedStream{Stream: s, KeysArePaths: r.paths && !g.plan.IDsOnly}, nil
+}
+
+// Streams are the plan's streams, in order.
+func (g *Generator) Streams() []PreparedStream { return g.streams }
 
 // OnProgress asks, before the run, for provisional figures. One slow request keeps
 // its interval open for up to the timeout. Meanwhile show is given every interval
@@ -86,33 +97,8 @@ func (g *Generator) Problems() []string { return g.problems }
 // NotFoundURLs gives, by stream, one URL that the finished run saw answered with a 404.
 func (g *Generator) NotFoundURLs() map[string]string { return g.notFoundURLs }
 
-func (g *Generator) note(format string, args ...any) {
-	g.notes = append(g.notes, fmt.Sprintf(format, args...))
-}
-
 // Now is the time since t=0, while the generator runs.
 func (g *Generator) Now() time.Duration { return time.Since(g.start) }
-
-func (g *Generator) announce(r *Request) {
-	if r.Write && g.BeforeWrite != nil {
-		g.BeforeWrite(r.ID)
-	}
-}
-
-// conclude decides whether the end of an attempt is the end of its request.
-func (g *Generator) conclude(r *Request, result Result, now time.Duration) event {
-	e := event{kind: ended, stream: int32(r.Stream), at: r.At, now: now, result: result}
-	if r.ticket != 0 && !g.retrier.final(r, result, now) {
-		e.kind = superseded
-	}
-	return e
-}
-
-// A Driver carries requests to a service and reports what becomes of them.
-type Driver interface {
-	// Drive sends what the pacer hands out, until ctx ends.
-	Drive(ctx context.Context, pacer *Pacer) error
-}
 
 // Run offers the load through a driver. Start is t=0, and settling runs before it. Each
 // interval is passed to closed, in order, on the caller's goroutine. Run
@@ -123,7 +109,7 @@ func (g *Generator) Run(ctx context.Context, start time.Time, driver Driver, clo
 	if g.used.Swap(true) {
 		return errors.New("a generator runs only once")
 	}
-	schedule, err := newSchedule(g.plan, g.pickers)
+	schedule, err := newSchedule(g.plan, g.streams)
 	if err != nil {
 		return err
 	}
@@ -131,27 +117,28 @@ func (g *Generator) Run(ctx context.Context, start time.Time, driver Driver, clo
 	now := time.Now()
 	g.start = now.Add(start.Sub(now))
 
+	pacer := newPacer(g, schedule)
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	var (
 		group    sync.WaitGroup
 		driveErr error
-		whole    bool
+		finished bool
 		updates  = make(chan update, 1024) // lets closed be slow
 	)
 	group.Go(func() {
 		defer stop()
-		driveErr = driver.Drive(running, newPacer(g, schedule))
+		driveErr = driver.Drive(running, pacer)
 	})
 	group.Go(func() {
 		defer close(updates)
 		defer stop()
-		defer g.inbox.close()
+		defer g.queue.closed.Store(true)
 		recorder := newRecorder(g.plan)
 		recorder.previews = g.progress != nil
-		// Whatever else follows ctx may hear of its end before running does.
+		// The service may see ctx end, and fail its requests, before running has been cancelled.
 		stopped := func() bool { return ctx.Err() != nil || running.Err() != nil }
-		whole = recorder.run(&g.inbox, g.Now, stopped, updates)
+		finished = recorder.run(&g.queue, g.Now, stopped, updates)
 	})
 	for u := range updates {
 		if u.open != nil {
@@ -164,14 +151,14 @@ func (g *Generator) Run(ctx context.Context, start time.Time, driver Driver, clo
 
 	for i := range schedule {
 		if r := schedule[i].replay; r != nil {
-			g.notes = append(g.notes, r.notes()...)
+			r.addNotes(pacer)
 		}
 	}
 	if err := schedule.close(); err != nil {
-		g.problems = append(g.problems, fmt.Sprintf("Part of the load was not offered: %v.", err))
+		pacer.Problemf("Part of the load was not offered: %v.", err)
 	}
-	if whole || driveErr != nil {
+	if finished || driveErr != nil {
 		return driveErr
 	}
-	return ctx.Err()
+	return cmp.Or(ctx.Err(), errors.New("the driver stopped before the end of the run"))
 }

@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,12 +12,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/cachedrill/cachedrill/loadgen/internal/random"
 	"github.com/cachedrill/cachedrill/loadgen/trace"
 	"github.com/cachedrill/cachedrill/units"
 )
 
-// DefaultZipf is the exponent of a stream that names no keys.
-const DefaultZipf = 1.2
+// defaultZipf is the exponent of a stream that names no keys.
+const defaultZipf = 1.2
 
 // Absent IDs lie in [absentFrom, absentUntil), above any catalogue.
 const (
@@ -28,7 +30,7 @@ const (
 const maxKeyFile, maxKey units.Size = 256 << 20, 64 << 10
 
 // Keys says which keys a stream asks for. At most one of Zipf, Uniform, IDs,
-// Absent and Trace is set; with none, it is Zipf at DefaultZipf.
+// Absent and Trace is set; with none, it is Zipf with the exponent 1.2.
 type Keys struct {
 	Zipf    *float64      `yaml:"zipf" min:"0" max:"10" doc:"Ask for the key of rank r in proportion to r to the minus this; 0 is uniform."`
 	Top     units.Count   `yaml:"top" scale:"true" max:"4000M" doc:"With zipf: ask only for this many of the most popular keys."`
@@ -49,7 +51,8 @@ type Absent struct {
 // UnmarshalText reads random, malformed or a count.
 func (a *Absent) UnmarshalText(text []byte) error {
 	word := strings.ToLower(string(text))
-	if *a = (Absent{Malformed: word == "malformed"}); a.Malformed || word == "random" {
+	*a = Absent{Malformed: word == "malformed"}
+	if a.Malformed || word == "random" {
 		return nil
 	}
 	count, err := units.ParseCount(string(text))
@@ -65,9 +68,13 @@ func (k Keys) Exponent() (s float64, ok bool) {
 	if k.Zipf != nil {
 		return *k.Zipf, true
 	}
-	return DefaultZipf, k.choices() == 0
+	return defaultZipf, k.choices() == 0
 }
 
+// Given reports whether the scenario says anything about which keys to ask for.
+func (k Keys) Given() bool { return k.File != "" || k.choices() > 0 }
+
+// choices counts the settings that exclude one another.
 func (k Keys) choices() (n int) {
 	for _, set := range []bool{k.Zipf != nil, k.Uniform != 0, k.IDs != nil, k.Absent != nil, k.Trace != nil} {
 		if set {
@@ -95,79 +102,100 @@ func (k Keys) Check() error {
 	return nil
 }
 
-// A picker turns a request's dice into its key.
-type picker func(dice) (id int64, key string)
+// A picker draws a request's key. The text is empty for a key that is just its ID.
+type picker func(random.RNG) (id int64, text string)
 
 // picker is for every kind of Keys but a trace.
 func (k Keys) picker(keyspace int64) (picker, error) {
 	switch {
 	case k.Uniform > 0:
-		return func(d dice) (int64, string) { return 1 + d.below(int64(k.Uniform)), "" }, nil
+		return func(rng random.RNG) (int64, string) { return 1 + rng.Int64N(int64(k.Uniform)), "" }, nil
 	case k.Absent != nil:
 		return k.Absent.pick, nil
 	case k.IDs != nil:
-		return listed(k.IDs, keyspace), nil
+		return listPicker(k.IDs, keyspace), nil
 	}
-	var names []string
-	if k.File != "" {
-		var err error
-		if names, err = ReadKeys(k.File); err != nil {
-			return nil, fmt.Errorf("reading keys: %w", err)
-		}
-		keyspace = int64(len(names))
+	ranking, err := k.ranking(keyspace)
+	if err != nil {
+		return nil, err
 	}
-	if top := int64(k.Top); top > 0 && (top < keyspace || keyspace == 0) {
-		keyspace = top
-	}
-	if keyspace < 1 {
+	if ranking.size < 1 {
 		return nil, errors.New("zipf needs to know how many keys there are; give top or file")
 	}
-	s, _ := k.Exponent()
-	z := newZipf(s, keyspace)
-	return func(d dice) (int64, string) {
-		rank := z.draw(d)
-		if names == nil {
-			return rank, ""
-		}
-		return rank, names[rank-1]
+	zipf := random.NewZipf(ranking.exponent, ranking.size)
+	return func(rng random.RNG) (int64, string) {
+		rank := zipf.Draw(rng)
+		return rank, ranking.name(rank)
 	}, nil
 }
 
-func (a Absent) pick(d dice) (int64, string) {
-	count := int64(a.Count)
-	if count == 0 {
-		count = absentUntil - absentFrom - 1
+// A ranking is keys 1 to size, each as popular as its rank to the power of minus the exponent.
+type ranking struct {
+	size     int64
+	exponent float64
+	names    []string // nil unless the keys come from a file
+}
+
+// ranking is for Zipf and uniform keys. It reads their file, if they have one.
+func (k Keys) ranking(keyspace int64) (*ranking, error) {
+	if k.Uniform > 0 {
+		return &ranking{size: int64(k.Uniform)}, nil
 	}
-	id := absentFrom + 1 + d.below(count)
+	r := &ranking{size: keyspace}
+	r.exponent, _ = k.Exponent()
+	if k.File != "" {
+		names, err := ReadKeys(k.File)
+		if err != nil {
+			return nil, fmt.Errorf("reading keys: %w", err)
+		}
+		r.names, r.size = names, int64(len(names))
+	}
+	if top := int64(k.Top); top > 0 && (top < r.size || r.size == 0) {
+		r.size = top
+	}
+	return r, nil
+}
+
+func (r *ranking) name(rank int64) string {
+	if r.names == nil {
+		return ""
+	}
+	return r.names[rank-1]
+}
+
+func (a Absent) pick(rng random.RNG) (int64, string) {
+	count := cmp.Or(int64(a.Count), absentUntil-absentFrom-1)
+	id := absentFrom + 1 + rng.Int64N(count)
 	if a.Malformed {
 		id = -id
 	}
 	return id, ""
 }
 
-func listed(keys []string, keyspace int64) picker {
+// listPicker picks evenly among keys.
+func listPicker(keys []string, keyspace int64) picker {
 	ids, texts := make([]int64, len(keys)), make([]string, len(keys))
 	for i, key := range keys {
-		if ids[i] = idOf(key, keyspace); strconv.FormatInt(ids[i], 10) != key {
+		ids[i] = idOf(key, keyspace)
+		if strconv.FormatInt(ids[i], 10) != key {
 			texts[i] = key
 		}
 	}
-	return func(d dice) (int64, string) {
-		i := d.below(int64(len(ids)))
+	return func(rng random.RNG) (int64, string) {
+		i := rng.Int64N(int64(len(ids)))
 		return ids[i], texts[i]
 	}
 }
 
-// idOf is the ID that stands for a key: its number, or else a product that its
-// text picks.
+// idOf is the ID that stands for a key: its number, or else a hash of its text in 1..keyspace.
 func idOf(key string, keyspace int64) int64 {
-	if strings.Trim(key, "-0123456789") == "" { // spares text the cost of an error
+	if strings.Trim(key, "-0123456789") == "" { // a failed ParseInt would allocate
 		if id, err := strconv.ParseInt(key, 10, 64); err == nil {
 			return id
 		}
 	}
-	d := dice(hashText(key))
-	return 1 + d.below(keyspace)
+	rng := random.RNG(random.Hash(key))
+	return 1 + rng.Int64N(keyspace)
 }
 
 // ReadKeys reads a file of keys, one a line.
@@ -187,7 +215,8 @@ func ReadKeys(path string) ([]string, error) {
 	keys, line := make([]string, 0, strings.Count(whole.String(), "\n")+1), 0
 	for key := range strings.Lines(whole.String()) {
 		line++
-		switch key = strings.TrimSpace(key); {
+		key = strings.TrimSpace(key)
+		switch {
 		case strings.ContainsAny(key, "\x00\r"):
 			return nil, fmt.Errorf("%s:%d: a control character in a key; the file must be text with one key a line", path, line)
 		case len(key) > int(maxKey):

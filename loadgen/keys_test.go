@@ -24,30 +24,6 @@ func fileOf(t *testing.T, text string) string {
 	return path
 }
 
-func TestZipf(t *testing.T) {
-	const keys, draws = 1000, 200_000
-	for _, s := range []float64{0, 0.5, 0.99, 1, 1.0000001, 1.2, 2.7, 10} {
-		var got [keys + 1]float64
-		z := newZipf(s, keys)
-		for i := range uint64(draws) {
-			got[z.draw(dice(7).child(i))]++
-		}
-		var sum, seen, want float64
-		for rank := 1.0; rank <= keys; rank++ {
-			sum += math.Pow(rank, -s)
-		}
-		for rank := 1; rank <= keys; rank++ {
-			seen, want = seen+got[rank]/draws, want+math.Pow(float64(rank), -s)/sum
-			if math.Abs(seen-want) > 0.004 {
-				t.Fatalf("s=%v: the top %d get %.4f, want %.4f", s, rank, seen, want)
-			}
-		}
-		if top := got[1] / draws; s == 0.99 && math.Abs(top-0.1294) > 0.002 {
-			t.Errorf("the top key gets %.4f, want 0.1294", top)
-		}
-	}
-}
-
 func TestKeys(t *testing.T) {
 	for _, c := range []struct {
 		yaml            string
@@ -66,7 +42,8 @@ func TestKeys(t *testing.T) {
 		p.Streams[0].Keys = settings.Must[Keys](c.yaml)
 		ids := map[int64]bool{}
 		for _, r := range requestsOf(t, p) {
-			if ids[r.ID] = true; r.ID < c.low || r.ID > c.high || r.Key != "" {
+			ids[r.ID] = true
+			if r.ID < c.low || r.ID > c.high || r.Key != "" {
 				t.Fatalf("%s gave %+v", c.yaml, r)
 			}
 		}
@@ -92,12 +69,6 @@ func TestKeyFileAsPeopleSaveIt(t *testing.T) {
 		}
 	}
 }
-
-const accessLog = `1.2.3.4 - - [10/Oct/2025:13:55:36 +0000] "GET /a/b?x=1&y=%20 HTTP/1.1" 200 1
-not a line of a log
-1.2.3.4 - - [10/Oct/2025:13:55:38 +0000] "HEAD /c HTTP/1.1" 200 1
-1.2.3.4 - - [10/Oct/2025:13:55:40 +0000] "DELETE /d HTTP/1.1" 200 1
-`
 
 func TestTraceLoopsAtASetRateAndSplitsIntoShards(t *testing.T) {
 	p := evenPlan(8, time.Second)
@@ -144,9 +115,11 @@ func TestTraceAtRecordedTiming(t *testing.T) {
 1700000060.000000 [0 127.0.0.1:1] "GET" "d"
 `
 	p := evenPlan(0, 10*time.Second)
-	p.Streams[0] = Stream{Name: "s", From: time.Second, Keys: Keys{Speed: 2, Trace: &trace.Source{File: fileOf(t, log), Writes: true}}}
+	source := &trace.Source{File: fileOf(t, log), Writes: true}
+	p.Streams[0] = Stream{Name: "s", From: time.Second, Keys: Keys{Speed: 2, Trace: source}}
 	all := requestsOf(t, p)
-	if len(all) != 3 || all[0].At != time.Second || all[1].At != 1250*time.Millisecond || all[2].At != 2500*time.Millisecond || all[1].Write || !all[2].Write {
+	if len(all) != 3 || all[0].At != time.Second || all[1].At != 1250*ms || all[2].At != 2500*ms ||
+		all[1].Write || !all[2].Write {
 		t.Errorf("requests = %+v", all)
 	}
 	if got := p.PeakRate(); got != 2 {
@@ -172,7 +145,8 @@ func TestBadPlansAreRefused(t *testing.T) {
 		p := evenPlan(1, time.Second)
 		s.Name = "shoppers"
 		p.Streams[0] = s
-		if err := p.Check(); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "shoppers") {
+		_, err := New(p)
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "shoppers") {
 			t.Errorf("got %v, want %q and the stream's name", err, want)
 		}
 	}

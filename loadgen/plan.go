@@ -1,5 +1,3 @@
-// Package loadgen offers an open-loop, seeded load and records what becomes of
-// every request. It knows nothing of caches.
 package loadgen
 
 import (
@@ -76,9 +74,10 @@ func (s Stream) end() time.Duration {
 	return s.Until
 }
 
-// span is when a stream sends: one that is there at t=0 settles too.
+// span is when a stream sends. One that starts at t=0 also sends while the run settles.
 func (p Plan) span(s Stream) (from, until time.Duration) {
-	if from = s.From; from == 0 {
+	from = s.From
+	if from == 0 {
 		from = -p.Settle
 	}
 	return from, min(s.end(), p.Duration)
@@ -108,6 +107,7 @@ func (p Plan) PeakRate() float64 {
 		if s.Recorded() {
 			recorded += p.busiestSecond(s)
 		}
+		// The rate is piecewise linear, so its peak is at a corner or just before one.
 		corners := []time.Duration{s.From, s.Until, p.Duration}
 		for _, point := range s.Rate {
 			corners = append(corners, point.At)
@@ -120,12 +120,6 @@ func (p Plan) PeakRate() float64 {
 	return math.Round((peak+recorded)*1e3) / 1e3
 }
 
-// Check reports why the plan cannot be run. It opens key and trace files.
-func (p Plan) Check() error {
-	_, err := New(p)
-	return err
-}
-
 func (p Plan) checkSettings() error {
 	switch {
 	case len(p.Streams) == 0:
@@ -135,14 +129,16 @@ func (p Plan) checkSettings() error {
 	case p.Shard.Index < 0 || p.Shard.Index >= p.Shard.Count:
 		return fmt.Errorf("there is no shard %d of %d; they count from 0", p.Shard.Index, p.Shard.Count)
 	case p.Retries != nil && p.Retries.After >= p.Timeout:
-		return fmt.Errorf("retries.after (%v) must be less than the timeout (%v), which covers all attempts", p.Retries.After, p.Timeout)
+		return fmt.Errorf("retries.after (%v) must be less than the timeout (%v), which covers all attempts",
+			p.Retries.After, p.Timeout)
 	}
 	for _, s := range p.Streams {
 		if err := s.Check(); err != nil {
-			return s.failed(err)
+			return s.WrapError(err)
 		}
 	}
 	return nil
 }
 
-func (s Stream) failed(err error) error { return fmt.Errorf("traffic %s: %w", s.Name, err) }
+// WrapError adds the stream's name to an error.
+func (s Stream) WrapError(err error) error { return fmt.Errorf("traffic %s: %w", s.Name, err) }

@@ -2,12 +2,12 @@ package loadgen
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/cachedrill/cachedrill/loadgen/internal/random"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -40,6 +40,7 @@ func (p Plan) PopularKeys(n int64, from, until time.Duration) ([]string, error) 
 	return mostRead(reads, n), nil
 }
 
+// mostRead gives the n keys with the most reads, the most read first.
 func mostRead(reads map[string]float64, n int64) []string {
 	type entry struct {
 		key   string
@@ -50,7 +51,7 @@ func mostRead(reads map[string]float64, n int64) []string {
 		entries = append(entries, entry{key, count})
 	}
 	slices.SortFunc(entries, func(a, b entry) int {
-		// Among equals, numbers go in their own order.
+		// Ties go to the shorter key, which puts numbers in numeric order.
 		return cmp.Or(cmp.Compare(b.reads, a.reads), cmp.Compare(len(a.key), len(b.key)), cmp.Compare(a.key, b.key))
 	})
 	keys := make([]string, min(int64(len(entries)), n))
@@ -87,48 +88,15 @@ func (p Plan) addExpectedReads(reads map[string]float64, s Stream, n int64, from
 		return nil
 	}
 
-	size, exponent := int64(s.Keys.Uniform), 0.0
-	var names []string
-	if size == 0 {
-		exponent, _ = s.Keys.Exponent()
-		size = p.Keyspace
-		if s.Keys.File != "" {
-			var err error
-			if names, err = ReadKeys(s.Keys.File); err != nil {
-				return s.failed(fmt.Errorf("reading keys: %w", err))
-			}
-			size = int64(len(names))
-		}
-		if top := int64(s.Keys.Top); top > 0 && (top < size || size == 0) {
-			size = top
-		}
+	ranking, err := s.Keys.ranking(p.Keyspace)
+	if err != nil {
+		return s.WrapError(err)
 	}
-	perWeight := total / zipfWeights(exponent, size)
-	for rank := int64(1); rank <= min(n, size); rank++ {
-		var name string
-		if names != nil {
-			name = names[rank-1]
-		}
-		reads[p.keyAsSent(rank, name)] += perWeight * math.Pow(float64(rank), -exponent)
+	perWeight := total / random.ZipfWeights(ranking.exponent, ranking.size)
+	for rank := int64(1); rank <= min(n, ranking.size); rank++ {
+		reads[p.keyAsSent(rank, ranking.name(rank))] += perWeight * math.Pow(float64(rank), -ranking.exponent)
 	}
 	return nil
-}
-
-// zipfWeights is the sum of rank^-exponent over ranks 1 to size. Past the first
-// ranks it is taken as the integral from half a rank before to half a rank after.
-func zipfWeights(exponent float64, size int64) (sum float64) {
-	const exactRanks = 1000
-	for rank := range min(size, exactRanks) {
-		sum += math.Pow(float64(rank+1), -exponent)
-	}
-	if size <= exactRanks {
-		return sum
-	}
-	from, until := exactRanks+0.5, float64(size)+0.5
-	if exponent == 1 {
-		return sum + math.Log(until/from)
-	}
-	return sum + (math.Pow(until, 1-exponent)-math.Pow(from, 1-exponent))/(1-exponent)
 }
 
 // eachRead walks the schedule of some streams, and gives visit the key of each
@@ -139,7 +107,7 @@ func (p Plan) eachRead(streams []Stream, from, until time.Duration, visit func(k
 	if err != nil {
 		return err
 	}
-	cursors, err := newSchedule(p, g.pickers)
+	cursors, err := newSchedule(p, g.streams)
 	if err != nil {
 		return err
 	}
@@ -147,14 +115,17 @@ func (p Plan) eachRead(streams []Stream, from, until time.Duration, visit func(k
 		cursors[i].skip(from)
 	}
 	for c := cursors.earliest(); c.head.At < until; c = cursors.earliest() {
-		if !c.head.Write && !visit(p.keyAsSent(c.head.ID, c.head.Key)) {
-			break
+		if !c.head.Write {
+			if more := visit(p.keyAsSent(c.head.ID, c.head.Key)); !more {
+				break
+			}
 		}
 		c.advance()
 	}
 	return cursors.close()
 }
 
+// keyAsSent is the key as the service gets it: its text, or else its ID.
 func (p Plan) keyAsSent(id int64, text string) string {
 	if text == "" || p.IDsOnly {
 		return strconv.FormatInt(id, 10)

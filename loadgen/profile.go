@@ -88,6 +88,8 @@ func (r *ramp) position(t time.Duration) float64 {
 	return r.first + dt*(r.rate+r.slope*dt/2)
 }
 
+// instant is the inverse of position. The time that n requests take is n over the mean of the rates at its two ends,
+// and the rate at the far end is sqrt(rate² + 2·slope·n).
 func (r *ramp) instant(position float64) time.Duration {
 	n, mean := position-r.first, r.rate
 	if n <= 0 {
@@ -99,6 +101,7 @@ func (r *ramp) instant(position float64) time.Duration {
 	return min(r.from+time.Duration(n/mean*1e9), r.until-1)
 }
 
+// ramps are consecutive, and cover a stream's span.
 type ramps []ramp
 
 // ramps cuts [from, until) at the profile's points.
@@ -115,6 +118,7 @@ func (p Profile) ramps(from, until time.Duration) (all ramps) {
 	return all
 }
 
+// total is the mean number of requests.
 func (rs ramps) total() float64 {
 	if len(rs) == 0 {
 		return 0

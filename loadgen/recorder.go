@@ -8,23 +8,36 @@ import (
 )
 
 const (
-	// bookkeeping is how often the recorder empties the inbox. It is short so that,
+	// collectEvery is how often the recorder empties the event queue. It is short so that,
 	// on one core, doing so holds up the pacer only briefly.
-	bookkeeping = 5 * time.Millisecond
+	collectEvery = 5 * time.Millisecond
 	// progressEvery is how often the intervals that are still open are shown.
 	progressEvery = 250 * time.Millisecond
 )
 
-// A recorder turns events into intervals. No request has a timer: whatever is
-// unaccounted for once its whole interval is past the timeout has timed out.
-// One goroutine uses it.
+// A recorder turns offers and events into intervals. One goroutine runs it, apart from the driver's.
+//
+// It keeps no record of a single request and no timer for one, so its memory does not grow with the rate. It keeps a
+// tally for each stream of each open interval, and finds timeouts by subtraction: what was offered and has no outcome
+// when the interval closes has timed out.
+//
+// Invariants:
+//
+//   - A request's outcome, latency and lag belong to the interval of its scheduled instant. Completions, retries,
+//     resends and pool waits belong to the interval in which they happen.
+//   - A result that comes after the timeout is no outcome, even if its interval is still open.
+//   - Intervals close in order and never change afterwards. One closes when it is past, the pacer has offered or
+//     skipped all of it, and each of its requests has ended or is past its timeout.
+//   - The clock is read before the queue is emptied. So if the recorder itself runs late, it cannot time out a
+//     request whose result is waiting in the queue.
+//   - In each stream of a closed interval, the outcomes add up to what was offered.
 type recorder struct {
 	plan      Plan
 	previews  bool          // whether anyone wants provisional figures
 	slotShift int           // a slot of an interval lasts 1<<slotShift nanoseconds
 	from      time.Duration // of the first interval not yet closed
 	open      [][]tally     // by interval from there, then by stream
-	spare     spares
+	free      freeList
 }
 
 // An update is an interval that has closed, or else a preview of those that have not.
@@ -39,30 +52,30 @@ func newRecorder(p Plan) *recorder {
 
 // run closes intervals until the last, and reports whether it got there. If the
 // run is stopped first, it closes those that are open with what it knew just before.
-func (r *recorder) run(in *inbox, clock func() time.Duration, stopped func() bool, out chan<- update) bool {
-	ticker := time.NewTicker(bookkeeping)
+func (r *recorder) run(queue *eventQueue, clock func() time.Duration, stopped func() bool, out chan<- update) bool {
+	ticker := time.NewTicker(collectEvery)
 	defer ticker.Stop()
-	// The recorder holds every event before knownUntil, and none after heardUntil.
-	var knownUntil, heardUntil, nextPreview time.Duration
+	// The recorder holds every event before completeUntil, and none after collectedAt.
+	var completeUntil, collectedAt, nextPreview time.Duration
 	for r.from < r.plan.Duration {
 		<-ticker.C
 		before := clock()
-		paced := in.collect()
+		pacedUntil := queue.collect()
 		after := clock()
 		// What was just collected may be failures that the stopping caused.
 		if stopped() {
-			r.closeEarly(knownUntil, heardUntil, out)
+			r.closeEarly(completeUntil, collectedAt, out)
 			return false
 		}
-		in.deliver(r)
-		knownUntil, heardUntil = before, after
-		for r.from < r.plan.Duration && r.ripe(knownUntil, paced) {
-			out <- update{closed: r.close(knownUntil)}
+		queue.deliver(r)
+		completeUntil, collectedAt = before, after
+		for r.from < r.plan.Duration && r.canClose(completeUntil, pacedUntil) {
+			out <- update{closed: r.close(completeUntil)}
 		}
 		// A reader that is behind would only be shown stale figures.
-		if r.previews && knownUntil >= nextPreview && len(out) == 0 {
-			nextPreview = knownUntil + progressEvery
-			if open := r.preview(knownUntil); len(open) > 0 {
+		if r.previews && completeUntil >= nextPreview && len(out) == 0 {
+			nextPreview = completeUntil + progressEvery
+			if open := r.preview(completeUntil); len(open) > 0 {
 				out <- update{open: open}
 			}
 		}
@@ -86,44 +99,48 @@ func (r *recorder) tally(t time.Duration, stream int) (_ *tally, slot int) {
 	return &r.open[i][stream], int(offset >> r.slotShift)
 }
 
-func (r *recorder) add(e *event) {
+// tallyOfActivity is the tally of the interval in which something happened. The last interval takes what happens to
+// the requests that are still out at the end.
+func (r *recorder) tallyOfActivity(now time.Duration, stream int32) *tally {
+	t, _ := r.tally(min(max(now, r.from), r.plan.Duration-1), int(stream))
+	return t
+}
+
+func (r *recorder) addOffer(o *offer) {
+	if o.at < 0 {
+		return // settling
+	}
+	if o.retry {
+		r.tallyOfActivity(o.now, o.stream).retries++
+		return
+	}
+	t, slot := r.tally(o.at, int(o.stream))
+	t.offered++
+	t.inFlight[slot]++
+	if o.write {
+		t.writes++
+	}
+	t.lag.add(&r.free, o.now-o.at)
+}
+
+func (r *recorder) addEvent(e *event) {
 	if e.at < 0 {
 		return // settling
 	}
 	switch e.kind {
-	case offered:
-		t, slot := r.tally(e.at, int(e.stream))
-		t.offered++
-		t.inFlight[slot]++
-		if e.write {
-			t.writes++
-		}
-		t.lag.add(&r.spare, e.now-e.at)
-	case retried, resent, waited:
-		r.addIncident(e)
+	case resent:
+		r.tallyOfActivity(e.now, e.stream).resent++
+	case waited:
+		r.tallyOfActivity(e.now, e.stream).poolWaits++
 	case ended, superseded:
-		r.addEnd(e)
+		r.addResult(e)
 	}
 }
 
-// addIncident counts something in the interval where it happened. The last
-// interval takes those of the requests still out at the end.
-func (r *recorder) addIncident(e *event) {
-	t, _ := r.tally(min(max(e.now, r.from), r.plan.Duration-1), int(e.stream))
-	switch {
-	case t == nil:
-	case e.kind == retried:
-		t.retries++
-	case e.kind == resent:
-		t.resent++
-	default:
-		t.poolWaits++
-	}
-}
-
-func (r *recorder) addEnd(e *event) {
+func (r *recorder) addResult(e *event) {
 	unsent := e.result.Outcome == Unsent
-	if t, _ := r.tally(max(e.now, r.from), int(e.stream)); t != nil && e.result.Cause == 0 && !unsent {
+	answered := e.result.Cause == 0 && !unsent
+	if t, _ := r.tally(max(e.now, r.from), int(e.stream)); t != nil && answered {
 		t.completed++
 	}
 	t, slot := r.tally(e.at, int(e.stream))
@@ -132,15 +149,15 @@ func (r *recorder) addEnd(e *event) {
 	}
 	t.inFlight[slot]--
 	if latency := e.now - e.at; latency <= r.plan.Timeout || unsent {
-		t.end(&r.spare, e.result, latency)
+		t.end(&r.free, e.result, latency)
 	}
 }
 
-func (r *recorder) addGap(g gap) {
-	t, _ := r.tally(g.at, g.stream)
-	t.offered += g.requests
-	t.writes += g.writes
-	t.outcomes[Unsent] += g.requests
+func (r *recorder) addSkipped(s skipped) {
+	t, _ := r.tally(s.at, s.stream)
+	t.offered += s.requests
+	t.writes += s.writes
+	t.outcomes[Unsent] += s.requests
 }
 
 // length is that of the interval which starts at from.
@@ -158,10 +175,10 @@ func (r *recorder) unfinished(t *tally, from, now time.Duration) int64 {
 	return t.inFlightFrom(int(max(overdue, 0) >> r.slotShift))
 }
 
-// ripe reports whether nothing more can change the first open interval.
-func (r *recorder) ripe(now, paced time.Duration) bool {
+// canClose reports whether nothing more can change the first open interval.
+func (r *recorder) canClose(now, pacedUntil time.Duration) bool {
 	end := r.from + r.length(r.from)
-	if now < end || paced < end {
+	if now < end || pacedUntil < end {
 		return false
 	}
 	for stream := range r.plan.Streams {
@@ -172,12 +189,12 @@ func (r *recorder) ripe(now, paced time.Duration) bool {
 	return true
 }
 
-// close gives up the first open interval, as it stands at now.
+// close removes the first open interval, and returns its figures as they stand at now.
 func (r *recorder) close(now time.Duration) record.Interval {
 	interval := record.Interval{From: r.from, Length: r.length(r.from)}
 	for stream := range r.plan.Streams {
 		t, _ := r.tally(r.from, stream)
-		interval.Streams = append(interval.Streams, t.freeze(&r.spare, r.plan.Timeout, r.unfinished(t, r.from, now)))
+		interval.Streams = append(interval.Streams, t.freeze(&r.free, r.plan.Timeout, r.unfinished(t, r.from, now)))
 	}
 	r.open[0] = nil
 	r.open, r.from = r.open[1:], r.from+interval.Length
@@ -199,7 +216,8 @@ func (r *recorder) preview(now time.Duration) (open []record.Interval) {
 		interval := record.Interval{From: from, Length: r.length(from)}
 		for stream := range r.plan.Streams {
 			t, _ := r.tally(from, stream)
-			interval.Streams = append(interval.Streams, t.provisional(&r.spare, r.plan.Timeout, r.unfinished(t, from, now)))
+			figures := t.provisional(&r.free, r.plan.Timeout, r.unfinished(t, from, now))
+			interval.Streams = append(interval.Streams, figures)
 		}
 		open = append(open, interval)
 	}

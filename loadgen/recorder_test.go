@@ -8,21 +8,23 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/cachedrill/cachedrill/loadgen/internal/runtest"
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// hangingLink answers in a millisecond, but for every tenth request. Those fail
+// hangingDriver answers in a millisecond, but for every tenth request. Those fail
 // when ctx ends, as they do in a service that is being stopped.
-func hangingLink(ctx context.Context, g *Generator) Link {
+func hangingDriver(ctx context.Context) (driver *DirectDriver) {
 	n := 0
-	return linkFunc(func(r Request) {
+	driver = Direct(linkFunc(func(r Request) {
 		if n%10 == 0 {
-			context.AfterFunc(ctx, func() { g.Done(r, Result{Outcome: Failed}) })
+			context.AfterFunc(ctx, func() { driver.Done(r, Result{Outcome: Failed}) })
 		} else {
-			time.AfterFunc(ms, func() { g.Done(r, Result{}) })
+			time.AfterFunc(ms, func() { driver.Done(r, Result{}) })
 		}
 		n++
-	})
+	}))
+	return driver
 }
 
 func TestAStoppedRunKeepsWhatItKnows(t *testing.T) {
@@ -55,13 +57,13 @@ func TestAStoppedRunKeepsWhatItKnows(t *testing.T) {
 				g, start := mustNew(t, p), time.Now()
 				ctx, cancel := context.WithTimeout(t.Context(), c.stop)
 				defer cancel()
-				var tl timeline
-				if err := g.Run(ctx, start, Direct(hangingLink(ctx, g)), tl.add); !errors.Is(err, context.DeadlineExceeded) {
+				var tl runtest.Timeline
+				if err := g.Run(ctx, start, hangingDriver(ctx), tl.Add); !errors.Is(err, context.DeadlineExceeded) {
 					t.Errorf("err = %v", err)
 				}
 				expectNear(t, "return", time.Since(start), c.stop, longestPause)
 				c.want[record.Failed] = 0
-				tl.expect(t, c.want)
+				tl.Expect(t, c.want)
 				var length time.Duration
 				for _, interval := range tl {
 					length += interval.Length
@@ -73,21 +75,21 @@ func TestAStoppedRunKeepsWhatItKnows(t *testing.T) {
 }
 
 func TestProgressShowsOpenIntervalsAndChangesNothing(t *testing.T) {
-	run := func(watch func(g *Generator, closed *timeline)) (tl timeline) {
+	run := func(watch func(g *Generator, closed *runtest.Timeline)) (tl runtest.Timeline) {
 		synctest.Test(t, func(t *testing.T) {
 			p := evenPlan(5000, 3*time.Second)
 			p.Timeout = 30 * time.Second
 			g := mustNew(t, p)
 			watch(g, &tl)
-			if err := g.Run(t.Context(), time.Now(), Direct(hangingLink(t.Context(), g)), tl.add); err != nil {
+			if err := g.Run(t.Context(), time.Now(), hangingDriver(t.Context()), tl.Add); err != nil {
 				t.Fatal(err)
 			}
 		})
 		return tl
 	}
-	var shownIn2s timeline
+	var shownIn2s runtest.Timeline
 	calls := 0
-	watched := run(func(g *Generator, closed *timeline) {
+	watched := run(func(g *Generator, closed *runtest.Timeline) {
 		g.OnProgress(func(open []record.Interval) {
 			calls++
 			if open[0].From != time.Duration(len(*closed))*time.Second {
@@ -98,12 +100,12 @@ func TestProgressShowsOpenIntervalsAndChangesNothing(t *testing.T) {
 			}
 		})
 	})
-	shownIn2s.expect(t, counts{record.Offered: 10000, record.OK: 9000, record.Unfinished: 1000})
+	shownIn2s.Expect(t, counts{record.Offered: 10000, record.OK: 9000, record.Unfinished: 1000})
 	if calls < 4*31 || calls > 4*33 {
 		t.Errorf("%d calls in 32 s", calls)
 	}
-	watched.expect(t, counts{record.OK: 13500, record.TimedOut: 1500, record.Unfinished: 0})
-	if plain := run(func(*Generator, *timeline) {}); !reflect.DeepEqual(plain.latency(), watched.latency()) {
+	watched.Expect(t, counts{record.OK: 13500, record.TimedOut: 1500, record.Unfinished: 0})
+	if plain := run(func(*Generator, *runtest.Timeline) {}); !reflect.DeepEqual(plain.Latency(), watched.Latency()) {
 		t.Error("showing progress changed the latencies")
 	}
 }

@@ -19,13 +19,13 @@ type samples struct {
 	live *hdrhistogram.Histogram
 }
 
-// spares are empty histograms and lists, kept for reuse.
-type spares struct {
+// A freeList keeps empty histograms and lists for reuse.
+type freeList struct {
 	live  []*hdrhistogram.Histogram
 	lists [][]time.Duration
 }
 
-// pop gives the zero value if there is none.
+// pop takes the last item of a stack, or gives the zero value if it is empty.
 func pop[T any](stack *[]T) (top T) {
 	if last := len(*stack) - 1; last >= 0 {
 		top, *stack = (*stack)[last], (*stack)[:last]
@@ -33,61 +33,64 @@ func pop[T any](stack *[]T) (top T) {
 	return top
 }
 
-func (s *samples) add(spare *spares, d time.Duration) {
+func (s *samples) add(free *freeList, d time.Duration) {
 	if s.live != nil || len(s.list) == fewSamples {
-		s.addMany(spare, d, 1)
+		s.addMany(free, d, 1)
 		return
 	}
 	if s.list == nil {
-		s.list = pop(&spare.lists)
+		s.list = pop(&free.lists)
 	}
 	s.list = append(s.list, d)
 }
 
-func (s *samples) addMany(spare *spares, d time.Duration, n int64) {
+func (s *samples) addMany(free *freeList, d time.Duration, n int64) {
 	if n <= 0 {
 		return
 	}
 	if s.live == nil {
-		s.grow(spare)
+		s.toHistogram(free)
 	}
 	// It fails only on a value out of range.
 	_ = s.live.RecordValues(int64(min(max(d, 0), record.Longest)), n)
 }
 
-func (s *samples) grow(spare *spares) {
-	if s.live = pop(&spare.live); s.live == nil {
+// toHistogram moves the list into a histogram.
+func (s *samples) toHistogram(free *freeList) {
+	s.live = pop(&free.live)
+	if s.live == nil {
 		s.live = record.NewLive()
 	}
 	for _, d := range s.list {
-		s.addMany(spare, d, 1)
+		s.addMany(free, d, 1)
 	}
 	if s.list != nil {
-		spare.lists, s.list = append(spare.lists, s.list[:0]), nil
+		free.lists, s.list = append(free.lists, s.list[:0]), nil
 	}
 }
 
 // clone gives a copy that may be frozen while s goes on.
-func (s *samples) clone(spare *spares) (twin samples) {
+func (s *samples) clone(free *freeList) (copied samples) {
 	if s.live != nil {
-		twin.grow(spare)
-		twin.live.Merge(s.live)
+		copied.toHistogram(free)
+		copied.live.Merge(s.live)
 	}
 	for _, d := range s.list {
-		twin.addMany(spare, d, 1)
+		copied.addMany(free, d, 1)
 	}
-	return twin
+	return copied
 }
 
-func (s *samples) freeze(spare *spares) record.Histogram {
+// freeze gives the final histogram, and returns the storage to the free list.
+func (s *samples) freeze(free *freeList) record.Histogram {
 	if s.live == nil && len(s.list) == 0 {
 		return record.Histogram{}
 	}
 	if s.live == nil {
-		s.grow(spare)
+		s.toHistogram(free)
 	}
 	frozen := record.Freeze(s.live)
 	s.live.Reset()
-	spare.live, s.live = append(spare.live, s.live), nil
+	free.live, s.live = append(free.live, s.live), nil
 	return frozen
 }

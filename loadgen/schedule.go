@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math"
 	"time"
+
+	"github.com/cachedrill/cachedrill/loadgen/internal/random"
 )
 
 // never is the instant of a stream that has no more requests.
@@ -13,52 +15,55 @@ const never time.Duration = math.MaxInt64
 type cursor struct {
 	head Request // the next request
 
-	seed     dice
-	writes   float64
+	seed     random.RNG
+	writes   float64 // their share of the requests
 	idsOnly  bool
 	arrivals *arrivals // nil at a trace's recorded timing
 	pick     picker    // nil with a trace
 	replay   *replay
 }
 
+// advance replaces head with the next request. After the last, its instant is never.
 func (c *cursor) advance() {
 	r := &c.head
-	d, more := c.seed, true
-	if c.arrivals != nil {
-		r.At, d, more = c.arrivals.next()
-	}
 	r.Write = false
-	switch {
-	case !more:
-	case c.replay == nil:
-		r.ID, r.Key = c.pick(d.child(1))
-	case c.arrivals == nil:
-		more = c.replay.recorded(r)
-		d = d.child(uint64(c.replay.read))
-	default:
-		_, more = c.replay.next(r)
+	var rng random.RNG
+	var more bool
+	if c.arrivals == nil {
+		more = c.replay.nextTimed(r)
+		rng = c.seed.Child(uint64(c.replay.read))
+	} else {
+		r.At, rng, more = c.arrivals.next()
+		if more && c.replay != nil {
+			_, more = c.replay.next(r)
+		} else if more {
+			r.ID, r.Key = c.pick(rng.Child(1))
+		}
 	}
 	if !more {
 		r.At = never
 	}
-	if c.writes > 0 && d.share() < c.writes {
-		r.Write = true
+	if c.writes > 0 {
+		drawn := rng.Float64()
+		r.Write = r.Write || drawn < c.writes
 	}
 	if c.idsOnly {
 		r.Key = ""
 	}
 }
 
-// skip drops the requests before t. Of those it never makes, the number of
-// writes is the stream's share.
+// skip drops the requests before t. Most are counted without being generated, and the writes among
+// those are estimated from the stream's share.
 func (c *cursor) skip(t time.Duration) (dropped, writes int64) {
 	for ; c.head.At < t; c.advance() {
-		if dropped++; c.head.Write {
+		dropped++
+		if c.head.Write {
 			writes++
 		}
 		if c.arrivals != nil {
 			n := c.arrivals.skip(t)
-			dropped, writes = dropped+n, writes+int64(math.Round(float64(n)*c.writes))
+			dropped += n
+			writes += int64(math.Round(float64(n) * c.writes))
 		}
 	}
 	return dropped, writes
@@ -69,22 +74,23 @@ type schedule []cursor
 
 // newSchedule opens the traces. A stream's seed comes from its name, so that
 // adding a stream changes no other.
-func newSchedule(p Plan, pickers []picker) (schedule, error) {
-	s := make(schedule, len(p.Streams))
-	for i, stream := range p.Streams {
+func newSchedule(p Plan, streams []PreparedStream) (schedule, error) {
+	s := make(schedule, len(streams))
+	for i, stream := range streams {
 		c := &s[i]
 		*c = cursor{
-			head: Request{Stream: i}, seed: dice(p.Seed).child(0).child(hashText(stream.Name)),
-			writes: float64(stream.Writes), idsOnly: p.IDsOnly, pick: pickers[i],
+			head: Request{Stream: i}, seed: random.RNG(p.Seed).Child(0).Child(random.Hash(stream.Name)),
+			writes: float64(stream.Writes), idsOnly: p.IDsOnly, pick: stream.pick,
 		}
 		if !stream.Recorded() {
-			c.arrivals = newArrivals(stream.Rate.ramps(p.span(stream)), stream.Arrivals == "uniform", c.seed, p.Shard)
+			c.arrivals = newArrivals(stream.Rate.ramps(p.span(stream.Stream)), stream.Arrivals == "uniform", c.seed, p.Shard)
 		}
 		if stream.Keys.Trace != nil {
-			var err error
-			if c.replay, err = openReplay(p, stream); err != nil {
-				return nil, errors.Join(stream.failed(err), s.close())
+			replay, err := openReplay(p, stream.Stream)
+			if err != nil {
+				return nil, errors.Join(stream.WrapError(err), s.close())
 			}
+			c.replay = replay
 		}
 		c.advance()
 	}
@@ -106,9 +112,9 @@ func (s schedule) earliest() *cursor {
 func (s schedule) close() (err error) {
 	for i := range s {
 		if r := s[i].replay; r != nil {
-			r.feed.close()
+			r.prefetcher.close()
 			if unread := r.err(); unread != nil {
-				err = errors.Join(err, r.stream.failed(unread))
+				err = errors.Join(err, r.stream.WrapError(unread))
 			}
 		}
 	}

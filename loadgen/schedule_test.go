@@ -86,7 +86,8 @@ func TestShardsTogetherAreTheWholeSchedule(t *testing.T) {
 			together = append(together, requestsOf(t, p)...)
 		}
 		slices.SortFunc(whole, byTime)
-		if slices.SortFunc(together, byTime); !slices.Equal(whole, together) {
+		slices.SortFunc(together, byTime)
+		if !slices.Equal(whole, together) {
 			t.Fatalf("the shards' %d requests are not the plan's %d", len(together), len(whole))
 		}
 	})
@@ -148,7 +149,8 @@ func TestShardsShareEvenlyAndSendDifferentKeys(t *testing.T) {
 func TestSeedsDiffer(t *testing.T) {
 	p := evenPlan(100, time.Second)
 	first := requestsOf(t, p)
-	if p.Seed++; slices.Equal(first, requestsOf(t, p)) {
+	p.Seed++
+	if slices.Equal(first, requestsOf(t, p)) {
 		t.Error("two seeds gave the same requests")
 	}
 }
@@ -191,9 +193,7 @@ func TestRampsAndPeak(t *testing.T) {
   shoppers: {rate: [{at: 0s, rate: 50k}, {at: 4s, rate: 50k}, {at: 5s, rate: 120k}]}
   seller: {from: 5s, until: 6s, rate: 60k, keys: {ids: [1]}}
   scraper: {from: 6s, rate: 30k, keys: {absent: 1k}}`).Traffic
-	if err := p.Check(); err != nil {
-		t.Fatal(err)
-	}
+	mustNew(t, p)
 	if got := p.PeakRate(); got != 180e3 {
 		t.Errorf("peak = %v", got)
 	}
@@ -203,7 +203,8 @@ func TestRampsAndPeak(t *testing.T) {
 	if got := p.Expected(4*time.Second, time.Hour); got != 85e3+5*120e3+60e3+4*30e3 {
 		t.Errorf("expected = %v", got)
 	}
-	if _, err := settings.ApplyScale(&p.Streams, 0.1); err != nil || p.PeakRate() != 18e3 || p.Streams[2].Keys.Absent.Count != 100 {
+	_, err := settings.ApplyScale(&p.Streams, 0.1)
+	if err != nil || p.PeakRate() != 18e3 || p.Streams[2].Keys.Absent.Count != 100 {
 		t.Errorf("scaled: %v, peak %v, absent %v", err, p.PeakRate(), p.Streams[2].Keys.Absent)
 	}
 }

@@ -11,7 +11,7 @@ import (
 // An interval is divided into at most 1<<slotBits slots of time.
 const slotBits = 8
 
-// A tally is one stream's share of an open interval.
+// A tally holds one stream's counts and samples of an open interval.
 type tally struct {
 	offered, writes, completed, retries, resent, poolWaits, stale int64
 
@@ -62,22 +62,22 @@ func (c counter[T]) byName(name func(T) string) map[string]int64 {
 }
 
 // end counts a request that ended within its timeout.
-func (t *tally) end(spare *spares, result Result, latency time.Duration) {
+func (t *tally) end(free *freeList, result Result, latency time.Duration) {
 	t.outcomes[result.Outcome]++
-	if result.status != 0 {
-		t.statuses.add(result.status)
+	if result.Status != 0 {
+		t.statuses.add(result.Status)
 	}
 	switch result.Outcome {
 	case Failed:
 		t.causes[result.Cause]++
-		t.failures.add(Result{Cause: result.Cause, status: result.status, failure: result.failure})
-	case Unsent:
+		t.failures.add(Result{Cause: result.Cause, Status: result.Status, Reason: result.Reason})
+	case Unsent: // it has no latency
 	default:
-		t.latency.add(spare, latency)
+		t.latency.add(free, latency)
 	}
 	if result.Outcome == OK && result.Stale > 0 {
 		t.stale++
-		t.staleness.add(spare, result.Stale)
+		t.staleness.add(free, result.Stale)
 	}
 }
 
@@ -89,7 +89,7 @@ func (t *tally) inFlightFrom(slot int) (n int64) {
 	return n
 }
 
-// counts gives the figures so far. Of the requests with no outcome, so many are
+// counts gives the figures so far. Of the requests with no outcome, the given number are
 // unfinished and the rest have timed out.
 func (t *tally) counts(unfinished int64) map[record.Metric]int64 {
 	counts := map[record.Metric]int64{
@@ -109,26 +109,26 @@ func (t *tally) counts(unfinished int64) map[record.Metric]int64 {
 }
 
 // freeze gives the final figures, and uses the tally up.
-func (t *tally) freeze(spare *spares, timeout time.Duration, unfinished int64) record.Stream {
+func (t *tally) freeze(free *freeList, timeout time.Duration, unfinished int64) record.Stream {
 	counts := t.counts(unfinished)
-	t.latency.addMany(spare, timeout, counts[record.TimedOut])
+	t.latency.addMany(free, timeout, counts[record.TimedOut])
 	return record.Stream{
 		Counts:    counts,
-		Latency:   t.latency.freeze(spare),
-		Lag:       t.lag.freeze(spare),
-		Staleness: t.staleness.freeze(spare),
+		Latency:   t.latency.freeze(free),
+		Lag:       t.lag.freeze(free),
+		Staleness: t.staleness.freeze(free),
 		Statuses:  t.statuses.byName(func(status uint16) string { return strconv.Itoa(int(status)) }),
-		Causes:    t.failures.byName(Result.whyFailed),
+		Causes:    t.failures.byName(Result.describeFailure),
 	}
 }
 
 // provisional is freeze for a tally that stays open. A long timeout keeps hundreds
-// open with nothing happening in them, so it works again only after a change.
-func (t *tally) provisional(spare *spares, timeout time.Duration, unfinished int64) record.Stream {
+// open with nothing happening in them, so it is recomputed only after a change.
+func (t *tally) provisional(free *freeList, timeout time.Duration, unfinished int64) record.Stream {
 	if t.preview == nil || !maps.Equal(t.preview.Counts, t.counts(unfinished)) {
-		twin := *t
-		twin.latency, twin.lag, twin.staleness = t.latency.clone(spare), t.lag.clone(spare), t.staleness.clone(spare)
-		t.preview = new(twin.freeze(spare, timeout, unfinished))
+		copied := *t
+		copied.latency, copied.lag, copied.staleness = t.latency.clone(free), t.lag.clone(free), t.staleness.clone(free)
+		t.preview = new(copied.freeze(free, timeout, unfinished))
 	}
 	return *t.preview
 }

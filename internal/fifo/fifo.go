@@ -6,16 +6,19 @@ import "slices"
 
 const (
 	blockSize = 1024
-	// mostSpare blocks are kept, so that a queue that swells and drains with every
+	// maxFreeBlocks blocks are kept, so that a queue that swells and drains with every
 	// pause of its reader makes no garbage.
-	mostSpare = 32
+	maxFreeBlocks = 32
 )
 
 // A Queue is first in, first out. The zero value is empty.
 type Queue[T any] struct {
-	blocks  [][]T // a lone block starts short, since most queues stay so
-	spare   [][]T
-	head, n uint
+	// Each block holds blockSize items, except that a lone block starts with one and doubles, since most queues stay
+	// short.
+	blocks [][]T
+	free   [][]T // emptied blocks, for reuse
+	head   uint  // the index of the front item in the first block
+	n      uint
 }
 
 // Len is the number of items.
@@ -29,18 +32,28 @@ func (q *Queue[T]) At(i int) *T {
 
 // Push adds an item at the back.
 func (q *Queue[T]) Push(item T) {
-	if at := q.head + q.n; at/blockSize == uint(len(q.blocks)) || at == uint(len(q.blocks[0])) && at < blockSize {
+	if q.head+q.n == q.capacity() {
 		q.grow()
 	}
 	*q.At(int(q.n)) = item
 	q.n++
 }
 
+// capacity counts the places in the blocks, including those before head.
+func (q *Queue[T]) capacity() uint {
+	if len(q.blocks) == 1 {
+		return uint(len(q.blocks[0]))
+	}
+	return uint(len(q.blocks)) * blockSize
+}
+
+// grow makes room for one more item at the back.
 func (q *Queue[T]) grow() {
 	switch {
 	case len(q.blocks) == 0:
 		q.blocks = [][]T{make([]T, 1)}
 	case len(q.blocks) == 1 && len(q.blocks[0]) < blockSize:
+		// Move the items to the start: of a block twice the size, if they fill over half of this one.
 		first := q.blocks[0]
 		if q.n > q.head {
 			q.blocks[0] = make([]T, 2*len(first))
@@ -48,9 +61,9 @@ func (q *Queue[T]) grow() {
 		copy(q.blocks[0], first[q.head:])
 		clear(first[q.n:])
 		q.head = 0
-	case len(q.spare) > 0:
-		last := len(q.spare) - 1
-		q.blocks, q.spare = append(q.blocks, q.spare[last]), slices.Delete(q.spare, last, last+1)
+	case len(q.free) > 0:
+		last := len(q.free) - 1
+		q.blocks, q.free = append(q.blocks, q.free[last]), slices.Delete(q.free, last, last+1)
 	default:
 		q.blocks = append(q.blocks, make([]T, blockSize))
 	}
@@ -63,11 +76,12 @@ func (q *Queue[T]) Pop() T {
 	item := *front
 	*front = none
 	q.head++
-	if q.n--; q.n == 0 {
+	q.n--
+	if q.n == 0 {
 		q.head = 0 // so that a short queue stays in the same few cache lines
 	} else if q.head == blockSize {
-		if len(q.spare) < mostSpare {
-			q.spare = append(q.spare, q.blocks[0])
+		if len(q.free) < maxFreeBlocks {
+			q.free = append(q.free, q.blocks[0])
 		}
 		q.blocks[0] = nil
 		q.blocks, q.head = q.blocks[1:], 0
