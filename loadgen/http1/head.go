@@ -3,6 +3,7 @@ package http1
 import (
 	"bytes"
 	"encoding/binary"
+	"net/textproto"
 	"strconv"
 	"strings"
 )
@@ -36,7 +37,6 @@ type head struct {
 	seen        [otherField]bool
 	lastField   field // which a folded line continues
 	spaceInName bool  // tolerated, but the connection is not trusted afterwards
-	inTrailers  bool  // fields are checked, and change nothing
 }
 
 // parseStatusLine starts a head afresh, from a line such as "HTTP/1.1 200 OK".
@@ -55,65 +55,71 @@ func (h *head) parseStatusLine(line []byte) error {
 	if err != nil || status < 100 {
 		return errNotHTTP
 	}
+	h.reset()
 	h.status, h.http11 = status, string(version) == "HTTP/1.1 "
-	h.seen, h.lastField, h.spaceInName, h.inTrailers = [otherField]bool{}, noField, false, false
-	for f := range h.values {
-		h.values[f] = h.values[f][:0]
-	}
 	return nil
 }
 
-// parseField takes a line of the headers or trailers that is not empty.
+// reset forgets the fields, and keeps their buffers.
+func (h *head) reset() {
+	h.lastField, h.spaceInName = noField, false
+	for f := range otherField {
+		h.forget(f)
+	}
+}
+
+func (h *head) forget(f field) { h.values[f], h.seen[f] = h.values[f][:0], false }
+
+// parseField takes a line of the headers that is not empty.
 func (h *head) parseField(line []byte) error {
-	if hasControl(line) {
+	folded := line[0] == ' ' || line[0] == '\t'
+	if hasControl(line) || folded && h.lastField == noField {
 		return errNotHTTP
 	}
-	if folded := line[0] == ' ' || line[0] == '\t'; folded {
-		if h.lastField == noField {
-			return errNotHTTP
-		}
+	if folded {
 		h.addValue(' ', line)
 		return nil
 	}
-	end := 0
-	for end < len(line) && isTokenByte[line[end]] {
-		end++
-	}
-	name := line[:end]
-	for end < len(line) && (line[end] == ' ' || isTokenByte[line[end]]) { // sloppy servers put spaces in or after it
-		if line[end] != ' ' {
-			name, h.spaceInName = line[:end+1], true
+	// Sloppy servers put spaces in a name, or between it and the colon.
+	colon, nameEnd := 0, 0
+	for ; colon < len(line) && line[colon] != ':'; colon++ {
+		switch c := line[colon]; {
+		case isTokenByte[c] && nameEnd == colon:
+			nameEnd++
+		case isTokenByte[c]:
+			nameEnd, h.spaceInName = colon+1, true
+		case c != ' ':
+			return errNotHTTP
 		}
-		end++
 	}
-	if end == 0 || end == len(line) || line[end] != ':' {
+	if colon == 0 || colon == len(line) {
 		return errNotHTTP
 	}
-	h.lastField = fieldNamed(name)
-	if h.lastField == contentEncoding && !h.inTrailers {
-		h.values[contentEncoding], h.seen[contentEncoding] = h.values[contentEncoding][:0], false // the last one counts
+	h.lastField = fieldNamed(line[:nameEnd])
+	if h.lastField == contentEncoding {
+		h.forget(contentEncoding) // the last one counts
 	}
-	h.addValue(',', line[end+1:])
+	h.addValue(',', line[colon+1:])
 	return nil
 }
 
 // addValue adds to the value of the last field, after a separator if it has one already.
 func (h *head) addValue(separator byte, value []byte) {
 	f := h.lastField
-	if f == otherField || h.inTrailers {
+	if f == otherField {
 		return
 	}
 	if h.seen[f] {
 		h.values[f] = append(h.values[f], separator)
 	}
-	h.values[f], h.seen[f] = append(h.values[f], bytes.TrimSpace(value)...), true
+	h.values[f], h.seen[f] = append(h.values[f], textproto.TrimBytes(value)...), true
 }
 
 // bodyLength is the Content-Length, or else chunkedLength or unknownLength.
 func (h *head) bodyLength() (int, error) {
 	length := unknownLength
 	if h.seen[contentLength] {
-		n, err := strconv.ParseUint(string(bytes.TrimSpace(h.values[contentLength])), 10, strconv.IntSize-1)
+		n, err := strconv.ParseUint(string(textproto.TrimBytes(h.values[contentLength])), 10, strconv.IntSize-1)
 		if err != nil {
 			return 0, errNotHTTP
 		}
@@ -122,7 +128,7 @@ func (h *head) bodyLength() (int, error) {
 	if !h.seen[transferEncoding] || !h.http11 {
 		return length, nil
 	}
-	if !equalsLower(bytes.TrimSpace(h.values[transferEncoding]), "chunked") {
+	if !equalsLower(textproto.TrimBytes(h.values[transferEncoding]), "chunked") {
 		return 0, errNotHTTP
 	}
 	return chunkedLength, nil
@@ -132,7 +138,7 @@ func (h *head) bodyLength() (int, error) {
 func (h *head) closes() bool {
 	keepAlive := h.http11
 	for option := range bytes.SplitSeq(h.values[connection], []byte(",")) {
-		option = bytes.TrimSpace(option)
+		option = textproto.TrimBytes(option)
 		if equalsLower(option, "close") {
 			return true
 		}

@@ -61,6 +61,7 @@ type parser struct {
 	lineBytes int  // counted against maxHead
 	lastCRLF  bool // the last line ended in CRLF
 	head      head
+	trailers  head // checked as headers are, and then ignored
 
 	partialLine, bodyBuffer []byte
 }
@@ -111,7 +112,7 @@ func (p *parser) keepBody(data []byte) {
 	p.answer.Body = p.bodyBuffer
 }
 
-// checkBodySize reports whether the body is too large, with more bytes still to come.
+// checkBodySize fails if the body so far and more bytes are together too large.
 func (p *parser) checkBodySize(more int) error {
 	if more > p.maxBody-len(p.bodyBuffer) {
 		return endpoint.ErrBodyTooLarge
@@ -150,8 +151,10 @@ func (p *parser) feedLine(data []byte) (rest []byte, err error) {
 func (p *parser) parseLine(line []byte, crlf bool) error {
 	inFields := p.state == inHeaders || p.state == inTrailers
 	switch {
-	case inFields && len(line) > 0:
+	case p.state == inHeaders && len(line) > 0:
 		return p.head.parseField(line)
+	case p.state == inTrailers && len(line) > 0:
+		return p.trailers.parseField(line)
 	case inFields && (!crlf || !p.lastCRLF):
 		return errBareLF
 	case p.state == inHeaders:
@@ -212,7 +215,7 @@ func (p *parser) parseChunkSize(line []byte) error {
 	p.state, p.remaining, p.lineBytes = inChunk, int(size), 0
 	if size == 0 {
 		p.state = inTrailers
-		p.head.inTrailers, p.head.lastField = true, noField
+		p.trailers.reset()
 	}
 	return p.checkBodySize(p.remaining)
 }

@@ -138,7 +138,7 @@ func TestBadRepliesAreRefused(t *testing.T) {
 			okLine + "no colon\r\n", okLine + ": b\r\n", okLine + " A: b\r\n", okLine + "A(: b\r\n",
 			okLine + "A: a long \x00 value\r\n", okLine + "A: a long \x7f value\r\n", okLine + "A: b\rc\r\n",
 			okLine + "Content-Length: +2\r\n\r\n", okLine + "Content-Length:\r\n\r\n",
-			okLine + "Content-Length: 99999999999999999999\r\n\r\n",
+			okLine + "Content-Length: 99999999999999999999\r\n\r\n", okLine + "Content-Length: \u00a02\r\n\r\n",
 			okLine + "Content-Length: 2\r\nContent-Length: 2\r\n\r\n",
 			okLine + "Transfer-Encoding: gzip\r\n\r\n",
 			chunkedHead + "x\r\n", chunkedHead + "-1\r\n", chunkedHead + "1\na", chunkedHead + "1\r\nab\r\n",
