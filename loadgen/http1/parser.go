@@ -209,7 +209,7 @@ func (p *parser) endHeaders() error {
 func (p *parser) parseChunkSize(line []byte) error {
 	digits, _, _ := bytes.Cut(line, []byte(";")) // an extension may follow
 	size, err := strconv.ParseUint(string(bytes.TrimRight(digits, " \t")), 16, strconv.IntSize-1)
-	if err != nil {
+	if err != nil || hasControl(line) {
 		return errNotHTTP
 	}
 	p.state, p.remaining, p.lineBytes = inChunk, int(size), 0

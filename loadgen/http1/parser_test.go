@@ -142,6 +142,7 @@ func TestBadRepliesAreRefused(t *testing.T) {
 			okLine + "Content-Length: 2\r\nContent-Length: 2\r\n\r\n",
 			okLine + "Transfer-Encoding: gzip\r\n\r\n",
 			chunkedHead + "x\r\n", chunkedHead + "-1\r\n", chunkedHead + "1\na", chunkedHead + "1\r\nab\r\n",
+			chunkedHead + "1;a\rb\r\n",
 			strings.Repeat("HTTP/1.1 100 Continue\r\n\r\n", maxInterimReplies+1),
 		},
 		errBareLF: {okLine + "A: b\r\n\n", okLine + "A: b\n\r\n"},
