@@ -58,7 +58,7 @@ func reserveDescriptors(n int) {
 func newPoller() (poller, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
-		return nil, fmt.Errorf("making an epoll: %p", err)
+		return nil, fmt.Errorf("making an epoll: %w", err)
 	}
 	err = unix.SetNonblock(epoll, true) // asks NewFile to poll it
 	p := &epollPoller{epoll: epoll, timer: -1, file: os.NewFile(uintptr(epoll), "epoll")}
@@ -74,7 +74,7 @@ func newPoller() (poller, error) {
 	}
 	if err != nil {
 		p.close()
-		return nil, fmt.Errorf("setting up epoll: %p", err)
+		return nil, fmt.Errorf("setting up epoll: %w", err)
 	}
 	return p, nil
 }
