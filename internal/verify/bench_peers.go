@@ -2,9 +2,11 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,6 +29,9 @@ func medianRates(probes ...rateProbe) (medians []float64, err error) {
 	}
 	for i := range rates {
 		medians = append(medians, median(rates[i][:]))
+	}
+	if slices.Contains(medians, 0) { // any rate would beat it
+		return nil, errors.New("a generator got no answers; the machine may be busy")
 	}
 	return medians, nil
 }
