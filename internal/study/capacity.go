@@ -11,7 +11,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/format"
-	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/internal/system"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -34,24 +34,26 @@ type CapacityOptions struct {
 // Capacity searches for the highest load, or the least or most of a setting, at
 // which a variant meets its expectations. With no error there is a finding, and
 // a folder, even if the study was cut short.
-func Capacity(ctx context.Context, setup Setup, q CapacityOptions) (_ *finding.Capacity, dir string, _ error) {
+func Capacity(ctx context.Context, setup Setup, o CapacityOptions) (_ *finding.Capacity, dir string, _ error) {
 	found := &finding.Capacity{}
-	b, err := newBench(ctx, setup, &found.Study)
+	r, err := newTrialRunner(ctx, setup, &found.Study)
 	if err != nil {
 		return nil, "", err
 	}
-	var added bool
-	if b.subject, added = b.subject.answering(); added {
-		b.note("No expectation is about the answers, so one was added: availability above 99%. Set a latency ceiling for a sharper edge.")
+	if !r.builder.judgesAnswers() {
+		r.builder = r.builder.withDefaultObjective()
+		r.note("No expectation is about the answers, so one was added: availability above 99%. " +
+			"Set a latency ceiling for a sharper edge.")
 	}
-	if t := b.subject.variant().Target; t != nil && len(t.Command)+len(t.Reset) == 0 {
-		b.note("The service was neither restarted nor reset between runs, so one may have warmed or harmed the next. Give target.command or target.reset.")
+	if !r.can.FreshStart {
+		r.note("The service was neither restarted nor reset between runs, so one may have warmed or harmed the next. " +
+			"Give target.command or target.reset.")
 	}
-	c := &capacity{bench: b, CapacityOptions: q, found: found}
-	if q.Vary != nil {
-		err = c.vary(ctx)
+	c := &capacityStudy{trialRunner: r, CapacityOptions: o, found: found}
+	if o.Vary != nil {
+		err = c.searchSetting(ctx)
 	} else {
-		err = c.loads(ctx)
+		err = c.searchLoads(ctx)
 	}
 	if err == nil && found.Searches[0].Passes == nil {
 		found.Verdict = verdict.Fail
@@ -59,53 +61,58 @@ func Capacity(ctx context.Context, setup Setup, q CapacityOptions) (_ *finding.C
 			found.Verdict = verdict.Invalid
 		}
 	}
-	return found, b.dir, b.close(ctx, err)
+	return found, r.dir, r.close(ctx, err)
 }
 
-type capacity struct {
-	*bench
+// A capacityStudy makes the searches of one call of Capacity.
+type capacityStudy struct {
+	*trialRunner
 	CapacityOptions
 	found *finding.Capacity
 }
 
-func (c *capacity) asks(name string) bool { return len(c.Only) == 0 || slices.Contains(c.Only, name) }
+func (c *capacityStudy) wants(name string) bool {
+	return len(c.Only) == 0 || slices.Contains(c.Only, name)
+}
 
-// loads answers the questions about load. Each search starts from the last answer.
-func (c *capacity) loads(ctx context.Context) error {
+// searchLoads answers the questions about load. Each search starts from the last answer.
+func (c *capacityStudy) searchLoads(ctx context.Context) error {
 	for _, name := range c.Only {
 		if valid := []string{finding.Drill, finding.Warm, finding.Recovery}; !slices.Contains(valid, name) {
-			return runner.AsInputError(fmt.Errorf("--only: %w", units.Unknown("search", name, valid)))
+			return system.AsInputError(fmt.Errorf("--only: %w", units.Unknown("search", name, valid)))
 		}
 	}
 	within := cmp.Or(c.RecoverWithin, max(5*time.Second, 5*c.scaled.Timeout))
-	losing, err := c.recoveryDrill(ctx, within)
+	recovery, err := c.recoveryDrill(ctx, within)
 	if err == nil {
 		err = c.open()
 	}
 	if err != nil {
 		return err
 	}
-	c.noteModel(true)
+	c.noteModelledDatabase(true)
 	// With nothing to disturb the cache, the first two are one question.
-	if c.asks(finding.Drill) && (!c.subject.isWarm() || !c.asks(finding.Warm)) {
-		if err := c.searchLoad(ctx, finding.Drill, "Highest load with its faults on", trial{subject: c.subject, shown: atPeak}); err != nil {
+	if c.wants(finding.Drill) && (!c.builder.isWarm() || !c.wants(finding.Warm)) {
+		t := trial{builder: c.builder, measured: atPeak}
+		if err := c.searchLoad(ctx, finding.Drill, "Highest load with its faults on", t); err != nil {
 			return err
 		}
 	}
-	if c.asks(finding.Warm) {
-		if err := c.searchLoad(ctx, finding.Warm, "Highest load with a warm cache", trial{subject: c.subject.warm(), shown: atPeak}); err != nil {
+	if c.wants(finding.Warm) {
+		t := trial{builder: c.builder.warm(), measured: atPeak}
+		if err := c.searchLoad(ctx, finding.Warm, "Highest load with a warm cache", t); err != nil {
 			return err
 		}
 	}
 	warm := c.found.Search(finding.Warm)
-	if losing == nil || warm != nil && warm.Passes == nil {
+	if recovery == nil || warm != nil && warm.Passes == nil {
 		return nil
 	}
 	if warm != nil { // to recover from a load that it cannot hold is no use
 		c.Load.High = warm.Passes.Value
 	}
 	question := "Highest load that recovers within " + format.Duration(within) + " of losing the cache"
-	if err := c.searchLoad(ctx, finding.Recovery, question, *losing); err != nil {
+	if err := c.searchLoad(ctx, finding.Recovery, question, *recovery); err != nil {
 		return err
 	}
 	c.found.DangerZone = dangerZone(c.found.Search(finding.Warm), c.found.Search(finding.Recovery))
@@ -113,28 +120,32 @@ func (c *capacity) loads(ctx context.Context) error {
 }
 
 // recoveryDrill gives the trial that loses the cache, or nil if there is none to run.
-func (c *capacity) recoveryDrill(ctx context.Context, within time.Duration) (*trial, error) {
-	fault, lasts, err := c.subject.loss(c.Loss)
-	if err != nil || !c.asks(finding.Recovery) {
-		return nil, runner.AsInputError(err)
+func (c *capacityStudy) recoveryDrill(ctx context.Context, within time.Duration) (*trial, error) {
+	fault, lasts, err := c.builder.cacheLoss(c.Loss)
+	if err != nil || !c.wants(finding.Recovery) {
+		return nil, system.AsInputError(err)
 	}
+	t := trial{measured: onceRecovered}
 	if fault == "" {
-		err = runner.AsInputError(errors.New("only you can empty your service's cache; add a fault that does, such as an exec, and name it with --loss"))
+		err = system.AsInputError(errors.New("only you can empty your service's cache; " +
+			"add a fault that does, such as an exec, and name it with --loss"))
 	} else {
-		t := trial{subject: c.subject.losing(fault, lasts, within), shown: onceRecovered}
-		if _, err = c.prepare(ctx, t); err == nil {
-			return &t, nil
-		}
+		t.builder = c.builder.withCacheLoss(fault, lasts, within)
+		_, err = c.prepare(ctx, t)
 	}
-	if len(c.Only) > 0 || c.Loss != "" || c.RecoverWithin != 0 {
+	if err == nil {
+		return &t, nil
+	}
+	if askedFor := len(c.Only) > 0 || c.Loss != "" || c.RecoverWithin != 0; askedFor {
 		return nil, fmt.Errorf("recovery cannot be drilled: %w", err)
 	}
 	c.note(fmt.Sprintf("Recovery was not drilled: %v.", c.secrets.HideError(err)))
 	return nil, nil
 }
 
-func (c *capacity) searchLoad(ctx context.Context, name, question string, t trial) error {
-	s := &search{Range: c.Load, precision: c.Precision, repeats: c.Repeat, toMachine: true}
+// searchLoad searches the multiples of a trial's traffic.
+func (c *capacityStudy) searchLoad(ctx context.Context, name, question string, t trial) error {
+	s := &search{Range: c.Load, precision: c.Precision, repeats: c.Repeat, boundedByGenerator: true}
 	s.probe = func(load float64, repeat int) (finding.Probe, error) {
 		text := c.Load.text(load) + "x"
 		t.load, t.repeat, t.folder = load, repeat, name+"-"+text
@@ -148,23 +159,24 @@ func (c *capacity) searchLoad(ctx context.Context, name, question string, t tria
 			start = earlier.Passes.Value
 		}
 	}
-	err := s.from(start)
-	c.keep(s, finding.Search{Name: name, Question: question}, err)
+	err := s.searchFrom(start)
+	c.addResult(s, finding.Search{Name: name, Question: question}, err)
 	return err
 }
 
-// keep adds what a search found, under the heading that about gives.
-func (c *capacity) keep(s *search, about finding.Search, err error) {
+// addResult adds what a search found, under the name and question of heading.
+func (c *capacityStudy) addResult(s *search, heading finding.Search, err error) {
 	if len(s.probes) == 0 {
 		return
 	}
 	r := s.result(err == nil)
-	r.Name, r.Question, r.Path, r.Unit = about.Name, about.Question, about.Path, about.Unit
-	r.Notes = slices.Concat(about.Notes, s.disorder(r))
+	r.Name, r.Question, r.Path, r.Unit = heading.Name, heading.Question, heading.Path, heading.Unit
+	r.Notes = slices.Concat(heading.Notes, s.contradictions(r))
 	c.found.Searches = append(c.found.Searches, r)
 }
 
-// dangerZone needs the service itself to have failed to recover.
+// dangerZone is the loads that the service holds with a warm cache, but cannot recover at.
+// There is none unless the service itself failed to recover.
 func dangerZone(warm, recovery *finding.Search) *finding.Zone {
 	if warm == nil || recovery == nil || recovery.Limit != finding.Service {
 		return nil

@@ -11,20 +11,22 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// saturated is the share of a pool, or of the processors, at which it is full.
-const saturated = 0.85
+// saturatedShare is the share of a pool, or of the processors, at which it is full.
+const saturatedShare = 0.85
 
-// judge says what the one run of a record shows.
+// judge says what the one run of a record shows. The first of these that applies
+// decides: the generator fell behind; the run is invalid; an objective was missed;
+// the cap on connections may explain a miss or an abort; the run failed otherwise.
 func judge(rec *record.Record) finding.Run {
 	run := &rec.Runs[0]
-	judged, sound := verdict.JudgeRun(&rec.Header, run), soundness(rec)
+	judged, valid := verdict.JudgeRun(&rec.Header, run), validity(rec)
 	r := finding.Run{Seed: run.Seed, Outcome: finding.Invalid, Reasons: judged.Reasons}
-	if judged.Overloaded || sound.Overloaded {
+	if judged.Overloaded || valid.Overloaded {
 		r.Outcome, r.Limit = finding.Overloaded, finding.Machine
 		return r
 	}
-	if sound.Verdict.Worse(verdict.Fail) {
-		r.Reasons = sound.Reasons
+	if valid.Verdict.Worse(verdict.Fail) {
+		r.Reasons = valid.Reasons
 		return r
 	}
 
@@ -34,7 +36,7 @@ func judge(rec *record.Record) finding.Run {
 		switch {
 		case verdict.CapExplains(&rec.Header, run, c):
 			capped = append(capped, c.String()+verdict.CapAdvice)
-		case c.Status == verdict.Missed, c.Status == verdict.NoData && unmet(rec.Variants[0], c):
+		case c.Status == verdict.Missed, c.Status == verdict.NoData && lacksDataByFailing(rec.Variants[0], c):
 			missed = append(missed, c)
 			reasons = append(reasons, c.String())
 		}
@@ -42,13 +44,14 @@ func judge(rec *record.Record) finding.Run {
 	switch {
 	case len(missed) > 0:
 		r.Outcome, r.Reasons = finding.Missed, reasons
-		r.Limit, r.Cause = blame(rec, missed)
+		r.Limit, r.Cause = findBottleneck(rec, missed)
 	case len(capped) > 0:
 		r.Outcome, r.Limit, r.Reasons = finding.Capped, finding.Cap, capped
 	case run.Ending == record.Aborted && record.NewWindow(run.Intervals).Count(record.PoolWaits) > 0:
-		r.Outcome, r.Limit, r.Reasons = finding.Capped, finding.Cap, []string{"an abort rule stopped the run" + verdict.CapAdvice}
-	case sound.Verdict == verdict.Fail: // aborted, or nothing was answered
-		r.Outcome, r.Limit, r.Reasons = finding.Missed, finding.Service, sound.Reasons
+		r.Outcome, r.Limit = finding.Capped, finding.Cap
+		r.Reasons = []string{"an abort rule stopped the run" + verdict.CapAdvice}
+	case valid.Verdict == verdict.Fail: // aborted, or nothing was answered
+		r.Outcome, r.Limit, r.Reasons = finding.Missed, finding.Service, valid.Reasons
 	case judged.Verdict == verdict.Fail:
 		r.Outcome, r.Limit = finding.Missed, finding.Service
 	case judged.Verdict == verdict.Pass: // a run that was not judged has met nothing
@@ -57,31 +60,32 @@ func judge(rec *record.Record) finding.Run {
 	return r
 }
 
-// soundness judges a record's run without its expectations, so only on whether
+// validity judges a record's run without its expectations, so only on whether
 // it is valid. One that lacks data must not hide another that was missed.
-func soundness(rec *record.Record) verdict.Run {
-	bare, variant := rec.Header, rec.Variants[0]
+func validity(rec *record.Record) verdict.Run {
+	header, variant := rec.Header, rec.Variants[0]
 	variant.Expect = nil
-	bare.Variants = []record.Variant{variant}
-	return verdict.JudgeRun(&bare, &rec.Runs[0])
+	header.Variants = []record.Variant{variant}
+	return verdict.JudgeRun(&header, &rec.Runs[0])
 }
 
-// unmet reports whether an expectation lacks data through the service's own
+// lacksDataByFailing reports whether an expectation lacks data through the service's own
 // doing: it had not recovered when the run ended, or has no local cache to hit.
-func unmet(v record.Variant, c verdict.Check) bool {
-	m := c.Expectation.Metric
-	return c.FaultState != "" && c.FaultState != verdict.NotMeasured ||
-		m == record.LocalHitRatio && v.DBConnections > 0 && !slices.Contains(v.Mitigations, "local_cache")
+func lacksDataByFailing(v record.Variant, c verdict.Check) bool {
+	recoveryWasWatched := c.FaultState != "" && c.FaultState != verdict.NotMeasured
+	hasNoLocalCache := v.DBConnections > 0 && !slices.Contains(v.Mitigations, "local_cache")
+	return recoveryWasWatched || c.Expectation.Metric == record.LocalHitRatio && hasNoLocalCache
 }
 
-// blame says whether a valid run missed its goals through the service, or
+// findBottleneck says whether a valid run missed its objectives through the service, or
 // through the machine that the service shares with the generator.
-func blame(rec *record.Record, missed []verdict.Check) (finding.Limit, string) {
-	run, v := &rec.Runs[0], rec.Variants[0]
-	i := slices.IndexFunc(missed, func(c verdict.Check) bool { return aboutAnswers(c.Expectation) })
+func findBottleneck(rec *record.Record, missed []verdict.Check) (_ finding.Limit, cause string) {
+	run, connections := &rec.Runs[0], float64(rec.Variants[0].DBConnections)
+	i := slices.IndexFunc(missed, func(c verdict.Check) bool { return isAboutAnswers(c.Expectation) })
 	if i < 0 {
 		availability := format.Of(record.NewWindow(run.Intervals), record.Availability)
-		return finding.Service, "What broke is a budget, not the answers: availability was " + availability + " over that run."
+		return finding.Service, fmt.Sprintf(
+			"What broke is a budget, not the answers: availability was %s over that run.", availability)
 	}
 	c := missed[i]
 	intervals := run.Between(c.From, c.Until)
@@ -89,29 +93,36 @@ func blame(rec *record.Record, missed []verdict.Check) (finding.Limit, string) {
 		intervals = run.Between(c.From, rec.Duration)
 	}
 	w := record.NewWindow(intervals)
-	if busy := peak(intervals, record.DBBusyTime); busy != nil && v.DBConnections > 0 && *busy/1e6 >= saturated*float64(v.DBConnections) {
-		return finding.Service, fmt.Sprintf("The database was full: %s of its %d connections were busy in the worst second.",
-			format.Number(min(*busy/1e6, float64(v.DBConnections))), v.DBConnections)
+	const microsecondsPerSecond = 1e6
+	if busyTime := peakRate(intervals, record.DBBusyTime); busyTime != nil && connections > 0 {
+		if busy := *busyTime / microsecondsPerSecond; busy >= saturatedShare*connections {
+			return finding.Service, fmt.Sprintf(
+				"The database was full: %s of its %.0f connections were busy in the worst second.",
+				format.Number(min(busy, connections)), connections)
+		}
 	}
 	var cores float64
 	for _, m := range []record.Metric{record.HarnessCPU, record.ServiceCPU, record.RedisCPU} {
 		used, _ := w.Value(m)
 		cores += used
 	}
-	if all := rec.Environment.Cores; all > 0 && cores >= saturated*float64(all) {
-		return finding.Machine, fmt.Sprintf("The generator, the service and Redis used %s of this machine's %d cores, so more cores may hold more.", format.Number(cores), all)
+	if all := rec.Environment.Cores; all > 0 && cores >= saturatedShare*float64(all) {
+		return finding.Machine, fmt.Sprintf(
+			"The generator, the service and Redis used %s of this machine's %d cores, so more cores may hold more.",
+			format.Number(cores), all)
 	}
 	// The generator's lag is part of every latency, so it alone can break a tight ceiling.
 	if p, ok := c.Expectation.Metric.Percentile(); ok && c.Measured {
 		if lag := w.Lag().Percentile(p); lag.Seconds() > c.Value/2 {
-			return finding.Machine, fmt.Sprintf("The generator itself ran %s late at that percentile, over half of the latency.", format.Duration(lag))
+			return finding.Machine, fmt.Sprintf(
+				"The generator itself ran %s late at that percentile, over half of the latency.", format.Duration(lag))
 		}
 	}
 	return finding.Service, ""
 }
 
-// peak is a count in the worst second.
-func peak(intervals []record.Interval, m record.Metric) (highest *float64) {
+// peakRate is the rate of a count in the worst second, or nil if it was not measured.
+func peakRate(intervals []record.Interval, m record.Metric) (highest *float64) {
 	for w := range verdict.Windows(intervals, time.Second) {
 		// Dividing by the measured part alone would make a short burst a whole second's rate.
 		count, ok := w.Total(m)
@@ -126,24 +137,25 @@ func peak(intervals []record.Interval, m record.Metric) (highest *float64) {
 // figures describes some intervals of a record's run. Latency is that of the streams, if any are named.
 func figures(rec *record.Record, intervals []record.Interval, streams []string) finding.Figures {
 	indexes, _ := rec.StreamIndexes(streams)
-	w := record.NewWindow(intervals)
+	w, ofStreams := record.NewWindow(intervals), record.NewWindow(intervals, indexes...)
 	f := finding.Figures{
-		Availability: measured(w.Value(record.Availability)), P99: measured(record.NewWindow(intervals, indexes...).Value("p99")),
-		Errors: measured(w.Share(record.Failed, record.TimedOut, record.Wrong)), Degraded: measured(w.Share(record.Degraded)),
-		DBPeak: peak(intervals, record.DBDemand), DBShedPeak: peak(intervals, record.DBShed),
-		RedisMemory: measured(w.Value(record.RedisMemory)), ProcessMemory: measured(w.Value(record.ServiceMemory)),
+		Availability: optional(w.Value(record.Availability)),
+		P99:          optional(ofStreams.Value("p99")), P99TimedOut: format.AtTimeout(ofStreams, "p99", rec.Timeout),
+		Errors:   optional(w.Share(record.Failed, record.TimedOut, record.Wrong)),
+		Degraded: optional(w.Share(record.Degraded)),
+		DBPeak:   peakRate(intervals, record.DBDemand), DBShedPeak: peakRate(intervals, record.DBShed),
+		RedisMemory: optional(w.Value(record.RedisMemory)), ProcessMemory: optional(w.Value(record.ServiceMemory)),
 	}
-	f.P99TimedOut = format.AtTimeout(record.NewWindow(intervals, indexes...), "p99", rec.Timeout)
 	if rec.Measures(record.Stale) {
-		f.Stale = measured(w.Share(record.Stale))
+		f.Stale = optional(w.Share(record.Stale))
 	}
 	if rec.Environment.InProcess() {
-		f.ProcessMemory = measured(w.Value(record.HarnessMemory))
+		f.ProcessMemory = optional(w.Value(record.HarnessMemory))
 	}
 	return f
 }
 
-func measured(v float64, ok bool) *float64 {
+func optional(v float64, ok bool) *float64 {
 	if !ok {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/runner"
+	"github.com/cachedrill/cachedrill/internal/system"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/report/studyreport"
 )
@@ -31,20 +32,22 @@ expect: [{metric: db_demand, below: 140, total: true}]
 
 func setup(t *testing.T, yaml string) Setup {
 	t.Helper()
-	lab, dir := runner.New(runner.Options{Redis: "embedded", DB: "embedded"}), t.TempDir()
-	t.Cleanup(func() { _ = lab.Close() })
-	return Setup{Runner: lab, Document: document(t, yaml), Repeat: 1, Dir: func(string) string { return dir }}
+	r, dir := runner.New(runner.Options{Redis: "embedded", DB: "embedded"}), t.TempDir()
+	t.Cleanup(func() { _ = r.Close() })
+	return Setup{Runner: r, Document: document(t, yaml), Repeat: 1, Dir: func(string) string { return dir }}
 }
 
 func TestCapacityOfARealService(t *testing.T) {
 	// An idle last half second lets every query be counted.
 	yaml := strings.NewReplacer("500ms", "2s", "rate: 200,", "rate: 200, until: 500ms,").Replace(scraped)
-	found, dir, err := Capacity(t.Context(), setup(t, yaml), CapacityOptions{Precision: 1, Load: Range{Low: 1, High: 8}, Only: []string{finding.Warm}})
+	options := CapacityOptions{Precision: 1, Load: Range{Low: 1, High: 8}, Only: []string{finding.Warm}}
+	found, dir, err := Capacity(t.Context(), setup(t, yaml), options)
 	if err != nil {
 		t.Fatal(err)
 	}
 	s := found.Searches[0]
-	if found.Verdict != verdict.Pass || s.Passes.Rate != 300 || s.Fails.Rate != 600 || !strings.Contains(s.Broke[0], "db_demand below 140") {
+	if found.Verdict != verdict.Pass || s.Passes.Rate != 300 || s.Fails.Rate != 600 ||
+		!strings.Contains(s.Broke[0], "db_demand below 140") {
 		t.Fatalf("%+v", found)
 	}
 	rec, err := record.Read(filepath.Join(dir, s.Probes[1].Folder))
@@ -54,7 +57,8 @@ func TestCapacityOfARealService(t *testing.T) {
 	if err := studyreport.Capacity(found).Save(dir); err != nil {
 		t.Fatal(err)
 	}
-	if page, _ := os.ReadFile(filepath.Join(dir, studyreport.Summary)); !strings.Contains(string(page), "modelled database") {
+	page, _ := os.ReadFile(filepath.Join(dir, studyreport.Summary))
+	if !strings.Contains(string(page), "modelled database") {
 		t.Errorf("the summary hides the model:\n%s", page)
 	}
 }
@@ -65,7 +69,9 @@ func TestAblationOfARealService(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if s := found.Smallest; s == nil || !slices.Equal(s.Mitigations, []string{"bloom"}) || s.YAML != "mitigations:\n  bloom: {false_positive: 0.001%}\n" {
+	s := found.Smallest
+	const want = "mitigations:\n  bloom: {false_positive: 0.001%}\n"
+	if s == nil || !slices.Equal(s.Mitigations, []string{"bloom"}) || s.YAML != want {
 		t.Errorf("smallest: %+v", s)
 	}
 	if outcome := found.Trial([]string{"null_cache"}).Outcome(); outcome != finding.Missed {
@@ -101,19 +107,20 @@ func TestBadInputIsRefusedBeforeAnyRun(t *testing.T) {
 			s.Runner = runner.New(runner.Options{})
 		}
 		s.Dir = func(string) string { t.Fatalf("%+v got as far as its folder", c.q); return "" }
-		if _, _, err := Capacity(t.Context(), s, c.q); !errors.As(err, new(runner.InputError)) || !strings.Contains(err.Error(), c.want) {
+		if _, _, err := Capacity(t.Context(), s, c.q); !errors.As(err, new(system.InputError)) ||
+			!strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: %v", c.q, err)
 		}
 	}
-	if _, _, err := Ablate(t.Context(), setup(t, scraped)); !errors.As(err, new(runner.InputError)) {
+	if _, _, err := Ablate(t.Context(), setup(t, scraped)); !errors.As(err, new(system.InputError)) {
 		t.Errorf("with no mitigations: %v", err)
 	}
 }
 
-func TestAGoalThatNothingMeasuresIsRefusedBeforeAnyRun(t *testing.T) {
+func TestAnObjectiveThatNothingMeasuresIsRefusedBeforeAnyRun(t *testing.T) {
 	yaml := strings.Replace(scraped, "db_demand, below: 140, total: true", "redis_memory, below: 1MB", 1)
 	_, _, err := Capacity(t.Context(), setup(t, yaml), CapacityOptions{Precision: 1, Load: Range{Low: 1, High: 8}})
-	if !errors.As(err, new(runner.InputError)) || !strings.Contains(err.Error(), "redis_memory") {
+	if !errors.As(err, new(system.InputError)) || !strings.Contains(err.Error(), "redis_memory") {
 		t.Errorf("got %v, want a refusal of redis_memory", err)
 	}
 }

@@ -19,7 +19,7 @@ func document(t *testing.T, yaml string) scenarios.Document {
 	return d
 }
 
-func resolve(t *testing.T, s subject) *scenarios.Scenario {
+func resolve(t *testing.T, s scenarioBuilder) *scenarios.Scenario {
 	t.Helper()
 	d, err := s.document(2)
 	if err != nil {
@@ -64,8 +64,8 @@ variants:
   bare: {}
 `
 
-func TestSubjectIsTheProtectedVariantAndItsGoals(t *testing.T) {
-	s, notes, err := newSubject(document(t, sale), nil)
+func TestBuilderHoldsTheProtectedVariantAndItsObjectives(t *testing.T) {
+	s, notes, err := newScenarioBuilder(document(t, sale), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,43 +73,49 @@ func TestSubjectIsTheProtectedVariantAndItsGoals(t *testing.T) {
 	if v := got.Variants[0]; v.Name != "v1.2" || v.Database.Connections != 7 || got.Seed != 3 || got.Name != "test" {
 		t.Errorf("%s of %s: %d connections, seed %d", v.Name, got.Name, v.Database.Connections, got.Seed)
 	}
-	followLoad(got.Variants[0].Expect, 2)
-	want := []string{"ok above 180/s", "p99 below 20ms during peak", "db_demand below 100/s", "recovery below 1s for fault redis_kill"}
-	if !slices.Equal(wanted(got), want) || !strings.Contains(notes[1], "bloom_refusals above 10/s") {
-		t.Errorf("goals %q, notes %q", wanted(got), notes)
+	scaleFloors(got.Variants[0].Expect, 2)
+	want := []string{
+		"ok above 180/s", "p99 below 20ms during peak", "db_demand below 100/s", "recovery below 1s for fault redis_kill",
 	}
-	if warm := resolve(t, s.warm()); len(warm.Faults) > 0 || warm.Variants[0].Cache.Batch != nil || len(wanted(warm)) != 3 {
+	if !slices.Equal(wanted(got), want) || !strings.Contains(notes[1], "bloom_refusals above 10/s") {
+		t.Errorf("objectives %q, notes %q", wanted(got), notes)
+	}
+	warm := resolve(t, s.warm())
+	if len(warm.Faults) > 0 || warm.Variants[0].Cache.Batch != nil || len(wanted(warm)) != 3 {
 		t.Errorf("warm:\n%s", warm.Document.YAML())
 	}
 }
 
-func TestLosingHoldsThePeak(t *testing.T) {
-	s, _, _ := newSubject(document(t, sale), nil)
-	fault, lasts, _ := s.loss("")
-	got := resolve(t, s.losing(fault, lasts, 5*time.Second))
-	if f := got.Faults; len(f) != 1 || f[0].RedisKill == nil || f[0].At != time.Second || got.Phases[recovered] != 8*time.Second {
+func TestCacheLossHoldsThePeak(t *testing.T) {
+	s, _, _ := newScenarioBuilder(document(t, sale), nil)
+	fault, lasts, _ := s.cacheLoss("")
+	got := resolve(t, s.withCacheLoss(fault, lasts, 5*time.Second))
+	f := got.Faults
+	if len(f) != 1 || f[0].RedisKill == nil || f[0].At != time.Second || got.Phases[recoveredPhase] != 8*time.Second {
 		t.Errorf("faults %+v, phases %v", f, got.Phases)
 	}
 	if first, last := rateAt(got, 0), rateAt(got, got.Duration-1); first != 1500 || last != 1500 {
 		t.Errorf("traffic runs from %v to %v", first, last)
 	}
 	if want := []string{"availability above 99% during recovered"}; !slices.Equal(wanted(got), want) {
-		t.Errorf("goals %q", wanted(got))
+		t.Errorf("objectives %q", wanted(got))
 	}
 }
 
 func TestEveryBuiltInCanBeStudied(t *testing.T) {
 	for _, name := range scenarios.Names() {
 		d, _ := scenarios.Open(name)
-		s, _, err := newSubject(d, nil)
+		s, _, err := newScenarioBuilder(d, nil)
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 		if s.variant().Name == "before" {
 			t.Errorf("%s: the unprotected variant was chosen", name)
 		}
-		fault, lasts, _ := s.loss("")
-		for _, edited := range []subject{s.warm(), s.keeping(nil), s.losing(fault, lasts, time.Second)} {
+		s.configurable = true
+		fault, lasts, _ := s.cacheLoss("")
+		recovery := s.withCacheLoss(fault, lasts, time.Second)
+		for _, edited := range []scenarioBuilder{s.warm(), s.withMitigations(nil), recovery} {
 			resolve(t, edited)
 		}
 	}

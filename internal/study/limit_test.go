@@ -24,9 +24,9 @@ func TestTheServiceIsTheLimitOnlyAfterTwoMisses(t *testing.T) {
 		outcomes := rapid.SampledFrom([]finding.Outcome{
 			finding.Met, finding.Met, finding.Met, finding.Missed, finding.Overloaded, finding.Capped,
 		})
-		s := fake(func(float64, int) finding.Outcome { return outcomes.Draw(t, "outcome") })
+		s := fakeSearch(func(float64, int) finding.Outcome { return outcomes.Draw(t, "outcome") })
 		s.repeats = rapid.IntRange(1, 3).Draw(t, "repeats")
-		err := s.from(1)
+		err := s.searchFrom(1)
 		if r := s.result(err == nil); r.Limit == finding.Service && r.Fails.Missed < 2 {
 			t.Fatalf("blamed the service for %+v", r.Fails)
 		}
@@ -35,20 +35,20 @@ func TestTheServiceIsTheLimitOnlyAfterTwoMisses(t *testing.T) {
 
 func TestOneFailureIsNoLimit(t *testing.T) {
 	for _, at := range []float64{2, 100} {
-		s := fake(func(v float64, repeat int) finding.Outcome { return met(v != at || repeat > 0) })
+		s := fakeSearch(func(v float64, repeat int) finding.Outcome { return met(v != at || repeat > 0) })
 		s.repeats = 1
-		r := answer(t, s, s.from(1))
-		if r.Limit != finding.Range || r.Fails != nil || r.Passes.Value < 95 || len(s.disorder(r)) != 1 {
-			t.Errorf("one failure at %v: %+v passes, limit %q, notes %q", at, r.Passes, r.Limit, s.disorder(r))
+		r := answer(t, s, s.searchFrom(1))
+		if r.Limit != finding.Range || r.Fails != nil || r.Passes.Value < 95 || len(s.contradictions(r)) != 1 {
+			t.Errorf("one failure at %v: %+v passes, limit %q, notes %q", at, r.Passes, r.Limit, s.contradictions(r))
 		}
 	}
 }
 
 func TestOneFailureAtAnEndDoesNotTurnTheSearch(t *testing.T) {
-	s := fake(func(v float64, repeat int) finding.Outcome { return met(v <= 12 && (v != 1 || repeat > 0)) })
-	s.Range, s.toMachine = Range{Low: 1, High: 64, Whole: true}, false
-	if r := answer(t, s, s.fromEnds(false)); s.least || r.Passes.Value != 12 {
-		t.Errorf("least: %v; passes: %+v", s.least, r.Passes)
+	s := fakeSearch(func(v float64, repeat int) finding.Outcome { return met(v <= 12 && (v != 1 || repeat > 0)) })
+	s.Range, s.boundedByGenerator = Range{Low: 1, High: 64, Whole: true}, false
+	if r := answer(t, s, s.searchFromEnds(false)); s.lowerIsHarder || r.Passes.Value != 12 {
+		t.Errorf("least: %v; passes: %+v", s.lowerIsHarder, r.Passes)
 	}
 }
 
@@ -65,19 +65,21 @@ func TestAblationConfirmsEachMiss(t *testing.T) {
 }
 
 func TestVaryTriesOnlyWhatAScaleLeavesWhole(t *testing.T) {
-	s := fake(func(v float64, _ int) finding.Outcome { return met(v >= 25) })
-	s.Range, _ = Range{Low: 1, High: 64, Whole: true}.exactAt(0.1)
-	if r := answer(t, s, s.fromEnds(false)); r.Passes.Value != 30 || r.Fails.Value != 20 {
+	s := fakeSearch(func(v float64, _ int) finding.Outcome { return met(v >= 25) })
+	s.Range, _ = Range{Low: 1, High: 64, Whole: true}.wholeAt(0.1)
+	if r := answer(t, s, s.searchFromEnds(false)); r.Passes.Value != 30 || r.Fails.Value != 20 {
 		t.Errorf("%+v passes and %+v fails", r.Passes, r.Fails)
 	}
-	if _, err := (Range{Low: 1, High: 15, Whole: true}).exactAt(0.1); err == nil {
+	if _, err := (Range{Low: 1, High: 15, Whole: true}).wholeAt(0.1); err == nil {
 		t.Error("a range with one whole value was taken")
 	}
 }
 
 func TestOurCapIsNotTheServicesLimit(t *testing.T) {
 	// It has no limit: each answer takes 50 ms, however many are asked for at once.
-	service := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(50 * time.Millisecond) }))
+	service := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		time.Sleep(50 * time.Millisecond)
+	}))
 	defer service.Close()
 	t.Setenv("STUDY_TOKEN", "tok-from-the-environment")
 	// One connection answers 12 of the 20 requests before their timeouts, at most.
@@ -94,7 +96,8 @@ target:
   env: {POOL: written-in-env}
 expect: [{metric: availability, above: 90%%}]`, service.URL))
 	s.Runner = runner.New(runner.Options{})
-	found, dir, err := Capacity(t.Context(), s, CapacityOptions{Precision: 1, Load: Range{Low: 1, High: 2}, Only: []string{finding.Warm}})
+	options := CapacityOptions{Precision: 1, Load: Range{Low: 1, High: 2}, Only: []string{finding.Warm}}
+	found, dir, err := Capacity(t.Context(), s, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -118,12 +121,12 @@ func TestOnlyTheDefaultCapIsLifted(t *testing.T) {
 	for written, want := range map[string]int{"": 60000, ", connections: 8": 8} {
 		s := setup(t, "{duration: 1s, traffic: {t: {rate: 1}}, target: {url: 'http://127.0.0.1:1/{key}'"+written+"}}")
 		s.Runner = runner.New(runner.Options{})
-		b, err := newBench(t.Context(), s, &finding.Study{})
+		b, err := newTrialRunner(t.Context(), s, &finding.Study{})
 		if err != nil {
 			t.Fatal(err)
 		}
 		b.liftDefaultCap()
-		next, err := b.prepare(t.Context(), trial{subject: b.subject})
+		next, err := b.prepare(t.Context(), trial{builder: b.builder})
 		if err != nil || next.Variants[0].Target.Connections != want {
 			t.Errorf("with %q the next run is %+v, error %v", written, next, err)
 		}

@@ -1,6 +1,7 @@
 package study
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -8,26 +9,28 @@ import (
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 )
 
-// An ablation chooses the sets to run. It knows nothing of runs but their outcomes.
-type ablation struct {
+// An ablationSearch chooses the sets of mitigations to run. It knows nothing of runs but
+// their outcomes. It is greedy and does not try every subset, so a smaller set than its
+// answer may exist. Trials[0] is always the whole set.
+type ablationSearch struct {
 	*finding.Ablation
-	repeats  int
-	run      func(set []string, repeat int) (finding.Run, error)
-	unproved []string // the sets that were invalid twice running
+	repeats      int
+	run          func(set []string, repeat int) (finding.Run, error)
+	inconclusive []string // the sets that were invalid twice in a row
 }
 
 // try runs a set once more, and again if that is its first miss.
-func (a *ablation) try(set []string) error {
-	outcome, err := a.once(set)
+func (a *ablationSearch) try(set []string) error {
+	outcome, err := a.runOnce(set)
 	if err == nil && outcome == finding.Missed && a.Trial(set).Count(finding.Missed) < finding.Confirming {
-		_, err = a.once(set)
+		_, err = a.runOnce(set)
 	}
 	return err
 }
 
-// once runs a set on a seed that it has not had.
-func (a *ablation) once(set []string) (finding.Outcome, error) {
-	outcome, err := twice(func() (finding.Outcome, error) {
+// runOnce runs a set on a seed that it has not had.
+func (a *ablationSearch) runOnce(set []string) (finding.Outcome, error) {
+	outcome, err := retryIfInconclusive(func() (finding.Outcome, error) {
 		t := a.Trial(set)
 		if t == nil {
 			t = &finding.Trial{}
@@ -45,13 +48,13 @@ func (a *ablation) once(set []string) (finding.Outcome, error) {
 		return run.Outcome, err
 	})
 	if err == nil && !outcome.Evidence() {
-		a.unproved = append(a.unproved, setName(a.Mitigations, set))
+		a.inconclusive = append(a.inconclusive, setName(a.Mitigations, set))
 	}
 	return outcome, err
 }
 
 // explore runs all, none, each alone and each left out, and then shrinks the best.
-func (a *ablation) explore() error {
+func (a *ablationSearch) explore() error {
 	sets := [][]string{a.Mitigations, nil}
 	for _, name := range a.Mitigations {
 		sets = append(sets, []string{name})
@@ -79,7 +82,7 @@ func (a *ablation) explore() error {
 }
 
 // unsteady names the sets that missed once and met otherwise.
-func (a *ablation) unsteady() []string {
+func (a *ablationSearch) unsteady() []string {
 	var names []string
 	for _, t := range a.Trials {
 		if t.Outcome() == finding.Unsteady {
@@ -89,36 +92,33 @@ func (a *ablation) unsteady() []string {
 	return names
 }
 
-// best is the smallest set that has never missed; of equals, the one that asks
-// least of the database.
-func (a *ablation) best() (best *finding.Trial) {
+// best is the smallest set that has never missed, or nil. A tie goes to the lower peak on the database.
+func (a *ablationSearch) best() (best *finding.Trial) {
 	for i := range a.Trials {
 		t := &a.Trials[i]
-		if t.Outcome() == finding.Met && (best == nil || len(t.Mitigations) < len(best.Mitigations) ||
-			len(t.Mitigations) == len(best.Mitigations) && dbPeak(t) < dbPeak(best)) {
+		if t.Outcome() == finding.Met && (best == nil || isBetter(t, best)) {
 			best = t
 		}
 	}
 	return best
 }
 
-func dbPeak(t *finding.Trial) float64 {
-	first := t.Runs[slices.IndexFunc(t.Runs, func(r finding.Run) bool { return r.Outcome == finding.Met })]
-	if first.DBPeak == nil {
-		return 0
-	}
-	return *first.DBPeak
+func isBetter(a, b *finding.Trial) bool {
+	dbPeak := func(t *finding.Trial) float64 { return *cmp.Or(t.Representative().DBPeak, new(0.0)) }
+	return cmp.Or(cmp.Compare(len(a.Mitigations), len(b.Mitigations)), cmp.Compare(dbPeak(a), dbPeak(b))) < 0
 }
 
-// next tries those that the whole cannot spare, then the best set less each of
-// its members, and last the best set again.
-func (a *ablation) next() ([]string, bool) {
+// next gives the set to run now, or false when the answer stands. It first tries just
+// those members of the best set without which the whole set missed. Then it drops the
+// other members one at a time, and last it repeats the best set to confirm it.
+func (a *ablationSearch) next() ([]string, bool) {
 	best := a.best()
 	if best == nil {
 		return nil, false
 	}
 	needed := slices.DeleteFunc(slices.Clone(best.Mitigations), func(name string) bool {
-		return a.Trials[0].Outcome() != finding.Met || a.Trial(finding.Without(a.Mitigations, name)).Outcome() != finding.Missed
+		whole, without := a.Trials[0], a.Trial(finding.Without(a.Mitigations, name))
+		return whole.Outcome() != finding.Met || without.Outcome() != finding.Missed
 	})
 	candidates := [][]string{needed}
 	for _, name := range best.Mitigations {
@@ -131,5 +131,6 @@ func (a *ablation) next() ([]string, bool) {
 			return set, true
 		}
 	}
-	return best.Mitigations, best.Count(finding.Met) < a.repeats && !slices.Contains(a.unproved, setName(a.Mitigations, best.Mitigations))
+	gaveUp := slices.Contains(a.inconclusive, setName(a.Mitigations, best.Mitigations))
+	return best.Mitigations, best.Count(finding.Met) < a.repeats && !gaveUp
 }
