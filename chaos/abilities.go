@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,15 +11,11 @@ import (
 // Abilities says what a run's servers and service can have done to them.
 type Abilities struct {
 	Redis, Database Server
-	// Reference is set for the reference service, which can expire its keys,
-	// restart, and enable any of Mitigations.
-	Reference   bool
-	Mitigations []string
-	// For a user's own service: its keys may be expired; the run started it
-	// and can restart it.
-	Expire, Restart bool
-	// NumericIDs says that keys are named by product number; see ProductIDs.
-	NumericIDs bool
+	Expire          bool     // the service's keys may be expired
+	NumericIDs      bool     // its keys are named by product number; see ProductIDs
+	Restart         bool     // it can be restarted
+	Mitigations     []string // that it can enable
+	Reference       bool     // until its users have followed
 }
 
 // A Server describes Redis or the database. The zero value is no server.
@@ -30,65 +27,47 @@ type Server struct {
 	Nodes     []string // what `node` may name
 }
 
-// A need is what a fault asks of the server it hits.
-type need int
-
-const (
-	needsNothing   need = iota
-	needsProxy          // any server behind a proxy
-	needsOwnership      // one that we started
-	needsProcess        // one that we started, and a real one
-	needsSentinels
-)
-
-// A refuser is a fault with conditions of its own.
-type refuser interface {
-	refuse(Abilities) error
-}
-
-// CheckSupported says why the step cannot be played with these abilities, or returns
-// nil. It needs no running server.
+// CheckSupported says why the step cannot be played with these abilities, or
+// returns nil. It needs no running server.
 func (s Step) CheckSupported(can Abilities) error {
 	if err := s.Check(); err != nil {
 		return err
 	}
-	f, kind := s.chosen()
-	err := can.Redis.refuse(s, "Redis", "redis")
+	server, name, flag := can.Redis, "Redis", "redis"
 	if s.onDatabase() {
-		err = can.Database.refuse(s, "database", "db")
+		server, name, flag = can.Database, "database", "db"
 	}
-	if r, ok := f.(refuser); ok && err == nil {
-		err = r.refuse(can)
-	}
-	if err != nil {
+	f, kind := s.chosen()
+	if err := cmp.Or(server.checkSupports(s, name, flag), f.supportedBy(can)); err != nil {
 		return fmt.Errorf("%s at %s: %w", kind, s.At, err)
 	}
 	return nil
 }
 
-func (v Server) refuse(s Step, name, flag string) error {
-	needs := s.traits().needs
+// checkSupports is given the server's name and the flag that chooses it, for its messages.
+func (s Server) checkSupports(step Step, name, flag string) error {
+	t := step.traits()
+	needsData := t.needs != needsProxy && !t.onSentinels
 	switch {
-	case needs == needsNothing:
+	case t.needs == needsNothing:
 		return nil
-	case v.Embedded && (needs > needsOwnership || !v.Proxied):
+	case s.Embedded && (t.needs > needsOwnership || !s.Proxied):
 		return fmt.Errorf("the embedded %s cannot do this; use --%s local or --%[2]s docker", name, flag)
-	case needs == needsProxy && !v.Proxied:
+	case t.needs == needsProxy && !s.Proxied:
 		return fmt.Errorf("there is no proxy in front of the %s server; add one under `proxies`", name)
-	case needs > needsProxy && !v.Ours:
-		return fmt.Errorf("cachedrill does this only to a %s server that it started; on yours, use a network fault or exec", name)
-	case needs == needsSentinels && !v.Sentinels:
+	case t.needs > needsProxy && !s.Ours:
+		return fmt.Errorf("cachedrill does this only to a %s server that it started; "+
+			"on yours, use a network fault or exec", name)
+	case t.needs == needsSentinels && !s.Sentinels:
 		return errors.New("there is no replica to promote; set redis.topology to sentinel")
-	case s.Node == "":
+	case step.Node == "":
 		return nil
-	case len(v.Nodes) == 0:
+	case len(s.Nodes) == 0:
 		return errors.New("only a Redis that cachedrill started has named nodes")
-	case !slices.Contains(v.Nodes, s.Node):
-		return fmt.Errorf("there is no node %q; this topology has %s", s.Node, strings.Join(v.Nodes, ", "))
-	case isSentinel(s.Node) && s.RedisKill == nil && s.RedisFreeze == nil && needs != needsProxy:
-		return fmt.Errorf("%s holds no data", s.Node)
+	case !slices.Contains(s.Nodes, step.Node):
+		return fmt.Errorf("there is no node %q; this topology has %s", step.Node, strings.Join(s.Nodes, ", "))
+	case needsData && strings.HasPrefix(step.Node, "sentinel-"):
+		return fmt.Errorf("%s holds no data", step.Node)
 	}
 	return nil
 }
-
-func isSentinel(node string) bool { return strings.HasPrefix(node, "sentinel-") }

@@ -7,11 +7,18 @@ import (
 	"github.com/cachedrill/cachedrill/internal/settings"
 )
 
-func TestRefuse(t *testing.T) {
+func TestCheckSupported(t *testing.T) {
 	single := Server{Proxied: true, Ours: true, Nodes: []string{"primary"}}
-	local := Abilities{Redis: single, Database: Server{Proxied: true, Ours: true}, Reference: true, Mitigations: []string{"bloom"}}
-	sentinel := Abilities{Redis: Server{Proxied: true, Ours: true, Sentinels: true, Nodes: []string{"primary", "sentinel-1"}}}
-	embedded := Abilities{Redis: Server{Proxied: true, Ours: true, Embedded: true}, Database: Server{Ours: true, Embedded: true}}
+	local := Abilities{
+		Redis: single, Database: Server{Proxied: true, Ours: true},
+		Expire: true, NumericIDs: true, Restart: true, Mitigations: []string{"bloom"},
+	}
+	sentinel := Abilities{
+		Redis: Server{Proxied: true, Ours: true, Sentinels: true, Nodes: []string{"primary", "sentinel-1"}},
+	}
+	embedded := Abilities{
+		Redis: Server{Proxied: true, Ours: true, Embedded: true}, Database: Server{Ours: true, Embedded: true},
+	}
 	theirs := Proxies{Redis: &Route{}}.Abilities()
 
 	for _, c := range []struct {

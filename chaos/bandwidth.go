@@ -4,20 +4,20 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/units"
 )
 
 // Bandwidth throttles a server's replies, on each connection separately.
 type Bandwidth struct {
+	defaults
 	PerSecond units.Size `yaml:"per_second" required:"true" min:"1B" max:"100GB" doc:"The bytes that each connection may receive in a second."`
 }
 
-var _ fault = (*Bandwidth)(nil)
-
-func (b *Bandwidth) describe(subject string) traits {
+func (b Bandwidth) describe(subject string) traits {
 	return traits{label: fmt.Sprintf("%s at %s/s", subject, b.PerSecond), needs: needsProxy}
 }
 
-func (b *Bandwidth) apply(_ context.Context, s scene) (lift, error) {
-	return s.onProxies(effect{rate: int64(b.PerSecond)}.impose)
+func (b Bandwidth) apply(_ context.Context, fc faultContext) (undoFunc, error) {
+	return fc.onProxies(proxy.Impairment{BytesPerSecond: int64(b.PerSecond)}.Apply)
 }

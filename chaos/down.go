@@ -1,17 +1,19 @@
 package chaos
 
-import "context"
+import (
+	"context"
+
+	"github.com/cachedrill/cachedrill/chaos/proxy"
+)
 
 // Down closes a server's connections and refuses new ones. The server itself
 // runs on, so its data survives.
-type Down struct{}
+type Down struct{ defaults }
 
-var _ fault = (*Down)(nil)
-
-func (*Down) describe(subject string) traits {
+func (Down) describe(subject string) traits {
 	return traits{label: subject + " cut off", needs: needsProxy}
 }
 
-func (*Down) apply(_ context.Context, s scene) (lift, error) {
-	return s.onProxies((*Proxy).cut)
+func (Down) apply(_ context.Context, fc faultContext) (undoFunc, error) {
+	return fc.onProxies((*proxy.Proxy).Cut)
 }

@@ -10,26 +10,26 @@ import (
 
 // Enable switches a mitigation on in mid-run, as an on-call engineer would.
 type Enable struct {
+	defaults
 	Mitigation string `yaml:"mitigation" required:"true" doc:"The mitigation to switch on."`
 }
 
-var _ fault = (*Enable)(nil)
-
-func (e *Enable) describe(string) traits {
+func (e Enable) describe(string) traits {
 	return traits{label: e.Mitigation + " enabled", instant: true}
 }
 
-func (e *Enable) refuse(can Abilities) error {
+func (e Enable) supportedBy(can Abilities) error {
 	// Until every caller lists mitigations only for a service that has them.
 	if len(can.Mitigations) == 0 || !can.Reference && !can.NumericIDs {
 		return errors.New("only the reference service has mitigations to enable; for your own, use exec")
 	}
 	if !slices.Contains(can.Mitigations, e.Mitigation) {
-		return fmt.Errorf("there is no mitigation %q to enable; there are %s", e.Mitigation, strings.Join(can.Mitigations, ", "))
+		return fmt.Errorf("there is no mitigation %q to enable; there are %s",
+			e.Mitigation, strings.Join(can.Mitigations, ", "))
 	}
 	return nil
 }
 
-func (e *Enable) apply(ctx context.Context, s scene) (lift, error) {
-	return nil, s.rig.Service.Enable(ctx, e.Mitigation)
+func (e Enable) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
+	return nil, fc.targets.Service.Enable(ctx, e.Mitigation)
 }

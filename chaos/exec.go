@@ -18,55 +18,57 @@ import (
 
 // Exec runs a command of the user's, for a fault that only they can cause.
 type Exec struct {
+	defaults
 	Run     []string      `yaml:"run" required:"true" doc:"The program and its arguments. No shell reads them."`
 	Undo    []string      `yaml:"undo" doc:"What lifts the fault. It runs even if run failed or the drill was interrupted."`
 	Timeout time.Duration `yaml:"timeout" default:"30s" min:"1ms" max:"1h" doc:"How long run may take, and how long undo may."`
-
-	output secret.OutputFilter // set by the Timeline that plays it
 }
-
-var _ fault = (*Exec)(nil)
 
 // Check rejects an empty command.
 func (e Exec) Check() error {
-	if len(e.Run) == 0 || e.Run[0] == "" || len(e.Undo) > 0 && e.Undo[0] == "" {
+	emptyRun := len(e.Run) == 0 || e.Run[0] == ""
+	emptyUndo := len(e.Undo) > 0 && e.Undo[0] == ""
+	if emptyRun || emptyUndo {
 		return errors.New("a command is a list that starts with a program, such as [./failover.sh, now]")
 	}
 	return nil
 }
 
-// The label leaves the arguments out, since they may hold secrets.
-func (e *Exec) describe(string) traits {
+func (e Exec) describe(string) traits {
 	if len(e.Run) == 0 {
 		return traits{}
 	}
-	return traits{label: "exec " + e.Run[0]}
+	return traits{
+		label:       "exec " + e.Run[0], // without the arguments, since they may hold secrets
+		outlastsRun: true,
+		extraTime:   2 * e.Timeout, // an undo that a signal cut short is run again
+	}
 }
 
 // commands returns run and undo with their variables expanded.
-func (e *Exec) commands() (run, undo []string, err error) {
+func (e Exec) commands() (run, undo []string, err error) {
 	run, runErr := secret.ExpandArguments(e.Run)
 	undo, undoErr := secret.ExpandArguments(e.Undo)
 	return run, undo, cmp.Or(runErr, undoErr)
 }
 
-func (e *Exec) apply(ctx context.Context, s scene) (lift, error) {
-	// The undo is looked for first: a fault that cannot be lifted must not start.
+func (e Exec) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
+	// The undo is looked for first: a fault that cannot be undone must not start.
 	run, undo, err := e.commands()
 	if err == nil {
-		err = findPrograms(s.rig.Dir, run, undo)
+		err = findPrograms(fc.targets.Dir, run, undo)
 	}
 	if err != nil {
 		return nil, err
 	}
 	var guard *deadman.Switch
 	if len(undo) > 0 {
-		// An image with no shell can still play the fault, and lifts it at any
+		// An image with no shell can still play the fault, and undoes it at any
 		// ending that we live to see.
-		guard, _ = deadman.Arm(undo, nil, s.rig.Dir, e.Timeout)
+		guard, _ = deadman.Arm(undo, nil, fc.targets.Dir, e.Timeout)
 	}
-	err = e.runCommand(ctx, run, s.rig.Dir, guard)
-	if len(undo) == 0 && s.For == 0 {
+	err = e.runCommand(ctx, fc, run, guard)
+	if len(undo) == 0 && fc.For == 0 {
 		return nil, err
 	}
 	return func(ctx context.Context) error {
@@ -74,25 +76,27 @@ func (e *Exec) apply(ctx context.Context, s scene) (lift, error) {
 			return nil
 		}
 		defer guard.Disarm()
-		err := e.runCommand(ctx, undo, s.rig.Dir, guard)
+		err := e.runCommand(ctx, fc, undo, guard)
 		if interrupted(err) { // by a second Ctrl-C, in the instant before it had a group of its own
-			err = e.runCommand(ctx, undo, s.rig.Dir, guard)
+			err = e.runCommand(ctx, fc, undo, guard)
 		}
 		return err
 	}, err
 }
 
+// interrupted reports whether a command was ended by a signal that was meant for us.
 func interrupted(err error) bool {
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	if !ok {
 		return false
 	}
 	status, _ := exit.Sys().(syscall.WaitStatus)
-	return slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}, status.Signal())
+	interrupts := []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
+	return slices.Contains(interrupts, status.Signal())
 }
 
 // Find reports a variable that is not set, or a program that is missing or cannot be run from dir.
-func (e *Exec) Find(dir string) error {
+func (e Exec) Find(dir string) error {
 	run, undo, err := e.commands()
 	if err != nil {
 		return err
@@ -119,7 +123,7 @@ func findPrograms(dir string, commands ...[]string) error {
 // runCommand runs a program, and kills it and its children if it takes longer
 // than the timeout. What it leaves running after success is left alone: an
 // undo may well start a server.
-func (e *Exec) runCommand(ctx context.Context, argv []string, dir string, guard *deadman.Switch) error {
+func (e Exec) runCommand(ctx context.Context, fc faultContext, argv []string, guard *deadman.Switch) error {
 	// A file, because such a server would hold a pipe open, or die writing to it.
 	output, err := os.CreateTemp("", "cachedrill-")
 	if err != nil {
@@ -133,11 +137,12 @@ func (e *Exec) runCommand(ctx context.Context, argv []string, dir string, guard 
 	ctx, cancel := context.WithTimeoutCause(ctx, e.Timeout, fmt.Errorf("still running after %s", e.Timeout))
 	defer cancel()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, output, output
+	cmd.Dir, cmd.Stdout, cmd.Stderr = fc.targets.Dir, output, output
 	// In a group of its own, a second Ctrl-C does not reach an undo.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err = cmd.Start(); err == nil {
+	err = cmd.Start()
+	if err == nil {
 		forget := guard.KillFirst(cmd.Process.Pid)
 		err = cmd.Wait()
 		forget()
@@ -150,7 +155,7 @@ func (e *Exec) runCommand(ctx context.Context, argv []string, dir string, guard 
 	} else if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	if line := e.output.LastLines(tail(output), 1); line != "" {
+	if line := fc.output.LastLines(tail(output), 1); line != "" {
 		return fmt.Errorf("%s: %w: %s", argv[0], err, line)
 	}
 	return fmt.Errorf("%s: %w", argv[0], err)

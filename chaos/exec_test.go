@@ -16,8 +16,14 @@ import (
 func TestExec(t *testing.T) {
 	for _, c := range []struct{ step, files, problem string }{
 		{`run: [touch, "a b; $HOME"], undo: [touch, undone]`, "a b; $HOME,undone", ""},
-		{`run: [sh, -c, "echo first; echo bad password $0 >&2; exit 3", hunter2], undo: [touch, undone]`, "undone", "could not be applied: sh: exit status 3: bad password REDACTED"},
-		{`run: [sleep, "60"], undo: [touch, undone], timeout: 1s`, "undone", "could not be applied: sleep: still running after 1s"},
+		{
+			`run: [sh, -c, "echo first; echo bad password $0 >&2; exit 3", hunter2], undo: [touch, undone]`,
+			"undone", "could not be applied: sh: exit status 3: bad password REDACTED",
+		},
+		{
+			`run: [sleep, "60"], undo: [touch, undone], timeout: 1s`,
+			"undone", "could not be applied: sleep: still running after 1s",
+		},
 		{`run: [touch, ran], undo: ["false"]`, "ran", "could not be lifted: false: exit status 1"},
 		{`run: ["true"], undo: [sh, -c, "test -e once || { touch once; kill -TERM $$; }; touch undone"]`, "once,undone", ""},
 		{`run: [touch, ran], undo: [./missing.sh]`, "", "could not be applied"},
@@ -34,7 +40,11 @@ func TestExec(t *testing.T) {
 		for _, entry := range must(os.ReadDir(dir)) {
 			files = append(files, entry.Name())
 		}
-		if strings.Join(files, ",") != c.files || !strings.HasPrefix(f.Error, c.problem) || (f.Error == "") != (c.problem == "") {
+		rightError := strings.HasPrefix(f.Error, c.problem) && (f.Error == "") == (c.problem == "")
+		if f.UndoFailed != strings.HasPrefix(c.problem, "could not be lifted") {
+			t.Errorf("%s: UndoFailed is %t", c.step, f.UndoFailed)
+		}
+		if strings.Join(files, ",") != c.files || !rightError {
 			t.Errorf("%s: left %q with error %q", c.step, files, f.Error)
 		}
 	}

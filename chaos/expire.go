@@ -4,20 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/cachedrill/cachedrill/units"
 )
 
 // Expire ends the life of cached keys, as if their TTL had run out.
 type Expire struct {
+	defaults
 	IDs []string    `yaml:"ids" doc:"The products, or your own service's keys, to expire."`
 	Top units.Count `yaml:"top" scale:"true" max:"10M" doc:"Expire this many of the keys that the traffic asks for most."`
 
 	unread bool // the traffic asks for none of the keys afterwards
 }
-
-var _ fault = (*Expire)(nil)
 
 // Check allows one way of choosing the keys.
 func (e Expire) Check() error {
@@ -27,15 +25,18 @@ func (e Expire) Check() error {
 	return nil
 }
 
-func (e *Expire) describe(string) traits {
-	label := "Key expired"
+func (e Expire) describe(string) traits {
+	t := traits{label: "Key expired", instant: true}
 	if n := max(e.Top, units.Count(len(e.IDs))); n > 1 {
-		label = fmt.Sprintf("%s keys expired", n)
+		t.label = fmt.Sprintf("%s keys expired", n)
 	}
-	return traits{label: label, instant: true}
+	if e.unread {
+		t.missed = errors.New("the traffic asks for none of its keys afterwards, so they were left alone")
+	}
+	return t
 }
 
-func (e *Expire) refuse(can Abilities) error {
+func (e Expire) supportedBy(can Abilities) error {
 	if !can.Reference && !can.Expire {
 		return errors.New("expiring the keys of your own service needs target.redis_key and --allow-expire")
 	}
@@ -48,25 +49,18 @@ func (e *Expire) refuse(can Abilities) error {
 
 // Aimed returns the fault for the keys that e stands for in one run's traffic.
 // Read says whether that traffic asks for any of them after the fault.
-func (e *Expire) Aimed(keys []string, read bool) *Expire {
+func (e Expire) Aimed(keys []string, read bool) *Expire {
 	if !read {
 		return &Expire{IDs: e.IDs, Top: e.Top, unread: true}
 	}
 	return &Expire{IDs: keys}
 }
 
-func (e *Expire) missed() error {
-	if e.unread {
-		return errors.New("the traffic asks for none of its keys afterwards, so they were left alone")
-	}
-	return nil
-}
-
-func (e *Expire) apply(ctx context.Context, s scene) (lift, error) {
+func (e Expire) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
 	if e.unread {
 		return nil, nil
 	}
-	return nil, s.rig.Service.Expire(ctx, e.IDs, int64(e.Top))
+	return nil, fc.targets.Service.Expire(ctx, e.IDs, int64(e.Top))
 }
 
 // ProductIDs turns the arguments of Service.Expire into IDs, for a service
@@ -76,7 +70,7 @@ func ProductIDs(ids []string, top int64) ([]int64, error) {
 	for _, id := range ids {
 		n, err := units.ParseCount(id)
 		if err != nil || n < 1 {
-			return nil, errors.New(strconv.Quote(id) + " is not a product ID, which is a number from 1")
+			return nil, fmt.Errorf("%q is not a product ID, which is a number from 1", id)
 		}
 		numbers = append(numbers, int64(n))
 	}

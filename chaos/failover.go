@@ -7,17 +7,15 @@ import (
 
 // Failover has the Sentinels promote the replica while the primary is well,
 // as before maintenance. It lasts until they announce the new primary.
-type Failover struct{}
+type Failover struct{ defaults }
 
-var _ fault = (*Failover)(nil)
-
-func (*Failover) describe(subject string) traits {
+func (Failover) describe(subject string) traits {
 	return traits{label: subject + " failover", needs: needsSentinels, once: true}
 }
 
-func (*Failover) apply(ctx context.Context, s scene) (lift, error) {
-	if s.rig.Sentinel == nil {
+func (Failover) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
+	if fc.targets.Sentinel == nil {
 		return nil, errors.New("there are no Sentinels")
 	}
-	return nil, s.rig.Sentinel.Failover(ctx)
+	return nil, fc.targets.Sentinel.Failover(ctx)
 }

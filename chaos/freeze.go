@@ -4,18 +4,16 @@ import "context"
 
 // Freeze sends a server SIGSTOP. Unlike a network fault, it also silences the
 // server towards its Sentinels, replica and fellow shards.
-type Freeze struct{}
+type Freeze struct{ defaults }
 
-var _ fault = (*Freeze)(nil)
-
-func (*Freeze) describe(subject string) traits {
-	return traits{label: subject + " frozen", needs: needsProcess}
+func (Freeze) describe(subject string) traits {
+	return traits{label: subject + " frozen", needs: needsProcess, onSentinels: true}
 }
 
-func (*Freeze) apply(ctx context.Context, s scene) (lift, error) {
-	n, err := s.ownNode(ctx)
+func (Freeze) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
+	n, err := fc.ownNode(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return n.demand(ctx, func() { n.freezes++ }, func() { n.freezes-- })
+	return n.changeState(ctx, func() { n.freezes++ }, func() { n.freezes-- })
 }

@@ -2,20 +2,18 @@ package chaos
 
 import "context"
 
-// Kill sends a server SIGKILL. Lifting it starts the server again with
+// Kill sends a server SIGKILL. Undoing it starts the server again with
 // whatever it had on disk: nothing, for a Redis without AOF.
-type Kill struct{}
+type Kill struct{ defaults }
 
-var _ fault = (*Kill)(nil)
-
-func (*Kill) describe(subject string) traits {
-	return traits{label: subject + " killed", needs: needsOwnership}
+func (Kill) describe(subject string) traits {
+	return traits{label: subject + " killed", needs: needsOwnership, onSentinels: true}
 }
 
-func (*Kill) apply(ctx context.Context, s scene) (lift, error) {
-	n, err := s.ownNode(ctx)
+func (Kill) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
+	n, err := fc.ownNode(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return n.demand(ctx, func() { n.kills++ }, func() { n.kills-- })
+	return n.changeState(ctx, func() { n.kills++ }, func() { n.kills-- })
 }

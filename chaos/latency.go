@@ -5,15 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/cachedrill/cachedrill/chaos/proxy"
 )
 
 // Latency delays a server's replies.
 type Latency struct {
+	defaults
 	Latency time.Duration `yaml:"latency" required:"true" min:"1us" max:"1h" doc:"The delay added to each reply."`
 	Jitter  time.Duration `yaml:"jitter" max:"1h" doc:"Each delay is drawn evenly from latency minus this to latency plus this."`
 }
-
-var _ fault = (*Latency)(nil)
 
 // Check keeps the mean delay at what was asked.
 func (l Latency) Check() error {
@@ -23,10 +24,10 @@ func (l Latency) Check() error {
 	return nil
 }
 
-func (l *Latency) describe(subject string) traits {
+func (l Latency) describe(subject string) traits {
 	return traits{label: fmt.Sprintf("%s +%s", subject, l.Latency), needs: needsProxy}
 }
 
-func (l *Latency) apply(_ context.Context, s scene) (lift, error) {
-	return s.onProxies(effect{delay: l.Latency, jitter: l.Jitter, seed: s.seed}.impose)
+func (l Latency) apply(_ context.Context, fc faultContext) (undoFunc, error) {
+	return fc.onProxies(proxy.Impairment{Delay: l.Latency, Jitter: l.Jitter, Seed: fc.seed}.Apply)
 }

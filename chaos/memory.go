@@ -5,19 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
+	"github.com/cachedrill/cachedrill/chaos/resp"
 	"github.com/cachedrill/cachedrill/units"
 )
 
 // Memory lowers a node's maxmemory. Redis then evicts keys or refuses writes,
 // as its eviction policy says.
 type Memory struct {
+	defaults
 	Keep      *units.Ratio `yaml:"keep" doc:"The limit, as a share of the memory that the data takes at that moment. The default is 50%."`
 	MaxMemory units.Size   `yaml:"maxmemory" max:"1024GiB" doc:"The limit as a size, in place of keep."`
 }
-
-var _ fault = (*Memory)(nil)
 
 // Check allows one way of giving the limit.
 func (m Memory) Check() error {
@@ -27,12 +26,12 @@ func (m Memory) Check() error {
 	return nil
 }
 
-func (*Memory) describe(subject string) traits {
+func (Memory) describe(subject string) traits {
 	return traits{label: subject + " memory squeezed", needs: needsProcess}
 }
 
-func (m *Memory) apply(ctx context.Context, s scene) (lift, error) {
-	n, err := s.ownNode(ctx)
+func (m Memory) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
+	n, err := fc.ownNode(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -40,13 +39,15 @@ func (m *Memory) apply(ctx context.Context, s scene) (lift, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the memory of %s: %w", n.Name, err)
 	}
-	return n.demand(ctx, func() { n.squeezes = append(n.squeezes, limit) }, func() {
-		i := slices.Index(n.squeezes, limit)
-		n.squeezes = slices.Delete(n.squeezes, i, i+1)
-	})
+	add := func() { n.memoryLimits = append(n.memoryLimits, limit) }
+	remove := func() {
+		i := slices.Index(n.memoryLimits, limit)
+		n.memoryLimits = slices.Delete(n.memoryLimits, i, i+1)
+	}
+	return n.changeState(ctx, add, remove)
 }
 
-func (m *Memory) limit(ctx context.Context, n *Node) (int64, error) {
+func (m Memory) limit(ctx context.Context, n *Node) (int64, error) {
 	if m.MaxMemory > 0 {
 		return int64(m.MaxMemory), nil
 	}
@@ -54,15 +55,13 @@ func (m *Memory) limit(ctx context.Context, n *Node) (int64, error) {
 	if m.Keep != nil {
 		keep = float64(*m.Keep)
 	}
-	info := n.Client.InfoMap(ctx, "memory")
-	if info.Err() != nil {
-		return 0, info.Err()
+	text, err := n.command(ctx, "INFO", "memory")
+	if err != nil {
+		return 0, err
 	}
-	field := func(name string) int64 {
-		bytes, _ := strconv.ParseInt(info.Item("Memory", name), 10, 64) // absent is 0
-		return bytes
-	}
-	// Redis cannot evict its own overhead, so that part is not squeezed.
-	counted := field("used_memory") - field("mem_not_counted_for_evict")
-	return max(1, counted-int64((1-keep)*float64(field("used_memory_dataset")))), nil
+	info := resp.ParseInfo(text)
+	// Redis cannot evict its own overhead, so only the data is reduced.
+	counted := info.Number("used_memory") - info.Number("mem_not_counted_for_evict")
+	toEvict := (1 - keep) * info.Number("used_memory_dataset")
+	return max(1, int64(counted)-int64(toEvict)), nil
 }

@@ -9,25 +9,32 @@ import (
 	"sync"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedrill/cachedrill/chaos/proxy"
+	"github.com/cachedrill/cachedrill/chaos/resp"
+	"github.com/cachedrill/cachedrill/chaos/usage"
 )
 
 // A Node is one server and the proxy in front of it.
 type Node struct {
 	Name  string
-	Proxy *Proxy
+	Proxy *proxy.Proxy
 	// The rest is set only for a server that the run started.
 	Process   Process
-	Client    *redis.Client // bypasses the proxy; nil for the database
+	Client    *redis.Client // until its users have followed
 	MaxMemory int64         // as configured; 0 is no limit
 
-	// Steps overlap, so each states a demand and the node follows them all.
-	mu       sync.Mutex
-	kills    int
-	freezes  int
-	squeezes []int64
-	frozen   bool
-	squeezed bool
-	reopen   func() error // of the proxy; set while the process is dead
+	usage *usage.Tracker // nil unless the clients are a user's service
+
+	// Steps overlap, so none acts on the process itself. Each changes the desired
+	// state, and reconcile then brings the actual state into line.
+	mu sync.Mutex
+	// The desired state: the steps in force.
+	kills, freezes int
+	memoryLimits   []int64
+	// The actual state.
+	frozen, memoryLimited bool
+	reopenProxy           func() error // set while the process is dead
 }
 
 // A Process is a server that can be killed and started again.
@@ -40,46 +47,46 @@ type Process interface {
 	Freeze(ctx context.Context, frozen bool) error
 }
 
-// demand makes a change to what is asked of the node, and returns its undoing.
-func (n *Node) demand(ctx context.Context, add, remove func()) (lift, error) {
+// changeState applies add to the desired state, and returns an undoFunc that applies remove.
+func (n *Node) changeState(ctx context.Context, add, remove func()) (undoFunc, error) {
 	change := func(ctx context.Context, edit func()) error {
 		// A change is never left half made because the run ended.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), faultTimeout)
 		defer cancel()
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		edit()
-		return n.follow(ctx)
+		return n.reconcile(ctx)
 	}
 	return func(ctx context.Context) error { return change(ctx, remove) }, change(ctx, add)
 }
 
-// follow brings the process into the state that the demands add up to.
-func (n *Node) follow(ctx context.Context) error {
-	dead := n.reopen != nil
-	if n.kills > 0 {
-		if dead {
-			return nil
-		}
-		// A dead server refuses connections, so its proxy must too.
-		n.reopen, n.frozen = n.Proxy.cut(), false
+// reconcile brings the process into the desired state. A kill outranks a freeze,
+// and the memory limit can be set only while the process runs.
+func (n *Node) reconcile(ctx context.Context) error {
+	dead := n.reopenProxy != nil
+	switch {
+	case n.kills > 0 && dead:
+		return nil
+	case n.kills > 0:
+		n.reopenProxy = n.Proxy.Cut() // a dead server refuses connections, so its proxy must too
+		n.frozen = false
 		return n.Process.Kill(ctx)
-	}
-	if dead {
-		err := errors.Join(n.Process.Start(ctx), n.reopen())
-		if n.reopen = nil; err != nil {
+	case dead:
+		err := errors.Join(n.Process.Start(ctx), n.reopenProxy())
+		n.reopenProxy = nil
+		if err != nil {
 			return err
 		}
-	}
-	if n.frozen && n.freezes == 0 {
+	case n.frozen && n.freezes > 0:
+		return nil
+	case n.frozen:
 		if err := n.Process.Freeze(ctx, false); err != nil {
 			return err
 		}
 		n.frozen = false
 	}
-	if n.frozen {
-		return nil
-	}
+	// The process runs now.
 	if err := n.limitMemory(ctx); err != nil || n.freezes == 0 {
 		return err
 	}
@@ -87,16 +94,22 @@ func (n *Node) follow(ctx context.Context) error {
 	return n.Process.Freeze(ctx, true)
 }
 
+// limitMemory sets the lowest limit in force, or puts back the configured one.
 func (n *Node) limitMemory(ctx context.Context) error {
 	limit := n.MaxMemory
-	if len(n.squeezes) > 0 {
-		limit = slices.Min(n.squeezes)
-	} else if !n.squeezed {
+	if len(n.memoryLimits) > 0 {
+		limit = slices.Min(n.memoryLimits)
+	} else if !n.memoryLimited {
 		return nil
 	}
-	if err := n.Client.ConfigSet(ctx, "maxmemory", strconv.FormatInt(limit, 10)).Err(); err != nil {
+	if _, err := n.command(ctx, "CONFIG", "SET", "maxmemory", strconv.FormatInt(limit, 10)); err != nil {
 		return fmt.Errorf("setting maxmemory on %s: %w", n.Name, err)
 	}
-	n.squeezed = len(n.squeezes) > 0
+	n.memoryLimited = len(n.memoryLimits) > 0
 	return nil
+}
+
+// command sends a command to a Redis node that the run started, past its proxy.
+func (n *Node) command(ctx context.Context, words ...string) (string, error) {
+	return resp.Do(ctx, n.Proxy.Upstream(), words...)
 }

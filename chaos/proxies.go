@@ -6,6 +6,11 @@ import (
 	"net"
 	"strconv"
 	"strings"
+
+	"github.com/cachedrill/cachedrill/chaos/mysql"
+	"github.com/cachedrill/cachedrill/chaos/proxy"
+	"github.com/cachedrill/cachedrill/chaos/resp"
+	"github.com/cachedrill/cachedrill/chaos/usage"
 )
 
 // Proxies puts a user's own servers behind proxies, for the network faults.
@@ -34,6 +39,16 @@ func (r Route) Check() error {
 	return nil
 }
 
+const loopback = "127.0.0.1"
+
+// withHost puts "6379" and ":6379" on loopback.
+func withHost(addr string) string {
+	if port := strings.TrimPrefix(addr, ":"); addr != "" && !strings.Contains(port, ":") {
+		return net.JoinHostPort(loopback, port)
+	}
+	return addr
+}
+
 func isAddress(addr string) bool {
 	host, port, err := net.SplitHostPort(addr)
 	n, badPort := strconv.ParseUint(port, 10, 16)
@@ -41,8 +56,8 @@ func isAddress(addr string) bool {
 }
 
 func sameAddress(a, b string) bool {
-	local := strings.NewReplacer("localhost:", loopback+":", "0.0.0.0:", loopback+":", "[::]:", loopback+":")
-	return local.Replace(a) == local.Replace(b)
+	toLoopback := strings.NewReplacer("localhost:", loopback+":", "0.0.0.0:", loopback+":", "[::]:", loopback+":")
+	return toLoopback.Replace(a) == toLoopback.Replace(b)
 }
 
 // Abilities returns what the proxies allow: network faults alone.
@@ -50,13 +65,19 @@ func (p Proxies) Abilities() Abilities {
 	return Abilities{Redis: Server{Proxied: p.Redis != nil}, Database: Server{Proxied: p.Database != nil}}
 }
 
-// Start starts the proxies and returns a rig of them, and what stops them.
-func (p Proxies) Start() (rig *Targets, stop func(), err error) {
-	cache, err := p.Redis.start("redis")
+// Start starts the proxies and returns them as Targets, with what stops them.
+func (p Proxies) Start() (targets *Targets, stop func(), err error) {
+	redisUsage, databaseUsage := usage.NewTracker(), usage.NewTracker()
+	cache, err := p.Redis.start(proxy.Config{
+		Name: "redis", NewObserver: func() proxy.Observer { return &resp.Observer{Tracker: redisUsage} },
+	}, redisUsage)
 	if err != nil {
 		return nil, nil, err
 	}
-	database, err := p.Database.start(DatabaseProxy)
+	database, err := p.Database.start(proxy.Config{
+		Name: "database", NewObserver: func() proxy.Observer { return &mysql.Observer{Tracker: databaseUsage} },
+		Handshake: mysql.Login{},
+	}, databaseUsage)
 	stop = func() {
 		for _, n := range []*Node{cache, database} {
 			if n != nil {
@@ -68,24 +89,26 @@ func (p Proxies) Start() (rig *Targets, stop func(), err error) {
 		stop()
 		return nil, nil, err
 	}
-	rig = &Targets{Database: database}
+	targets = &Targets{Database: database}
 	if cache != nil {
-		rig.Redis = []*Node{cache}
+		targets.Redis = []*Node{cache}
 	}
-	return rig, stop, nil
+	return targets, stop, nil
 }
 
-func (r *Route) start(name string) (*Node, error) {
+// start returns nil if there is no route.
+func (r *Route) start(config proxy.Config, tracker *usage.Tracker) (*Node, error) {
 	if r == nil {
 		return nil, nil
 	}
-	proxy, err := startProxy(name, r.Listen, r.Upstream, newUsage())
+	config.Listen, config.Upstream = withHost(r.Listen), r.Upstream
+	p, err := proxy.Start(config)
 	if err != nil {
 		return nil, err
 	}
-	if err := proxy.checkUpstream(); err != nil {
-		proxy.Close()
-		return nil, fmt.Errorf("reaching proxies.%s.upstream: %w", name, err)
+	if err := p.CheckUpstream(); err != nil {
+		p.Close()
+		return nil, fmt.Errorf("reaching proxies.%s.upstream: %w", config.Name, err)
 	}
-	return &Node{Name: name, Proxy: proxy}, nil
+	return &Node{Name: config.Name, Proxy: p, usage: tracker}, nil
 }

@@ -11,35 +11,36 @@ import (
 // Restart stops the service for the step's `for`, or for no time without one,
 // and starts it with its local caches cold. It lasts until the service is back.
 // Restarts that overlap act as one, from the first's start to the last's end.
-type Restart struct {
-	all *restarts // set by the Timeline that plays it
+type Restart struct{ defaults }
+
+func (Restart) describe(string) traits {
+	// The service has its own limits on stopping and starting, so any run's length is allowed.
+	return traits{label: "Service restarted", extraTime: 24 * time.Hour}
 }
 
-var _ fault = (*Restart)(nil)
-
-func (*Restart) describe(string) traits { return traits{label: "Service restarted"} }
-
-func (*Restart) refuse(can Abilities) error {
+func (Restart) supportedBy(can Abilities) error {
 	if !can.Reference && !can.Restart {
 		return errors.New("cachedrill restarts only a service that it started; set target.command, or use exec")
 	}
 	return nil
 }
 
-func (r *Restart) apply(ctx context.Context, s scene) (lift, error) {
+func (Restart) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
+	shared := fc.restarts
 	select {
-	case r.all.turn <- struct{}{}:
-		defer func() { <-r.all.turn }()
+	case shared.turn <- struct{}{}:
+		defer func() { <-shared.turn }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	// The step that had its turn before may have kept the service down for this one too.
-	if r.all.backAt.Before(s.end) {
-		down := r.all.downUntil(s.Step) - s.At - s.For + time.Until(s.end)
-		r.all.err = s.rig.Service.Restart(ctx, max(down, 0))
-		r.all.backAt = time.Now()
+	if shared.backAt.Before(fc.end) {
+		forOthers := shared.downUntil(fc.Step) - (fc.At + fc.For)
+		down := time.Until(fc.end) + forOthers
+		shared.err = fc.targets.Service.Restart(ctx, max(down, 0))
+		shared.backAt = time.Now()
 	}
-	return nil, r.all.err
+	return nil, shared.err
 }
 
 // restarts is what the service_restart steps of one timeline share.

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/cachedrill/cachedrill/chaos/proxy"
+	"github.com/cachedrill/cachedrill/internal/secret"
 )
 
-// A Targets is everything that faults act on.
+// Targets are everything that faults act on.
 type Targets struct {
 	Redis    []*Node   // the primary or first shard comes first
 	Database *Node     // nil if there is nothing to act on
@@ -30,7 +33,7 @@ type Service interface {
 	Restart(ctx context.Context, down time.Duration) error
 }
 
-// Sentinels are the watchers of a primary and its replica.
+// Sentinels are the Redis Sentinels of a primary and its replica.
 type Sentinels interface {
 	// Primary names the node that is the primary now.
 	Primary(ctx context.Context) (string, error)
@@ -38,46 +41,49 @@ type Sentinels interface {
 	Failover(ctx context.Context) error
 }
 
-// A scene is a step and the rig it is played on.
-type scene struct {
+// A faultContext is a step and all that its fault may use.
+type faultContext struct {
 	Step
-	rig  *Targets
-	seed uint64
-	end  time.Time // when it is to be lifted, if it has a `for`
+	targets  *Targets
+	seed     uint64              // different for each step
+	end      time.Time           // when it is to be undone, if it has a `for`
+	output   secret.OutputFilter // for what a failed command printed
+	restarts *restarts           // shared by the timeline's steps
 }
 
-// everyNode returns the named node, or all those of the server.
-func (s scene) everyNode() ([]*Node, error) {
-	nodes := s.rig.Redis
-	if s.onDatabase() {
-		if s.rig.Database == nil {
+// nodes returns the named node, or all those of the server.
+func (fc faultContext) nodes() ([]*Node, error) {
+	nodes := fc.targets.Redis
+	if fc.onDatabase() {
+		if fc.targets.Database == nil {
 			return nil, errors.New("there is no database to act on")
 		}
-		return []*Node{s.rig.Database}, nil
+		return []*Node{fc.targets.Database}, nil
 	}
 	if len(nodes) == 0 {
 		return nil, errors.New("there is no Redis to act on")
 	}
-	if s.Node == "" {
+	if fc.Node == "" {
 		return nodes, nil
 	}
-	i := slices.IndexFunc(nodes, func(n *Node) bool { return n.Name == s.Node })
+	i := slices.IndexFunc(nodes, func(n *Node) bool { return n.Name == fc.Node })
 	if i < 0 {
-		return nil, fmt.Errorf("there is no node %q", s.Node)
+		return nil, fmt.Errorf("there is no node %q", fc.Node)
 	}
 	return nodes[i : i+1], nil
 }
 
 // ownNode returns the named node, or else the current primary or first shard.
 // It never returns a server that the run did not start.
-func (s scene) ownNode(ctx context.Context) (*Node, error) {
-	if s.Node == "" && !s.onDatabase() && s.rig.Sentinel != nil {
-		var err error
-		if s.Node, err = s.rig.Sentinel.Primary(ctx); err != nil {
+func (fc faultContext) ownNode(ctx context.Context) (*Node, error) {
+	if fc.Node == "" && !fc.onDatabase() && fc.targets.Sentinel != nil {
+		primary, err := fc.targets.Sentinel.Primary(ctx)
+		if err != nil {
 			return nil, err
 		}
+		fc.Node = primary
 	}
-	nodes, err := s.everyNode()
+	nodes, err := fc.nodes()
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +96,8 @@ func (s scene) ownNode(ctx context.Context) (*Node, error) {
 var errNotOurs = errors.New("cachedrill did not start this server")
 
 // onProxies applies a network fault to each proxy that the step is aimed at.
-func (s scene) onProxies(apply func(*Proxy) (undo func() error)) (lift, error) {
-	nodes, err := s.everyNode()
+func (fc faultContext) onProxies(apply func(*proxy.Proxy) (undo func() error)) (undoFunc, error) {
+	nodes, err := fc.nodes()
 	if err != nil {
 		return nil, err
 	}

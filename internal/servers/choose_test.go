@@ -27,7 +27,8 @@ func TestBadChoices(t *testing.T) {
 		"redis://:hunter2@127.0.0.1:1?master=it": "unexpected option: master",
 	} {
 		_, err := ChooseRedis(t.Context(), choice, spec.Redis{})
-		if wantError(t, err, want); !errors.As(err, &spec.ChoiceError{}) {
+		wantError(t, err, want)
+		if !errors.As(err, &spec.ChoiceError{}) {
 			t.Errorf("%s: %v is not a ChoiceError", choice, err)
 		}
 	}

@@ -66,7 +66,8 @@ func cycles(t testing.TB, r *Redis, faults ...string) (late []time.Duration) {
 		fill(t, direct, 250)
 		step := settings.Must[chaos.Step]("{at: 15ms, for: 15ms, kind: " + faults[i%len(faults)] + "}")
 		chaos.Timeline{Steps: []chaos.Step{step}, Targets: NewTargets(r, nil), Ended: func(f record.Fault) {
-			if late = append(late, f.At-f.Planned); f.Error != "" {
+			late = append(late, f.At-f.Planned)
+			if f.Error != "" {
 				t.Errorf("cycle %d: %+v", i, f)
 			}
 		}}.Play(t.Context(), time.Now())
@@ -75,14 +76,18 @@ func cycles(t testing.TB, r *Redis, faults ...string) (late []time.Duration) {
 }
 
 func networkFaults() []string {
-	return []string{"redis_down", "redis_latency, latency: 30ms, jitter: 10ms", "redis_blackhole", "redis_reset", "redis_bandwidth, per_second: 10KB"}
+	return []string{
+		"redis_down", "redis_latency, latency: 30ms, jitter: 10ms", "redis_blackhole", "redis_reset",
+		"redis_bandwidth, per_second: 10KB",
+	}
 }
 
 func TestTwoHundredFaultCyclesLeakNothing(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	r := newRedis(t, spec.Local, "")
 	fill(t, connect(t, r.Endpoint()), 1)
-	if played := cycles(t, r, append(networkFaults(), "redis_kill", "redis_freeze", "redis_memory", "redis_block")...); len(played) != 200 {
+	faults := append(networkFaults(), "redis_kill", "redis_freeze", "redis_memory", "redis_block")
+	if played := cycles(t, r, faults...); len(played) != 200 {
 		t.Errorf("%d faults were played", len(played))
 	}
 	check(t, connect(t, r.Endpoint()).Ping(t.Context()).Err())
@@ -90,7 +95,8 @@ func TestTwoHundredFaultCyclesLeakNothing(t *testing.T) {
 	check(t, r.Close())
 
 	// go-redis takes up to a second to stop probing.
-	check(t, lifecycle.Retry(t.Context(), lifecycle.CloseTimeout, func(context.Context) error { return goleak.Find(before) }))
+	findLeaks := func(context.Context) error { return goleak.Find(before) }
+	check(t, lifecycle.Retry(t.Context(), lifecycle.CloseTimeout, findLeaks))
 	for _, p := range must(process.Processes()) {
 		if parent, err := p.Ppid(); err == nil && int(parent) == os.Getpid() {
 			t.Errorf("process %d is left", p.Pid)

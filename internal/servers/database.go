@@ -11,6 +11,8 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	mysqlwire "github.com/cachedrill/cachedrill/chaos/mysql"
+	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/internal/servers/embedded"
 	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 	"github.com/cachedrill/cachedrill/internal/servers/external"
@@ -194,12 +196,13 @@ func (d *Database) Open() (*Access, error) {
 	if d.config == nil {
 		return &Access{DSN: d.DirectDSN}, nil
 	}
-	front, err := chaos.NewProxy("database", "", d.config.Addr)
+	route := proxy.Config{Name: "database", Upstream: d.config.Addr, Handshake: mysqlwire.Login{}}
+	if d.external != nil {
+		route.Gate = d.external.NewGate()
+	}
+	front, err := proxy.Start(route)
 	if err != nil {
 		return nil, err
-	}
-	if d.external != nil && d.external.NewGate() != nil {
-		front.SetGate(d.external.NewGate())
 	}
 	config := d.config.Clone()
 	config.Addr = front.Addr()

@@ -98,7 +98,9 @@ func TestAUsersDatabase(t *testing.T) {
 	}
 	must(db.Exec("UPDATE things SET id = 43"))
 	after := reading(t, own.Stats).Counts
-	if reads, writes := after[record.DBQueries]-before[record.DBQueries], after[record.DBWrites]-before[record.DBWrites]; reads != 5 || writes != 1 {
+	reads := after[record.DBQueries] - before[record.DBQueries]
+	writes := after[record.DBWrites] - before[record.DBWrites]
+	if reads != 5 || writes != 1 {
 		t.Errorf("counted %d reads and %d writes, want 5 and 1", reads, writes)
 	}
 }

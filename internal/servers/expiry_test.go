@@ -20,7 +20,9 @@ func TestAWholeBatchExpiresUnderLoad(t *testing.T) {
 		pipe.PExpireAt(t.Context(), key(i), due)
 	}
 	must(pipe.Exec(t.Context()))
-	eventually(t, "the batch has expired", func() bool { return r.Stats(t.Context()).Counts[record.RedisExpired] == 9_000 })
+	eventually(t, "the batch has expired", func() bool {
+		return r.Stats(t.Context()).Counts[record.RedisExpired] == 9_000
+	})
 	if left := client.DBSize(t.Context()).Val(); left != 1_000 {
 		t.Errorf("%d keys are left, want 1000", left)
 	}
@@ -59,7 +61,8 @@ func TestTTLsElapse(t *testing.T) {
 			t.Errorf("a key expired after only %s", time.Since(began))
 		}
 		eventually(t, "all have expired and are counted", func() bool {
-			return client.Exists(ctx, doomed...).Val() == 0 && reading(t, r.Stats).Counts[record.RedisExpired] == int64(len(doomed))
+			return client.Exists(ctx, doomed...).Val() == 0 &&
+				reading(t, r.Stats).Counts[record.RedisExpired] == int64(len(doomed))
 		})
 		if left := client.PTTL(ctx, "lengthened").Val(); left > time.Hour-life/2 || left < time.Hour-time.Minute {
 			t.Errorf("an hour's TTL has %s left", left)

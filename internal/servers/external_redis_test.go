@@ -63,7 +63,9 @@ func TestAUsersRedisKeepsItsOwnKeys(t *testing.T) {
 			direct.Get(ctx, key(i))
 		}
 		after := reading(t, own.Stats).Counts
-		if hits, misses := after[record.RedisHits]-before[record.RedisHits], after[record.RedisMisses]-before[record.RedisMisses]; hits != 48 || misses != 2 {
+		hits := after[record.RedisHits] - before[record.RedisHits]
+		misses := after[record.RedisMisses] - before[record.RedisMisses]
+		if hits != 48 || misses != 2 {
 			t.Errorf("%d hits and %d misses, want 48 and 2", hits, misses)
 		}
 		stats := nodeClient(t, theirs, 0).Info(ctx, "commandstats").Val()
@@ -75,7 +77,8 @@ func TestAUsersRedisKeepsItsOwnKeys(t *testing.T) {
 
 func TestAUserWhoIsDeniedINFOGetsNoFigures(t *testing.T) {
 	theirs := newRedis(t, spec.Local, "")
-	check(t, nodeClient(t, theirs, 0).ACLSetUser(t.Context(), "app", "on", ">"+testPassword, "~drill:*", "+@all", "-@dangerous").Err())
+	admin := nodeClient(t, theirs, 0)
+	check(t, admin.ACLSetUser(t.Context(), "app", "on", ">"+testPassword, "~drill:*", "+@all", "-@dangerous").Err())
 	r := newRedis(t, strings.Replace(theirs.url, "://", "://app:"+testPassword+"@", 1), "")
 	fill(t, connect(t, r.Endpoint()), 10)
 	if s := r.Stats(t.Context()); s.Counts != nil {
@@ -99,7 +102,8 @@ func TestTLSAndAPasswordThroughTheProxy(t *testing.T) {
 	wantError(t, err, "WRONGPASS")
 	r := must(start("p%40ss%2Fword", "?skip_verify=true"))
 	defer r.Close()
-	if err := connect(t, r.Endpoint()).Get(t.Context(), key(0)).Err(); !errors.Is(err, redis.Nil) || !r.nodes[0].Proxy.Carried() {
+	err = connect(t, r.Endpoint()).Get(t.Context(), key(0)).Err()
+	if !errors.Is(err, redis.Nil) || !r.nodes[0].Proxy.Carried() {
 		t.Errorf("got %v; through the proxy: %t", err, r.nodes[0].Proxy.Carried())
 	}
 }

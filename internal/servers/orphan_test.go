@@ -34,13 +34,14 @@ func actAs(name string) {
 		return
 	}
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
-	r, d := must(StartRedis(ctx, name, spec.Redis{Topology: spec.Sentinel}, "")), must(StartDB(ctx, name, spec.Database{}))
+	r := must(StartRedis(ctx, name, spec.Redis{Topology: spec.Sentinel}, ""))
+	d := must(StartDB(ctx, name, spec.Database{}))
 	if err := r.servers[1].Freeze(ctx, true); err != nil {
 		panic(err)
 	}
 	addrs := []string{d.config.Addr}
 	for _, n := range r.nodes {
-		addrs = append(addrs, n.Client.Options().Addr)
+		addrs = append(addrs, n.Proxy.Upstream())
 	}
 	fmt.Println(strings.Join(addrs, " "))
 	_, _ = io.Copy(io.Discard, os.Stdin)
@@ -69,7 +70,8 @@ func TestServersOutliveCtrlCButNotTheHarness(t *testing.T) {
 
 		var containers []string
 		if mode == spec.Docker {
-			for line := range strings.Lines(string(must(exec.Command("docker", "ps", "--format", "{{.ID}} {{.Ports}}").Output()))) {
+			running := must(exec.Command("docker", "ps", "--format", "{{.ID}} {{.Ports}}").Output())
+			for line := range strings.Lines(string(running)) {
 				if strings.Contains(line, addrs[0]) || strings.Contains(line, addrs[1]) {
 					containers = append(containers, strings.Fields(line)[0])
 					if strings.Count(line, "->") != strings.Count(line, "127.0.0.1:") {
@@ -91,16 +93,20 @@ func TestServersOutliveCtrlCButNotTheHarness(t *testing.T) {
 		}
 		eventually(t, "the folders are gone", func() bool { return len(must(os.ReadDir(dir))) == 0 })
 		for _, id := range containers {
-			eventually(t, "the container is gone", func() bool { return exec.Command("docker", "container", "inspect", id).Run() != nil })
+			eventually(t, "the container is gone", func() bool {
+				return exec.Command("docker", "container", "inspect", id).Run() != nil
+			})
 		}
 	}, spec.Local, spec.Docker)
 }
 
 func TestSpawn(t *testing.T) {
 	dir := t.TempDir()
-	p := must(local.Spawn([]string{"sh", "-c", `trap 'echo bye; exit 0' TERM; sleep 60 & echo "$GREETING $PWD"; wait`}, []string{"GREETING=hi"}, dir))
+	const script = `trap 'echo bye; exit 0' TERM; sleep 60 & echo "$GREETING $PWD"; wait`
+	p := must(local.Spawn([]string{"sh", "-c", script}, []string{"GREETING=hi"}, dir))
 	eventually(t, "it greets", func() bool { return p.Output() == "hi "+dir })
-	if p.Stop(); p.Err() != nil || !strings.HasSuffix(p.Output(), "bye") {
+	p.Stop()
+	if p.Err() != nil || !strings.HasSuffix(p.Output(), "bye") {
 		t.Errorf("ended with %v after %q", p.Err(), p.Output())
 	}
 	_, err := local.Spawn([]string{"./missing"}, nil, dir)

@@ -5,7 +5,7 @@ import (
 	"net"
 	"strconv"
 
-	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/chaos/proxy"
 )
 
 // clusterBusOffset is how far above its own port a Cluster node talks to its peers.
@@ -18,7 +18,7 @@ func freePorts(n int) ([]int, error) {
 	const attempts = 100
 	var ports []int
 	for range attempts {
-		listener, err := chaos.ListenFree()
+		listener, err := proxy.ListenFree()
 		if err != nil {
 			return nil, err
 		}

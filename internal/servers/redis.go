@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/internal/servers/embedded"
 	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 	"github.com/cachedrill/cachedrill/internal/servers/external"
@@ -64,10 +63,8 @@ func (r *Redis) startEmbedded(ctx context.Context) error {
 		return err
 	}
 	r.cleanup.AddWithTimeout(lifecycle.CloseTimeout, server.Kill)
-	client := endpoint.AdminClient(redis.UniversalOptions{}, addr)
-	r.cleanup.Add(client.Close)
 	r.url, r.version, r.stats = "redis://"+addr, "miniredis", server.Stats
-	return r.addNode(&chaos.Node{Name: nodeNames(spec.Single)[0], Process: server, Client: client}, addr)
+	return r.addNode(&chaos.Node{Name: nodeNames(spec.Single)[0], Process: server}, addr)
 }
 
 // connectExternal makes a user's Redis the cache of a run. Its nodes get no
@@ -93,7 +90,7 @@ func (r *Redis) connectExternal(ctx context.Context, url, keyPrefix string) erro
 
 // addNode puts the node at addr behind a proxy.
 func (r *Redis) addNode(n *chaos.Node, addr string) (err error) {
-	n.Proxy, err = chaos.NewProxy(n.Name, "", addr)
+	n.Proxy, err = proxy.Start(proxy.Config{Name: n.Name, Upstream: addr})
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,8 @@ func TestSentinelsPromoteTheReplica(t *testing.T) {
 				client, targets := connect(t, r.Endpoint()), NewTargets(r, nil)
 				fill(t, client, 100)
 				check(t, r.Sync(t.Context()))
-				if found, _ := countKeys(t.Context(), nodeClient(t, r, 1), 100); found != 100 || r.nodes[1].Proxy.Carried() {
+				found, _ := countKeys(t.Context(), nodeClient(t, r, 1), 100)
+				if found != 100 || r.nodes[1].Proxy.Carried() {
 					t.Fatalf("after Sync the replica has %d keys; in use: %t", found, r.nodes[1].Proxy.Carried())
 				}
 				undo := startFault(t, targets, fault)
@@ -87,7 +88,9 @@ func TestSentinelsPromoteTheReplica(t *testing.T) {
 					return client.Set(t.Context(), "new", 1, 0).Err() == nil && r.nodes[1].Proxy.Carried()
 				})
 				eventually(t, "every key is there", answers(t, client, 100, 100))
-				eventually(t, "faults aim at the new primary", func() bool { return must(targets.Sentinel.Primary(t.Context())) == "replica" })
+				eventually(t, "faults aim at the new primary", func() bool {
+					return must(targets.Sentinel.Primary(t.Context())) == "replica"
+				})
 				undo()
 				check(t, r.Err())
 			}, spec.Local, spec.Docker)
@@ -102,7 +105,8 @@ func TestAClusterLosesOneShard(t *testing.T) {
 		before := reading(t, r.Stats).Counts
 		fill(t, client, 30)
 		after := reading(t, r.Stats).Counts
-		all, busiest := after[record.RedisCommands]-before[record.RedisCommands], after[record.RedisBusiest]-before[record.RedisBusiest]
+		all := after[record.RedisCommands] - before[record.RedisCommands]
+		busiest := after[record.RedisBusiest] - before[record.RedisBusiest]
 		if all < 30 || busiest < 10 || busiest >= all {
 			t.Errorf("%d commands, %d on the busiest shard", all, busiest)
 		}
@@ -145,17 +149,21 @@ func TestFreezeSqueezeAndBlock(t *testing.T) {
 		})
 		undo()
 		config := must(client.ConfigGet(t.Context(), "maxmemory*").Result())
-		if left := client.DBSize(t.Context()).Val(); left < 1500 || config["maxmemory"] != "67108864" || config["maxmemory-policy"] != "allkeys-random" {
+		left := client.DBSize(t.Context()).Val()
+		if left < 1500 || config["maxmemory"] != "67108864" || config["maxmemory-policy"] != "allkeys-random" {
 			t.Errorf("%d keys are left, with %v", left, config)
 		}
 
 		play(t.Context(), t, targets, "redis_block")
-		if got := client.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_keys"); !strings.HasPrefix(got, "calls=1,") {
+		keysCalls := func() string {
+			return client.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_keys")
+		}
+		if got := keysCalls(); !strings.HasPrefix(got, "calls=1,") {
 			t.Errorf("KEYS: %q, want one call", got)
 		}
 		undo = startFault(t, targets, "redis_block, for: 1h")
 		eventually(t, "KEYS repeats", func() bool {
-			return !strings.HasPrefix(client.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_keys"), "calls=1,")
+			return !strings.HasPrefix(keysCalls(), "calls=1,")
 		})
 		undo()
 	}, spec.Local, spec.Docker)
@@ -171,7 +179,9 @@ func TestStatsLeaveOutTheirOwnReads(t *testing.T) {
 		reading(t, r.Stats)
 	}
 	after := reading(t, r.Stats)
-	for metric, want := range map[record.Metric]int64{record.RedisCommands: 7, record.RedisBusiest: 7, record.RedisBytes: 7 * int64(len("+PONG\r\n"))} {
+	for metric, want := range map[record.Metric]int64{
+		record.RedisCommands: 7, record.RedisBusiest: 7, record.RedisBytes: 7 * int64(len("+PONG\r\n")),
+	} {
 		if got := after.Counts[metric] - before.Counts[metric]; got != want {
 			t.Errorf("%s grew by %d, want %d", metric, got, want)
 		}

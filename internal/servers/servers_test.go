@@ -120,7 +120,8 @@ func fill(t testing.TB, client redis.UniversalClient, keys int) {
 func countKeys(ctx context.Context, client redis.UniversalClient, keys int) (found, failed int) {
 	for i := range keys {
 		n, err := client.Exists(ctx, key(i)).Result()
-		if found += int(n); err != nil {
+		found += int(n)
+		if err != nil {
 			failed++
 		}
 	}
@@ -171,7 +172,7 @@ func reading(t testing.TB, read func(context.Context) meter.Stats) (s meter.Stat
 
 // nodeClient connects to one node, past its proxy.
 func nodeClient(t testing.TB, r *Redis, node int) *redis.Client {
-	client := endpoint.AdminClient(redis.UniversalOptions{}, r.nodes[node].Client.Options().Addr)
+	client := endpoint.AdminClient(redis.UniversalOptions{}, r.nodes[node].Proxy.Upstream())
 	t.Cleanup(func() { client.Close() })
 	return client
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"time"
 
@@ -107,7 +106,8 @@ func (b *builder) startNode(ctx context.Context, config []string, args ...string
 	if err := server.Start(ctx); err != nil {
 		return err
 	}
-	return b.addNode(&chaos.Node{Name: name, Process: server, Client: client, MaxMemory: int64(b.settings.MaxMemory)}, addr)
+	node := &chaos.Node{Name: name, Process: server, Client: client, MaxMemory: int64(b.settings.MaxMemory)}
+	return b.addNode(node, addr)
 }
 
 // startDataNode starts the next node as one that holds data, and so is metered.
@@ -124,18 +124,14 @@ func (b *builder) startDataNode(ctx context.Context, config ...string) error {
 }
 
 // pingRedis takes any reply as a sign of life, since a server that is still
-// loading its data already tells its clients so. It uses no client, whose
+// loading its data already tells its clients so. It does not use go-redis, whose
 // failed dials would be logged and would trip its dial breaker.
 func pingRedis(ctx context.Context, addr string) error {
-	conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", addr)
-	if err != nil {
-		return err
+	_, err := resp.Do(ctx, addr, "PING")
+	if errors.As(err, new(resp.Error)) {
+		return nil
 	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	_, err = conn.Write([]byte("*1\r\n$4\r\nPING\r\n"))
-	_, readErr := conn.Read(make([]byte, 128))
-	return errors.Join(err, readErr)
+	return err
 }
 
 func expectInfo(ctx context.Context, client *redis.Client, field, want string) error {

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"strings"
@@ -8,6 +9,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/cachedrill/cachedrill/chaos/mysql"
+	"github.com/cachedrill/cachedrill/chaos/proxy"
+	"github.com/cachedrill/cachedrill/chaos/resp"
+	"github.com/cachedrill/cachedrill/chaos/usage"
 	"github.com/cachedrill/cachedrill/internal/settings"
 )
 
@@ -19,6 +24,10 @@ func command(words ...string) string {
 	return text
 }
 
+func packet(sequence byte, payload string) []byte {
+	return append([]byte{byte(len(payload)), 0, 0, sequence}, payload...)
+}
+
 func mysqlQuery(text string) string { return string(packet(0, "\x03"+text)) }
 
 func postgresQuery(text string) string { return "Q\x00\x00\x00\x20" + text + "\x00" }
@@ -27,6 +36,9 @@ const tlsRecord = "\x17\x03\x03\x00\x05from "
 
 func TestOnlyWorkThroughAProxyMakesItsFaultCount(t *testing.T) {
 	const noKey, noQuery, tooLittle = "no command on a key", "no query on a table", "too little to tell"
+	const tick = 100 * time.Millisecond
+	used := newEcho(t)
+	used.dial(t)
 	for _, c := range []struct {
 		name, kind string
 		talk       []string      // each request, and then its reply
@@ -40,9 +52,13 @@ func TestOnlyWorkThroughAProxyMakesItsFaultCount(t *testing.T) {
 		{"a health check with a key", "redis_down", []string{
 			command("SET", ":1:djangohealthcheck_test", "1") + command("GET", "app:ping"), "+",
 		}, time.Second, tooLittle},
-		{"a lookup behind one", "redis_down", []string{command("GET", "health") + command("GET", "shipping:1"), "+"}, time.Minute, ""},
+		{"a lookup behind one", "redis_down", []string{
+			command("GET", "health") + command("GET", "shipping:1"), "+",
+		}, time.Minute, ""},
 		{"a shop for health products", "redis_down", []string{command("GET", "health:product:1"), "+"}, tick, ""},
-		{"a health check with a table", "db_down", []string{mysqlQuery("SELECT * FROM `health_check`"), "."}, time.Second, tooLittle},
+		{"a health check with a table", "db_down", []string{
+			mysqlQuery("SELECT * FROM `health_check`"), ".",
+		}, time.Second, tooLittle},
 		{"a Sentinel", "redis_down", []string{
 			command("sentinel", "get-master-addr-by-name", "m"), command("10.0.0.1", "6379"),
 			command("subscribe", "+switch-master"), "*3\r\n",
@@ -55,7 +71,8 @@ func TestOnlyWorkThroughAProxyMakesItsFaultCount(t *testing.T) {
 			command("CLUSTER", "SLOTS"), "*1\r\n", command("GET", "a"), "$-1\r\n",
 		}, tick, ""},
 		{"a client that asks every server", "redis_down", []string{
-			command("CLUSTER", "NODES"), "-ERR\r\n", command("SENTINEL", "MASTERS"), "-ERR\r\n", command("GET", "a"), "$-1\r\n",
+			command("CLUSTER", "NODES"), "-ERR\r\n", command("SENTINEL", "MASTERS"), "-ERR\r\n",
+			command("GET", "a"), "$-1\r\n",
 		}, tick, ""},
 		{"TLS under load", "redis_down", []string{tlsRecord, tlsRecord}, 200 * time.Millisecond, ""},
 		{"TLS health checks", "redis_down", []string{tlsRecord, tlsRecord}, time.Second, tooLittle},
@@ -69,37 +86,40 @@ func TestOnlyWorkThroughAProxyMakesItsFaultCount(t *testing.T) {
 			"\x00\x00\x00\x0c\x00\x03\x00\x00user", ".", "p\x00\x00\x00\x0asecret", ".",
 		}, tick, noQuery},
 	} {
-		proxy := &Proxy{database: c.kind == "db_down", usage: newUsage()}
-		proxy.carried.Store(true)
-		classifier, now := proxy.newClassifier(), time.Now()
-		for range 20 {
-			for i := 0; i < len(c.talk); i += 2 {
-				proxy.usage.add(classifier.request([]byte(c.talk[i])), now)
-				classifier.reply([]byte(c.talk[i+1]))
-			}
-			now = now.Add(c.every)
+		node := &Node{Proxy: used.Proxy, usage: usage.NewTracker()}
+		var observer proxy.Observer = &resp.Observer{Tracker: node.usage}
+		if c.kind == "db_down" {
+			observer = &mysql.Observer{Tracker: node.usage}
 		}
-		err := sceneOn(proxy, c.kind).missed()
+		synctest.Test(t, func(*testing.T) {
+			for range 20 {
+				for i := 0; i < len(c.talk); i += 2 {
+					observer.Request([]byte(c.talk[i]))
+					observer.Reply([]byte(c.talk[i+1]))
+				}
+				time.Sleep(c.every)
+			}
+		})
+		err := faultOn(node, c.kind).checkHit()
 		if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}
 	}
 }
 
-func sceneOn(proxy *Proxy, kind string) scene {
-	node := &Node{Proxy: proxy}
+func faultOn(node *Node, kind string) faultContext {
 	step := settings.Must[Step]("{at: 0s, kind: " + kind + "}")
-	return scene{Step: step, rig: &Targets{Redis: []*Node{node}, Database: node}}
+	return faultContext{Step: step, targets: &Targets{Redis: []*Node{node}, Database: node}}
 }
 
 func TestWorkBeforeTheLoadIsNoEvidence(t *testing.T) {
-	rig, stop, err := Proxies{Redis: &Route{Upstream: newEcho(t).Addr()}}.Start()
+	targets, stop, err := Proxies{Redis: &Route{Upstream: newEcho(t).Addr()}}.Start()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer stop()
-	s := sceneOn(rig.Redis[0].Proxy, "redis_down")
-	conn := must(net.Dial("tcp", rig.Redis[0].Proxy.Addr()))
+	s := faultOn(targets.Redis[0], "redis_down")
+	conn := must(net.Dial("tcp", targets.Redis[0].Proxy.Addr()))
 	defer conn.Close()
 	lookUp := func() {
 		if err := roundTrip(conn, []byte(command("GET", "k"))); err != nil {
@@ -108,12 +128,12 @@ func TestWorkBeforeTheLoadIsNoEvidence(t *testing.T) {
 	}
 
 	lookUp()
-	rig.loadBegins()
-	if s.missed() == nil {
+	targets.forgetStartupTraffic()
+	if s.checkHit() == nil {
 		t.Error("a lookup at start-up counted")
 	}
 	lookUp()
-	if err := s.missed(); err != nil {
+	if err := s.checkHit(); err != nil {
 		t.Error(err)
 	}
 }
@@ -121,11 +141,11 @@ func TestWorkBeforeTheLoadIsNoEvidence(t *testing.T) {
 func TestAServiceCutOffFromTheStartHasTimeToShowItself(t *testing.T) {
 	for wait, counts := range map[time.Duration]bool{time.Second: true, 2 * evidenceTimeout: false} {
 		synctest.Test(t, func(t *testing.T) {
-			proxy := &Proxy{usage: newUsage()}
-			defer time.AfterFunc(wait, func() { proxy.usage.add(work, time.Now()) }).Stop()
-			s := sceneOn(proxy, "redis_down")
+			node := &Node{Proxy: &proxy.Proxy{}, usage: usage.NewTracker()}
+			defer time.AfterFunc(wait, func() { node.usage.Record(usage.Work) }).Stop()
+			s := faultOn(node, "redis_down")
 			s.awaitEvidence(t.Context())
-			if err := s.missed(); (err == nil) != counts {
+			if err := s.checkHit(); (err == nil) != counts {
 				t.Errorf("work after %s: %v", wait, err)
 			}
 		})
@@ -133,25 +153,42 @@ func TestAServiceCutOffFromTheStartHasTimeToShowItself(t *testing.T) {
 }
 
 func TestTheReferenceServiceMayWithstandAnOutageOfItsIdleDatabase(t *testing.T) {
-	if err := sceneOn(&Proxy{database: true}, "db_down").missed(); err != nil {
+	if err := faultOn(&Node{Proxy: &proxy.Proxy{}}, "db_down").checkHit(); err != nil {
 		t.Error(err)
 	}
 }
 
 func TestKeysThatNobodyAsksForAreNotExpired(t *testing.T) {
-	d := newDiary()
+	d := newRecorder()
 	step := Step{Kinds: Kinds{Expire: (&Expire{IDs: []string{"7"}}).Aimed([]string{"7"}, false)}}
-	s := scene{Step: step, rig: &Targets{Service: d}}
+	s := faultContext{Step: step, targets: &Targets{Service: d}}
 	must(s.Expire.apply(t.Context(), s))
-	if done := d.read(); done != "" || s.missed() == nil {
-		t.Errorf("did %q, and reported %v", done, s.missed())
+	if done := d.read(); done != "" || s.checkHit() == nil {
+		t.Errorf("did %q, and reported %v", done, s.checkHit())
 	}
 }
 
-func TestMalformedCommandsAreUnreadable(t *testing.T) {
-	for _, chunk := range []string{"*2\r\n$9223372036854775807\r\n", "*0\r\n", "*1\r\n$-1\r\n", "*", "\n"} {
-		if got := new(redisClassifier).request([]byte(chunk)); got != uncertain {
-			t.Errorf("%q gave %d", chunk, got)
-		}
+func TestAUsersDatabaseProxyMindsLoginsAndWatchesQueries(t *testing.T) {
+	listener := must(proxy.ListenFree())
+	defer listener.Close()
+	targets, stop, err := Proxies{Database: &Route{Upstream: listener.Addr().String()}}.Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stop()
+	probe := must(listener.Accept())
+	must(probe.Write(packet(0, "\x0a11.4.0-MariaDB\x00")))
+	if _, err := probe.Read(make([]byte, 1)); err != nil {
+		t.Errorf("the check at the start left the greeting unanswered: %v", err)
+	}
+	probe.Close()
+
+	client, query := must(net.Dial("tcp", targets.Database.Proxy.Addr())), []byte(postgresQuery("select * from a"))
+	defer client.Close()
+	must(client.Write(query))
+	server := must(listener.Accept())
+	defer server.Close()
+	if err := cmp.Or(expect(server, query), faultOn(targets.Database, "db_down").checkHit()); err != nil {
+		t.Error(err)
 	}
 }

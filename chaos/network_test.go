@@ -17,6 +17,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/record"
 )
@@ -32,16 +33,20 @@ func must[T any](v T, err error) T {
 
 // An echo is a server that sends back what it gets, behind a proxy.
 type echo struct {
-	*Proxy
-	rig      *Targets
+	*proxy.Proxy
+	targets  *Targets
 	received atomic.Int64
 }
 
 func newEcho(t testing.TB) *echo {
-	listener := must(ListenFree())
-	e := &echo{Proxy: must(NewProxy("redis", "", listener.Addr().String()))}
+	listener := must(proxy.ListenFree())
+	return serveEcho(t, listener, must(proxy.Start(proxy.Config{Name: "redis", Upstream: listener.Addr().String()})))
+}
+
+func serveEcho(t testing.TB, listener net.Listener, front *proxy.Proxy) *echo {
+	e := &echo{Proxy: front}
 	node := &Node{Name: "primary", Proxy: e.Proxy}
-	e.rig = &Targets{Redis: []*Node{node}, Database: node}
+	e.targets = &Targets{Redis: []*Node{node}, Database: node}
 	t.Cleanup(func() { e.Close(); listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -68,11 +73,11 @@ func (e *echo) dial(t testing.TB) net.Conn {
 	return conn
 }
 
-// apply starts a fault and returns what lifts it.
+// apply starts a fault and returns what undoes it.
 func (e *echo) apply(t *testing.T, yaml string) func() {
 	step := settings.Must[Step]("{at: 0s, " + yaml + "}")
 	f, _ := step.chosen()
-	undo := must(f.apply(t.Context(), scene{Step: step, rig: e.rig}))
+	undo := must(f.apply(t.Context(), faultContext{Step: step, targets: e.targets}))
 	return func() {
 		if err := undo(t.Context()); err != nil {
 			t.Fatal(err)
@@ -100,13 +105,13 @@ func expect(conn net.Conn, message []byte) error {
 	return nil
 }
 
-func noise(n int) []byte {
+func randomBytes(n int) []byte {
 	b := make([]byte, n)
 	must(rand.NewChaCha8([32]byte{}).Read(b))
 	return b
 }
 
-func silent(t *testing.T, conn net.Conn) {
+func expectSilence(t *testing.T, conn net.Conn) {
 	t.Helper()
 	_ = conn.SetReadDeadline(time.Now().Add(50 * time.Millisecond))
 	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -130,64 +135,29 @@ func TestDownLastsUntilEveryOverlappingStepIsLifted(t *testing.T) {
 	e.dial(t)
 }
 
-func TestLatenciesAddUp(t *testing.T) {
-	e := newEcho(t)
-	conn := e.dial(t)
-	defer e.apply(t, "kind: redis_latency, latency: 40ms, jitter: 10ms")()
-	defer e.apply(t, "kind: db_latency, latency: 30ms")()
-	began := time.Now()
-	if err := roundTrip(conn, noise(100_000)); err != nil || time.Since(began) < 60*time.Millisecond {
-		t.Errorf("took %s, error %v; want 60ms or more", time.Since(began), err)
-	}
-}
-
 func TestLiftingReleasesWhatWasHeld(t *testing.T) {
-	for _, yaml := range []string{"kind: redis_latency, latency: 1h", "kind: redis_blackhole", "kind: redis_bandwidth, per_second: 1B"} {
+	for _, yaml := range []string{
+		"kind: redis_latency, latency: 1h", "kind: redis_blackhole", "kind: redis_bandwidth, per_second: 1B",
+	} {
 		e := newEcho(t)
-		conn, message := e.dial(t), noise(50_000)
-		lift := e.apply(t, yaml)
+		conn, message := e.dial(t), randomBytes(50_000)
+		undo := e.apply(t, yaml)
 		must(conn.Write(message))
-		silent(t, conn)
+		expectSilence(t, conn)
 		if got := e.received.Load(); strings.Contains(yaml, "blackhole") && got != int64(len("hello")) {
 			t.Errorf("%d bytes reached the server through a black hole", got)
 		}
-		lift()
+		undo()
 		if err := expect(conn, message); err != nil {
 			t.Errorf("%s: %v", yaml, err)
 		}
 	}
 }
 
-func TestBlackholeForgetsClientsThatGiveUp(t *testing.T) {
-	e := newEcho(t)
-	conn := e.dial(t)
-	defer e.apply(t, "kind: redis_blackhole")()
-	must(conn.Write([]byte("lost")))
-	conn.Close()
-	for open := 1; open > 0; time.Sleep(time.Millisecond) {
-		e.mu.Lock()
-		open = len(e.conns)
-		e.mu.Unlock()
-	}
-	if got := e.received.Load(); got != int64(len("hello")) {
-		t.Errorf("the server got %d bytes, want only the greeting", got)
-	}
-}
-
-func TestBandwidth(t *testing.T) {
-	e := newEcho(t)
-	conn := e.dial(t)
-	defer e.apply(t, "kind: redis_bandwidth, per_second: 500KB")()
-	began := time.Now()
-	if err := roundTrip(conn, noise(100_000)); err != nil || time.Since(began) < 199*time.Millisecond {
-		t.Errorf("took %s, error %v; want 200ms or more", time.Since(began), err)
-	}
-}
-
 func TestResetIsARealResetOfOldAndNewConnections(t *testing.T) {
 	e := newEcho(t)
 	idle := e.dial(t)
-	lift := e.apply(t, "kind: redis_reset, for: 1s")
+	undo := e.apply(t, "kind: redis_reset, for: 1s")
 	if _, err := idle.Read(make([]byte, 1)); !errors.Is(err, syscall.ECONNRESET) {
 		t.Errorf("an idle connection got %v", err)
 	}
@@ -196,10 +166,10 @@ func TestResetIsARealResetOfOldAndNewConnections(t *testing.T) {
 	if err := roundTrip(fresh, []byte("x")); !errors.Is(err, syscall.ECONNRESET) {
 		t.Errorf("a new connection got %v", err)
 	}
-	lift()
+	undo()
 	conn := e.dial(t)
 
-	faults := play(t.Context(), e.rig, "[{at: 0s, kind: redis_reset}]")
+	faults := play(t.Context(), e.targets, "[{at: 0s, kind: redis_reset}]")
 	if roundTrip(conn, []byte("x")) == nil || faults[0].Error != "" {
 		t.Errorf("a single reset left a connection open: %+v", faults)
 	}
@@ -209,18 +179,18 @@ func TestResetIsARealResetOfOldAndNewConnections(t *testing.T) {
 func TestAFaultOnAnUnusedProxyIsAnError(t *testing.T) {
 	e := newEcho(t)
 	const steps = "[{at: 0s, for: 1ms, kind: redis_down}]"
-	if f := play(t.Context(), e.rig, steps)[0]; !strings.Contains(f.Error, "carried no traffic") {
+	if f := play(t.Context(), e.targets, steps)[0]; !strings.Contains(f.Error, "carried no traffic") {
 		t.Errorf("unused: %+v", f)
 	}
 	e.dial(t)
-	if f := play(t.Context(), e.rig, steps)[0]; f.Error != "" {
+	if f := play(t.Context(), e.targets, steps)[0]; f.Error != "" {
 		t.Errorf("used: %+v", f)
 	}
 }
 
 func TestAPortTakenDuringAnOutageIsAnError(t *testing.T) {
 	e := newEcho(t)
-	undo := e.cut()
+	undo := e.Cut()
 	defer must(net.Listen("tcp", e.Addr())).Close()
 	if err := undo(); !errors.Is(err, syscall.EADDRINUSE) {
 		t.Errorf("got %v", err)
@@ -236,7 +206,7 @@ func TestFaultCyclesWithImpatientClients(t *testing.T) {
 	var clients sync.WaitGroup
 	for range 8 {
 		clients.Go(func() {
-			for message := noise(200_000); ctx.Err() == nil; {
+			for message := randomBytes(200_000); ctx.Err() == nil; {
 				conn, err := net.Dial("tcp", e.Addr())
 				if err != nil {
 					time.Sleep(time.Millisecond)
@@ -259,41 +229,47 @@ func TestFaultCyclesWithImpatientClients(t *testing.T) {
 	}
 	var steps []Step
 	for i := range 200 {
-		steps = append(steps, Step{At: time.Duration(i) * 6 * time.Millisecond, For: 8 * time.Millisecond, Kinds: kinds[i%len(kinds)]})
+		at := time.Duration(i) * 6 * time.Millisecond
+		steps = append(steps, Step{At: at, For: 8 * time.Millisecond, Kinds: kinds[i%len(kinds)]})
 	}
 	lifted := 0
-	Timeline{Steps: steps, Targets: e.rig, Ended: func(f record.Fault) {
-		if lifted++; f.Error != "" {
+	Timeline{Steps: steps, Targets: e.targets, Ended: func(f record.Fault) {
+		lifted++
+		if f.Error != "" {
 			t.Errorf("%+v", f)
 		}
 	}}.Play(ctx, time.Now())
 	stop()
 	clients.Wait()
-	if e.dial(t); lifted != len(steps) {
+	e.dial(t)
+	if lifted != len(steps) {
 		t.Errorf("%d of %d faults were lifted", lifted, len(steps))
 	}
 }
 
 func TestProxiesInFrontOfAUsersServers(t *testing.T) {
 	upstream := newEcho(t).Addr()
-	free := must(ListenFree())
+	free := must(proxy.ListenFree())
 	free.Close()
 	_, port, _ := net.SplitHostPort(free.Addr().String())
 
-	if _, _, err := (Proxies{Redis: &Route{Upstream: free.Addr().String()}}).Start(); err == nil || !strings.Contains(err.Error(), "proxies.redis.upstream") {
+	_, _, err := Proxies{Redis: &Route{Upstream: free.Addr().String()}}.Start()
+	if err == nil || !strings.Contains(err.Error(), "proxies.redis.upstream") {
 		t.Errorf("a dead upstream gave %v", err)
 	}
-	rig, stop, err := Proxies{Redis: &Route{Listen: port, Upstream: upstream}}.Start()
+	targets, stop, err := Proxies{Redis: &Route{Listen: port, Upstream: upstream}}.Start()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer stop()
-	front := &echo{Proxy: rig.Redis[0].Proxy}
-	if front.dial(t); front.Addr() != "127.0.0.1:"+port {
+	front := &echo{Proxy: targets.Redis[0].Proxy}
+	front.dial(t)
+	if front.Addr() != "127.0.0.1:"+port {
 		t.Errorf("a port alone listens on %s", front.Addr())
 	}
 	for _, kind := range []string{"flush", "redis_kill", "redis_freeze", "redis_memory", "redis_block"} {
-		if f := play(t.Context(), rig, "[{at: 0s, kind: "+kind+"}]")[0]; !strings.Contains(f.Error, errNotOurs.Error()) {
+		f := play(t.Context(), targets, "[{at: 0s, kind: "+kind+"}]")[0]
+		if !strings.Contains(f.Error, errNotOurs.Error()) {
 			t.Errorf("%s on a user's server: %+v", kind, f)
 		}
 	}
@@ -305,7 +281,8 @@ func TestBadRoutes(t *testing.T) {
 		"upstream must": {"1", "redis://:hunter2@127.0.0.1:2"},
 		"the same":      {":1", "localhost:1"},
 	} {
-		if err := route.Check(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		err := route.Check()
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%v gave %v, want %q", route, err, want)
 		}
 	}

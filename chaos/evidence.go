@@ -16,81 +16,76 @@ import (
 // the proxy. One that was cut off from the start has had no chance before.
 const evidenceTimeout = 5 * time.Second
 
-// loadBegins discounts what the proxies carried while the service started up.
-func (r *Targets) loadBegins() {
-	for _, n := range append([]*Node{r.Database}, r.Redis...) {
-		if n != nil && n.Proxy != nil && n.Proxy.usage != nil {
-			n.Proxy.usage.forget()
+// forgetStartupTraffic discounts what the proxies carried while the service started up.
+func (t *Targets) forgetStartupTraffic() {
+	for _, n := range append([]*Node{t.Database}, t.Redis...) {
+		if n != nil && n.usage != nil {
+			n.usage.ForgetRequests()
 		}
 	}
 }
 
-// awaitEvidence gives a user's service time to use the proxy of a lifted fault,
+// awaitEvidence gives a user's service time to use the proxy of an undone fault,
 // if it has not been seen to yet.
-func (s scene) awaitEvidence(ctx context.Context) {
-	if s.traits().needs != needsProxy {
+func (fc faultContext) awaitEvidence(ctx context.Context) {
+	if fc.traits().needs != needsProxy {
 		return
 	}
-	nodes, err := s.everyNode()
-	if err != nil || nodes[0].Proxy.usage == nil {
+	nodes, err := fc.nodes()
+	if err != nil || nodes[0].usage == nil {
 		return
 	}
 	select {
-	case <-nodes[0].Proxy.usage.whenWorked():
+	case <-nodes[0].usage.Worked():
 	case <-time.After(evidenceTimeout):
 	case <-ctx.Done():
 	}
 }
 
-// missed reports a fault that cannot have touched the service.
-func (s scene) missed() error {
-	if s.Expire != nil {
-		return s.Expire.missed()
+// checkHit reports a fault that cannot have touched the service.
+func (fc faultContext) checkHit() error {
+	if t := fc.traits(); t.needs != needsProxy {
+		return t.missed
 	}
-	if s.traits().needs != needsProxy {
-		return nil
-	}
-	nodes, err := s.everyNode()
+	nodes, err := fc.nodes()
 	if err != nil {
 		return err
 	}
-	if proxy := nodes[0].Proxy; proxy.usage != nil {
-		return proxy.unused()
+	if nodes[0].usage != nil {
+		return nodes[0].checkUsed(fc.onDatabase())
 	}
 	// A cache that spares the database every query has truly withstood its outage.
-	if s.onDatabase() || slices.ContainsFunc(nodes, func(n *Node) bool { return n.Proxy.Carried() }) {
+	if fc.onDatabase() || slices.ContainsFunc(nodes, func(n *Node) bool { return n.Proxy.Carried() }) {
 		return nil
 	}
 	return fmt.Errorf("the proxy of Redis node %s carried no traffic, so the fault hit nothing", nodes[0].Name)
 }
 
-// unused says why the proxy is not shown to be the way to its server, or returns nil.
-func (p *Proxy) unused() error {
-	u := p.usage
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	const wayRound = "use exec for this fault"
+// checkUsed says why the proxy is not shown to be the way to its server, or returns nil.
+func (n *Node) checkUsed(isDatabase bool) error {
+	seen := n.usage.Summary()
+	const workaround = "use exec for this fault"
 	var why string
 	switch {
-	case u.cluster:
+	case seen.Cluster:
 		why = "leads to one node of a Redis Cluster, and clients reach the nodes directly, " +
-			"so the fault missed some or all of the data; " + wayRound
-	case u.hasWorked:
+			"so the fault missed some or all of the data; " + workaround
+	case seen.Work:
 		return nil
-	case u.sentinel:
-		why = "leads to a Sentinel, and clients reach the primary directly, so the fault hit no data; " + wayRound
-	case !p.Carried():
+	case seen.Sentinel:
+		why = "leads to a Sentinel, and clients reach the primary directly, so the fault hit no data; " + workaround
+	case !n.Proxy.Carried():
 		why = "carried no traffic, so the fault hit nothing; is the service pointed at it?"
-	case len(u.ticks) > 0:
+	case seen.Uncertain:
 		why = "carried only traffic that it cannot read, such as TLS, or that is named like a health check, " +
 			"and too little to tell from health checks, " +
 			"so the fault may have hit nothing; it needs about 3 requests a second"
-	case p.database:
+	case isDatabase:
 		why = "carried no query on a table under load, so the fault hit nothing; " +
 			"is the service pointed at it, and does any traffic miss the cache?"
 	default:
 		why = "carried no command on a key under load, so the fault hit nothing; " +
 			"is the service's cache pointed at it, and did load reach it before the fault?"
 	}
-	return fmt.Errorf("the proxy at %s %s", p.Addr(), why)
+	return fmt.Errorf("the proxy at %s %s", n.Proxy.Addr(), why)
 }

@@ -1,12 +1,18 @@
-package chaos
+package mysql
 
 import (
 	"bytes"
 	"errors"
 	"io"
 	"net"
+	"os"
 	"syscall"
 	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/cachedrill/cachedrill/chaos/proxy"
 )
 
 func packet(sequence byte, payload string) []byte {
@@ -22,17 +28,69 @@ var (
 	loggedIn   = packet(4, "\x00\x00\x00")
 )
 
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var errGarbled = errors.New("the bytes came back changed")
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func expect(conn net.Conn, message []byte) error {
+	got := make([]byte, len(message))
+	if _, err := io.ReadFull(conn, got); err != nil {
+		return err
+	}
+	if !bytes.Equal(got, message) {
+		return errGarbled
+	}
+	return nil
+}
+
+func expectSilence(t *testing.T, conn net.Conn) {
+	t.Helper()
+	_ = conn.SetReadDeadline(time.Now().Add(50 * time.Millisecond))
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("read gave %v, want silence", err)
+	}
+	_ = conn.SetReadDeadline(time.Time{})
+}
+
+// faults do to a proxy what those of package chaos do.
+var faults = map[string]func(*proxy.Proxy) (undo func() error){
+	"down":      (*proxy.Proxy).Cut,
+	"blackhole": proxy.Impairment{Hold: true}.Apply,
+	"latency":   proxy.Impairment{Delay: time.Hour}.Apply,
+	"bandwidth": proxy.Impairment{BytesPerSecond: 1}.Apply,
+	"reset": func(p *proxy.Proxy) func() error {
+		defer p.ResetAll()
+		return proxy.Impairment{Reset: true}.Apply(p)
+	},
+}
+
 // A database is a proxy whose server the test plays by hand.
 type database struct {
-	*echo
+	*proxy.Proxy
 	listener net.Listener
 }
 
+func (d database) apply(t *testing.T, fault string) (undo func()) {
+	undoFault := faults[fault](d.Proxy)
+	return func() {
+		if err := undoFault(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func newDatabase(t *testing.T) database {
-	listener := must(ListenFree())
-	proxy := must(NewProxy(DatabaseProxy, "", listener.Addr().String()))
-	t.Cleanup(func() { listener.Close(); proxy.Close() })
-	return database{&echo{Proxy: proxy, rig: &Targets{Database: &Node{Proxy: proxy}}}, listener}
+	listener := must(proxy.ListenFree())
+	p := must(proxy.Start(proxy.Config{Name: "database", Upstream: listener.Addr().String(), Handshake: Login{}}))
+	t.Cleanup(func() { listener.Close(); p.Close() })
+	return database{p, listener}
 }
 
 func (d database) client(t *testing.T) net.Conn {
@@ -57,22 +115,22 @@ func relayed(t *testing.T, from, to net.Conn, message []byte) {
 
 func TestTheServerNeverHearsOfAClientThatAFaultTurnedAway(t *testing.T) {
 	for _, fault := range []string{
-		"kind: db_blackhole", "kind: db_latency, latency: 1h", "kind: db_bandwidth, per_second: 1B",
+		"blackhole", "latency", "bandwidth",
 	} {
 		d := newDatabase(t)
-		lift := d.apply(t, fault)
+		undo := d.apply(t, fault)
 		impatient, patient := d.client(t), d.client(t)
 		_ = impatient.(*net.TCPConn).CloseWrite()
 		if _, err := impatient.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 			t.Fatalf("%s: a client that gave up read %v", fault, err)
 		}
-		lift()
+		undo()
 		// The first connection that the server gets is the patient client's.
 		relayed(t, d.accept(t), patient, greeting)
 	}
 
 	d := newDatabase(t)
-	lift := d.apply(t, "kind: db_reset, for: 1s")
+	undo := d.apply(t, "reset")
 	client, err := net.Dial("tcp", d.Addr())
 	if err == nil {
 		defer client.Close()
@@ -81,7 +139,7 @@ func TestTheServerNeverHearsOfAClientThatAFaultTurnedAway(t *testing.T) {
 	if !errors.Is(err, syscall.ECONNRESET) {
 		t.Errorf("a new client got %v, want a reset", err)
 	}
-	lift()
+	undo()
 	next := d.client(t)
 	relayed(t, d.accept(t), next, greeting)
 }
@@ -95,7 +153,7 @@ func TestALoginUnderWayRunsToItsEnd(t *testing.T) {
 		},
 	}
 	for _, fault := range []string{
-		"kind: db_down", "kind: db_reset, for: 1s", "kind: db_blackhole", "kind: db_latency, latency: 1h", "the run ends",
+		"down", "reset", "blackhole", "latency", "the run ends",
 	} {
 		for name, messages := range logins {
 			t.Run(fault+"/"+name, func(t *testing.T) {
@@ -118,8 +176,8 @@ func TestALoginUnderWayRunsToItsEnd(t *testing.T) {
 				}
 				// The fault applies again from the server's last answer.
 				must(server.Write(loggedIn))
-				if fault == "kind: db_blackhole" || fault == "kind: db_latency, latency: 1h" {
-					silent(t, client)
+				if fault == "blackhole" || fault == "latency" {
+					expectSilence(t, client)
 				} else if expect(client, loggedIn) == nil {
 					t.Error("the connection outlived its login")
 				}
@@ -164,7 +222,7 @@ func TestAGreetingIsAlwaysAnswered(t *testing.T) {
 	})
 	t.Run("the check at the start", func(t *testing.T) {
 		d := newDatabase(t)
-		if err := d.checkUpstream(); err != nil {
+		if err := d.CheckUpstream(); err != nil {
 			t.Fatal(err)
 		}
 		server := d.accept(t)
@@ -175,13 +233,13 @@ func TestAGreetingIsAlwaysAnswered(t *testing.T) {
 
 func TestADatabaseWhoseClientSpeaksFirstGetsOnlyItsBytes(t *testing.T) {
 	d := newDatabase(t)
-	defer d.apply(t, "kind: db_latency, latency: 1h")()
+	defer d.apply(t, "latency")()
 	startup := []byte("\x00\x00\x00\x09\x00\x03\x00\x00\x00") // PostgreSQL's
 	client := d.client(t)
 	must(client.Write(startup))
 	server := d.accept(t)
 	must(server.Write([]byte("R")))
-	silent(t, client)
+	expectSilence(t, client)
 	client.Close()
 	if got := must(io.ReadAll(server)); !bytes.Equal(got, startup) {
 		t.Errorf("the server got %q", got)
@@ -190,7 +248,7 @@ func TestADatabaseWhoseClientSpeaksFirstGetsOnlyItsBytes(t *testing.T) {
 
 func TestAfterAFewBrokenLoginsTheNextIsNotDelayed(t *testing.T) {
 	d := newDatabase(t)
-	for range maxBrokenLogins {
+	for range proxy.MaxBrokenHandshakes {
 		client := d.client(t)
 		server := d.accept(t)
 		relayed(t, server, client, greeting)
@@ -198,7 +256,7 @@ func TestAfterAFewBrokenLoginsTheNextIsNotDelayed(t *testing.T) {
 		client.Close()
 		must(io.ReadAll(server))
 	}
-	defer d.apply(t, "kind: db_latency, latency: 1h")()
+	defer d.apply(t, "latency")()
 	client := d.client(t)
 	relayed(t, d.accept(t), client, greeting)
 }

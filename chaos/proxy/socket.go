@@ -1,4 +1,4 @@
-package chaos
+package proxy
 
 import (
 	"bufio"
@@ -8,33 +8,36 @@ import (
 	"time"
 )
 
-// A socket is a TCP connection whose next bytes can be looked at before they
+// A Socket is a TCP connection whose next bytes can be looked at before they
 // are read.
-type socket struct {
+type Socket struct {
 	net.Conn
 	reader *bufio.Reader
 }
 
-func newSocket(c net.Conn) *socket { return &socket{Conn: c, reader: bufio.NewReader(c)} }
+func newSocket(c net.Conn) *Socket { return &Socket{Conn: c, reader: bufio.NewReader(c)} }
 
-func (s *socket) Read(b []byte) (int, error) { return s.reader.Read(b) }
+func (s *Socket) Read(b []byte) (int, error) { return s.reader.Read(b) }
 
-// unread returns the bytes that have arrived and not been read.
-func (s *socket) unread() []byte {
+// Peek waits for the next n bytes, and leaves them unread.
+func (s *Socket) Peek(n int) ([]byte, error) { return s.reader.Peek(n) }
+
+// Unread returns the bytes that have arrived and not been read.
+func (s *Socket) Unread() []byte {
 	b, _ := s.reader.Peek(s.reader.Buffered()) // they are there, so it cannot fail
 	return b
 }
 
-// forward moves the unread bytes to another socket.
-func (s *socket) forward(to *socket) error {
-	b := s.unread()
+// Forward moves the unread bytes to another socket.
+func (s *Socket) Forward(to *Socket) error {
+	b := s.Unread()
 	_, err := to.Write(b)
 	_, _ = s.reader.Discard(len(b))
 	return err
 }
 
 // reset closes the socket with a TCP reset.
-func (s *socket) reset() {
+func (s *Socket) reset() {
 	if tcp, ok := s.Conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // fails only if it is closed already
 	}
@@ -43,7 +46,7 @@ func (s *socket) reset() {
 
 // watch sends nil when there are bytes to read, or the error that ended the
 // connection. The socket must not be read until stop has returned.
-func (s *socket) watch() (event <-chan error, stop func()) {
+func (s *Socket) watch() (event <-chan error, stop func()) {
 	events := make(chan error, 1)
 	done := make(chan struct{})
 	go func() {
@@ -60,9 +63,9 @@ func (s *socket) watch() (event <-chan error, stop func()) {
 	}
 }
 
-// nextSpeaker returns the first socket that has bytes to read, or that ends and
+// NextSpeaker returns the first socket that has bytes to read, or that ends and
 // why. It returns nil if both are silent until the timeout.
-func nextSpeaker(a, b *socket, timeout time.Duration) (*socket, error) {
+func NextSpeaker(a, b *Socket, timeout time.Duration) (*Socket, error) {
 	fromA, stopA := a.watch()
 	defer stopA()
 	fromB, stopB := b.watch()

@@ -14,26 +14,28 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
-func play(ctx context.Context, rig *Targets, yaml string) (faults []record.Fault) {
+func play(ctx context.Context, targets *Targets, yaml string) (faults []record.Fault) {
 	ended := func(f record.Fault) { faults = append(faults, f) }
-	Timeline{Steps: settings.Must[[]Step](yaml), Targets: rig, Ended: ended}.Play(ctx, time.Now())
+	Timeline{Steps: settings.Must[[]Step](yaml), Targets: targets, Ended: ended}.Play(ctx, time.Now())
 	return faults
 }
 
-// A diary is a service and a process that note what is done to them.
-type diary struct {
+// A recorder is a service and a process that note what is done to them.
+type recorder struct {
 	entries chan string
 	stuck   chan struct{}
 }
 
-func newDiary() *diary { return &diary{entries: make(chan string, 100), stuck: make(chan struct{})} }
+func newRecorder() *recorder {
+	return &recorder{entries: make(chan string, 100), stuck: make(chan struct{})}
+}
 
-func (d *diary) note(format string, args ...any) error {
+func (d *recorder) note(format string, args ...any) error {
 	d.entries <- fmt.Sprintf(format, args...)
 	return nil
 }
 
-func (d *diary) read() string {
+func (d *recorder) read() string {
 	var entries []string
 	for len(d.entries) > 0 {
 		entries = append(entries, <-d.entries)
@@ -41,11 +43,11 @@ func (d *diary) read() string {
 	return strings.Join(entries, ", ")
 }
 
-func (d *diary) Expire(_ context.Context, ids []string, top int64) error {
+func (d *recorder) Expire(_ context.Context, ids []string, top int64) error {
 	return d.note("expire %v", must(ProductIDs(ids, top)))
 }
 
-func (d *diary) Enable(_ context.Context, name string) error {
+func (d *recorder) Enable(_ context.Context, name string) error {
 	switch name {
 	case "broken":
 		return errors.New("no such thing")
@@ -55,18 +57,18 @@ func (d *diary) Enable(_ context.Context, name string) error {
 	return d.note("enable %s", name)
 }
 
-func (d *diary) Restart(ctx context.Context, down time.Duration) error {
+func (d *recorder) Restart(ctx context.Context, down time.Duration) error {
 	sleepUntil(ctx, time.Now().Add(down+time.Second))
 	return ctx.Err()
 }
 
-func (d *diary) Kill(context.Context) error              { return d.note("kill") }
-func (d *diary) Start(context.Context) error             { return d.note("start") }
-func (d *diary) Freeze(_ context.Context, on bool) error { return d.note("frozen %t", on) }
+func (d *recorder) Kill(context.Context) error              { return d.note("kill") }
+func (d *recorder) Start(context.Context) error             { return d.note("start") }
+func (d *recorder) Freeze(_ context.Context, on bool) error { return d.note("frozen %t", on) }
 
 func TestTimeline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := newDiary()
+		d := newRecorder()
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 		defer cancel()
 		got := play(ctx, &Targets{Service: d, Redis: []*Node{{Name: "primary", Process: d}}}, `
@@ -84,7 +86,10 @@ func TestTimeline(t *testing.T) {
 			{Kind: "expire", Label: "3 keys expired", Planned: 2 * s, At: 2 * s, Until: 2 * s},
 			{Kind: "enable", Label: "bloom enabled", Planned: 3 * s, At: 3 * s, Until: 3 * s},
 			{Kind: "service_restart", Label: "Service restarted", Planned: 4 * s, At: 4 * s, Until: 7 * s},
-			{Kind: "enable", Label: "broken enabled", Planned: 8 * s, At: 8 * s, Until: 8 * s, Error: "could not be applied: no such thing"},
+			{
+				Kind: "enable", Label: "broken enabled", Planned: 8 * s, At: 8 * s, Until: 8 * s,
+				Error: "could not be applied: no such thing",
+			},
 			{Kind: "redis_freeze", Label: "Redis frozen", Planned: 10 * s, At: 10 * s, Until: 11 * s},
 			{Kind: "redis_freeze", Label: "Redis primary frozen", Planned: 9 * s, At: 9 * s, Until: 20 * s},
 		}
@@ -99,17 +104,18 @@ func TestTimeline(t *testing.T) {
 
 func TestAStuckFaultDoesNotHangTheRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := newDiary()
+		d := newRecorder()
 		defer close(d.stuck)
-		if f := play(t.Context(), &Targets{Service: d}, "[{at: 1s, kind: enable, mitigation: stuck}]")[0]; !strings.Contains(f.Error, "no answer after") {
+		f := play(t.Context(), &Targets{Service: d}, "[{at: 1s, kind: enable, mitigation: stuck}]")[0]
+		if !strings.Contains(f.Error, "no answer after") {
 			t.Errorf("%+v", f)
 		}
 	})
 }
 
 func TestKillsAndFreezesOverlap(t *testing.T) {
-	e, d := newEcho(t), newDiary()
-	e.rig.Redis[0].Process = d
+	e, d := newEcho(t), newRecorder()
+	e.targets.Redis[0].Process = d
 	thaw := e.apply(t, "kind: redis_freeze")
 	first, second := e.apply(t, "kind: redis_kill"), e.apply(t, "kind: db_kill")
 	first()

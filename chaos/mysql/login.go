@@ -1,27 +1,32 @@
-package chaos
+package mysql
 
 import (
 	"bytes"
 	"encoding/binary"
-	"io"
 	"time"
+
+	"github.com/cachedrill/cachedrill/chaos/proxy"
 )
 
+// Login is the proxy.Handshake of a database.
+//
 // MySQL and MariaDB count every login that a client starts and does not finish.
 // After max_connect_errors of them in a row (100 by default) they block the
 // client's host until an administrator flushes the host cache. A fault must not
-// cause that, so the database's proxy keeps to four rules:
+// cause that, so four rules hold. The proxy sees to 1 and 4, and Login to 2 and 3.
 //
-//  1. A fault meets a new connection before the server hears of it (see admit).
+//  1. A fault meets a new connection before the server hears of it.
 //  2. A login that has begun runs to its end untouched. Faults apply again from
 //     the server's last answer, by when the server has counted a success.
 //  3. If the client leaves without answering the greeting, the proxy answers it
 //     with a user that does not exist. A refusal is not held against the host.
 //  4. A delay just short of the clients' timeout makes them all leave in the
-//     middle of a login, which the proxy cannot finish for them. After a few such,
-//     new clients are greeted at once until one logs in, which clears the count.
+//     middle of a login, which the proxy cannot finish for them. After
+//     proxy.MaxBrokenHandshakes such, new clients are greeted at once until one
+//     logs in, which clears the count.
 //
 // Any other protocol is recognised by its first bytes, and left alone.
+type Login struct{}
 
 const (
 	// loginTimeout is the longest wait for either side: MySQL's connect_timeout.
@@ -33,75 +38,56 @@ const (
 	tlsLoginTurns = 4
 	tlsLoginPause = time.Second
 
-	// maxBrokenLogins is the "few" of rule 4.
-	maxBrokenLogins = 3
+	// declineTimeout is how long Decline waits for a greeting.
+	declineTimeout = 2 * time.Second
 
-	// greetingSize is about the length of a greeting, in bytes.
-	greetingSize = 100
 	// nobody is the user that rule 3 names. It shows in the server's log.
 	nobody = "cachedrill-client-left"
 )
 
-// A packet is a 3-byte length, a sequence number and a payload.
-const (
-	headerSize = 4
+// Decline implements proxy.Handshake.
+func (Login) Decline(server *proxy.Socket) { declineGreeting(server, declineTimeout) }
 
-	// The first byte of a server's payload.
-	packetOK       = 0x00
-	packetMoreData = 0x01
-	packetGreeting = 0x0a
-	packetError    = 0xff
-	// fastAuthOK, after packetMoreData, says that an OK follows unasked.
-	fastAuthOK = 0x03
-
-	// The capability flags that start a client's first payload.
-	clientLongPassword     = 1 << 0
-	clientProtocol41       = 1 << 9
-	clientSSL              = 1 << 11
-	clientSecureConnection = 1 << 15
-	clientPluginAuth       = 1 << 19
-)
-
-// relayLogin passes on a MySQL login, up to the server's last answer, which it
+// Relay passes on a MySQL login, up to the server's last answer, which it
 // leaves unread. It returns an error if the connection cannot go on.
-func relayLogin(client, server *socket) error {
-	speaker, err := nextSpeaker(client, server, loginTimeout)
+func (Login) Relay(client, server *proxy.Socket) error {
+	speaker, err := proxy.NextSpeaker(client, server, loginTimeout)
 	if speaker == client && err != nil {
 		declineGreeting(server, loginTimeout)
 	}
 	if speaker != server || err != nil {
 		return err
 	}
-	if !isGreeting(server.unread()) {
+	if !isGreeting(server.Unread()) {
 		return nil
 	}
 
-	_ = server.forward(client) // if the client has left, the next read says so
-	speaker, err = nextSpeaker(client, server, loginTimeout)
+	_ = server.Forward(client) // if the client has left, the next read says so
+	speaker, err = proxy.NextSpeaker(client, server, loginTimeout)
 	if speaker == client && err != nil {
 		logInAsNobody(server)
 	}
 	if speaker != client || err != nil {
 		return err
 	}
-	if capabilities(client.unread())&clientSSL != 0 {
+	if capabilities(client.Unread())&clientSSL != 0 {
 		return relayEncryptedLogin(client, server)
 	}
 	return relayPlainLogin(client, server)
 }
 
-func relayPlainLogin(client, server *socket) error {
+func relayPlainLogin(client, server *proxy.Socket) error {
 	for {
-		speaker, err := nextSpeaker(client, server, loginTimeout)
+		speaker, err := proxy.NextSpeaker(client, server, loginTimeout)
 		switch {
 		case speaker == nil || err != nil:
 			return err
 		case speaker == client:
-			err = client.forward(server)
-		case endsLogin(server.unread()):
+			err = client.Forward(server)
+		case endsLogin(server.Unread()):
 			return nil
 		default:
-			err = server.forward(client)
+			err = server.Forward(client)
 		}
 		if err != nil {
 			return err
@@ -109,7 +95,7 @@ func relayPlainLogin(client, server *socket) error {
 	}
 }
 
-func relayEncryptedLogin(client, server *socket) error {
+func relayEncryptedLogin(client, server *proxy.Socket) error {
 	turns := 0
 	previous := server
 	for {
@@ -117,7 +103,7 @@ func relayEncryptedLogin(client, server *socket) error {
 		if previous == server {
 			timeout = tlsLoginPause
 		}
-		speaker, err := nextSpeaker(client, server, timeout)
+		speaker, err := proxy.NextSpeaker(client, server, timeout)
 		switch {
 		case speaker == nil || err != nil:
 			return err
@@ -125,11 +111,11 @@ func relayEncryptedLogin(client, server *socket) error {
 			if previous == server {
 				turns++
 			}
-			err = client.forward(server)
+			err = client.Forward(server)
 		case turns >= tlsLoginTurns:
 			return nil
 		default:
-			err = server.forward(client)
+			err = server.Forward(client)
 		}
 		if err != nil {
 			return err
@@ -138,34 +124,11 @@ func relayEncryptedLogin(client, server *socket) error {
 	}
 }
 
-func isGreeting(packet []byte) bool {
-	return len(packet) > headerSize && packet[3] == 0 && packet[headerSize] == packetGreeting
-}
-
-func capabilities(packet []byte) uint16 {
-	if len(packet) < headerSize+2 {
-		return 0
-	}
-	return binary.LittleEndian.Uint16(packet[headerSize:])
-}
-
-// endsLogin reports whether a server's packet asks nothing more of the client.
-func endsLogin(packet []byte) bool {
-	if len(packet) <= headerSize {
-		return false
-	}
-	payload := packet[headerSize:]
-	fastAuth := payloadSize(packet) == 2 && bytes.HasPrefix(payload, []byte{packetMoreData, fastAuthOK})
-	return payload[0] == packetOK || payload[0] == packetError || fastAuth
-}
-
-func payloadSize(header []byte) int { return int(header[0]) | int(header[1])<<8 | int(header[2])<<16 }
-
 // declineGreeting ends a connection that no client will use, if the server
 // turns out to be MySQL within the timeout.
-func declineGreeting(server *socket, timeout time.Duration) {
+func declineGreeting(server *proxy.Socket, timeout time.Duration) {
 	_ = server.SetReadDeadline(time.Now().Add(timeout))
-	start, _ := server.reader.Peek(headerSize + 1) // too short after any error
+	start, _ := server.Peek(headerSize + 1) // too short after any error
 	if !isGreeting(start) {
 		return
 	}
@@ -175,7 +138,7 @@ func declineGreeting(server *socket, timeout time.Duration) {
 }
 
 // logInAsNobody answers a greeting, and then each question until it is refused.
-func logInAsNobody(server *socket) {
+func logInAsNobody(server *proxy.Socket) {
 	_ = server.SetDeadline(time.Now().Add(loginTimeout))
 	const flags = clientLongPassword | clientProtocol41 | clientSecureConnection | clientPluginAuth
 	const maxPacket, utf8mb4 = 1 << 20, 45
@@ -197,20 +160,10 @@ func logInAsNobody(server *socket) {
 		if err != nil || endsLogin(question) {
 			return
 		}
-		sequence = question[3] + 1
+		sequence = question[sequenceIndex] + 1
 		answer = nil // no password
 		if bytes.Contains(question, []byte("client_ed25519")) {
 			answer = make([]byte, 64) // this plugin takes any other length for a broken login
 		}
 	}
-}
-
-func readPacket(from io.Reader) ([]byte, error) {
-	packet := make([]byte, headerSize)
-	if _, err := io.ReadFull(from, packet); err != nil {
-		return nil, err
-	}
-	packet = append(packet, make([]byte, payloadSize(packet))...)
-	_, err := io.ReadFull(from, packet[headerSize:])
-	return packet, err
 }

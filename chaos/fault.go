@@ -1,0 +1,83 @@
+package chaos
+
+import (
+	"context"
+	"time"
+)
+
+// Kinds lists the faults. A step sets exactly one. A name that starts with db_
+// aims the fault at the database.
+type Kinds struct {
+	Expire         kindOf[Expire]    `yaml:"expire" doc:"Cached keys expire now."`
+	Flush          kindOf[Flush]     `yaml:"flush" doc:"Redis loses every key."`
+	RedisDown      kindOf[Down]      `yaml:"redis_down" doc:"Redis is cut off; its data survives."`
+	RedisKill      kindOf[Kill]      `yaml:"redis_kill" doc:"A Redis process is killed, and later started again."`
+	RedisFreeze    kindOf[Freeze]    `yaml:"redis_freeze" doc:"A Redis process is stopped, with its connections open."`
+	RedisFailover  kindOf[Failover]  `yaml:"redis_failover" doc:"The Sentinels promote the replica."`
+	RedisLatency   kindOf[Latency]   `yaml:"redis_latency" doc:"Replies from Redis are delayed."`
+	RedisBlackhole kindOf[Blackhole] `yaml:"redis_blackhole" doc:"Nothing reaches Redis or comes back, and nothing says so."`
+	RedisReset     kindOf[Reset]     `yaml:"redis_reset" doc:"Connections to Redis are reset."`
+	RedisBandwidth kindOf[Bandwidth] `yaml:"redis_bandwidth" doc:"Each connection's replies from Redis are throttled."`
+	RedisMemory    kindOf[Memory]    `yaml:"redis_memory" doc:"The memory limit of Redis is lowered."`
+	RedisBlock     kindOf[Block]     `yaml:"redis_block" doc:"KEYS * keeps Redis busy."`
+	DBDown         kindOf[Down]      `yaml:"db_down" doc:"The database is cut off."`
+	DBKill         kindOf[Kill]      `yaml:"db_kill" doc:"The database is killed, and later started again with its data."`
+	DBFreeze       kindOf[Freeze]    `yaml:"db_freeze" doc:"The database is stopped, with its connections open."`
+	DBLatency      kindOf[Latency]   `yaml:"db_latency" doc:"Replies from the database are delayed."`
+	DBBlackhole    kindOf[Blackhole] `yaml:"db_blackhole" doc:"Nothing reaches the database or comes back, and nothing says so."`
+	DBReset        kindOf[Reset]     `yaml:"db_reset" doc:"Connections to the database are reset."`
+	DBBandwidth    kindOf[Bandwidth] `yaml:"db_bandwidth" doc:"Each connection's replies from the database are throttled."`
+	ServiceRestart kindOf[Restart]   `yaml:"service_restart" doc:"The service restarts with its local caches cold."`
+	Enable         kindOf[Enable]    `yaml:"enable" doc:"A mitigation is switched on."`
+	Exec           kindOf[Exec]      `yaml:"exec" doc:"A command of yours runs, and another undoes it."`
+}
+
+// kindOf[T] is just *T, but it compiles only if T is a fault. So the line that
+// lists a fault in Kinds is also the check of its methods.
+type kindOf[T fault] = *T
+
+// A fault is the settings of one kind, and what it does with them. Its methods have
+// value receivers. It embeds defaults, and overrides Check or supportedBy if it must.
+type fault interface {
+	// Check rejects settings that cannot work. It is called as the scenario is read.
+	Check() error
+	// supportedBy rejects a run that cannot do the fault, for a reason that traits.needs does not cover.
+	supportedBy(Abilities) error
+	// describe is given the name of what is hit, such as "Redis".
+	describe(subject string) traits
+	// apply starts the fault. It returns a nil undoFunc if nothing is left to undo.
+	// An undoFunc that comes with an error is called at once.
+	apply(ctx context.Context, fc faultContext) (undoFunc, error)
+}
+
+// defaults accepts all settings and all runs.
+type defaults struct{}
+
+func (defaults) Check() error                { return nil }
+func (defaults) supportedBy(Abilities) error { return nil }
+
+// An undoFunc ends a fault.
+type undoFunc func(context.Context) error
+
+// traits are what the timeline and the checks must know about a fault.
+type traits struct {
+	label       string // a few words for a plot
+	needs       requirement
+	once        bool          // it takes no `for`
+	instant     bool          // it takes no `for`, and is recorded as taking no time
+	onSentinels bool          // though not a network fault, it may be aimed at a Sentinel
+	outlastsRun bool          // if undoing it fails, what it broke stays broken after the run
+	extraTime   time.Duration // that applying or undoing it may take, beyond faultTimeout
+	missed      error         // why it is known beforehand to hit nothing
+}
+
+// A requirement is what a fault asks of the server that it hits. Each asks more than the one before.
+type requirement int
+
+const (
+	needsNothing   requirement = iota
+	needsProxy                 // any server behind a proxy
+	needsOwnership             // one that we started
+	needsProcess               // one that we started, and a real one
+	needsSentinels
+)

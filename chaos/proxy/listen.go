@@ -1,0 +1,52 @@
+package proxy
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"time"
+)
+
+// ListenFree draws from the ports below the ephemeral range, where no outgoing
+// connection will take one while a fault has it closed. The ports 10,000 above
+// them, which a Redis Cluster node also uses, are below that range too.
+const (
+	firstFreePort = 12000
+	freePortCount = 10000
+)
+
+// retryPause is the wait after a failure to listen or to accept.
+const retryPause = 5 * time.Millisecond
+
+// ListenFree listens on a free loopback port.
+func ListenFree() (listener net.Listener, err error) {
+	for range 100 {
+		port := firstFreePort + rand.IntN(freePortCount)
+		listener, err = net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+		if err == nil {
+			return listener, nil
+		}
+	}
+	return nil, fmt.Errorf("finding a free port: %w", err)
+}
+
+func listen(addr string) (net.Listener, error) {
+	if addr == "" {
+		return ListenFree()
+	}
+	return net.Listen("tcp", addr)
+}
+
+// listenAgain waits out a brief holder of the port, such as a child process
+// between fork and exec.
+func listenAgain(addr string) (listener net.Listener, err error) {
+	for range time.Second / retryPause {
+		listener, err = net.Listen("tcp", addr)
+		if err == nil {
+			break
+		}
+		time.Sleep(retryPause)
+	}
+	return listener, err
+}

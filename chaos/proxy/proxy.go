@@ -1,0 +1,274 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	toxiproxy "github.com/Shopify/toxiproxy/v2"
+	"github.com/Shopify/toxiproxy/v2/stream"
+	"github.com/rs/zerolog"
+)
+
+const dialTimeout = 5 * time.Second
+
+// Config describes a Proxy. Only Name and Upstream are required.
+type Config struct {
+	Name     string
+	Listen   string // host:port; empty takes a free port on loopback
+	Upstream string // host:port of the server
+
+	NewObserver func() Observer // called for each connection
+	Handshake   Handshake
+	Gate        Gate
+	// Dial connects to the server. The default is TCP.
+	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+}
+
+// An Observer sees one connection's bytes as the proxy reads them, after any
+// Handshake and before any fault acts on them. A chunk is never empty, and may hold
+// part of a message or several. The two methods are called from different
+// goroutines. They must be quick, and must neither change nor keep the chunk.
+type Observer interface {
+	Request(chunk []byte)
+	Reply(chunk []byte)
+}
+
+// A Gate is asked before each connection to the server, and the client is dropped
+// if it fails. Otherwise done is called once the server has accepted or refused.
+type Gate func() (done func(), err error)
+
+// A Proxy stands between a service and one server.
+type Proxy struct {
+	config    Config
+	addr      string
+	toxiproxy *toxiproxy.ApiServer
+	links     *toxiproxy.ToxicCollection
+	running   sync.WaitGroup
+
+	active           atomic.Pointer[activeToxics] // replaced under mu
+	carried          atomic.Bool
+	resets           atomic.Uint64 // how often ResetAll has run
+	greetings        atomic.Uint64 // how many delays delayGreeting has drawn
+	brokenHandshakes atomic.Int64  // since the last that was finished
+
+	mu          sync.Mutex
+	listener    net.Listener // nil while cut off or closed
+	conns       map[*conn]struct{}
+	starting    *conn // whose links are being started; see toxic.NewState
+	accepted    uint64
+	impairments []*Impairment
+	cuts        int
+	closed      bool
+}
+
+// Start listens at config.Listen, and serves in the background until Close.
+func Start(config Config) (*Proxy, error) {
+	listener, err := listen(config.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("starting the %s proxy: %w", config.Name, err)
+	}
+	return Serve(listener, config)
+}
+
+// Serve is Start on a listener that is open already. The proxy closes it.
+func Serve(listener net.Listener, config Config) (*Proxy, error) {
+	if config.Dial == nil {
+		config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	}
+	p := &Proxy{config: config, addr: listener.Addr().String(), conns: map[*conn]struct{}{}}
+	p.active.Store(combine(nil))
+	p.toxiproxy = toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
+	p.links = toxiproxy.NewProxy(p.toxiproxy, config.Name, p.addr, config.Upstream).Toxics
+	for _, direction := range []string{"upstream", "downstream"} {
+		// Toxics can only be added as JSON, so a placeholder is swapped for ours.
+		slot, err := p.links.AddToxicJson(strings.NewReader(`{"type": "noop", "stream": "` + direction + `"}`))
+		if err != nil {
+			return nil, errors.Join(err, listener.Close())
+		}
+		slot.Toxic, slot.BufferSize = &toxic{proxy: p, onReplies: direction == "downstream"}, heldChunks
+	}
+	p.startAccepting(listener)
+	return p, nil
+}
+
+// Addr returns the address that clients connect to.
+func (p *Proxy) Addr() string { return p.addr }
+
+// Upstream returns the server's own address, which no network fault affects.
+func (p *Proxy) Upstream() string { return p.config.Upstream }
+
+// Carried reports whether any client has sent anything.
+func (p *Proxy) Carried() bool { return p.carried.Load() }
+
+// CheckUpstream fails if the server does not accept a connection.
+func (p *Proxy) CheckUpstream() error {
+	server, err := p.config.Dial(context.Background(), "tcp", p.config.Upstream)
+	if err != nil {
+		return err
+	}
+	p.running.Go(func() {
+		defer server.Close()
+		if p.config.Handshake != nil {
+			p.config.Handshake.Decline(newSocket(server))
+		}
+	})
+	return nil
+}
+
+// Close stops the proxy and closes its connections, once handshakes under way have ended.
+func (p *Proxy) Close() error {
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.Cut()
+	p.running.Wait()
+	return nil
+}
+
+// Cut closes every connection and refuses new ones, until it is undone.
+func (p *Proxy) Cut() (undo func() error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cuts++
+	if p.listener != nil {
+		p.listener.Close()
+		p.listener = nil
+	}
+	for c := range p.conns {
+		c.close()
+	}
+	return p.undoCut
+}
+
+func (p *Proxy) undoCut() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cuts--
+	if p.cuts > 0 || p.closed {
+		return nil
+	}
+	listener, err := listenAgain(p.addr)
+	if err == nil {
+		p.startAccepting(listener)
+	}
+	return err
+}
+
+// ResetAll ends every open connection with a TCP reset.
+func (p *Proxy) ResetAll() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.resets.Add(1)
+	for c := range p.conns {
+		c.reset()
+	}
+}
+
+func (p *Proxy) startAccepting(listener net.Listener) {
+	p.listener = listener
+	p.running.Go(func() {
+		untilCut, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		for {
+			client, err := listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			}
+			if err != nil { // out of descriptors, most likely
+				time.Sleep(retryPause)
+				continue
+			}
+			p.running.Go(func() { p.serveClient(untilCut, listener, newSocket(client)) })
+		}
+	})
+}
+
+// serveClient returns when the connection has ended. ctx ends when the proxy is cut off.
+func (p *Proxy) serveClient(ctx context.Context, from net.Listener, client *Socket) {
+	defer client.Close()
+	hasHandshake := p.config.Handshake != nil
+	if hasHandshake {
+		if stillThere := p.delayGreeting(ctx, client); !stillThere {
+			return
+		}
+	}
+	resetsBefore := p.resets.Load()
+	server, err := p.openUpstream(ctx, client)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	c := &conn{proxy: p, client: client, server: server, closed: make(chan struct{})}
+	if p.config.NewObserver != nil {
+		c.observer = p.config.NewObserver()
+	}
+
+	// The connection is not in conns yet, so a cut or a reset may have passed it by.
+	p.mu.Lock()
+	missedCut := p.listener != from
+	missedReset := hasHandshake && p.resets.Load() != resetsBefore
+	if missedReset {
+		client.reset()
+	}
+	if missedCut || missedReset {
+		p.mu.Unlock()
+		return
+	}
+	p.startLinks(c)
+	p.mu.Unlock()
+
+	c.links.Wait()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.conns, c)
+}
+
+// startLinks hands a connection to toxiproxy. The caller holds mu.
+func (p *Proxy) startLinks(c *conn) {
+	p.accepted++
+	c.number = p.accepted
+	p.conns[c] = struct{}{}
+	p.starting = c
+	c.links.Add(2)
+	p.links.StartLink(p.toxiproxy, fmt.Sprint(c.number, " up"), requestReader{c}, linkWriter{c, c.server}, stream.Upstream)
+	p.links.StartLink(p.toxiproxy, fmt.Sprint(c.number, " down"),
+		replyReader{c}, linkWriter{c, c.client}, stream.Downstream)
+}
+
+// openUpstream connects to the server for a client, and relays any handshake.
+func (p *Proxy) openUpstream(ctx context.Context, client *Socket) (*Socket, error) {
+	if p.config.Gate != nil {
+		done, err := p.config.Gate()
+		if err != nil {
+			return nil, err
+		}
+		defer done()
+	}
+	handshake := p.config.Handshake
+	if handshake != nil {
+		// A dial that is given up may already have started the handshake.
+		ctx = context.WithoutCancel(ctx)
+	}
+	dialed, err := p.config.Dial(ctx, "tcp", p.config.Upstream)
+	if err != nil {
+		return nil, err
+	}
+	server := newSocket(dialed)
+	if handshake == nil {
+		return server, nil
+	}
+	if err := handshake.Relay(client, server); err != nil {
+		p.brokenHandshakes.Add(1)
+		server.Close()
+		return nil, err
+	}
+	p.brokenHandshakes.Store(0)
+	p.carried.Store(true)
+	return server, nil
+}
