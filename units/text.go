@@ -5,22 +5,22 @@ import (
 	"strconv"
 )
 
-func plain(n float64) string { return strconv.FormatFloat(tidy(n), 'f', -1, 64) }
+func formatDecimal(n float64) string { return strconv.FormatFloat(roundNoise(n), 'f', -1, 64) }
 
-// short writes n with a suffix where that loses nothing.
-func short(n float64) string {
+// formatShort writes n with a suffix where that loses nothing.
+func formatShort(n float64) string {
 	switch {
 	case n >= 1e6 && math.Mod(n, 1e5) == 0:
-		return plain(n/1e6) + "M"
+		return formatDecimal(n/1e6) + "M"
 	case n >= 1e4 && math.Mod(n, 100) == 0:
-		return plain(n/1e3) + "k"
+		return formatDecimal(n/1e3) + "k"
 	}
 	return strconv.FormatFloat(n, 'f', -1, 64)
 }
 
-func (c Count) String() string { return short(float64(c)) }
-func (r Rate) String() string  { return short(tidy(float64(r))) + "/s" }
-func (r Ratio) String() string { return plain(float64(r)*100) + "%" }
+func (c Count) String() string { return formatShort(float64(c)) }
+func (r Rate) String() string  { return formatShort(roundNoise(float64(r))) + "/s" }
+func (r Ratio) String() string { return formatDecimal(float64(r)*100) + "%" }
 
 func (s Size) String() string {
 	for _, unit := range []struct {
@@ -41,7 +41,10 @@ func (c *Count) UnmarshalText(text []byte) (err error) {
 }
 
 // UnmarshalText reads a rate.
-func (r *Rate) UnmarshalText(text []byte) (err error) { *r, err = ParseRate(string(text)); return err }
+func (r *Rate) UnmarshalText(text []byte) (err error) {
+	*r, err = ParseRate(string(text))
+	return err
+}
 
 // UnmarshalText reads a ratio.
 func (r *Ratio) UnmarshalText(text []byte) (err error) {
@@ -50,7 +53,10 @@ func (r *Ratio) UnmarshalText(text []byte) (err error) {
 }
 
 // UnmarshalText reads a size.
-func (s *Size) UnmarshalText(text []byte) (err error) { *s, err = ParseSize(string(text)); return err }
+func (s *Size) UnmarshalText(text []byte) (err error) {
+	*s, err = ParseSize(string(text))
+	return err
+}
 
 // MarshalText writes what UnmarshalText reads.
 func (c Count) MarshalText() ([]byte, error) { return []byte(c.String()), nil }

@@ -1,5 +1,6 @@
 // Package units is the one grammar of counts, rates, ratios, sizes and
-// durations, in files and flags alike.
+// durations, in files and flags alike. Each type has a Parse function, and a
+// String that it reads back. [Unknown] is the error for a mistyped name.
 package units
 
 import (
@@ -23,8 +24,8 @@ type (
 	Size int64
 )
 
-// largest keeps every whole number exact in a float64.
-const largest = 1 << 53
+// maxValue keeps every whole number exact in a float64.
+const maxValue = 1 << 53
 
 var (
 	quantity = regexp.MustCompile(`^\+?((?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?)\s*(.*)$`)
@@ -38,6 +39,7 @@ var (
 )
 
 // parse reads a number and multiplies it by what its suffix stands for.
+// factor gives 0 for a suffix that it does not know.
 func parse(text, what string, factor func(suffix string) float64) (float64, error) {
 	text = strings.TrimSpace(text)
 	if strings.HasPrefix(text, "-") {
@@ -48,18 +50,11 @@ func parse(text, what string, factor func(suffix string) float64) (float64, erro
 		return 0, fmt.Errorf("%q is not %s", text, what)
 	}
 	n, err := strconv.ParseFloat(strings.ReplaceAll(m[1], "_", ""), 64)
-	if n *= factor(m[2]); err != nil || n > largest {
+	n *= factor(m[2])
+	if err != nil || n > maxValue {
 		return 0, fmt.Errorf("%q is too large", text)
 	}
 	return n, nil
-}
-
-func whole(text string, n float64) (int64, error) {
-	// 1.1k is 1100.0000000000002 in binary.
-	if math.Abs(n-math.Round(n)) > n*1e-14 {
-		return 0, fmt.Errorf("%q is not a whole number", text)
-	}
-	return int64(math.Round(n)), nil
 }
 
 // ParseCount reads a count.
@@ -68,8 +63,11 @@ func ParseCount(text string) (Count, error) {
 	if err != nil {
 		return 0, err
 	}
-	count, err := whole(text, n)
-	return Count(count), err
+	const tolerance = 1e-14 // 1.1k is 1100.0000000000002 in binary
+	if math.Abs(n-math.Round(n)) > n*tolerance {
+		return 0, fmt.Errorf("%q is not a whole number", text)
+	}
+	return Count(math.Round(n)), nil
 }
 
 // ParseRate reads a rate.
@@ -93,7 +91,8 @@ func ParseRatio(text string) (Ratio, error) {
 	n, err := parse(text, "a ratio such as 99.5% or 0.995", func(s string) float64 {
 		return map[string]float64{"": 1, "%": 0.01}[s]
 	})
-	if n = tidy(n); n > 1 {
+	n = roundNoise(n)
+	if n > 1 {
 		return 0, fmt.Errorf("%q is over 100%%; write a ratio such as 99.5%% or 0.995", text)
 	}
 	return Ratio(n), err
@@ -101,7 +100,9 @@ func ParseRatio(text string) (Ratio, error) {
 
 // ParseSize reads a size.
 func ParseSize(text string) (Size, error) {
-	n, err := parse(text, "a size such as 512B, 10KB or 1MiB", func(s string) float64 { return sizes[strings.ToLower(s)] })
+	n, err := parse(text, "a size such as 512B, 10KB or 1MiB", func(s string) float64 {
+		return sizes[strings.ToLower(s)]
+	})
 	return Size(math.Round(n)), err
 }
 
@@ -121,9 +122,9 @@ func ParseDuration(text string) (time.Duration, error) {
 	return 0, fmt.Errorf("%q is not a duration such as 250ms, 5s or 1h", text)
 }
 
-// tidy drops the binary noise of a multiplication, so that 99.99% is exactly
+// roundNoise drops the binary noise of a multiplication, so that 99.99% is exactly
 // the 0.9999 that a strict comparison expects.
-func tidy(n float64) float64 {
+func roundNoise(n float64) float64 {
 	n, _ = strconv.ParseFloat(strconv.FormatFloat(n, 'g', 14, 64), 64)
 	return n
 }

@@ -25,8 +25,14 @@ func check[T comparable](t *testing.T, parse func(string) (T, error), good map[s
 
 func TestCounts(t *testing.T) {
 	check(t, ParseCount,
-		map[string]Count{"300000": 3e5, "300_000": 3e5, "300k": 3e5, "300K": 3e5, "1.5M": 15e5, "30w": 3e5, "30万": 3e5, "1.1k": 1100, "3 k": 3000, "1e3": 1000},
-		map[string]string{"1.5": "whole", "-1": "negative", "5m": "not a count", "1,000": "not a count", "": "not a count", "1e999": "too large", "NaN": "not a count"})
+		map[string]Count{
+			"300000": 3e5, "300_000": 3e5, "300k": 3e5, "300K": 3e5, "1.5M": 15e5, "30w": 3e5, "30万": 3e5,
+			"1.1k": 1100, "3 k": 3000, "1e3": 1000,
+		},
+		map[string]string{
+			"1.5": "whole", "-1": "negative", "5m": "not a count", "1,000": "not a count",
+			"": "not a count", "1e999": "too large", "NaN": "not a count",
+		})
 }
 
 func TestRates(t *testing.T) {
@@ -73,7 +79,9 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 
 func TestUnknownOffersTheNearestName(t *testing.T) {
 	valid := []string{"duration", "timeout"}
-	for name, want := range map[string]string{"Timout": `did you mean "timeout"?`, "zzz": "choose from duration, timeout"} {
+	for name, want := range map[string]string{
+		"Timout": `did you mean "timeout"?`, "zzz": "choose from duration, timeout",
+	} {
 		if err := Unknown("key", name, valid); !strings.HasSuffix(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", name, err, want)
 		}
@@ -91,11 +99,11 @@ func FuzzUnits(f *testing.F) {
 			}
 		}
 		rate, err := ParseRate(text)
-		inRange(float64(rate), largest, err)
+		inRange(float64(rate), maxValue, err)
 		count, err := ParseCount(text)
-		inRange(float64(count), largest, err)
+		inRange(float64(count), maxValue, err)
 		size, err := ParseSize(text)
-		inRange(float64(size), largest, err)
+		inRange(float64(size), maxValue, err)
 		ratio, err := ParseRatio(text)
 		inRange(float64(ratio), 1, err)
 		duration, err := ParseDuration(text)

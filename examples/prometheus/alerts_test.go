@@ -9,7 +9,8 @@ import (
 
 func TestAlertRules(t *testing.T) {
 	testenv.Need(t, "promtool")
-	if out, err := exec.CommandContext(t.Context(), "promtool", "test", "rules", "alerts_test.yml").CombinedOutput(); err != nil {
+	out, err := exec.CommandContext(t.Context(), "promtool", "test", "rules", "alerts_test.yml").CombinedOutput()
+	if err != nil {
 		t.Fatalf("promtool: %v\n%s", err, out)
 	}
 }

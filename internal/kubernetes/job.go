@@ -1,5 +1,6 @@
 // Package kubernetes writes the manifests that run a scenario's shards as an
-// Indexed Job. Kubernetes does the scheduling; the shards never talk.
+// Indexed Job. Kubernetes does the scheduling; the shards never talk to
+// each other. [Write] checks a [Job] and fills in manifests.yaml.tmpl from it.
 package kubernetes
 
 import (
@@ -16,12 +17,14 @@ import (
 const (
 	// MaxBytes is what a ConfigMap holds: the scenario and its files together.
 	MaxBytes = 1 << 20
-	// MaxShards is far beyond any real need, and stops a slip from filling a cluster.
+	// MaxShards is far beyond any real need, and stops a typo from filling a cluster.
 	MaxShards = 1000
 
 	scenarioFile = "scenario.yaml"
-	// maxName leaves room in a pod's 63-character host name for its index.
-	maxName = 59
+	// maxNameLength leaves room in a pod's 63-character host name for its index.
+	maxNameLength       = 59
+	maxLabelLength      = 63
+	maxSecretNameLength = 253
 )
 
 // A Job is a scenario to be run by several pods at once.
@@ -43,26 +46,26 @@ type Job struct {
 }
 
 var (
-	label     = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
-	notInName = regexp.MustCompile(`[^a-z0-9]+`)
-	variable  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	image     = regexp.MustCompile(`^[A-Za-z0-9\[][!-~]*$`)
+	dnsLabel     = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
+	notInName    = regexp.MustCompile(`[^a-z0-9]+`)
+	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	imageName    = regexp.MustCompile(`^[A-Za-z0-9\[][!-~]*$`)
 )
 
 // NameFor makes a valid Job name from a scenario's.
 func NameFor(scenario string) string {
 	name := notInName.ReplaceAllString(strings.ToLower("cachedrill-"+scenario), "-")
-	return strings.TrimRight(name[:min(len(name), maxName)], "-")
+	return strings.TrimRight(name[:min(len(name), maxNameLength)], "-")
 }
 
 func (j Job) check() error {
 	const rule = "lower-case letters, digits and inner hyphens"
 	switch {
-	case !label.MatchString(j.Name) || len(j.Name) > maxName:
-		return fmt.Errorf("the Job's name %q must be at most %d %s", j.Name, maxName, rule)
-	case j.Namespace != "" && (!label.MatchString(j.Namespace) || len(j.Namespace) > 63):
-		return fmt.Errorf("namespace %q must be at most 63 %s", j.Namespace, rule)
-	case !image.MatchString(j.Image):
+	case !dnsLabel.MatchString(j.Name) || len(j.Name) > maxNameLength:
+		return fmt.Errorf("the Job's name %q must be at most %d %s", j.Name, maxNameLength, rule)
+	case j.Namespace != "" && (!dnsLabel.MatchString(j.Namespace) || len(j.Namespace) > maxLabelLength):
+		return fmt.Errorf("namespace %q must be at most %d %s", j.Namespace, maxLabelLength, rule)
+	case !imageName.MatchString(j.Image):
 		return fmt.Errorf("%q is not an image name; build the Dockerfile, push it, and name it", j.Image)
 	case j.Shards < 1 || j.Shards > MaxShards:
 		return fmt.Errorf("shards must be from 1 to %d, not %d", MaxShards, j.Shards)
@@ -78,14 +81,16 @@ func (j Job) check() error {
 
 func (j Job) checkSecret() error {
 	for _, name := range j.SecretVars {
-		if !variable.MatchString(name) {
+		if !variableName.MatchString(name) {
 			return fmt.Errorf("%q is not the name of an environment variable", name)
 		}
 	}
+	badLabel := func(part string) bool { return !dnsLabel.MatchString(part) }
+	badName := len(j.Secret) > maxSecretNameLength || slices.ContainsFunc(strings.Split(j.Secret, "."), badLabel)
 	switch {
 	case j.Secret == "" && len(j.SecretVars) > 0:
 		return fmt.Errorf("the scenario uses %s; name the Secret that holds a key for each", strings.Join(j.SecretVars, ", "))
-	case j.Secret != "" && (len(j.Secret) > 253 || slices.ContainsFunc(strings.Split(j.Secret, "."), func(part string) bool { return !label.MatchString(part) })):
+	case j.Secret != "" && badName:
 		// Not quoted: it may be a secret's value, given by mistake.
 		return errors.New("the Secret's name must be at most 253 lower-case letters, digits, and inner hyphens and dots")
 	}
@@ -93,7 +98,7 @@ func (j Job) checkSecret() error {
 }
 
 func (j Job) checkFiles() error {
-	total, largest, size := len(j.Scenario), "the scenario", len(j.Scenario)
+	total, largest, largestSize := len(j.Scenario), "the scenario", len(j.Scenario)
 	for _, path := range slices.Sorted(maps.Keys(j.Files)) {
 		// The kubelet keeps names that start with two dots for itself.
 		if !fs.ValidPath(path) || path == "." || strings.HasPrefix(path, "..") {
@@ -103,13 +108,14 @@ func (j Job) checkFiles() error {
 			return fmt.Errorf("file %q has the name that the scenario takes in a pod; rename it", path)
 		}
 		n := len(j.Files[path])
-		if total += n; n > size {
-			largest, size = path, n
+		total += n
+		if n > largestSize {
+			largest, largestSize = path, n
 		}
 	}
 	if total > MaxBytes {
 		return fmt.Errorf("the scenario and its files come to %d bytes (%s has %d), and a ConfigMap holds %d; "+
-			"compress a trace with zstd, or use a smaller file", total, largest, size, MaxBytes)
+			"compress a trace with zstd, or use a smaller file", total, largest, largestSize, MaxBytes)
 	}
 	return nil
 }

@@ -9,7 +9,10 @@ import (
 // What the manifests mean is tested in the conformance module, with Kubernetes' own types.
 
 func valid() Job {
-	return Job{Name: "drill", Image: "example.com/cachedrill:1", Shards: 3, Scenario: []byte("duration: 1s\n"), StartAt: time.Unix(1e9, 0)}
+	return Job{
+		Name: "drill", Image: "example.com/cachedrill:1", Shards: 3,
+		Scenario: []byte("duration: 1s\n"), StartAt: time.Unix(1e9, 0),
+	}
 }
 
 func TestWriteNamesTheShardAndStart(t *testing.T) {

@@ -18,17 +18,17 @@ import (
 //go:embed manifests.yaml.tmpl
 var manifests string
 
-// A file is one entry of the ConfigMap. Its path could not be its key, which
+// A configMapEntry is one file. Its path cannot be its key, since a key
 // allows no slash, space or accent.
-type file struct {
+type configMapEntry struct {
 	Key, Path, Base64 string
 }
 
-// view is what the template is filled in from.
-type view struct {
+// templateData is what the template is filled in from.
+type templateData struct {
 	Job
 	Lines   []string // of the scenario, if it can be shown as it is
-	Binary  []file
+	Binary  []configMapEntry
 	Seconds int64
 }
 
@@ -37,16 +37,17 @@ func Write(w io.Writer, job Job) error {
 	if err := job.check(); err != nil {
 		return err
 	}
-	v := view{Job: job, Seconds: int64(math.Ceil(job.Deadline.Seconds()))}
+	v := templateData{Job: job, Seconds: int64(math.Ceil(job.Deadline.Seconds()))}
 	v.SecretVars = slices.Compact(slices.Sorted(slices.Values(job.SecretVars)))
 	v.Args = arguments(job)
 	if text, whole := strings.CutSuffix(string(job.Scenario), "\n"); whole && printable(text) {
 		v.Lines = strings.Split(text, "\n")
 	} else {
-		v.Binary = []file{{scenarioFile, scenarioFile, base64.StdEncoding.EncodeToString(job.Scenario)}}
+		v.Binary = []configMapEntry{{scenarioFile, scenarioFile, base64.StdEncoding.EncodeToString(job.Scenario)}}
 	}
 	for i, path := range slices.Sorted(maps.Keys(job.Files)) {
-		v.Binary = append(v.Binary, file{fmt.Sprint("file-", i+1), path, base64.StdEncoding.EncodeToString(job.Files[path])})
+		encoded := base64.StdEncoding.EncodeToString(job.Files[path])
+		v.Binary = append(v.Binary, configMapEntry{fmt.Sprint("file-", i+1), path, encoded})
 	}
 	// Every escape of a quoted Go string means the same in YAML.
 	t := template.Must(template.New("").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(manifests))
@@ -61,7 +62,7 @@ func arguments(job Job) []string {
 		"--out", "/results/run", "--print-record",
 	}
 	for _, arg := range job.Args {
-		// Or the kubelet would put a secret in place of $(NAME).
+		// Otherwise the kubelet would put a secret in place of $(NAME).
 		args = append(args, strings.ReplaceAll(arg, "$", "$$"))
 	}
 	return args
@@ -69,5 +70,6 @@ func arguments(job Job) []string {
 
 // printable reports whether a YAML block keeps the text byte for byte.
 func printable(text string) bool {
-	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(c rune) bool { return c != '\n' && !strconv.IsPrint(c) })
+	unprintable := func(c rune) bool { return c != '\n' && !strconv.IsPrint(c) }
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, unprintable)
 }

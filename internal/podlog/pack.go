@@ -27,10 +27,10 @@ const (
 	// newest file can be fetched, so a longer log may lose its beginning.
 	Limit = 10 << 20
 
-	mark = "cachedrill-record "
-	end  = "end:"
-	// chunk keeps a line under 4 KiB, which a pipe takes in one piece.
-	chunk = 3000
+	linePrefix = "cachedrill-record "
+	endPrefix  = "end:"
+	// chunkSize keeps a line under 4 KiB, which a pipe takes in one piece.
+	chunkSize = 3000
 )
 
 // Size estimates the bytes of log that one interval of a stream of so many
@@ -48,13 +48,13 @@ func Pack(w io.Writer, dir string) error {
 		return fmt.Errorf("pack the record: %w", err)
 	}
 	number := 1
-	for part := range slices.Chunk(packed, chunk) {
-		if _, err := fmt.Fprintf(w, "%s%d %s\n", mark, number, base64.StdEncoding.EncodeToString(part)); err != nil {
+	for part := range slices.Chunk(packed, chunkSize) {
+		if _, err := fmt.Fprintf(w, "%s%d %s\n", linePrefix, number, base64.StdEncoding.EncodeToString(part)); err != nil {
 			return err
 		}
 		number++
 	}
-	_, err = fmt.Fprintf(w, "%s%d %s%x\n", mark, number, end, sha256.Sum256(packed))
+	_, err = fmt.Fprintf(w, "%s%d %s%x\n", linePrefix, number, endPrefix, sha256.Sum256(packed))
 	return err
 }
 

@@ -22,7 +22,8 @@ func recorded(t testing.TB, seconds, rate int) (dir string) {
 	t.Helper()
 	dir = t.TempDir()
 	w, err := record.Create(dir, record.Header{
-		Duration: time.Duration(seconds) * time.Second, Interval: time.Second, Streams: []string{"a"}, Variants: []record.Variant{{Name: "v"}},
+		Duration: time.Duration(seconds) * time.Second, Interval: time.Second,
+		Streams: []string{"a"}, Variants: []record.Variant{{Name: "v"}},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -37,8 +38,13 @@ func recorded(t testing.TB, seconds, rate int) (dir string) {
 	}
 	err = w.Start(record.Start{Variant: "v"})
 	for i := range seconds {
-		stream := record.Stream{Counts: map[record.Metric]int64{record.Offered: int64(rate), record.OK: int64(rate)}, Latency: spread(1e6), Lag: spread(1e5)}
-		err = errors.Join(err, w.Interval(record.Interval{From: time.Duration(i) * time.Second, Length: time.Second, Streams: []record.Stream{stream}}))
+		stream := record.Stream{
+			Counts:  map[record.Metric]int64{record.Offered: int64(rate), record.OK: int64(rate)},
+			Latency: spread(1e6), Lag: spread(1e5),
+		}
+		err = errors.Join(err, w.Interval(record.Interval{
+			From: time.Duration(i) * time.Second, Length: time.Second, Streams: []record.Stream{stream},
+		}))
 	}
 	if err := errors.Join(err, w.End(record.End{Ending: record.Finished}), w.Close()); err != nil {
 		t.Fatal(err)

@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	maxLine   = 16 << 20
-	maxPacked = 256 << 20
-	maxRecord = 2 << 30
+	maxLineBytes   = 16 << 20
+	maxPackedBytes = 256 << 20
+	maxRecordBytes = 2 << 30
 )
 
 // ErrUnfinished says that a log ends before its record does, as a killed shard's will.
@@ -38,63 +38,67 @@ func Unpack(r io.Reader, dir string) error {
 	}
 	// PowerShell saves a command's output as UTF-16.
 	scanner := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(nil, maxLine)
-	var g gathering
+	scanner.Buffer(nil, maxLineBytes)
+	var a assembler
 	for line := 1; scanner.Scan(); line++ {
-		if err := g.add(scanner.Text()); err != nil {
+		if err := a.add(scanner.Text()); err != nil {
 			return fmt.Errorf("line %d of the log: %w", line, err)
 		}
 	}
 	switch {
 	case scanner.Err() != nil:
 		return fmt.Errorf("read the log: %w", scanner.Err())
-	case g.parts == 0:
-		return fmt.Errorf("%w: its log holds no record; it is still running, was killed, failed to start or lacks --print-record", ErrUnfinished)
-	case !g.whole:
-		return fmt.Errorf("%w: its record is cut off after part %d; it was killed while printing, or the log was fetched too early", ErrUnfinished, g.parts)
+	case a.parts == 0:
+		return fmt.Errorf("%w: its log holds no record; "+
+			"it is still running, was killed, failed to start or lacks --print-record", ErrUnfinished)
+	case !a.complete:
+		return fmt.Errorf("%w: its record is cut off after part %d; "+
+			"it was killed while printing, or the log was fetched too early", ErrUnfinished, a.parts)
 	}
-	return expand(g.packed, dir)
+	return decompress(a.packed, dir)
 }
 
-// A gathering is the parts of a record read so far.
-type gathering struct {
-	packed []byte
-	parts  int
-	whole  bool
+// An assembler joins the parts of a record, which must come in order.
+type assembler struct {
+	packed   []byte
+	parts    int
+	complete bool
 }
 
-func (g *gathering) add(line string) error {
-	_, line, _ = strings.Cut(line, mark)
+func (a *assembler) add(line string) error {
+	_, line, _ = strings.Cut(line, linePrefix)
 	digits, body, _ := strings.Cut(strings.TrimSpace(line), " ")
 	number, err := strconv.Atoi(digits)
-	switch ours := err == nil && number > 0; {
-	case !ours:
-		return nil
-	case g.whole || number <= g.parts:
+	switch {
+	case err != nil || number < 1:
+		return nil // not a line of the record
+	case a.complete || number <= a.parts:
 		return errors.New("a second record begins; save each pod's log on its own")
-	case g.parts == 0 && number > 1:
+	case a.parts == 0 && number > 1:
 		return fmt.Errorf("the record's first %d parts are missing: fetch the log with --tail=-1; "+
 			"if the kubelet rotated it (at %d MiB by default), use a longer interval", number-1, Limit>>20)
-	case number > g.parts+1:
-		return fmt.Errorf("part %d of the record is missing", g.parts+1)
+	case number > a.parts+1:
+		return fmt.Errorf("part %d of the record is missing", a.parts+1)
 	}
-	g.parts++
-	if sum, last := strings.CutPrefix(body, end); last {
-		if g.whole = sum == fmt.Sprintf("%x", sha256.Sum256(g.packed)); !g.whole {
+	a.parts++
+	if sum, last := strings.CutPrefix(body, endPrefix); last {
+		a.complete = sum == fmt.Sprintf("%x", sha256.Sum256(a.packed))
+		if !a.complete {
 			return errors.New("the record is damaged or cut off: its checksum does not match")
 		}
 		return nil
 	}
-	if g.packed, err = base64.StdEncoding.AppendDecode(g.packed, []byte(body)); err != nil {
+	a.packed, err = base64.StdEncoding.AppendDecode(a.packed, []byte(body))
+	if err != nil {
 		return fmt.Errorf("part %d of the record is damaged or cut off: %w", number, err)
 	}
-	if len(g.packed) > maxPacked {
-		return fmt.Errorf("the packed record is over %d MiB", maxPacked>>20)
+	if len(a.packed) > maxPackedBytes {
+		return fmt.Errorf("the packed record is over %d MiB", maxPackedBytes>>20)
 	}
 	return nil
 }
 
-func expand(packed []byte, dir string) error {
+func decompress(packed []byte, dir string) error {
 	r, err := zstd.NewReader(bytes.NewReader(packed), zstd.WithDecoderConcurrency(1))
 	if err != nil {
 		return err
@@ -107,11 +111,11 @@ func expand(packed []byte, dir string) error {
 	if err != nil {
 		return err
 	}
-	n, err := io.Copy(file, io.LimitReader(r, maxRecord+1))
-	if n > maxRecord {
-		err = fmt.Errorf("it is over %d GiB", maxRecord>>30)
+	n, err := io.Copy(file, io.LimitReader(r, maxRecordBytes+1))
+	if n > maxRecordBytes {
+		err = fmt.Errorf("it is over %d GiB", maxRecordBytes>>30)
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	if err := errors.Join(err, file.Close()); err != nil {
 		return fmt.Errorf("unpack the record: %w", errors.Join(err, os.Remove(file.Name())))
 	}
 	return nil

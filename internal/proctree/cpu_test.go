@@ -14,7 +14,9 @@ func TestEachTickIsCountedOnce(t *testing.T) {
 		readings [][]process
 		want     time.Duration
 	}{
-		"workers":              {[][]process{{p(1, 0, 1, 0), p(2, 1, 10, 0)}, {p(1, 0, 1, 0), p(2, 1, 30, 0), p(3, 1, 5, 0)}}, 36},
+		"workers": {
+			[][]process{{p(1, 0, 1, 0), p(2, 1, 10, 0)}, {p(1, 0, 1, 0), p(2, 1, 30, 0), p(3, 1, 5, 0)}}, 36,
+		},
 		"a child never seen":   {[][]process{{p(1, 0, 1, 0)}, {p(1, 0, 1, 20)}}, 21},
 		"a child that ends":    {[][]process{{p(1, 0, 1, 0), p(2, 1, 10, 0)}, {p(1, 0, 1, 15)}}, 16},
 		"reaped in the scan":   {[][]process{{p(1, 0, 1, 0), p(2, 1, 10, 0)}, {p(1, 0, 1, 0)}, {p(1, 0, 1, 15)}}, 16},
@@ -23,7 +25,7 @@ func TestEachTickIsCountedOnce(t *testing.T) {
 		"a pid is used again":  {[][]process{{p(1, 0, 1, 0), p(2, 1, 10, 0)}, {p(1, 0, 1, 10), reborn}}, 15},
 		"the root is replaced": {[][]process{{p(1, 0, 50, 0)}, {}, {p(7, 0, 8, 0)}}, 58},
 	} {
-		var clock cpuClock
+		var clock cpuCounter
 		var before map[int]process
 		for _, reading := range c.readings {
 			now := map[int]process{}

@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// restPerWalk is how many times as long as a walk of the page tables took must
-// pass before the next, which holds their cost to 2% of a core.
-const restPerWalk = 50
+// walkPauseFactor times the duration of a walk of the page tables must pass before
+// the next, which holds their cost to 2% of a core.
+const walkPauseFactor = 50
 
 // A memoryGauge adds up resident memory with each shared page counted once.
 //
@@ -44,6 +44,6 @@ func (g *memoryGauge) read(members map[int]process) (bytes int64, known bool) {
 		proportional += size
 	}
 	g.walked, g.shared = members, resident-proportional
-	g.nextWalk = time.Now().Add(restPerWalk * time.Since(began))
+	g.nextWalk = time.Now().Add(walkPauseFactor * time.Since(began))
 	return proportional, true
 }

@@ -45,17 +45,17 @@ func readProcess(pid int) (process, bool) {
 	if from < 0 || until < from || len(fields) < 31 {
 		return process{}, false
 	}
-	// field takes the numbers that proc_pid_stat(5) gives.
+	// field goes by the numbers in proc_pid_stat(5), where the one after the name is 3.
 	field := func(n int) int64 {
 		value, _ := strconv.ParseInt(fields[n-3], 10, 64) // the kernel wrote a number
 		return value
 	}
 	return process{
 		pid: pid, parent: int(field(4)), group: int(field(5)), started: uint64(field(22)), name: text[from+1 : until],
-		cpu:              time.Duration(field(14)+field(15)) * tick,
-		reapedCPU:        time.Duration(field(16)+field(17)) * tick,
-		discardsChildren: field(33)&(1<<(syscall.SIGCHLD-1)) != 0,
-		resident:         field(24) * int64(os.Getpagesize()),
+		cpu:              time.Duration(field(14)+field(15)) * tick, // utime, stime
+		reapedCPU:        time.Duration(field(16)+field(17)) * tick, // cutime, cstime
+		discardsChildren: field(33)&(1<<(syscall.SIGCHLD-1)) != 0,   // sigignore
+		resident:         field(24) * int64(os.Getpagesize()),       // rss
 	}, true
 }
 

@@ -1,5 +1,9 @@
 // Package proctree measures the processor time and memory of a process together
-// with all that it starts.
+// with all that it starts, such as a service's forked workers.
+//
+// Each [Tree.Read] lists the machine's processes, picks out the members of the
+// tree, and hands them to a cpuCounter and a memoryGauge. Linux is read from
+// /proc; elsewhere gopsutil gives less, and [Usage] says what is unknown.
 package proctree
 
 import (
@@ -29,10 +33,11 @@ type process struct {
 type Tree struct {
 	mu      sync.Mutex
 	members map[int]process
-	// outsiders are not read again, which keeps a reading cheap on a busy machine.
+	// outsiders are the pids known not to be members. They are not read again,
+	// which keeps a reading cheap on a busy machine.
 	outsiders map[int]bool
 	root      int
-	clock     cpuClock
+	cpu       cpuCounter
 	memory    memoryGauge
 }
 
@@ -47,7 +52,7 @@ type Usage struct {
 	MemoryKnown bool
 }
 
-// Read measures the tree under root, which is another after a restart. While
+// Read measures the tree under root, whose pid changes at a restart. While
 // there is no such process, the tree uses nothing.
 func (t *Tree) Read(root int) (Usage, error) {
 	t.mu.Lock()
@@ -59,9 +64,9 @@ func (t *Tree) Read(root int) (Usage, error) {
 	if err != nil {
 		return Usage{}, err
 	}
-	t.clock.add(t.members, members)
+	t.cpu.add(t.members, members)
 	t.root, t.members = root, members
-	usage := Usage{CPU: t.clock.used, CPUBreaks: t.clock.breaks}
+	usage := Usage{CPU: t.cpu.used, CPUBreaks: t.cpu.breaks}
 	usage.Memory, usage.MemoryKnown = t.memory.read(members)
 	return usage, nil
 }
@@ -108,10 +113,11 @@ func (t *Tree) belongs(p process, members map[int]process, root int) bool {
 	if _, ok := members[p.parent]; ok {
 		return true
 	}
-	// The group tells an orphan only if it was made for the root. Its leader may
-	// be another child of ours, which guards it.
-	leader, ok := members[root]
-	return ok && p.group == leader.group && p.group != syscall.Getpgrp() && p.parent != os.Getpid()
+	// An orphan is known by its process group, if that was made for the root and is
+	// not our own. A child of ours in that group is its watchdog, not a member.
+	rootProcess, ok := members[root]
+	inRootsGroup := ok && p.group == rootProcess.group && p.group != syscall.Getpgrp()
+	return inRootsGroup && p.parent != os.Getpid()
 }
 
 // Names lists the programs in the tree at the last reading.
@@ -130,5 +136,5 @@ func (t *Tree) Names() (names []string) {
 func (t *Tree) DiscardsChildren() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.clock.discards
+	return t.cpu.discards
 }

@@ -6,12 +6,13 @@ import (
 	"time"
 )
 
-// Instances that share the load evenly give pages that rise from one interval to
-// the next just as one instance's would, at a fraction of the true rate. Scraped
-// back to back, they go up and down. That is a cross-check.
+// A URL may lead to a load balancer. If the instances behind it share the load
+// evenly, their counters rise from one interval to the next just as one instance's
+// would, at a fraction of the true rate. Scraped back to back, though, they go up
+// and down. A cross-check is such a run of scrapes.
 //
-// Under strict turns the instances are level half of the time, and may end so. So
-// there are many short cross-checks once the counters begin to move.
+// Under round robin the instances' counters are equal half of the time, and may
+// end equal. So many short cross-checks are made once the counters begin to move.
 const (
 	thoroughScrapes = 10 // in a cross-check with no load
 	lightScrapes    = 4  // in one under load
@@ -29,13 +30,13 @@ func (s *Scraper) CrossCheck(ctx context.Context) { s.crossCheck(ctx, thoroughSc
 // crossCheckUnderLoad runs until the Scraper is closed.
 func (s *Scraper) crossCheckUnderLoad() {
 	for checks := 0; s.BalancerError() == nil; checks++ {
-		pause := earlyPause
+		pause, awaitGrowth := earlyPause, checks == 0
 		if checks >= earlyChecks {
-			pause = latePause
+			pause, awaitGrowth = latePause, true
 		}
-		if checks == 0 || checks >= earlyChecks {
+		if awaitGrowth {
 			select {
-			case <-s.growing:
+			case <-s.sawGrowth:
 			case <-s.background.Done():
 				return
 			}
@@ -55,30 +56,30 @@ func (s *Scraper) crossCheckUnderLoad() {
 func (s *Scraper) crossCheck(ctx context.Context, scrapes int) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	s.each(func(_ int, e *endpoint) { e.crossCheck(ctx, scrapes) })
+	s.forEachEndpoint(func(_ int, e *endpoint) { e.crossCheck(ctx, scrapes) })
 }
 
 // crossCheck gives each scrape a new connection, since a balancer may choose once
 // for a connection. One step back may be a reset or a restart. Only another
 // instance explains a return to where the counters were before it.
 func (e *endpoint) crossCheck(ctx context.Context, scrapes int) {
-	client := ownConnections(e.client, false)
-	p := &parser{selectors: e.selectors, known: map[string]Selector{}}
-	departs := func(now, from page) bool { return now.otherProcess(from) || now.wentBack(from) }
+	client := isolatedClient(e.client, false)
+	p := &parser{selectors: e.selectors, parsed: map[string]Selector{}}
+	stepsBackFrom := func(now, from page) bool { return now.otherProcess(from) || now.wentBack(from) }
 	var before page
-	var left *page // the page before the first step back
+	var beforeStep *page // the page before the first step back
 	for i := range scrapes {
 		now, err := e.fetch(ctx, client, p)
 		if err != nil {
 			return // it may be restarting, which would explain anything that follows
 		}
-		stepsBack := i > 0 && departs(now, before)
-		if left != nil && (stepsBack || !departs(now, *left)) {
+		stepsBack := i > 0 && stepsBackFrom(now, before)
+		if beforeStep != nil && (stepsBack || !stepsBackFrom(now, *beforeStep)) {
 			e.balanced.Store(true)
 			return
 		}
 		if stepsBack {
-			left = new(before)
+			beforeStep = new(before)
 		}
 		before = now
 	}
@@ -88,7 +89,7 @@ func (e *endpoint) crossCheck(ctx context.Context, scrapes int) {
 // in turn. None of the counts then means anything.
 func (s *Scraper) BalancerError() error {
 	for i, e := range s.endpoints {
-		if e.alternates() {
+		if e.isBalanced() {
 			return fmt.Errorf("%s answers from several instances or workers in turn, or a series is not a counter; "+
 				"list each instance's own URL, not a balancer's", s.name(i))
 		}
@@ -96,9 +97,9 @@ func (s *Scraper) BalancerError() error {
 	return nil
 }
 
-func (e *endpoint) alternates() bool {
-	const failoverAndBack = 2
+func (e *endpoint) isBalanced() bool {
+	const failoverAndBack = 2 // changes of process that need no balancer to explain them
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.balanced.Load() || e.tracker.switches > failoverAndBack
+	return e.balanced.Load() || e.tracker.processChanges > failoverAndBack
 }

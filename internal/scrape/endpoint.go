@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	maxPage = 32 << 20
+	maxPageBytes = 32 << 20
 	// shortestKeepAlive is under the time for which common servers keep an idle connection.
 	shortestKeepAlive = 1500 * time.Millisecond
 	// accept prefers the plainer format, and leaves out protobuf.
@@ -30,11 +30,12 @@ type endpoint struct {
 	client    *http.Client
 	selectors map[record.Metric]Selector
 
-	// turn is held across a scrape, so that pages reach the tracker in order.
-	turn   chan struct{}
-	parser parser
-	// keptUntil is how long the last scrape's connection is expected to stay open.
-	keptUntil time.Time
+	// scrapeLock is held across a scrape, so that pages reach the tracker in order. It
+	// is a channel so that a wait for it can be cancelled.
+	scrapeLock chan struct{}
+	parser     parser
+	// keepAliveUntil is how long the last scrape's connection is expected to stay open.
+	keepAliveUntil time.Time
 
 	mu      sync.Mutex
 	tracker tracker
@@ -43,17 +44,19 @@ type endpoint struct {
 }
 
 func newEndpoint(address string, client *http.Client, selectors map[record.Metric]Selector) *endpoint {
-	e := &endpoint{url: address, client: ownConnections(client, true), selectors: selectors, turn: make(chan struct{}, 1)}
-	e.parser = parser{selectors: selectors, known: map[string]Selector{}}
-	e.tracker.metrics = map[record.Metric]*progress{}
+	e := &endpoint{
+		url: address, client: isolatedClient(client, true), selectors: selectors, scrapeLock: make(chan struct{}, 1),
+	}
+	e.parser = parser{selectors: selectors, parsed: map[string]Selector{}}
+	e.tracker.metrics = map[record.Metric]*counter{}
 	for metric := range selectors {
-		e.tracker.metrics[metric] = &progress{}
+		e.tracker.metrics[metric] = &counter{}
 	}
 	return e
 }
 
-// ownConnections copies a client, so that it shares no connection with another.
-func ownConnections(client *http.Client, keepAlive bool) *http.Client {
+// isolatedClient copies a client, so that it shares no connection with another.
+func isolatedClient(client *http.Client, keepAlive bool) *http.Client {
 	own := *client
 	if transport, ok := client.Transport.(*http.Transport); ok {
 		transport = transport.Clone()
@@ -66,19 +69,20 @@ func ownConnections(client *http.Client, keepAlive bool) *http.Client {
 // scrape reads the next page into the tracker.
 func (e *endpoint) scrape(ctx context.Context) error {
 	select {
-	case e.turn <- struct{}{}:
-		defer func() { <-e.turn }()
+	case e.scrapeLock <- struct{}{}:
+		defer func() { <-e.scrapeLock }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	asked := time.Now()
+	requestedAt := time.Now()
 	var reused atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { reused.Store(info.Reused) }}
 	page, err := e.fetch(httptrace.WithClientTrace(ctx, trace), e.client, &e.parser)
-	dropped := !reused.Load() && asked.Before(e.keptUntil)
-	e.keptUntil = time.Time{}
-	if err == nil && reused.Load() && !page.lastOnConnection {
-		e.keptUntil = asked.Add(shortestKeepAlive)
+	// A kept-alive connection that had to be opened again is a sign of a restart.
+	dropped := !reused.Load() && requestedAt.Before(e.keepAliveUntil)
+	e.keepAliveUntil = time.Time{}
+	if err == nil && reused.Load() && !page.closesConnection {
+		e.keepAliveUntil = requestedAt.Add(shortestKeepAlive)
 	}
 
 	e.mu.Lock()
@@ -86,7 +90,7 @@ func (e *endpoint) scrape(ctx context.Context) error {
 	e.tracker.refused = e.tracker.refused || errors.Is(err, syscall.ECONNREFUSED)
 	e.tracker.dropped = e.tracker.dropped || dropped
 	if err == nil {
-		e.tracker.add(page, asked)
+		e.tracker.add(page, requestedAt)
 	}
 	return err
 }
@@ -109,25 +113,25 @@ func (e *endpoint) fetch(ctx context.Context, client *http.Client, p *parser) (p
 	if reply.StatusCode/100 != 2 {
 		return page{}, fmt.Errorf("it answered with status %d", reply.StatusCode)
 	}
-	text, err := io.ReadAll(io.LimitReader(reply.Body, maxPage+1))
+	text, err := io.ReadAll(io.LimitReader(reply.Body, maxPageBytes+1))
 	switch {
 	case err != nil:
 		return page{}, err
-	case len(text) > maxPage:
-		return page{}, fmt.Errorf("its page is over %d MiB", maxPage>>20)
+	case len(text) > maxPageBytes:
+		return page{}, fmt.Errorf("its page is over %d MiB", maxPageBytes>>20)
 	}
 	result, err := p.parse(text)
-	result.lastOnConnection = reply.Close
+	result.closesConnection = reply.Close
 	return result, err
 }
 
-func (e *endpoint) setOurRestart(restarting bool) {
+func (e *endpoint) setPlannedRestart(restarting bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.tracker.ourRestart, e.tracker.missedEnd = restarting, false
+	e.tracker.plannedRestart, e.tracker.missedEnd = restarting, false
 }
 
-func (e *endpoint) missEnd() {
+func (e *endpoint) setMissedEnd() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.tracker.missedEnd = true

@@ -16,15 +16,15 @@ import (
 type page struct {
 	started  float64 // process_start_time_seconds, or 0 if the page has not exactly one
 	families map[record.Metric]*family
-	// lastOnConnection says that the server announced it would close the connection.
-	lastOnConnection bool
+	// closesConnection says that the server announced it would close the connection.
+	closesConnection bool
 }
 
 // A family is what a page says of one selector.
 type family struct {
-	series map[string]float64 // those that match, by their labels
-	named  bool               // the name is on the page, if only in a comment or with other labels
-	flawed bool               // a line that may match could not be read
+	series    map[string]float64 // those that match, by their labels
+	nameSeen  bool               // the name is on the page, if only in a comment or with other labels
+	malformed bool               // a line that may match could not be read
 }
 
 const startTime = "process_start_time_seconds"
@@ -38,7 +38,7 @@ var sampleLine = regexp.MustCompile(`^([^\s{]*\s*\{(?:[^"}]|"(?:[^"\\]|\\.)*")*\
 // and neither does the size of the page.
 type parser struct {
 	selectors map[record.Metric]Selector
-	known     map[string]Selector // the series that have been parsed, by their text
+	parsed    map[string]Selector // the series that have been parsed, by their text
 }
 
 func (p *parser) parse(text []byte) (page, error) {
@@ -70,14 +70,14 @@ func (p *parser) family(text []byte, selector Selector) *family {
 				continue
 			}
 			declared, kind := strings.Trim(words[2], `"`), words[3]
-			f.named = f.named || declared == name || declared == base
+			f.nameSeen = f.nameSeen || declared == name || declared == base
 			if declared == name && (kind == "histogram" || kind == "summary") {
 				name += "_count"
 			}
 			continue
 		}
 		if seriesName(line) == name {
-			f.named = true
+			f.nameSeen = true
 			p.addSample(f, line, selector)
 		}
 	}
@@ -87,12 +87,12 @@ func (p *parser) family(text []byte, selector Selector) *family {
 func (p *parser) addSample(f *family, line string, selector Selector) {
 	parts := sampleLine.FindStringSubmatch(line)
 	if parts == nil {
-		f.flawed = true
+		f.malformed = true
 		return
 	}
 	series, err := p.series(strings.TrimSpace(parts[1]))
 	if err != nil {
-		f.flawed = true
+		f.malformed = true
 		return
 	}
 	if !selector.matches(series.labels) {
@@ -100,19 +100,19 @@ func (p *parser) addSample(f *family, line string, selector Selector) {
 	}
 	value, err := strconv.ParseFloat(parts[2], 64)
 	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) || value < 0 {
-		f.flawed = true
+		f.malformed = true
 		return
 	}
 	f.series[fmt.Sprintf("%q", series.labels)] += value // in the order of the labels' names
 }
 
 func (p *parser) series(text string) (Selector, error) {
-	if series, ok := p.known[text]; ok {
+	if series, ok := p.parsed[text]; ok {
 		return series, nil
 	}
 	series, err := ParseSelector(text)
 	if err == nil {
-		p.known[strings.Clone(text)] = series
+		p.parsed[strings.Clone(text)] = series
 	}
 	return series, err
 }
@@ -157,7 +157,7 @@ func (p page) sameProcess(before page) bool {
 // wentBack reports whether any series is lower than it was, or is gone.
 func (p page) wentBack(before page) bool {
 	for metric, f := range p.families {
-		if f.flawed {
+		if f.malformed {
 			continue
 		}
 		for labels, was := range before.families[metric].series {

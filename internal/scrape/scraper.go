@@ -17,8 +17,8 @@ const (
 	// restartPoll is how often endpoints are read while we restart the service.
 	restartPoll    = 20 * time.Millisecond
 	restartTimeout = 500 * time.Millisecond
-	// maxBlindPolls allows for a process that closes its ports one after another.
-	maxBlindPolls = 2
+	// maxFailedPolls allows for a process that closes its ports one after another.
+	maxFailedPolls = 2
 )
 
 // A Scraper adds up counters over several endpoints.
@@ -28,18 +28,18 @@ type Scraper struct {
 
 	background context.Context // ends at Close
 	stop       context.CancelFunc
-	working    sync.WaitGroup
+	workers    sync.WaitGroup
 	restarting atomic.Bool
 
 	lastGrowth float64       // of all the metrics, at the last Read
-	growing    chan struct{} // holds a token if Read has seen growth since the last round of cross-checks
+	sawGrowth  chan struct{} // holds a token if Read has seen growth since the last round of cross-checks
 }
 
 // Start reads every endpoint for the first time. The caller must Close the Scraper.
 func Start(
 	ctx context.Context, client *http.Client, urls []string, selectors map[record.Metric]Selector,
 ) (*Scraper, error) {
-	s := &Scraper{selectors: selectors, growing: make(chan struct{}, 1)}
+	s := &Scraper{selectors: selectors, sawGrowth: make(chan struct{}, 1)}
 	for _, address := range urls {
 		s.endpoints = append(s.endpoints, newEndpoint(address, client, selectors))
 	}
@@ -49,21 +49,21 @@ func Start(
 		return nil, err
 	}
 	s.CrossCheck(ctx)
-	s.working.Go(s.crossCheckUnderLoad)
+	s.workers.Go(s.crossCheckUnderLoad)
 	return s, nil
 }
 
 // Close ends the scrapes that go on in the background.
 func (s *Scraper) Close() {
 	s.stop()
-	s.working.Wait()
+	s.workers.Wait()
 	for _, e := range s.endpoints {
 		e.client.CloseIdleConnections()
 	}
 }
 
-// each runs a job on all the endpoints at once.
-func (s *Scraper) each(job func(i int, e *endpoint)) {
+// forEachEndpoint runs a job on all the endpoints at once.
+func (s *Scraper) forEachEndpoint(job func(i int, e *endpoint)) {
 	var running sync.WaitGroup
 	for i, e := range s.endpoints {
 		running.Go(func() { job(i, e) })
@@ -73,7 +73,7 @@ func (s *Scraper) each(job func(i int, e *endpoint)) {
 
 func (s *Scraper) scrape(ctx context.Context) error {
 	errs := make([]error, len(s.endpoints))
-	s.each(func(i int, e *endpoint) {
+	s.forEachEndpoint(func(i int, e *endpoint) {
 		if err := e.scrape(ctx); err != nil {
 			errs[i] = fmt.Errorf("reading %s: %w", s.name(i), err)
 		}
@@ -100,29 +100,29 @@ func (s *Scraper) Read(ctx context.Context) (counts map[record.Metric]int64, bre
 		sum := s.sum(metric)
 		growth += sum.growth
 		breaks[metric] = sum.breaks
-		if err == nil && sum.current {
+		if err == nil && sum.upToDate {
 			// Only the total is rounded, so fractions add up. The margin is for tenths that sum to 0.999...
 			counts[metric] = int64(math.Floor(sum.growth + 1e-6))
 		}
 	}
-	if growth > s.lastGrowth && len(s.growing) == 0 {
-		s.growing <- struct{}{}
+	if growth > s.lastGrowth && len(s.sawGrowth) == 0 {
+		s.sawGrowth <- struct{}{}
 	}
 	s.lastGrowth = growth
 	return counts, breaks
 }
 
-// sum is a metric's progress over all the endpoints.
-func (s *Scraper) sum(metric record.Metric) progress {
-	sum := progress{current: true}
+// sum is a metric's counter over all the endpoints.
+func (s *Scraper) sum(metric record.Metric) counter {
+	sum := counter{upToDate: true}
 	for _, e := range s.endpoints {
 		e.mu.Lock()
 		p := e.tracker.metrics[metric]
 		sum.growth += p.growth
 		sum.breaks += p.breaks
-		sum.current = sum.current && p.current
-		sum.named = sum.named || p.named
-		sum.matched = sum.matched || p.matched
+		sum.upToDate = sum.upToDate && p.upToDate
+		sum.nameSeen = sum.nameSeen || p.nameSeen
+		sum.labelsSeen = sum.labelsSeen || p.labelsSeen
 		e.mu.Unlock()
 	}
 	return sum
@@ -132,7 +132,7 @@ func (s *Scraper) sum(metric record.Metric) progress {
 // has had its labels too. Until one has, its zeros may be a misspelling.
 func (s *Scraper) Seen(metric record.Metric) (name, labels bool) {
 	sum := s.sum(metric)
-	return sum.named, sum.matched
+	return sum.nameSeen, sum.labelsSeen
 }
 
 // WatchRestart is called just before we restart the service, and done once it is
@@ -143,9 +143,9 @@ func (s *Scraper) Seen(metric record.Metric) (name, labels bool) {
 // stopped answering. What it counts then is lost, so the growth is a lower bound.
 func (s *Scraper) WatchRestart(stillServes func(url string) bool) (done func()) {
 	s.restarting.Store(true)
-	s.each(func(_ int, e *endpoint) {
+	s.forEachEndpoint(func(_ int, e *endpoint) {
 		err := s.scrapeInRestart(e)
-		e.setOurRestart(err == nil)
+		e.setPlannedRestart(err == nil)
 	})
 
 	ready := make(chan struct{})
@@ -160,23 +160,24 @@ func (s *Scraper) WatchRestart(stillServes func(url string) bool) (done func()) 
 	}
 }
 
+// pollUntil reads an endpoint every restartPoll, until ready is closed.
 func (s *Scraper) pollUntil(ready <-chan struct{}, e *endpoint, stillServes func(url string) bool) {
-	blindPolls := 0
+	failedPolls := 0
 	for {
 		select {
 		case <-time.After(restartPoll):
 			err := s.scrapeInRestart(e) // it fails while the service is down
 			if err == nil || !stillServes(e.url) {
-				blindPolls = 0
+				failedPolls = 0
 				continue
 			}
-			blindPolls++
-			if blindPolls > maxBlindPolls {
-				e.missEnd()
+			failedPolls++
+			if failedPolls > maxFailedPolls {
+				e.setMissedEnd()
 			}
 		case <-ready:
 			if err := s.scrapeInRestart(e); err == nil {
-				e.setOurRestart(false) // if it did not restart by now, it is another process
+				e.setPlannedRestart(false) // if it did not restart by now, it is another process
 			}
 			return
 		}

@@ -278,7 +278,7 @@ func TestADroppedConnectionBreaksTheCount(t *testing.T) {
 	for i := range 3 {
 		if i == 2 {
 			e.client.CloseIdleConnections()
-			e.keptUntil = e.keptUntil.Add(time.Hour) // however slow the machine is
+			e.keepAliveUntil = e.keepAliveUntil.Add(time.Hour) // however slow the machine is
 		}
 		total.Add(10)
 		if err := e.scrape(t.Context()); err != nil {
@@ -296,7 +296,8 @@ func TestErrorsLeaveOutTheAddress(t *testing.T) {
 	service.set("q 1|" + down)
 	urls := []string{"http://first", "http://me:hush@second/hush?key=hush"}
 	_, err := Start(t.Context(), &http.Client{Transport: service}, urls, selecting(t, "q"))
-	if !errors.Is(err, syscall.ECONNREFUSED) || strings.Contains(err.Error(), "hush") || !strings.Contains(err.Error(), "URL 2 of 2") {
+	if !errors.Is(err, syscall.ECONNREFUSED) || strings.Contains(err.Error(), "hush") ||
+		!strings.Contains(err.Error(), "URL 2 of 2") {
 		t.Errorf("got %v", err)
 	}
 }

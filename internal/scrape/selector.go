@@ -1,5 +1,3 @@
-// Package scrape follows counters on Prometheus endpoints across what befalls
-// them in a drill: series that appear late, restarts, and balancers.
 package scrape
 
 import (

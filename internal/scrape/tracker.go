@@ -8,12 +8,12 @@ import (
 )
 
 // A tracker adds up the growth on one endpoint's pages. It follows each series
-// apart, so that one which starts again is not hidden by the others' growth.
+// separately, so that one which starts again is not hidden by the others' growth.
 //
 // Growth is never overstated. Where some may have been lost, the metric gets a
 // break, and its growth across that break is a lower bound.
 type tracker struct {
-	metrics  map[record.Metric]*progress
+	metrics  map[record.Metric]*counter
 	last     page
 	lastRead time.Time // zero before the first page
 
@@ -21,24 +21,24 @@ type tracker struct {
 	// They are the only signs of a restart that leaves the counters no lower, if
 	// the page gives no start time.
 	refused, dropped bool
-	// ourRestart says that we are restarting the service, and read this endpoint
+	// plannedRestart says that we are restarting the service, and read this endpoint
 	// up to the stop, so that nothing is lost if it starts from zero.
-	ourRestart bool
+	plannedRestart bool
 	// missedEnd says that the old process went on serving once it could not be read.
 	missedEnd bool
-	// switches counts the signs that the pages come from more than one process.
-	switches int
+	// processChanges counts the signs that the pages come from more than one process.
+	processChanges int
 }
 
-// progress is what has been seen of one metric.
-type progress struct {
-	values  map[string]float64 // the last of each series, also of those that have gone
-	growth  float64
-	breaks  int
-	read    bool // values has been filled
-	current bool // the last page gave it
-	matched bool // some series has had its name and labels
-	named   bool
+// A counter is what has been seen of one metric.
+type counter struct {
+	values      map[string]float64 // the last of each series, also of those that have gone
+	growth      float64
+	breaks      int
+	hasBaseline bool // values has been filled
+	upToDate    bool // the last page gave it
+	labelsSeen  bool // some series has had its name and labels
+	nameSeen    bool // some page has had its name
 }
 
 // An origin says how a page follows the one before it.
@@ -53,48 +53,52 @@ const (
 // clockSkew is how far a service's clock may be behind ours.
 const clockSkew = time.Second
 
+// add takes in the next page, which was requested at the given time.
 func (t *tracker) add(now page, at time.Time) {
 	from := t.origin(now)
-	exact := from == sameProcess || from == newProcess && t.ourRestart && !t.missedEnd
+	cleanRestart := from == newProcess && t.plannedRestart && !t.missedEnd
+	exact := from == sameProcess || cleanRestart
 	if from == unknownProcess && !t.refused && !t.dropped {
-		t.switches++
+		t.processChanges++
 	}
 	if from != sameProcess {
-		t.ourRestart, t.missedEnd = false, false
+		t.plannedRestart, t.missedEnd = false, false
 	}
 	for metric, f := range now.families {
-		p := t.metrics[metric]
+		c := t.metrics[metric]
 		if !exact {
-			p.breaks++
+			c.breaks++
 		}
 		switch from {
 		case newProcess:
-			p.restart(f, now.otherProcess(t.last))
+			c.restart(f, now.otherProcess(t.last))
 		case unknownProcess:
-			p.read, p.values = false, nil
+			c.hasBaseline, c.values = false, nil
 		}
 		if from == sameProcess && !t.lastRead.IsZero() && f.lostSeries(t.last.families[metric]) {
-			p.breaks++
+			c.breaks++
 		}
-		p.add(f)
+		c.add(f)
 	}
 	t.last, t.lastRead = now, at
 	t.refused, t.dropped = false, false
 }
 
+// origin goes by the pages' start times if they have them, and else by signs of a restart.
 func (t *tracker) origin(now page) origin {
 	switch {
 	case t.lastRead.IsZero():
 		return sameProcess
 	case now.otherProcess(t.last):
 		started := time.UnixMilli(int64(now.started * 1000))
-		if t.ourRestart || started.After(t.lastRead.Add(-clockSkew)) && now.started > t.last.started {
+		startedSinceLastPage := started.After(t.lastRead.Add(-clockSkew)) && now.started > t.last.started
+		if t.plannedRestart || startedSinceLastPage {
 			return newProcess
 		}
 		return unknownProcess
 	case now.sameProcess(t.last):
 		return sameProcess
-	case t.ourRestart && (t.refused || t.dropped || now.wentBack(t.last)):
+	case t.plannedRestart && (t.refused || t.dropped || now.wentBack(t.last)):
 		return newProcess
 	case t.refused && now.wentBack(t.last):
 		return newProcess
@@ -105,7 +109,7 @@ func (t *tracker) origin(now page) origin {
 }
 
 // allFell reports whether some series fell, and none that had counted anything
-// held its own. If one did, the process is the same and a series was reset.
+// kept its value or grew. If one did, the process is the same and a series was reset.
 func (t *tracker) allFell(now page) bool {
 	fell := false
 	for metric, f := range now.families {
@@ -123,49 +127,49 @@ func (t *tracker) allFell(now page) bool {
 // restart forgets the old process's values. Some services keep their counters
 // across a restart, so unless something proves that these began again, only the
 // growth beyond the old values is certain.
-func (p *progress) restart(f *family, proven bool) {
+func (c *counter) restart(f *family, proven bool) {
 	counted := false
-	for labels, was := range p.values {
+	for labels, was := range c.values {
 		counted = counted || was > 0
 		proven = proven || f.series[labels] < was
 	}
 	if counted && !proven {
-		p.breaks++
+		c.breaks++
 		return
 	}
-	p.read, p.values = true, nil
+	c.hasBaseline, c.values = true, nil
 }
 
-func (p *progress) add(f *family) {
-	p.named = p.named || f.named
-	p.matched = p.matched || len(f.series) > 0
+func (c *counter) add(f *family) {
+	c.nameSeen = c.nameSeen || f.nameSeen
+	c.labelsSeen = c.labelsSeen || len(f.series) > 0
 	// A counter that is missing from a process which had it says nothing of its growth.
-	vanished := len(f.series) == 0 && len(p.values) > 0
-	p.current = !f.flawed && !vanished
-	if !p.current {
+	vanished := len(f.series) == 0 && len(c.values) > 0
+	c.upToDate = !f.malformed && !vanished
+	if !c.upToDate {
 		return
 	}
-	if p.values == nil {
-		p.values = map[string]float64{}
+	if c.values == nil {
+		c.values = map[string]float64{}
 	}
-	if p.read {
+	if c.hasBaseline {
 		for labels, value := range f.series {
-			was := p.values[labels] // a series appears with its first increment, from 0
+			was := c.values[labels] // a series appears with its first increment, from 0
 			if value < was {
-				p.breaks++
+				c.breaks++
 				was = 0
 			}
-			p.growth += value - was
+			c.growth += value - was
 		}
 	}
-	maps.Copy(p.values, f.series)
-	p.read = true
+	maps.Copy(c.values, f.series)
+	c.hasBaseline = true
 }
 
 // lostSeries reports whether any series has gone, as those of a worker that ended
 // do. What it counted last went with it.
 func (f *family) lostSeries(before *family) bool {
-	if f.flawed {
+	if f.malformed {
 		return false
 	}
 	for labels := range before.series {

@@ -14,10 +14,10 @@ var (
 	portMapping  = regexp.MustCompile(`^([\d.]+:)?\d+:\d+$`) // as in docker run mysql -p3306:3306
 )
 
-// A commandLine is the words of a command so far. They tell what the next means.
+// A commandLine remembers enough of a command's words so far to tell what the next one means.
 type commandLine struct {
 	previous          string
-	mysql, shell, ssh bool // such a program has been named
+	mysql, shell, ssh bool // an earlier word is such a program
 }
 
 func (c *commandLine) add(word string) {
@@ -41,15 +41,15 @@ func (c *commandLine) isSecretValue(word string) bool {
 }
 
 // redactNext hides and lists the secrets in the next word.
-func (c *commandLine) redactNext(word string) (kept string, written []string) {
+func (c *commandLine) redactNext(word string) (redacted string, found []string) {
 	defer c.add(word)
-	keep := IsReference
+	keep := isReference
 	if c.shellReadsNext() {
-		keep = func(value string) bool { return IsReference(value) || shellReference.MatchString(value) }
+		keep = func(value string) bool { return isReference(value) || shellReference.MatchString(value) }
 	}
 	password, attached := strings.CutPrefix(word, "-p")
 	switch {
-	case IsReference(word):
+	case isReference(word):
 		return word, nil
 	case c.isSecretValue(word) && !keep(word):
 		return Redacted, []string{word}

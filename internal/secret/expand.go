@@ -1,9 +1,3 @@
-// Package secret is the one place that expands ${NAME} and hides values.
-//
-// A scenario names a secret as ${NAME}, and the value comes from the
-// environment. Expand puts the value in, just before it is used. A Set takes it
-// out again of whatever a program or a library says. Redact is for text in which
-// a user wrote a secret out, where it can be known only by its form.
 package secret
 
 import (
@@ -29,28 +23,28 @@ func Expand(text string) (string, error) { return ExpandEscaped(text, nil) }
 // variable is the whole text.
 func ExpandEscaped(text string, escape Escape) (string, error) {
 	var (
-		out  strings.Builder
-		err  error
-		done int
+		out    strings.Builder
+		err    error
+		copied int
 	)
 	for _, match := range variable.FindAllStringSubmatchIndex(text, -1) {
-		mark, name := text[match[0]:match[1]], text[match[2]:match[3]]
-		out.WriteString(text[done:match[0]])
-		done = match[1]
-		if isLiteral(mark) {
-			out.WriteString(mark[1:])
+		token, name := text[match[0]:match[1]], text[match[2]:match[3]]
+		out.WriteString(text[copied:match[0]])
+		copied = match[1]
+		if isEscaped(token) {
+			out.WriteString(token[1:])
 			continue
 		}
 		value, set := os.LookupEnv(name)
 		if !set {
 			err = cmp.Or(err, fmt.Errorf("the environment variable %s is not set", name))
 		}
-		if escape != nil && mark != text {
-			value = escape(text[:match[0]], value, text[done:])
+		if escape != nil && token != text {
+			value = escape(text[:match[0]], value, text[copied:])
 		}
 		out.WriteString(value)
 	}
-	return out.String() + text[done:], err
+	return out.String() + text[copied:], err
 }
 
 // ExpandAll is Expand for several texts. It returns the first error.
@@ -72,7 +66,7 @@ func Names(texts ...string) []string {
 	var names []string
 	for _, text := range texts {
 		for _, match := range variable.FindAllStringSubmatch(text, -1) {
-			if !isLiteral(match[0]) {
+			if !isEscaped(match[0]) {
 				names = append(names, match[1])
 			}
 		}
@@ -81,4 +75,5 @@ func Names(texts ...string) []string {
 	return slices.Compact(names)
 }
 
-func isLiteral(mark string) bool { return strings.HasPrefix(mark, "$$") }
+// isEscaped reports whether a match of variable is $${NAME}.
+func isEscaped(token string) bool { return strings.HasPrefix(token, "$$") }

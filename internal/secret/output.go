@@ -23,23 +23,22 @@ type OutputFilter struct {
 func NewOutputFilter(secrets *Set, unrecorded []string) OutputFilter {
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		if IsName(name) && len(value) >= fragmentLength && !strings.HasPrefix(value, "/") {
+		if isSecretName(name) && len(value) >= fragmentLength && !strings.HasPrefix(value, "/") {
 			unrecorded = append(unrecorded, value)
 		}
 	}
 	// The longest go first, so that one value within another leaves nothing of it.
 	slices.SortFunc(unrecorded, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	isHarmless := func(value string) bool { return len(value) < shortValue || IsReference(value) }
+	isHarmless := func(value string) bool { return len(value) < minEmbeddedLength || isReference(value) }
 	return OutputFilter{secrets, slices.DeleteFunc(unrecorded, isHarmless)}
 }
 
-// omit replaces a value in a text. A short one must stand as a word, or the
+// replaceValue replaces a value in a text. A short one must stand as a word, or the
 // argument "start" would take the middle out of "restarted".
-func omit(text, value string) string {
+func replaceValue(text, value string) string {
 	var out strings.Builder
 	for i := 0; i < len(text); i++ {
-		isWord := !isAlphanumeric(text, i-1) && !isAlphanumeric(text, i+len(value))
-		if strings.HasPrefix(text[i:], value) && (isWord || len(value) >= fragmentLength) {
+		if strings.HasPrefix(text[i:], value) && (len(value) >= fragmentLength || isWholeWord(text, i, i+len(value))) {
 			out.WriteString(Redacted)
 			i += len(value) - 1
 		} else {
@@ -55,7 +54,7 @@ func (f OutputFilter) LastLines(tail string, n int) string {
 	// pieces too short to be recognised.
 	text := f.secrets.Hide(tail)
 	for _, value := range f.unrecorded {
-		text = omit(text, value)
+		text = replaceValue(text, value)
 	}
 	if len(tail) >= TailSize {
 		// The cut may have left the end of a secret, too short to be recognised.

@@ -31,8 +31,8 @@ var (
 		`(?i)(authors?(_?id|_?name)?|[-_](file|path|dir|ttl|timeout|store|enabled)|--no-[\w-]+)\W*$`)
 
 	// The usual ways of writing a secret within a text. The first group of each is
-	// the secret. Some know it by where it stands, and the others by its name.
-	formsByPlace = []*regexp.Regexp{
+	// the secret. The first list goes by its position, the second by the name before it.
+	patternsByPosition = []*regexp.Regexp{
 		regexp.MustCompile(`://[^:/@\s]*:(\S+)@`), // redis://user:X@host
 		regexp.MustCompile(`://([^:/@\s]+)@`),     // https://X@host
 		// user:X@host:port, and user:X@tcp(host)/db as Go's MySQL driver has it
@@ -42,7 +42,7 @@ var (
 		regexp.MustCompile(`\bcurl\b[^;|&]*?\s(?:-u|--user) *` + shellWord),
 		regexp.MustCompile(`(?i)\bidentified by ` + shellWord),
 	}
-	formsByName = []*regexp.Regexp{
+	patternsByName = []*regexp.Regexp{
 		regexp.MustCompile(`(?i)(?:` + secretWord + `[\w.-]*|[?&](?:key|sig|pass)|\b\w*_(?:pass|pw))=` +
 			`("[^"]*"|'[^']*'|[^&\s]+)`),
 		regexp.MustCompile(`(?i)` + secretWord + `[\w.-]*\\?"\s*:\s*"((?:[^"\\]|\\.)*)"`), // JSON
@@ -57,35 +57,31 @@ var (
 // Redact hides the passwords and tokens that a URL, command or body spells out
 // in one of the usual forms.
 func Redact(text string) string {
-	kept, _ := redact(text, IsReference)
-	return kept
+	redacted, _ := redact(text, isReference)
+	return redacted
 }
 
-// Written lists what Redact would hide.
-func Written(text string) []string {
-	_, written := redact(text, IsReference)
-	return written
-}
-
-// redact hides and lists the secrets in a text, but for the values that keep accepts.
-func redact(text string, keep func(value string) bool) (kept string, written []string) {
-	for i, form := range slices.Concat(formsByPlace, formsByName) {
-		byName := i >= len(formsByPlace)
-		// From the end, so that the places of earlier matches stay true.
-		for _, match := range slices.Backward(form.FindAllStringSubmatchIndex(text, -1)) {
+// redact hides and lists the secrets in a text, except for the values that keep accepts.
+func redact(text string, keep func(value string) bool) (redacted string, found []string) {
+	for i, pattern := range slices.Concat(patternsByPosition, patternsByName) {
+		byName := i >= len(patternsByPosition)
+		// From the end, so that the offsets of earlier matches stay valid.
+		for _, match := range slices.Backward(pattern.FindAllStringSubmatchIndex(text, -1)) {
 			name, value := text[match[0]:match[2]], text[match[2]:match[3]]
 			if keep(value) || byName && harmlessName.MatchString(name) {
 				continue
 			}
 			text = text[:match[2]] + Redacted + text[match[3]:]
-			written = append(written, strings.Trim(value, `"'`))
+			found = append(found, strings.Trim(value, `"'`))
 		}
 	}
-	return text, written
+	return text, found
 }
 
-// IsReference reports whether a value names its secret and holds none.
-func IsReference(value string) bool { return reference.MatchString(value) }
+// isReference reports whether a value names its secret and holds none.
+func isReference(value string) bool { return reference.MatchString(value) }
 
-// IsName reports whether a variable's name suggests a secret, as DB_PASSWORD does.
-func IsName(name string) bool { return secretName.MatchString(name) && !harmlessName.MatchString(name) }
+// isSecretName reports whether a variable's name suggests a secret, as DB_PASSWORD does.
+func isSecretName(name string) bool {
+	return secretName.MatchString(name) && !harmlessName.MatchString(name)
+}

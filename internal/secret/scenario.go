@@ -3,31 +3,30 @@ package secret
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
-)
 
-// A tree is a scenario as package settings reads it. That package needs this one.
-type tree[T any] interface {
-	Rewrite(change func(path []string, text string) string, path ...string) T
-	Flatten() map[string]string
-}
+	"github.com/cachedrill/cachedrill/internal/settings"
+)
 
 // Omitted stands in a record for a setting that may hold anything.
 const Omitted = "(omitted)"
 
 // The settings of a scenario that may hold a secret, by their dotted paths.
 var (
-	commandPath = regexp.MustCompile(`(^|\.)(target\.(command|reset|stop)|faults\.\d+\.(run|undo))(\.0|(\.\d+))?$`)
-	envPath     = regexp.MustCompile(`(^|\.)target\.env\.(.+)$`)
-	bodyPath    = regexp.MustCompile(`(^|\.)(target|request)\.body$`)
-	headerPath  = regexp.MustCompile(`(^|\.)(target|request)\.headers\.(.+)$`)
-	loginPath   = regexp.MustCompile(`(^|\.)target\.metrics\.(redis|database)$`)
+	commandPath = regexp.MustCompile(
+		`(^|\.)(target\.(command|reset|stop)|faults\.\d+\.(run|undo))(\.0|(?P<argument>\.\d+))?$`)
+	envPath    = regexp.MustCompile(`(^|\.)target\.env\.(.+)$`)
+	bodyPath   = regexp.MustCompile(`(^|\.)(target|request)\.body$`)
+	headerPath = regexp.MustCompile(`(^|\.)(target|request)\.headers\.(.+)$`)
+	loginPath  = regexp.MustCompile(`(^|\.)target\.metrics\.(redis|database)$`)
 )
 
 var (
-	plainHeader = regexp.MustCompile(`(?i)^(accept(-\w+)?|content-(type|encoding|language)|host|user-agent|cache-control)$`)
+	plainHeader = regexp.MustCompile(
+		`(?i)^(accept(-\w+)?|content-(type|encoding|language)|host|user-agent|cache-control)$`)
 	// login is an address that cachedrill logs in with, whose password may hold any character.
 	login       = regexp.MustCompile(`(?s)^(?:\w+://)?[^:/]*:(.+)@`)
 	flagName    = regexp.MustCompile(`^--[a-z-]+$`)
@@ -38,50 +37,47 @@ var (
 
 // RedactScenario hides the secrets that a scenario spells out in the usual
 // forms. It gives the copy that is saved with a result, to be run again.
-func RedactScenario[T tree[T]](scenario T) T {
+func RedactScenario(scenario *settings.Tree) *settings.Tree {
 	redacted, _ := redactScenario(scenario)
 	return redacted
 }
 
 // InScenario returns a scenario's secrets: the values of its variables, and what
 // RedactScenario hides.
-func InScenario[T tree[T]](scenario T) *Set {
-	var texts []string
-	for _, text := range scenario.Flatten() {
-		texts = append(texts, text)
-	}
-	set := FromVariables(texts...)
-	_, written := redactScenario(scenario)
-	set.Add(slices.DeleteFunc(written, onOrOff.MatchString)...)
+func InScenario(scenario *settings.Tree) *Set {
+	set := FromVariables(slices.Collect(maps.Values(scenario.Flatten()))...)
+	_, found := redactScenario(scenario)
+	set.Add(slices.DeleteFunc(found, onOrOff.MatchString)...)
 	return set
 }
 
-func redactScenario[T tree[T]](scenario T) (redacted T, written []string) {
-	var command commandLine
+func redactScenario(scenario *settings.Tree) (redacted *settings.Tree, secrets []string) {
+	var command commandLine // Rewrite visits a command's words in order
 	redacted = scenario.Rewrite(func(steps []string, text string) string {
-		path := strings.Join(steps, ".")
-		kept, found := redactSetting(path, text)
-		if commandPath.MatchString(path) {
+		var found []string
+		if path := strings.Join(steps, "."); commandPath.MatchString(path) {
 			if !isArgument(path) {
 				command = commandLine{}
 			}
-			kept, found = command.redactNext(text)
+			text, found = command.redactNext(text)
+		} else {
+			text, found = redactSetting(path, text)
 		}
-		written = append(written, found...)
-		return kept
+		secrets = append(secrets, found...)
+		return text
 	})
-	return redacted, written
+	return redacted, secrets
 }
 
 // redactSetting hides a header unless it is known to be harmless. Elsewhere a
 // secret goes by its name or its form.
-func redactSetting(path, text string) (kept string, written []string) {
-	if IsReference(text) || text == "" || path == "description" {
+func redactSetting(path, text string) (redacted string, found []string) {
+	if isReference(text) || text == "" || path == "description" {
 		return text, nil
 	}
-	header, env := hiddenHeader(path), envPath.FindStringSubmatch(path)
+	header, env := sensitiveHeader(path), envPath.FindStringSubmatch(path)
 	switch {
-	case IsName(header), env != nil && IsName(env[2]):
+	case isSecretName(header), env != nil && isSecretName(env[2]):
 		return Redacted, []string{text, afterLabel(text)}
 	case header != "":
 		// It is seldom a secret, and hiding its words in every message would garble them.
@@ -89,15 +85,16 @@ func redactSetting(path, text string) (kept string, written []string) {
 	}
 	if at := login.FindStringSubmatchIndex(text); at != nil && loginPath.MatchString(path) {
 		password := text[at[2]:at[3]]
-		if !IsReference(password) && !strings.HasPrefix(password, "//") {
-			return Redact(text[:at[2]] + Redacted + text[at[3]:]), append(Written(text), password)
+		if !isReference(password) && !strings.HasPrefix(password, "//") {
+			_, found = redact(text, isReference)
+			return Redact(text[:at[2]] + Redacted + text[at[3]:]), append(found, password)
 		}
 	}
-	return redact(text, IsReference)
+	return redact(text, isReference)
 }
 
-// hiddenHeader returns the name of the header at a path, unless it is a plain one.
-func hiddenHeader(path string) string {
+// sensitiveHeader returns the name of the header at a path, unless it is a plain one.
+func sensitiveHeader(path string) string {
 	match := headerPath.FindStringSubmatch(path)
 	if match == nil || plainHeader.MatchString(match[3]) {
 		return ""
@@ -111,12 +108,12 @@ func afterLabel(text string) string { return text[strings.LastIndexAny(text, " =
 // isArgument reports whether the path is of a command's word other than its program.
 func isArgument(path string) bool {
 	match := commandPath.FindStringSubmatch(path)
-	return match != nil && match[6] != ""
+	return match != nil && match[commandPath.SubexpIndex("argument")] != ""
 }
 
 // OmitFromScenario applies ForRecord to a scenario, or to the part of one that
 // stands at path.
-func OmitFromScenario[T tree[T]](scenario T, path ...string) T {
+func OmitFromScenario(scenario *settings.Tree, path ...string) *settings.Tree {
 	return scenario.Rewrite(func(steps []string, text string) string {
 		return ForRecord(strings.Join(steps, "."), text)
 	}, path...)
@@ -133,16 +130,16 @@ func ForRecord(path, text string) string {
 		digest := sha256.Sum256([]byte(Redact(text)))
 		return fmt.Sprintf("(omitted, digest %x)", digest[:2])
 	}
-	kept, _ := redactSetting(path, text)
-	return kept
+	redacted, _ := redactSetting(path, text)
+	return redacted
 }
 
 // Unrecorded lists the values that ForRecord omits or hides whole.
-func Unrecorded[T tree[T]](scenario T) (values []string) {
+func Unrecorded(scenario *settings.Tree) (values []string) {
 	for path, text := range scenario.Flatten() {
 		switch {
-		case isArgument(path) && flagName.MatchString(text):
-		case hiddenHeader(path) != "", isArgument(path) && strings.HasPrefix(text, "-"):
+		case isArgument(path) && flagName.MatchString(text): // a flag's name alone is harmless
+		case sensitiveHeader(path) != "", isArgument(path) && strings.HasPrefix(text, "-"):
 			values = append(values, text, afterLabel(text))
 		case isArgument(path), envPath.MatchString(path), bodyPath.MatchString(path):
 			values = append(values, text)

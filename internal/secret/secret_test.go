@@ -90,7 +90,8 @@ func TestOutputHoldsNoArgumentAndNoInheritedSecret(t *testing.T) {
 func TestRedact(t *testing.T) {
 	for _, text := range []string{
 		"redis://:hunter2@host", "mysql://me:hun@ter2@host/db", "https://hunter2@host/", "http://host/?a=1&api_key=hunter2",
-		"shop:hunter2@tcp(db:3306)/shop", "default:hunter2@10.0.0.1:6379", "host=db password='a hunter2'", "DB_PASS=hunter2 ./run",
+		"shop:hunter2@tcp(db:3306)/shop", "default:hunter2@10.0.0.1:6379", "host=db password='a hunter2'",
+		"DB_PASS=hunter2 ./run",
 		`{"password": "hunter2"}`, `{password: 'hunter2'}`, "<a><password>hunter2</password></a>", "X-Api-Key: hunter2",
 		"redis-cli -h cache -a hunter2 flushall", "mysql -uroot -phunter2 -e 'select 1'", "run --token hunter2",
 		"curl -u me:hunter2 http://host", "curl -H 'Authorization: Bearer hunter2'", "ALTER USER me IDENTIFIED BY 'hunter2'",

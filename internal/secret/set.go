@@ -21,17 +21,17 @@ const Redacted = "REDACTED"
 // program may cut or wrap what it prints, so looking for whole values is not enough.
 const fragmentLength = 8
 
-// shortValue is the length under which a value is hidden only where it stands as
+// minEmbeddedLength is the length under which a value is hidden only where it stands as
 // a word. Within other words, it would be found by chance all the time.
-const shortValue = 4
+const minEmbeddedLength = 4
 
 // A Set holds secret values, in order to hide them. The zero value is empty.
 // Once it is filled, it is safe for concurrent use.
 type Set struct {
 	// fragments maps each piece of text to hide to what is shown in its place.
 	// A long secret is here as every run of fragmentLength bytes in it.
-	fragments map[string]string
-	marks     []string // all that is shown in place of a secret
+	fragments    map[string]string
+	placeholders []string // all that is shown in place of a secret
 }
 
 // FromVariables returns the values of the variables that the texts refer to. Each is hidden
@@ -51,19 +51,19 @@ func (s *Set) Add(values ...string) {
 	}
 }
 
-func (s *Set) add(value, shown string) {
+func (s *Set) add(value, placeholder string) {
 	if s.fragments == nil {
 		s.fragments = map[string]string{}
 	}
-	if !slices.Contains(s.marks, shown) {
-		s.marks = append(s.marks, shown)
+	if !slices.Contains(s.placeholders, placeholder) {
+		s.placeholders = append(s.placeholders, placeholder)
 	}
 	for _, part := range parts(value) {
-		for _, spelling := range spellings(part) {
-			size := min(len(spelling), fragmentLength)
-			for i := 0; i+size <= len(spelling); i++ {
-				if fragment := spelling[i : i+size]; s.fragments[fragment] == "" {
-					s.fragments[fragment] = shown
+		for _, encoded := range encodings(part) {
+			size := min(len(encoded), fragmentLength)
+			for i := 0; i+size <= len(encoded); i++ {
+				if fragment := encoded[i : i+size]; s.fragments[fragment] == "" {
+					s.fragments[fragment] = placeholder
 				}
 			}
 		}
@@ -73,15 +73,16 @@ func (s *Set) add(value, shown string) {
 // parts are the value, and the pieces of it that a program may print alone:
 // each line, and any password in it.
 func parts(value string) []string {
-	all := slices.Concat([]string{value}, strings.Split(value, "\n"), Written(value))
+	_, passwords := redact(value, isReference)
+	all := slices.Concat([]string{value}, strings.Split(value, "\n"), passwords)
 	for i := range all {
 		all[i] = strings.TrimSpace(all[i])
 	}
 	return slices.DeleteFunc(all, func(part string) bool { return part == "" })
 }
 
-// spellings are the usual ways in which a program encodes a value.
-func spellings(value string) []string {
+// encodings are the usual ways in which a program encodes a value.
+func encodings(value string) []string {
 	quoted := strconv.Quote(value)
 	inJSON, _ := json.Marshal(value) // a string always encodes
 	all := []string{
@@ -111,15 +112,15 @@ func (s *Set) Hide(text string) string {
 	var out strings.Builder
 	hiddenUntil := -1 // fragments that touch or overlap are shown as one
 	for i := 0; i < len(text); i++ {
-		// Text may be hidden twice on its way out, and the marks must survive that.
-		if mark := s.markAt(text[i:]); mark != "" && i >= hiddenUntil {
-			out.WriteString(mark)
-			i += len(mark) - 1
+		// Text may be hidden twice on its way out, and the placeholders must survive that.
+		if placeholder := s.placeholderAt(text[i:]); placeholder != "" && i >= hiddenUntil {
+			out.WriteString(placeholder)
+			i += len(placeholder) - 1
 			continue
 		}
-		if size, shown := s.fragmentAt(text, i); size > 0 {
+		if size, placeholder := s.fragmentAt(text, i); size > 0 {
 			if i > hiddenUntil {
-				out.WriteString(shown)
+				out.WriteString(placeholder)
 			}
 			hiddenUntil = max(hiddenUntil, i+size)
 		}
@@ -130,28 +131,33 @@ func (s *Set) Hide(text string) string {
 	return Redact(strings.ToValidUTF8(out.String(), ""))
 }
 
-func (s *Set) markAt(text string) string {
-	for _, mark := range s.marks {
-		if strings.HasPrefix(text, mark) {
-			return mark
+// placeholderAt returns the placeholder that text starts with, if any.
+func (s *Set) placeholderAt(text string) string {
+	for _, placeholder := range s.placeholders {
+		if strings.HasPrefix(text, placeholder) {
+			return placeholder
 		}
 	}
 	return ""
 }
 
 // fragmentAt finds the longest fragment that begins at text[i].
-func (s *Set) fragmentAt(text string, i int) (size int, shown string) {
+func (s *Set) fragmentAt(text string, i int) (size int, placeholder string) {
 	for size := min(len(text)-i, fragmentLength); size > 0; size-- {
-		shown, found := s.fragments[text[i:i+size]]
-		if found && (size >= shortValue || !isAlphanumeric(text, i-1) && !isAlphanumeric(text, i+size)) {
-			return size, shown
+		placeholder, found := s.fragments[text[i:i+size]]
+		if found && (size >= minEmbeddedLength || isWholeWord(text, i, i+size)) {
+			return size, placeholder
 		}
 	}
 	return 0, ""
 }
 
-func isAlphanumeric(text string, i int) bool {
-	return i >= 0 && i < len(text) && text[i] < utf8.RuneSelf && (unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i])))
+// isWholeWord reports whether text[from:until] has no ASCII letter or digit on either side.
+func isWholeWord(text string, from, until int) bool {
+	isAlphanumeric := func(i int) bool {
+		return i >= 0 && i < len(text) && text[i] < utf8.RuneSelf && unicode.In(rune(text[i]), unicode.Letter, unicode.Digit)
+	}
+	return !isAlphanumeric(from-1) && !isAlphanumeric(until)
 }
 
 // HideError is Hide for an error. What err wraps is still there for errors.Is.

@@ -16,12 +16,6 @@ type Scaled struct {
 	Integer  bool
 }
 
-// Scale multiplies the settings tagged scale. Integer numbers stay at 1 or more.
-func Scale[T any](settings *T, factor float64) error {
-	_, err := ApplyScale(settings, factor)
-	return err
-}
-
 // ApplyScale multiplies the settings tagged scale, and lists them. An integer is
 // rounded, but not below 1. Zero usually means "no limit" or "off", and stays zero.
 func ApplyScale[T any](settings *T, factor float64) ([]Scaled, error) {

@@ -87,15 +87,20 @@ func TestJob(t *testing.T) {
 		"--out", "/results/run", "--print-record", "--set", "description=$$(TOKEN): \"a\"\n- b",
 	}
 	for what, holds := range map[string]bool{
-		"names":              job.Name == "123" && job.Namespace == "no" && config.Namespace == "no" && pod.Volumes[0].ConfigMap.Name == config.Name,
-		"all shards at once": *spec.CompletionMode == batchv1.IndexedCompletion && *spec.Completions == 3 && *spec.Parallelism == 3,
-		"no retries":         *spec.BackoffLimitPerIndex == 0 && pod.RestartPolicy == corev1.RestartPolicyNever,
-		"failures isolated":  spec.BackoffLimit == nil && spec.MaxFailedIndexes == nil,
-		"logs are kept":      spec.ActiveDeadlineSeconds == nil && spec.TTLSecondsAfterFinished == nil && *pod.ActiveDeadlineSeconds == 91,
-		"spread":             maps.Equal(pod.TopologySpreadConstraints[0].LabelSelector.MatchLabels, spec.Template.Labels),
-		"unprivileged":       *pod.SecurityContext.RunAsNonRoot && *c.SecurityContext.ReadOnlyRootFilesystem && !*pod.AutomountServiceAccountToken,
-		"results writable":   c.VolumeMounts[1].MountPath == "/results" && c.VolumeMounts[1].Name == pod.Volumes[1].Name && pod.Volumes[1].EmptyDir != nil,
-		"arguments":          slices.Equal(c.Args, args),
+		"names": job.Name == "123" && job.Namespace == "no" && config.Namespace == "no" &&
+			pod.Volumes[0].ConfigMap.Name == config.Name,
+		"all shards at once": *spec.CompletionMode == batchv1.IndexedCompletion && *spec.Completions == 3 &&
+			*spec.Parallelism == 3,
+		"no retries":        *spec.BackoffLimitPerIndex == 0 && pod.RestartPolicy == corev1.RestartPolicyNever,
+		"failures isolated": spec.BackoffLimit == nil && spec.MaxFailedIndexes == nil,
+		"logs are kept": spec.ActiveDeadlineSeconds == nil && spec.TTLSecondsAfterFinished == nil &&
+			*pod.ActiveDeadlineSeconds == 91,
+		"spread": maps.Equal(pod.TopologySpreadConstraints[0].LabelSelector.MatchLabels, spec.Template.Labels),
+		"unprivileged": *pod.SecurityContext.RunAsNonRoot && *c.SecurityContext.ReadOnlyRootFilesystem &&
+			!*pod.AutomountServiceAccountToken,
+		"results writable": c.VolumeMounts[1].MountPath == "/results" &&
+			c.VolumeMounts[1].Name == pod.Volumes[1].Name && pod.Volumes[1].EmptyDir != nil,
+		"arguments": slices.Equal(c.Args, args),
 		"secrets": len(c.Env) == 2 && !slices.ContainsFunc(c.Env, func(e corev1.EnvVar) bool {
 			return e.Value != "" || e.ValueFrom.SecretKeyRef.Name != "drill.secrets" || e.ValueFrom.SecretKeyRef.Key != e.Name
 		}),
@@ -108,8 +113,11 @@ func TestJob(t *testing.T) {
 
 func TestLeastJob(t *testing.T) {
 	name := kubernetes.NameFor(strings.Repeat("Long name ", 20))
-	_, job := decoded(t, kubernetes.Job{Name: name, Image: "x", Shards: kubernetes.MaxShards, Scenario: []byte("a"), StartAt: time.Unix(1, 0)})
-	if pod := job.Spec.Template.Spec; job.Namespace != "" || pod.ActiveDeadlineSeconds != nil || pod.Containers[0].Env != nil {
+	_, job := decoded(t, kubernetes.Job{
+		Name: name, Image: "x", Shards: kubernetes.MaxShards, Scenario: []byte("a"), StartAt: time.Unix(1, 0),
+	})
+	pod := job.Spec.Template.Spec
+	if job.Namespace != "" || pod.ActiveDeadlineSeconds != nil || pod.Containers[0].Env != nil {
 		t.Errorf("got %v", job)
 	}
 	if problems := validation.IsDNS1123Label(job.Name + "-999"); problems != nil {
@@ -118,7 +126,10 @@ func TestLeastJob(t *testing.T) {
 }
 
 func FuzzFilesArriveByteForByte(f *testing.F) {
-	for _, text := range []string{"a: b\n", "a: b", "  a\n\n\n", "\n", " \n a\n", "a\n---\nkind: Pod\n", "a\r\n", "\ufeffa\n", "名: {{.Name}} # \"x\"\n", "a\u2028b\n", "\xff\n"} {
+	for _, text := range []string{
+		"a: b\n", "a: b", "  a\n\n\n", "\n", " \n a\n", "a\n---\nkind: Pod\n",
+		"a\r\n", "\ufeffa\n", "名: {{.Name}} # \"x\"\n", "a\u2028b\n", "\xff\n",
+	} {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {

@@ -1,3 +1,0 @@
-package scrape
-
-func (s *Scraper) Alternates() error { return s.BalancerError() }

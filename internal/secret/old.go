@@ -1,3 +1,0 @@
-package secret
-
-func In(texts ...string) *Set { return FromVariables(texts...) }
