@@ -1,5 +1,3 @@
-// Package compare is the regression gate: whether one result is worse than
-// another by more than chance and a tolerance. It is a pure function of two records.
 package compare
 
 import (
@@ -56,7 +54,7 @@ func Compare(base, next Side, limits Limits) (Result, error) {
 	r := Result{Format: record.Format, Scenario: base.Record.Scenario, Base: base.Label, New: next.Label, Rows: []Row{}}
 	matches, err := r.match(base, next)
 	if err == nil {
-		err = errors.Join(r.checkAlike(base, next, matches), r.pairRuns(base, next, matches))
+		err = errors.Join(r.checkComparable(base, next, matches), r.pairRuns(base, next, matches))
 	}
 	if err != nil {
 		return Result{}, fmt.Errorf("%s and %s cannot be compared:\n%w", base.Label, next.Label, err)
@@ -66,35 +64,41 @@ func Compare(base, next Side, limits Limits) (Result, error) {
 	return r, nil
 }
 
+func (r *Result) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
 // measure adds a row for each figure that either side has.
 func (r *Result) measure(matches []match, limits Limits) {
 	var samples []sample
-	var weight float64
+	var totalWeight float64
 	for _, m := range matches {
 		for _, spec := range m.specs() {
 			s := m.sample(limits.apply(spec), *limits.Stall)
 			if len(s.base) > 0 || s.incomplete {
 				samples = append(samples, s)
-				weight += spec.weight
+				totalWeight += spec.weight
 			} else if spec.scope == WholeRun && spec.stream == "" {
-				r.Notes = append(r.Notes, fmt.Sprintf("%s: %s was not measured.", m.name(), spec.metric))
+				r.note("%s: %s was not measured.", m.name(), spec.metric)
 			}
 		}
 		if base, next := m.recordsStatuses(); base != next {
-			r.Notes = append(r.Notes, m.name()+": only one side holds HTTP statuses, so they were not compared.")
+			r.note("%s: only one side holds HTTP statuses, so they were not compared.", m.name())
 		}
 	}
 	for _, s := range samples {
-		// Bonferroni's correction, with the shares of the risk fixed beforehand.
-		r.Rows = append(r.Rows, s.judge(risk*s.weight/weight))
+		// The weighted Bonferroni correction: the rows' risks add up to the whole. The weights
+		// are fixed before any figure is seen.
+		r.Rows = append(r.Rows, s.judge(risk*s.weight/totalWeight))
 	}
 }
 
+// conclude gives the verdict and its reasons.
 func (r *Result) conclude(matches []match) {
-	var unsound, regressions, doubts []string
+	var unusable, regressions, doubts []string
 	pairs := map[string]int{}
 	for _, m := range matches {
-		unsound = slices.Concat(unsound, m.unsound, m.deadStreams())
+		unusable = slices.Concat(unusable, m.unusable, m.brokenStreams())
 		regressions = append(regressions, m.aborted...)
 		pairs[m.name()] = len(m.pairs)
 		if len(m.pairs) < minPairs {
@@ -109,6 +113,7 @@ func (r *Result) conclude(matches []match) {
 		case row.Status == NoData:
 			doubts = append(doubts, row.String())
 		case row.Status != Unclear || pairs[row.Variant] < minPairs:
+			// The row is settled, or its whole match has too few runs, which is said once above.
 		case row.Pairs < minPairs:
 			doubts = append(doubts, fmt.Sprintf("%s: only %d pairs of runs have requests for it; use longer runs",
 				row.title(), row.Pairs))
@@ -121,9 +126,9 @@ func (r *Result) conclude(matches []match) {
 	switch {
 	case len(regressions) > 0:
 		// What the sound runs show stands, whatever else could not be judged.
-		r.Verdict, r.Reasons = Regression, slices.Concat(regressions, unsound)
-	case len(unsound)+len(doubts) > 0:
-		r.Verdict, r.Reasons = TooFewRuns, slices.Concat(unsound, doubts)
+		r.Verdict, r.Reasons = Regression, slices.Concat(regressions, unusable)
+	case len(unusable)+len(doubts) > 0:
+		r.Verdict, r.Reasons = TooFewRuns, slices.Concat(unusable, doubts)
 	default:
 		r.Verdict = Pass
 	}

@@ -27,10 +27,15 @@ type Limits struct {
 	Stall *time.Duration
 }
 
+// splitAssignment reads METRIC=AMOUNT.
+func splitAssignment(text string) (record.Metric, string) {
+	name, amount, _ := strings.Cut(text, "=")
+	return record.Metric(strings.ToLower(strings.TrimSpace(name))), amount
+}
+
 // ParseFloor reads METRIC=1ms.
 func ParseFloor(text string) (record.Metric, time.Duration, error) {
-	name, amount, _ := strings.Cut(text, "=")
-	metric := record.Metric(strings.ToLower(strings.TrimSpace(name)))
+	metric, amount := splitAssignment(text)
 	floor, err := time.ParseDuration(strings.TrimSpace(amount))
 	if err != nil {
 		return "", 0, fmt.Errorf("floor %q is not a metric and a duration, such as p99=1ms", text)
@@ -41,8 +46,7 @@ func ParseFloor(text string) (record.Metric, time.Duration, error) {
 
 // ParseTolerance reads METRIC=20%. It may be over 100%.
 func ParseTolerance(text string) (record.Metric, float64, error) {
-	name, amount, _ := strings.Cut(text, "=")
-	metric := record.Metric(strings.ToLower(strings.TrimSpace(name)))
+	metric, amount := splitAssignment(text)
 	ratio, err := units.ParseRatio(amount)
 	tolerance := float64(ratio)
 	if number, ok := strings.CutSuffix(strings.TrimSpace(amount), "%"); ok && err != nil {
@@ -103,7 +107,7 @@ func toleranceName(metric record.Metric) record.Metric {
 	case record.DBQueries:
 		return record.DBDemand
 	case record.RedisHitRatio:
-		return HitRatio
+		return hitRatio
 	}
 	return metric
 }
@@ -114,7 +118,7 @@ func resolveTolerances(tolerances map[record.Metric]float64) (map[record.Metric]
 	for _, spec := range serviceSpecs(record.DBDemand) {
 		known = append(known, spec.metric)
 	}
-	known = append(slices.Compact(known), record.NotFound, record.TimedOut, record.OK, HTTPStatus)
+	known = append(slices.Compact(known), record.NotFound, record.TimedOut, record.OK, httpStatus)
 	resolved := map[record.Metric]float64{}
 	for _, metric := range slices.Sorted(maps.Keys(tolerances)) {
 		name, tolerance := toleranceName(metric), tolerances[metric]

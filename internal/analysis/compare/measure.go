@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	// aftermath is how long after a fault still counts as during it.
 	aftermath = 2 * time.Second
 	// windowAnswers is the least that a window holds, so that its p99 is not just its maximum.
 	windowAnswers = 300
@@ -18,20 +19,20 @@ const (
 	steadyMedianAnswers = 30
 )
 
-// A presence says whether a run has a figure.
-type presence int
+// A coverage says whether a run has a figure.
+type coverage int
 
 const (
 	// inapplicable means that there was nothing to measure: no fault, or no request in the stream.
-	inapplicable presence = iota
+	inapplicable coverage = iota
 	unmeasured
 	partlyMeasured
 	measured
 )
 
-// A reading is one figure of one run.
-type reading struct {
-	presence presence
+// A measurement is one figure of one run.
+type measurement struct {
+	coverage coverage
 	value    float64
 	// noise is how much chance alone may have added to the value.
 	noise float64
@@ -44,58 +45,59 @@ type reading struct {
 	timedOut   bool    // the percentile fell among the timeouts, so the true value is higher
 }
 
-// read measures the figure in one run. stall is Limits.Stall.
-func (s metricSpec) read(r run, stall time.Duration) reading {
+// measure measures the figure in one run. stall is Limits.Stall.
+func (s metricSpec) measure(r run, stall time.Duration) measurement {
 	w := r.window(s.scope, s.stream)
 	offered := w.Count(record.Offered)
 	if offered == 0 {
-		return reading{presence: inapplicable}
+		return measurement{coverage: inapplicable}
 	}
 	switch s.metric {
 	case "p50", "p99":
-		return s.readLatency(r, w, stall)
+		return s.measureLatency(r, w, stall)
 	case record.Mean:
-		return readMean(w, stall)
+		return measureMean(w, stall)
 	case record.Availability:
-		return readShare(w.Count(record.OK, record.NotFound), offered)
+		return measureShare(w.Count(record.OK, record.NotFound), offered)
 	case record.TimedOut:
-		return readShare(w.Count(record.TimedOut), offered)
+		return measureShare(w.Count(record.TimedOut), offered)
 	case record.OK, record.NotFound:
 		// As a share of the true answers, neither rises when failures are fixed.
-		return readShare(w.Count(s.metric), w.Count(record.OK, record.NotFound))
-	case HTTPStatus:
-		return s.readStatus(w.Statuses(), offered)
-	case HitRatio:
-		return readHitRatio(w)
+		return measureShare(w.Count(s.metric), w.Count(record.OK, record.NotFound))
+	case httpStatus:
+		return s.measureStatus(w.Statuses(), offered)
+	case hitRatio:
+		return measureHitRatio(w)
 	case record.Wrong:
-		return countReading(w.Count(record.Wrong), 1)
+		return measureCount(w.Count(record.Wrong), 1)
 	case record.RedisCommands:
-		return readServerCount(w, s.metric, float64(offered))
+		return measureServerCount(w, s.metric, float64(offered))
 	}
-	return readServerCount(w, s.metric, w.Length.Seconds())
+	return measureServerCount(w, s.metric, w.Length.Seconds())
 }
 
-// countReading is a count divided by per.
-func countReading(count int64, per float64) reading {
-	// Independent events vary by the root of their number. Three times that is
+// measureCount is a count divided by per.
+func measureCount(count int64, per float64) measurement {
+	// A count of independent events is Poisson, with a standard deviation of √n. Three of those are
 	// rare, and one stray event is allowed for even where there were none.
 	noise := 1.5 + 3*math.Sqrt(float64(count))
-	return reading{presence: measured, value: float64(count) / per, noise: noise / per, event: 1 / per}
+	return measurement{coverage: measured, value: float64(count) / per, noise: noise / per, event: 1 / per}
 }
 
-func readShare(part, whole int64) reading {
+// measureShare takes its noise from the smaller part, since a share near 1 varies as little as one near 0.
+func measureShare(part, whole int64) measurement {
 	if whole == 0 {
-		return reading{presence: inapplicable}
+		return measurement{coverage: inapplicable}
 	}
-	r := countReading(min(part, whole-part), float64(whole))
+	r := measureCount(min(part, whole-part), float64(whole))
 	r.value = float64(part) / float64(whole)
 	return r
 }
 
-// readStatus takes a 2xx status as a share of all 2xx answers, so that it does not rise when failures are fixed.
-func (s metricSpec) readStatus(counts map[string]int64, offered int64) reading {
+// measureStatus takes a 2xx status as a share of all 2xx answers, so that it does not rise when failures are fixed.
+func (s metricSpec) measureStatus(counts map[string]int64, offered int64) measurement {
 	if !isSuccess(s.status) {
-		return readShare(counts[s.status], offered)
+		return measureShare(counts[s.status], offered)
 	}
 	var successes int64
 	for status, count := range counts {
@@ -103,12 +105,12 @@ func (s metricSpec) readStatus(counts map[string]int64, offered int64) reading {
 			successes += count
 		}
 	}
-	return readShare(counts[s.status], successes)
+	return measureShare(counts[s.status], successes)
 }
 
-// presenceOf says how much of the window a server's count covers. A stampede
+// coverageOf says how much of the window a server's count covers. A stampede
 // may hide in the smallest part that is missing, so only all of it will do.
-func presenceOf(w *record.Window, m record.Metric) presence {
+func coverageOf(w *record.Window, m record.Metric) coverage {
 	if w.Coverage(m) >= 1 {
 		return measured
 	}
@@ -118,17 +120,18 @@ func presenceOf(w *record.Window, m record.Metric) presence {
 	return unmeasured
 }
 
-func readServerCount(w *record.Window, m record.Metric, per float64) reading {
-	r := countReading(w.Count(m), per)
-	r.presence = presenceOf(w, m)
+func measureServerCount(w *record.Window, m record.Metric, per float64) measurement {
+	r := measureCount(w.Count(m), per)
+	r.coverage = coverageOf(w, m)
 	return r
 }
 
-func readHitRatio(w *record.Window) reading {
-	local := presenceOf(w, record.LocalHits)
-	redis := min(presenceOf(w, record.RedisHits), presenceOf(w, record.RedisMisses))
+// measureHitRatio counts a hit in either layer as a hit, and a miss in the last layer as a miss.
+func measureHitRatio(w *record.Window) measurement {
+	local := coverageOf(w, record.LocalHits)
+	redis := min(coverageOf(w, record.RedisHits), coverageOf(w, record.RedisMisses))
 	if local == partlyMeasured || redis == partlyMeasured {
-		return reading{presence: partlyMeasured}
+		return measurement{coverage: partlyMeasured}
 	}
 	hits := w.Count(record.LocalHits, record.RedisHits)
 	misses := w.Count(record.RedisMisses, record.RedisErrors)
@@ -136,19 +139,20 @@ func readHitRatio(w *record.Window) reading {
 		misses = w.Count(record.LocalMisses)
 	}
 	if local == unmeasured && redis == unmeasured || hits+misses == 0 {
-		return reading{presence: unmeasured}
+		return measurement{coverage: unmeasured}
 	}
-	return readShare(hits, hits+misses)
+	return measureShare(hits, hits+misses)
 }
 
-func (s metricSpec) readLatency(r run, w *record.Window, stall time.Duration) reading {
+// measureLatency measures a percentile, of the typical window if the scope asks for it and there are enough.
+func (s metricSpec) measureLatency(r run, w *record.Window, stall time.Duration) measurement {
 	answers := w.Latency().Count()
 	if answers == 0 {
-		return reading{presence: unmeasured}
+		return measurement{coverage: unmeasured}
 	}
 	percentile, _ := s.metric.Percentile()
 	var values []float64
-	if s.scope == Typical {
+	if s.scope == typicalWindow {
 		values = r.percentileByWindow(s.stream, percentile)
 	}
 	if len(values) < minWindows {
@@ -156,14 +160,15 @@ func (s metricSpec) readLatency(r run, w *record.Window, stall time.Duration) re
 	}
 	// A stall need not fill the whole tail to move a percentile, since slow answers fill the rest.
 	lag := w.Lag().Percentile((percentile + 100) / 2)
-	result := reading{presence: measured, value: median(values), lag: lag.Seconds()}
-	result.timedOut = w.Count(record.TimedOut) > 0 && r.header.Timeout > 0 && result.value >= r.header.Timeout.Seconds()
+	result := measurement{coverage: measured, value: median(values), lag: lag.Seconds()}
+	timeout := r.header.Timeout
+	result.timedOut = w.Count(record.TimedOut) > 0 && timeout > 0 && result.value >= timeout.Seconds()
 
 	// The more requests a stall has to delay to move a figure, the less of it is put down to one.
 	switch {
 	case s.metric == "p99" && len(values) < minWindows:
 		result.stallProne = true
-		result.noise = stall.Seconds() * max(stallReach(w), 0.25)
+		result.noise = stall.Seconds() * max(stallShare(w), 0.25)
 	case s.metric == "p99" || answers < steadyMedianAnswers:
 		result.noise = stall.Seconds() / 4
 	default:
@@ -172,20 +177,20 @@ func (s metricSpec) readLatency(r run, w *record.Window, stall time.Duration) re
 	return result
 }
 
-// stallReach is the share of a stall that shows in a window's p99. The slowest
+// stallShare is the share of a stall that shows in a window's p99. The slowest
 // hundredth of a long window holds more requests than one stall delays, unless they are few.
-func stallReach(w *record.Window) float64 {
+func stallShare(w *record.Window) float64 {
 	const shortWindow, fewAnswers = 4 * time.Second, 100
 	return min(1, max(shortWindow.Seconds()/w.Length.Seconds(), fewAnswers/float64(w.Latency().Count())))
 }
 
-// readMean sees what p99 cannot: a few requests, under one in a hundred, that are very slow.
-func readMean(w *record.Window, stall time.Duration) reading {
+// measureMean sees what p99 cannot: a few requests, under one in a hundred, that are very slow.
+func measureMean(w *record.Window, stall time.Duration) measurement {
 	if w.Latency().IsZero() {
-		return reading{presence: unmeasured}
+		return measurement{coverage: unmeasured}
 	}
-	return reading{
-		presence: measured, value: w.Latency().Mean().Seconds(),
+	return measurement{
+		coverage: measured, value: w.Latency().Mean().Seconds(),
 		lag: w.Lag().Mean().Seconds(), stallProne: true, noise: stall.Seconds() / 4,
 	}
 }
@@ -217,5 +222,5 @@ func (r run) percentileByWindow(stream string, percentile float64) (values []flo
 	return values
 }
 
-// median takes the upper of two middle values, which never flatters.
+// median takes the upper of two middle values, so that it never understates.
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

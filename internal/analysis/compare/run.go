@@ -23,27 +23,28 @@ type windowKey struct {
 	stream string
 }
 
-func newRun(header *record.Header, recorded *record.Run, judged verdict.Run) run {
-	r := run{Run: recorded, header: header, verdict: judged, windows: map[windowKey]*record.Window{}}
-	if !judged.Verdict.Worse(verdict.Fail) {
-		return r
+// judge fills in the run's verdict and flaw, and readies it for measuring.
+func (r *run) judge() {
+	r.windows = map[windowKey]*record.Window{}
+	r.verdict = verdict.JudgeRun(r.header, r.Run)
+	if !r.verdict.Verdict.Worse(verdict.Fail) {
+		return
 	}
 	// A run is also invalid when its answers cannot prove an expectation, as when a lost route
 	// makes them all 404. That is what a comparison is there to find, so such a run is kept.
-	bare := *header
-	bare.Variants = slices.Clone(header.Variants)
+	bare := *r.header
+	bare.Variants = slices.Clone(r.header.Variants)
 	for i := range bare.Variants {
 		bare.Variants[i].Expect, bare.Variants[i].MustExist = nil, nil
 	}
-	if again := verdict.JudgeRun(&bare, recorded); again.Verdict.Worse(verdict.Fail) {
+	if again := verdict.JudgeRun(&bare, r.Run); again.Verdict.Worse(verdict.Fail) {
 		r.flaw = string(again.Verdict) + ": " + again.Reasons[0]
 	}
-	return r
 }
 
 // window sums one stream, or all for "", over the intervals of a scope.
 func (r run) window(scope Scope, stream string) *record.Window {
-	key := windowKey{faults: scope == Faults, stream: stream}
+	key := windowKey{faults: scope == duringFaults, stream: stream}
 	if r.windows[key] == nil {
 		intervals := r.Intervals
 		if key.faults {
@@ -61,8 +62,8 @@ func (r run) streamIndexes(stream string) []int {
 	return []int{slices.Index(r.header.Streams, stream)}
 }
 
-// splitByFaults parts the intervals of the run's faults and marks, with their aftermath, from the rest.
-func (r run) splitByFaults() (troubled, calm []record.Interval) {
+// splitByFaults separates the intervals of the run's faults and marks, with their aftermath, from the rest.
+func (r run) splitByFaults() (during, outside []record.Interval) {
 	type span struct{ from, until time.Duration }
 	var spans []span
 	for _, f := range r.Faults {
@@ -77,10 +78,10 @@ func (r run) splitByFaults() (troubled, calm []record.Interval) {
 	for _, interval := range r.Intervals {
 		overlaps := func(s span) bool { return interval.Until() > s.from && interval.From < s.until+aftermath-slack }
 		if slices.ContainsFunc(spans, overlaps) {
-			troubled = append(troubled, interval)
+			during = append(during, interval)
 		} else {
-			calm = append(calm, interval)
+			outside = append(outside, interval)
 		}
 	}
-	return troubled, calm
+	return during, outside
 }

@@ -14,7 +14,9 @@ import (
 // Its figures are the means of the runs, so every run counts in full. Two
 // questions are then asked, because a cache fails in two ways:
 //
-//   - Is the new side worse throughout? A paired t-test answers that.
+//   - Is the new side worse throughout? A paired t-test answers that (ttest.go). A regression
+//     needs the lower bound of the difference to be over 0, and its mean over the tolerance.
+//     "ok" needs the upper bound to be within twice the tolerance: a non-inferiority test.
 //   - Is it far worse in some runs? A t-test cannot say so, since such runs widen
 //     its interval as much as they move its mean. So each run is also held
 //     against the base on its own. One bad run rules out a pass, and several
@@ -22,39 +24,41 @@ import (
 //
 // A latency near 1 ms is often too noisy for the t-test to rule out twice the
 // tolerance. Such a row is "noisy", and does not block a pass, as long as no run
-// is worse than its base by more than the noise of its reading. That noise is
+// is worse than its base by more than the noise of its measurement. That noise is
 // absolute and small, and it excuses single runs only: chance strikes both sides,
 // so several runs that are far worse than any of the base's never pass.
 
 const (
 	// risk is the chance of a false alarm by the t-tests of all rows together,
 	// and also of any one row being "ok" with a change of twice its tolerance.
-	risk     = 0.05
+	risk = 0.05
+	// minPairs is the fewest pairs that are tested. With two, the bounds are too wide to say anything.
 	minPairs = 3
 	// A run is evidence of a regression at farWorse times the base, and farWorse times the noise beyond it.
 	farWorse = 3
 )
 
-// A sample is one figure's readings in the paired runs of one match.
+// A sample is one figure's measurements in the paired runs of one match.
 type sample struct {
 	metricSpec
 	variant    string
-	base, next []reading
+	base, next []measurement
 	// incomplete says that some run lacks all or part of a figure that another has.
 	incomplete bool
 }
 
+// sample measures a figure in each of the match's pairs.
 func (m *match) sample(spec metricSpec, stall time.Duration) sample {
 	s := sample{metricSpec: spec, variant: m.name()}
 	var someKnown, someUnknown bool
 	for _, p := range m.pairs {
-		base, next := spec.read(p.base, stall), spec.read(p.next, stall)
+		base, next := spec.measure(p.base, stall), spec.measure(p.next, stall)
 		// A fault that only one side has is a declared change, not lost data.
-		if base.presence == inapplicable || next.presence == inapplicable {
+		if base.coverage == inapplicable || next.coverage == inapplicable {
 			continue
 		}
-		someKnown = someKnown || base.presence != unmeasured || next.presence != unmeasured
-		if base.presence != measured || next.presence != measured {
+		someKnown = someKnown || base.coverage != unmeasured || next.coverage != unmeasured
+		if base.coverage != measured || next.coverage != measured {
 			someUnknown = true
 			continue
 		}
@@ -64,16 +68,16 @@ func (m *match) sample(spec metricSpec, stall time.Duration) sample {
 	return s
 }
 
-func values(readings []reading) []float64 {
-	result := make([]float64, len(readings))
-	for i, r := range readings {
+func values(measurements []measurement) []float64 {
+	result := make([]float64, len(measurements))
+	for i, r := range measurements {
 		result[i] = r.value
 	}
 	return result
 }
 
-func (s sample) costs(readings []reading) []float64 {
-	result := values(readings)
+func (s sample) costs(measurements []measurement) []float64 {
+	result := values(measurements)
 	for i, value := range result {
 		result[i] = s.cost(value)
 	}
@@ -105,41 +109,43 @@ func (s sample) judge(alpha float64) Row {
 	}
 	base, next := s.costs(s.base), s.costs(s.next)
 	// Any one row can raise an alarm, so the low end is corrected for their
-	// number. A pass needs every row, so the high end needs no correction.
-	low, high := lowerBound(base, next, alpha), upperBound(base, next, risk)
+	// number. A pass needs every row, so the high end needs no correction: it is
+	// an intersection-union test.
+	low, high := lowerBound(base, next, 0, alpha), upperBound(base, next, risk)
 	baseMean := stat.Mean(base, nil)
 	if baseMean > 0 {
 		row.Low, row.High = new(low/baseMean), new(high/baseMean)
 	}
 	// A timeout is slower than any answer, however near the limit that answer came.
-	row.BadRuns = max(s.badRuns(base, next), s.recurring(base, next, s.beyondChance), row.NewTimeouts-row.BaseTimeouts)
+	moreTimeouts := row.NewTimeouts - row.BaseTimeouts
+	row.BadRuns = max(s.badRuns(base, next), s.recurringBadRuns(base, next, s.beyondChance), moreTimeouts)
 
 	diffs := pairDifferences(base, next)
 	meanDiff := stat.Mean(diffs, nil)
 	// One slow base run must not widen what the new side is allowed.
 	allowed := min(row.Allowed, s.allowance(median(base)))
-	var over int
+	var pairsOver int
 	for _, diff := range diffs {
 		if diff > allowed {
-			over++
+			pairsOver++
 		}
 	}
 	switch {
-	case low > 0 && meanDiff > row.Allowed && over > 1:
+	case low > 0 && meanDiff > row.Allowed && pairsOver > 1:
 		row.Status = Worse
-	case meanDiff > row.Allowed && s.worseButForStalls(alpha):
+	case meanDiff > row.Allowed && s.worseWithStallsCapped(alpha):
 		row.Status = Worse
-	case s.recurring(base, next, s.beyondNoise) > 0, outnumbers(row.NewTimeouts, row.BaseTimeouts, row.Pairs):
+	case s.recurringBadRuns(base, next, s.beyondNoise) > 0, outnumbers(row.NewTimeouts, row.BaseTimeouts, row.Pairs):
 		row.Status = Worse
 	case s.metric == record.Wrong && slices.Max(base) == 0 && slices.Max(next) > 0:
 		row.Status = Worse // no noise makes a wrong answer
 	case s.metric == record.Availability && *row.Base == 0 && *row.New == 0:
-		row.Status = Dead // deadStreams gives the reason
+		row.Status = Dead // brokenStreams gives the reason
 	case row.BadRuns > 0:
 		row.Status = Unclear
 	case row.BaseTimeouts == row.Pairs && row.NewTimeouts == row.Pairs:
 		row.Status, row.Change, row.Low, row.High = TimedOut, nil, nil, nil
-	case lowerBound(next, base, alpha) > 0 && -meanDiff > s.allowance(stat.Mean(next, nil)):
+	case lowerBound(next, base, 0, alpha) > 0 && -meanDiff > s.allowance(stat.Mean(next, nil)):
 		row.Status = Better
 	case meanDiff <= allowed && median(diffs) <= allowed && high <= 2*allowed:
 		row.Status = Within
@@ -155,8 +161,9 @@ func (s sample) describe() Row {
 		Variant: s.variant, Stream: s.stream, Metric: s.metric, Scope: s.scope,
 		Status: NoData, Pairs: len(s.base), Tolerance: s.tolerance,
 	}
-	if s.metric == HTTPStatus {
+	if s.metric == httpStatus {
 		row.Metric += record.Metric(" " + s.status)
+		row.ofStatus = true
 	}
 	if s.incomplete {
 		return row
@@ -175,8 +182,8 @@ func (s sample) describe() Row {
 	return row
 }
 
-func countTimedOut(readings []reading) (count int) {
-	for _, r := range readings {
+func countTimedOut(measurements []measurement) (count int) {
+	for _, r := range measurements {
 		if r.timedOut {
 			count++
 		}
@@ -198,18 +205,18 @@ func (s sample) badRuns(base, next []float64) (count int) {
 	return count
 }
 
-// recurring counts the new runs that are far worse than the base, if there are
+// recurringBadRuns counts the new runs that are far worse than the base, if there are
 // too many to be one mishap, and otherwise gives 0. They are held against the worst
 // base run, and then against the next worst, so that one stall in the base hides
-// nothing. Only a run that stands(i, reference, limit) counts.
-func (s sample) recurring(base, next []float64, stands func(i int, reference, limit float64) bool) int {
+// nothing. A run counts only if confirms says so.
+func (s sample) recurringBadRuns(base, next []float64, confirms func(i int, reference, limit float64) bool) int {
 	worstFirst := slices.Sorted(slices.Values(base))
 	slices.Reverse(worstFirst)
 	for worseInBase, reference := range worstFirst {
 		limit := reference + max((farWorse-1)*s.scale(reference), 2*s.allowance(reference))
 		var count int
 		for i, cost := range next {
-			if cost > limit && stands(i, reference, limit) {
+			if cost > limit && confirms(i, reference, limit) {
 				count++
 			}
 		}
@@ -234,10 +241,10 @@ func (s sample) beyondChance(i int, reference, _ float64) bool {
 	return isLatency || s.cost(s.next[i].value)-reference > s.base[i].noise
 }
 
-// worseButForStalls is the t-test once more, for a latency with runs in which the generator
+// worseWithStallsCapped is the t-test once more, for a latency with runs in which the generator
 // itself stalled. Such a run widens the interval until no change can be told from chance.
 // This can only raise an alarm: a pass is always judged on every run in full.
-func (s sample) worseButForStalls(alpha float64) bool {
+func (s sample) worseWithStallsCapped(alpha float64) bool {
 	base, baseCapped := capStalls(s.base)
 	next, nextCapped := capStalls(s.next)
 	capped := max(baseCapped, nextCapped)
@@ -245,15 +252,15 @@ func (s sample) worseButForStalls(alpha float64) bool {
 		return false
 	}
 	allowed := s.allowance(stat.Mean(base, nil))
-	return winsorizedLowerBound(base, next, capped, alpha) > 0 && median(pairDifferences(base, next)) > allowed
+	return lowerBound(base, next, capped, alpha) > 0 && median(pairDifferences(base, next)) > allowed
 }
 
 // capStalls lowers each run that the generator's lag accounts for to the worst of the other runs.
-func capStalls(readings []reading) (latencies []float64, capped int) {
-	latencies = values(readings)
-	unstalled := slices.DeleteFunc(slices.Clone(readings), func(r reading) bool { return 2*r.lag > r.value })
+func capStalls(measurements []measurement) (latencies []float64, capped int) {
+	latencies = values(measurements)
+	unstalled := slices.DeleteFunc(slices.Clone(measurements), func(r measurement) bool { return 2*r.lag > r.value })
 	if len(unstalled) == 0 {
-		return latencies, len(readings)
+		return latencies, len(measurements)
 	}
 	worst := slices.Max(values(unstalled))
 	for i, latency := range latencies {

@@ -10,11 +10,11 @@ import (
 
 // The metrics that only a comparison has.
 const (
-	// HitRatio is the share of lookups that either cache layer answered. Redis's own
+	// hitRatio is the share of lookups that either cache layer answered. Redis's own
 	// would fall, and read as a regression, whenever a local cache got better.
-	HitRatio record.Metric = "hit_ratio"
-	// HTTPStatus is the share of one status. A row's metric is such as "status 503".
-	HTTPStatus record.Metric = "status"
+	hitRatio record.Metric = "hit_ratio"
+	// httpStatus is the share of one status. A row's metric is such as "status 503".
+	httpStatus record.Metric = "status"
 )
 
 // A Scope is the part of each run that a figure describes.
@@ -23,16 +23,16 @@ type Scope string
 // The scopes.
 const (
 	WholeRun Scope = "whole run"
-	// Typical is the median over the run's windows, which one stall cannot move.
-	Typical Scope = "typical window"
-	// Faults is every fault and mark of the run, with its aftermath.
-	Faults Scope = "during faults"
+	// typicalWindow is the median over the run's windows, which one stall cannot move.
+	typicalWindow Scope = "typical window"
+	// duringFaults is every fault and mark of the run, with its aftermath.
+	duringFaults Scope = "during faults"
 )
 
 // A metricSpec is one figure of a run, and so one row of a comparison.
 type metricSpec struct {
 	metric record.Metric
-	status string // the code, if the metric is HTTPStatus
+	status string // the code, if the metric is httpStatus
 	stream string // "" for all streams together
 	scope  Scope
 	// tolerance is how much worse the figure may be, as a share of the base.
@@ -44,6 +44,7 @@ type metricSpec struct {
 	weight float64
 }
 
+// The default floors: in seconds, and as a share of 1.
 const (
 	p50Floor   = 100e-6
 	p99Floor   = 500e-6
@@ -54,15 +55,15 @@ const (
 func serviceSpecs(database record.Metric) []metricSpec {
 	return []metricSpec{
 		{metric: database, scope: WholeRun, tolerance: 0.1, floor: 1, weight: 2},
-		{metric: database, scope: Faults, tolerance: 0.25, floor: 1, weight: 1},
+		{metric: database, scope: duringFaults, tolerance: 0.25, floor: 1, weight: 1},
 		{metric: record.RedisCommands, scope: WholeRun, tolerance: 0.1, floor: 0.01, weight: 1},
-		{metric: "p50", scope: Typical, tolerance: 0.25, floor: p50Floor, weight: 1},
-		{metric: "p99", scope: Typical, tolerance: 0.5, floor: p99Floor, weight: 10},
-		{metric: "p99", scope: Faults, tolerance: 0.5, floor: p99Floor, weight: 3},
+		{metric: "p50", scope: typicalWindow, tolerance: 0.25, floor: p50Floor, weight: 1},
+		{metric: "p99", scope: typicalWindow, tolerance: 0.5, floor: p99Floor, weight: 10},
+		{metric: "p99", scope: duringFaults, tolerance: 0.5, floor: p99Floor, weight: 3},
 		{metric: "p99", scope: WholeRun, tolerance: 0.5, floor: p99Floor, weight: 1},
 		{metric: record.Mean, scope: WholeRun, tolerance: 0.5, floor: p99Floor, weight: 0.25},
 		{metric: record.Availability, scope: WholeRun, tolerance: 0.25, floor: shareFloor, weight: 1},
-		{metric: HitRatio, scope: WholeRun, tolerance: 0.25, floor: 1e-3, weight: 1},
+		{metric: hitRatio, scope: WholeRun, tolerance: 0.25, floor: 1e-3, weight: 1},
 		{metric: record.Wrong, scope: WholeRun, tolerance: 0.25, weight: 0.5},
 	}
 }
@@ -82,10 +83,10 @@ func (m *match) specs() []metricSpec {
 	for _, stream := range streams {
 		own := m.answerSpecs(stream)
 		if len(streams) > 1 {
-			own = slices.Concat(m.speedSpecs(stream), own)
+			own = slices.Concat(m.latencySpecs(stream), own)
 		}
 		for _, spec := range own {
-			// The streams share their weight, so that many do not blunt the rows above.
+			// The streams share their weight, so that many do not weaken the tests of the service's rows.
 			spec.stream, spec.weight = stream, spec.weight/float64(len(streams))
 			specs = append(specs, spec)
 		}
@@ -106,12 +107,12 @@ func (m *match) databaseMetric() record.Metric {
 	return record.DBDemand
 }
 
-// speedSpecs gives a stream its own latency and availability, which a busier stream would drown.
-func (m *match) speedSpecs(stream string) []metricSpec {
-	specs := []metricSpec{{metric: "p50", scope: Typical, tolerance: 0.25, floor: p50Floor, weight: 2}}
+// latencySpecs gives a stream its own latency and availability, which a busier stream would hide.
+func (m *match) latencySpecs(stream string) []metricSpec {
+	specs := []metricSpec{{metric: "p50", scope: typicalWindow, tolerance: 0.25, floor: p50Floor, weight: 2}}
 	// With fewer requests, the typical window would repeat the whole run.
 	if m.pairs[0].base.window(WholeRun, stream).Count(record.Offered) >= minWindows*windowAnswers {
-		specs = append(specs, metricSpec{metric: "p99", scope: Typical, tolerance: 0.5, floor: p99Floor, weight: 1})
+		specs = append(specs, metricSpec{metric: "p99", scope: typicalWindow, tolerance: 0.5, floor: p99Floor, weight: 1})
 	}
 	return append(specs,
 		metricSpec{metric: "p99", scope: WholeRun, tolerance: 0.5, floor: p99Floor, weight: 1},
@@ -135,7 +136,7 @@ func (m *match) answerSpecs(stream string) (specs []metricSpec) {
 		}
 	}
 	for _, status := range m.statuses(stream) {
-		specs = append(specs, answerSpec(HTTPStatus, status))
+		specs = append(specs, answerSpec(httpStatus, status))
 	}
 	return specs
 }
@@ -161,7 +162,8 @@ func (m *match) statuses(stream string) []string {
 	}
 	statuses := slices.Sorted(maps.Keys(seen))
 	// Successes are compared with each other, so a single kind is always 100%.
-	if others := slices.DeleteFunc(slices.Clone(statuses), isSuccess); len(statuses)-len(others) == 1 {
+	others := slices.DeleteFunc(slices.Clone(statuses), isSuccess)
+	if len(statuses)-len(others) == 1 {
 		return others
 	}
 	return statuses
@@ -180,7 +182,7 @@ func isSuccess(status string) bool { return strings.HasPrefix(status, "2") }
 
 // moreIsBetter reports whether the figure is a share of successes.
 func (s metricSpec) moreIsBetter() bool {
-	return s.metric == record.Availability || s.metric == HitRatio
+	return s.metric == record.Availability || s.metric == hitRatio
 }
 
 // cost turns a value into one of which more is worse: availability into the share of failures.
@@ -201,6 +203,6 @@ func (s metricSpec) scale(cost float64) float64 {
 }
 
 func isShare(m record.Metric) bool {
-	shares := []record.Metric{record.Availability, HitRatio, record.NotFound, record.TimedOut, record.OK}
-	return slices.Contains(shares, m) || strings.HasPrefix(string(m), string(HTTPStatus))
+	shares := []record.Metric{record.Availability, hitRatio, record.NotFound, record.TimedOut, record.OK, httpStatus}
+	return slices.Contains(shares, m)
 }

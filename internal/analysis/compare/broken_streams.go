@@ -8,9 +8,9 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// deadStreams names each stream that does not work on one side or the other.
-// Two sides that fail alike differ in no row, and that must not read as a pass.
-func (m *match) deadStreams() (reasons []string) {
+// brokenStreams names each stream that does not work on one side or the other.
+// Two sides that fail in the same way differ in no row, and that must not read as a pass.
+func (m *match) brokenStreams() (reasons []string) {
 	if len(m.pairs) == 0 {
 		return nil
 	}
@@ -19,7 +19,7 @@ func (m *match) deadStreams() (reasons []string) {
 		bases, nexts = append(bases, p.base), append(nexts, p.next)
 	}
 	for _, stream := range bases[0].header.Streams {
-		base, next := whyDead(bases, stream), whyDead(nexts, stream)
+		base, next := whyBroken(bases, stream), whyBroken(nexts, stream)
 		subject := fmt.Sprintf("%s, stream %s", m.name(), stream)
 		sent := func(r run) bool { return r.window(WholeRun, stream).Count(record.Offered) > 0 }
 		switch {
@@ -37,16 +37,16 @@ func (m *match) deadStreams() (reasons []string) {
 	return reasons
 }
 
-// enoughToJudgeAlone is the fewest requests on which a single run is called dead.
+// enoughToJudgeAlone is the fewest requests on which a single run is called broken.
 const enoughToJudgeAlone = 20
 
-// whyDead says how one side's stream fails most of its requests, in all its runs or in one, or gives "" if it works.
-func whyDead(runs []run, stream string) string {
-	if why := whyDeadIn(runs, stream); why != "" {
+// whyBroken says how one side's stream fails most of its requests, in all its runs or in one, or gives "" if it works.
+func whyBroken(runs []run, stream string) string {
+	if why := whyBrokenTogether(runs, stream); why != "" {
 		return why
 	}
 	for _, r := range runs {
-		why := whyDeadIn([]run{r}, stream)
+		why := whyBrokenTogether([]run{r}, stream)
 		if why != "" && r.window(WholeRun, stream).Count(record.Offered) >= enoughToJudgeAlone {
 			return fmt.Sprintf("%s in repeat %d", why, r.Repeat)
 		}
@@ -54,14 +54,14 @@ func whyDead(runs []run, stream string) string {
 	return ""
 }
 
-// whyDeadIn judges the runs together.
-func whyDeadIn(runs []run, stream string) string {
+// whyBrokenTogether is whyBroken for the runs taken together.
+func whyBrokenTogether(runs []run, stream string) string {
 	var offered, found, notFound int64
 	harmExpected := true
 	for _, r := range runs {
 		// A long outage may fail most of a run, so a stream is judged outside the faults if it can be.
-		_, calm := r.splitByFaults()
-		w := record.NewWindow(calm, r.streamIndexes(stream)...)
+		_, outside := r.splitByFaults()
+		w := record.NewWindow(outside, r.streamIndexes(stream)...)
 		if w.Count(record.Offered) == 0 {
 			w = r.window(WholeRun, stream)
 		}
