@@ -60,7 +60,8 @@ func TestFormat1LosesItsArgumentsWhenRead(t *testing.T) {
 			`"settings":{"target.reset.1":"hunter2"},"sets":["target.env={A: hunter2}","seed=1"]`)
 	must(t, err)
 	got := fmt.Sprint(rec.Source, rec.Settings, rec.Sets)
-	if strings.Contains(got, "hunter2") || !strings.Contains(got, "--scale 2") || !strings.Contains(got, "wipe") || rec.Sets[1] != "seed=1" {
+	if strings.Contains(got, "hunter2") || !strings.Contains(got, "--scale 2") || !strings.Contains(got, "wipe") ||
+		rec.Sets[1] != "seed=1" {
 		t.Error(got)
 	}
 }

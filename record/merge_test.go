@@ -45,7 +45,8 @@ func TestMergeAddsAndNeverAverages(t *testing.T) {
 	must(t, err)
 	run := rec.Runs[0]
 	w := NewWindow(run.Intervals[:1])
-	if p := w.Latency().Percentiles(95, 99.5); p[0].Round(ms) != ms || p[1].Round(10*ms) != time.Second || w.Count(Offered) != 10_000 {
+	p := w.Latency().Percentiles(95, 99.5)
+	if p[0].Round(ms) != ms || p[1].Round(10*ms) != time.Second || w.Count(Offered) != 10_000 {
 		t.Errorf("p95 and p99.5 are %v of %d", p, w.Count(Offered))
 	}
 	if w.Count(DBDemand) != 7 || !reflect.DeepEqual(run.Faults, shards[0].Runs[0].Faults) {
@@ -104,7 +105,8 @@ func TestMergeNamesWhatIsWrongWithAShard(t *testing.T) {
 		rec, err := merged(t, shards...)
 		must(t, err)
 		run := rec.Runs[1]
-		if len(run.Problems) != 1 || !strings.Contains(run.Problems[0], c.want) || run.Ending != Finished || run.Length() != rec.Duration {
+		if len(run.Problems) != 1 || !strings.Contains(run.Problems[0], c.want) || run.Ending != Finished ||
+			run.Length() != rec.Duration {
 			t.Errorf("got %+v after %v, want %q", run.End, run.Length(), c.want)
 		}
 		if _, has := NewWindow(run.Intervals).Total(DBDemand); has != (shards[0].Shard.Index == 0) {
@@ -130,11 +132,16 @@ func TestMergeRefusesShardsOfDifferentRuns(t *testing.T) {
 }
 
 func TestMergedEnding(t *testing.T) {
-	for _, c := range [][3]Ending{{Aborted, Finished, Aborted}, {Interrupted, Interrupted, Interrupted}, {Finished, Interrupted, Finished}} {
+	for _, c := range [][3]Ending{
+		{Aborted, Finished, Aborted},
+		{Interrupted, Interrupted, Interrupted},
+		{Finished, Interrupted, Finished},
+	} {
 		shards := shardsOf(2)
 		shards[0].Runs[1].Ending, shards[1].Runs[1].Ending = c[0], c[1]
 		rec, err := merged(t, shards...)
-		if must(t, err); rec.Runs[1].Ending != c[2] || c[2] == Finished && rec.Runs[1].Problems == nil {
+		must(t, err)
+		if rec.Runs[1].Ending != c[2] || c[2] == Finished && rec.Runs[1].Problems == nil {
 			t.Errorf("%q and %q gave %+v", c[0], c[1], rec.Runs[1].End)
 		}
 	}

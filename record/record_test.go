@@ -51,8 +51,9 @@ func sample(shard Shard) *Record {
 		}
 		for from := time.Duration(0); from < rec.Duration; from += time.Second {
 			run.Intervals = append(run.Intervals, Interval{
-				From: from, Length: time.Second, Streams: []Stream{{Counts: map[Metric]int64{Offered: 100, OK: 100}, Latency: latency}},
-				Counts: map[Metric]int64{DBDemand: int64(7 + shard.Index)}, Gauges: map[Metric]float64{HarnessCPU: 0.5},
+				From: from, Length: time.Second,
+				Streams: []Stream{{Counts: map[Metric]int64{Offered: 100, OK: 100}, Latency: latency}},
+				Counts:  map[Metric]int64{DBDemand: int64(7 + shard.Index)}, Gauges: map[Metric]float64{HarnessCPU: 0.5},
 			})
 		}
 		rec.Runs = append(rec.Runs, run)
@@ -107,7 +108,8 @@ func TestRecordIsReadAsWritten(t *testing.T) {
 	resaved := append([]byte("\ufeff"), bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n\r\n"))...)
 	for _, form := range [][]byte{text, resaved} {
 		got, err := readText(t, dir, form)
-		if must(t, err); !reflect.DeepEqual(got, want) {
+		must(t, err)
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v\nwant %+v", got, want)
 		}
 	}
@@ -162,7 +164,8 @@ func TestRecordCutAtAnyByteOpens(t *testing.T) {
 		whole := text[:bytes.LastIndexByte(text[:cut+1], '\n')]
 		var intervals, ends int
 		for _, run := range got.Runs {
-			if intervals += len(run.Intervals); run.Ending != Lost {
+			intervals += len(run.Intervals)
+			if run.Ending != Lost {
 				ends++
 			}
 		}
@@ -178,16 +181,28 @@ func TestDamageIsRefusedWithItsPlace(t *testing.T) {
 	lines := strings.SplitAfter(text, "\n")
 	change := func(old, with string) string { return strings.Replace(text, old, with, 1) }
 	for name, c := range map[string]struct{ text, want string }{
-		"empty":            {"", ":1: the record has no header"},
-		"half a header":    {text[:30], ":1: the header is damaged"},
-		"no header":        {strings.Join(lines[1:], ""), ":1: the record does not begin"},
-		"newer":            {change(`"format":2,"scenario":"sale"`, `"format":3,"scenario":{}`), ":1: the record is in format 3"},
+		"empty":         {"", ":1: the record has no header"},
+		"half a header": {text[:30], ":1: the header is damaged"},
+		"no header":     {strings.Join(lines[1:], ""), ":1: the record does not begin"},
+		"newer": {
+			change(`"format":2,"scenario":"sale"`, `"format":3,"scenario":{}`),
+			":1: the record is in format 3",
+		},
 		"torn, then more":  {lines[0] + lines[1] + lines[2][:40] + "\n" + lines[3], ":3: the record is damaged"},
 		"interval missing": {change(lines[3], ""), ":4: the record is damaged: an interval begins at 2s"},
-		"foreign line":     {change(`"hash":"abc","interval"`, `"hash":"xyz","interval"`), ":3: the record is damaged: the line is of another"},
-		"bad histogram":    {change(`"latency":"`, `"latency":"////////////////`), ":3: the record is damaged: damaged histogram"},
-		"negative count":   {change(`"ok":100`, `"ok":-100`), ":3: the record is damaged: the interval at 0s has a negative count"},
-		"run twice":        {text + lines[1], ":14: the record is damaged"},
+		"foreign line": {
+			change(`"hash":"abc","interval"`, `"hash":"xyz","interval"`),
+			":3: the record is damaged: the line is of another",
+		},
+		"bad histogram": {
+			change(`"latency":"`, `"latency":"////////////////`),
+			":3: the record is damaged: damaged histogram",
+		},
+		"negative count": {
+			change(`"ok":100`, `"ok":-100`),
+			":3: the record is damaged: the interval at 0s has a negative count",
+		},
+		"run twice": {text + lines[1], ":14: the record is damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := readText(t, dir, []byte(c.text))
@@ -224,18 +239,23 @@ func TestFormat1Opens(t *testing.T) {
 		t.Fatalf("got %+v", rec.Runs)
 	}
 	w := NewWindow(rec.Runs[1].Intervals)
-	for m, want := range map[Metric]float64{Offered: 10_000, DBDemand: 7, "p99": 0.010002431, Max: 2.000683007, StaleMax: 0.050003967, HarnessCPU: 0.5} {
+	for m, want := range map[Metric]float64{
+		Offered: 10_000, DBDemand: 7, "p99": 0.010002431, Max: 2.000683007,
+		StaleMax: 0.050003967, HarnessCPU: 0.5,
+	} {
 		if got, _ := w.Value(m); got != want {
 			t.Errorf("%s is %v, want %v", m, got, want)
 		}
 	}
 	// Nothing in it is skipped: what was read is enough to write it again.
 	again, err := Read(save(t, rec))
-	if must(t, err); !reflect.DeepEqual(again, rec) {
+	must(t, err)
+	if !reflect.DeepEqual(again, rec) {
 		t.Error("the record changed on its way through a file")
 	}
 	e := rec.Variants[1].Expect[0]
-	if e.Below.Value != 0.015 || e.Each != time.Second || rec.Phases[0].Until != 3*time.Second || rec.Runs[1].Faults[0].Label != "Redis cut off" {
+	if e.Below.Value != 0.015 || e.Each != time.Second || rec.Phases[0].Until != 3*time.Second ||
+		rec.Runs[1].Faults[0].Label != "Redis cut off" {
 		t.Errorf("got %+v", rec.Header)
 	}
 }

@@ -12,7 +12,10 @@ func TestWindowValues(t *testing.T) {
 	intervals := []Interval{
 		{
 			Length: 500 * ms, Streams: []Stream{slow, {}},
-			Counts: map[Metric]int64{DBDemand: 100, DBShed: 50, RedisHits: 60, RedisMisses: 30, RedisErrors: 10, RedisCommands: 400},
+			Counts: map[Metric]int64{
+				DBDemand: 100, DBShed: 50, RedisHits: 60, RedisMisses: 30, RedisErrors: 10,
+				RedisCommands: 400,
+			},
 			Gauges: map[Metric]float64{HarnessCPU: 2, QueueLength: 9},
 		},
 		{
@@ -22,7 +25,8 @@ func TestWindowValues(t *testing.T) {
 	}
 	none := math.NaN()
 	all := map[Metric]float64{
-		Offered: 10_000, Wrong: 0, Availability: 0.5, "p99": 0.01, "p99.9": 0.2, Max: 2, StaleMax: 0, DBDemand: 200, DBWanted: 225,
+		Offered: 10_000, Wrong: 0, Availability: 0.5, "p99": 0.01, "p99.9": 0.2, Max: 2, StaleMax: 0, DBDemand: 200,
+		DBWanted:      225,
 		RedisHitRatio: 0.6, HarnessCPU: 1.25, QueueLength: 9, RedisCommands: 800, // over the time it was measured
 		LocalHitRatio: none, DBQueries: none, RedisCPU: none, Recovery: none,
 	}

@@ -60,7 +60,10 @@ func TestVerdicts(t *testing.T) {
 	}{
 		{"no change", func(_, _ rec) {}, Pass, ""},
 		{"no demand on either side", func(a, b rec) { count(a, record.DBDemand, 0); count(b, record.DBDemand, 0) }, Pass, ""},
-		{"demand from nothing", func(a, b rec) { count(a, record.DBDemand, 0); count(b, record.DBDemand, 50) }, Regression, "db_demand: 0/s → 50/s"},
+		{"demand from nothing", func(a, b rec) {
+			count(a, record.DBDemand, 0)
+			count(b, record.DBDemand, 50)
+		}, Regression, "db_demand: 0/s → 50/s"},
 		{"less demand", func(_, b rec) { count(b, record.DBDemand, 10) }, Pass, ""},
 		{"queries stand in for demand", func(a, b rec) {
 			forgetDemand(a)
@@ -70,25 +73,45 @@ func TestVerdicts(t *testing.T) {
 		}, Regression, "db_queries: 100/s → 120/s, +20%"},
 		{"measured on neither side", func(a, b rec) { forgetDemand(a); forgetDemand(b) }, Pass, "db_demand was not measured"},
 		{"measured on one side", func(_, b rec) { forgetDemand(b) }, TooFewRuns, "db_demand: measured in some runs only"},
-		{"hit ratio", func(_, b rec) { count(b, record.RedisHits, 980); count(b, record.RedisMisses, 20) }, Regression, "hit_ratio: 99% → 98%, +100% misses"},
-		{"hits moved to a local cache", func(_, b rec) { count(b, record.RedisHits, 90); count(b, record.LocalHits, 900) }, Pass, ""},
+		{"hit ratio", func(_, b rec) {
+			count(b, record.RedisHits, 980)
+			count(b, record.RedisMisses, 20)
+		}, Regression, "hit_ratio: 99% → 98%, +100% misses"},
+		{"hits moved to a local cache", func(_, b rec) {
+			count(b, record.RedisHits, 90)
+			count(b, record.LocalHits, 900)
+		}, Pass, ""},
 		{"availability", func(_, b rec) { turn(b.Runs, record.Degraded, 1) }, Regression, "availability: 100% → 99.9%"},
 		{"nothing answered", func(_, b rec) {
 			turn(b.Runs, record.Failed, 1000)
 			eachInterval(b.Runs, func(i *record.Interval) { i.Streams[0].Latency = record.Histogram{} })
 		}, Regression, "availability: 100% → 0%"},
 		{"one collapse is no stall", func(_, b rec) { turn(b.Runs[:1], record.TimedOut, 500) }, TooFewRuns, "availability"},
-		{"wrong answers in one run", func(_, b rec) { turn(b.Runs[:1], record.Wrong, 1) }, Regression, "wrong answers that the base did not"},
+		{
+			"wrong answers in one run", func(_, b rec) { turn(b.Runs[:1], record.Wrong, 1) }, Regression,
+			"wrong answers that the base did not",
+		},
 		{"one stalled run", func(_, b rec) {
 			eachInterval(b.Runs[:1], func(i *record.Interval) {
 				i.Streams[0].Latency = record.HistogramOf(map[time.Duration]int64{time.Second / 2: 1000})
 			})
 		}, TooFewRuns, "far worse than the base in 1 of 5 runs, at worst 500 ms"},
-		{"two repeats", func(a, b rec) { a.Runs, a.Repeats = a.Runs[:2], 2; count(b, record.DBDemand, 9000) }, TooFewRuns, "2 of the 3 paired runs"},
-		{"an invalid run", func(_, b rec) { b.Runs[3].Problems = []string{"Redis would not start"} }, TooFewRuns, "repeat 3 is invalid: Redis would not start"},
-		{"an interrupted run", func(a, _ rec) { a.Runs[4].Ending = record.Interrupted }, TooFewRuns, "repeat 4 is interrupted"},
+		{"two repeats", func(a, b rec) {
+			a.Runs, a.Repeats = a.Runs[:2], 2
+			count(b, record.DBDemand, 9000)
+		}, TooFewRuns, "2 of the 3 paired runs"},
+		{"an invalid run", func(_, b rec) {
+			b.Runs[3].Problems = []string{"Redis would not start"}
+		}, TooFewRuns, "repeat 3 is invalid: Redis would not start"},
+		{
+			"an interrupted run", func(a, _ rec) { a.Runs[4].Ending = record.Interrupted }, TooFewRuns,
+			"repeat 4 is interrupted",
+		},
 		{"one run made again", func(_, b rec) { b.Runs[1].Redos = 1 }, Pass, "0 base and 1 new runs were made again"},
-		{"new runs made again", func(_, b rec) { b.Runs[1].Redos, b.Runs[3].Redos = 1, 1 }, TooFewRuns, "taking its processors"},
+		{
+			"new runs made again", func(_, b rec) { b.Runs[1].Redos, b.Runs[3].Redos = 1, 1 }, TooFewRuns,
+			"taking its processors",
+		},
 		{"both made again", func(a, b rec) { a.Runs[0].Redos, b.Runs[3].Redos = 1, 2 }, Pass, "1 base and 2 new runs"},
 		{"runs never made", func(_, b rec) { b.Runs = b.Runs[:4] }, TooFewRuns, "only 4 of its 5 runs"},
 		{"no runs", func(_, b rec) { b.Runs = nil }, TooFewRuns, "only 0 of its 5 runs"},
@@ -102,7 +125,8 @@ func TestVerdicts(t *testing.T) {
 		base, next := twins()
 		c.change(base, next)
 		r := compared(t, base, next)
-		if said := strings.Join(slices.Concat(r.Reasons, r.Changes, r.Notes), "\n"); r.Verdict != c.want || !strings.Contains(said, c.says) {
+		said := strings.Join(slices.Concat(r.Reasons, r.Changes, r.Notes), "\n")
+		if r.Verdict != c.want || !strings.Contains(said, c.says) {
 			t.Errorf("%s: got %s, want %s and %q in:\n%s", c.name, r.Verdict, c.want, c.says, said)
 		}
 	}
@@ -123,7 +147,8 @@ func TestRefusals(t *testing.T) {
 	} {
 		base, next := twins()
 		change(next)
-		if _, err := Compare(Side{Record: base}, Side{Record: next}, Limits{}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := Compare(Side{Record: base}, Side{Record: next}, Limits{})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -147,14 +172,17 @@ func TestTwoVariantsOfOneRecord(t *testing.T) {
 	rec := twoVariants("loose")
 	base, next := Side{Record: rec, Variant: "after"}, Side{Record: rec, Variant: "loose"}
 	r, err := Compare(base, next, Limits{})
-	if err != nil || r.Verdict != Regression || !slices.Equal(r.Changes, []string{"mitigations.bloom.false_positive: 0.01% → 1%"}) {
+	if err != nil || r.Verdict != Regression ||
+		!slices.Equal(r.Changes, []string{"mitigations.bloom.false_positive: 0.01% → 1%"}) {
 		t.Errorf("got %s, %q, %v", r.Verdict, r.Changes, err)
 	}
-	if r, err = Compare(base, next, Limits{Tolerances: map[record.Metric]float64{record.DBQueries: 0.2}}); err != nil || r.Verdict != Pass {
+	r, err = Compare(base, next, Limits{Tolerances: map[record.Metric]float64{record.DBQueries: 0.2}})
+	if err != nil || r.Verdict != Pass {
 		t.Errorf("with a wider tolerance: %s, %v", r.Verdict, err)
 	}
 	next.Variant = "lose"
-	if _, err = Compare(base, next, Limits{}); err == nil || !strings.Contains(err.Error(), `no variant "lose"`) {
+	_, err = Compare(base, next, Limits{})
+	if err == nil || !strings.Contains(err.Error(), `no variant "lose"`) {
 		t.Error(err)
 	}
 }
@@ -163,7 +191,7 @@ func TestIntervalAgainstTables(t *testing.T) {
 	// Differences of -0.2 to 0.2 have a standard error of 0.0707. With 4 degrees
 	// of freedom, t is 3.747 at 1% and 2.132 at 5%.
 	base := []float64{1, 1, 1, 1, 1}
-	if low := lowerBound(base, []float64{0.8, 0.9, 1, 1.1, 1.2}, 0.01); math.Abs(math.Log1p(low)+0.26495) > 1e-4 {
+	if low := lowerBound(base, []float64{0.8, 0.9, 1, 1.1, 1.2}, 0, 0.01); math.Abs(math.Log1p(low)+0.26495) > 1e-4 {
 		t.Errorf("the lower bound is %v", low)
 	}
 	if high := upperBound(base, []float64{1, 1.1, 1.2, 1.3, 1.4}, 0.05); math.Abs(high-0.35075) > 1e-4 {
@@ -172,7 +200,10 @@ func TestIntervalAgainstTables(t *testing.T) {
 }
 
 func TestParseTolerance(t *testing.T) {
-	for text, want := range map[string]float64{"p99=20%": 0.2, "P99 = 0.2": 0.2, "db_queries=250%": 2.5, "hit_ratio=0%": 0} {
+	for text, want := range map[string]float64{
+		"p99=20%": 0.2, "P99 = 0.2": 0.2, "db_queries=250%": 2.5,
+		"hit_ratio=0%": 0,
+	} {
 		if _, got, err := ParseTolerance(text); err != nil || got != want {
 			t.Errorf("%q: got %v, %v", text, got, err)
 		}

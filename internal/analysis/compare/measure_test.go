@@ -16,7 +16,8 @@ func TestTheStartOfAFaultIsNoTypicalWindow(t *testing.T) {
 			recorded.Faults = append(recorded.Faults, record.Fault{Planned: from, At: from, Until: from})
 		}
 		stream := record.Stream{Latency: record.HistogramOf(map[time.Duration]int64{latency: windowAnswers})}
-		recorded.Intervals = append(recorded.Intervals, record.Interval{From: from, Length: time.Second, Streams: []record.Stream{stream}})
+		recorded.Intervals = append(recorded.Intervals,
+			record.Interval{From: from, Length: time.Second, Streams: []record.Stream{stream}})
 	}
 	values := run{Run: recorded}.percentileByWindow("", 99)
 	if len(values) != 3 || median(values) > 0.002 {

@@ -132,7 +132,13 @@ func TestErrorRatesNearOneMillisecond(t *testing.T) {
 		{"no singleflight", always(herd), "db_demand", [2]int{0, 0}, [2]int{95, 100}},
 		{"slow cart", always(slowCart), "p50 of cart (typical window)", [2]int{0, 0}, [2]int{95, 100}},
 		{"twice as slow", always(doubled), "", [2]int{0, 0}, [2]int{80, 100}},
-		{"12 times slower in two runs", [][]record.Run{sound, slower, sound, slower, sound}, "", [2]int{0, 0}, [2]int{90, 100}},
+		{
+			"12 times slower in two runs",
+			[][]record.Run{sound, slower, sound, slower, sound},
+			"",
+			[2]int{0, 0},
+			[2]int{90, 100},
+		},
 		{"12 times slower in one run", [][]record.Run{sound, slower, sound, sound, sound}, "", [2]int{0, 0}, [2]int{0, 10}},
 	} {
 		var passes, alarms int

@@ -47,14 +47,18 @@ func (s *simulator) record(b build, repeats int) *record.Record {
 		Scenario: "sale", Repeats: repeats, Timeout: time.Second, MaxLag: time.Second, Shard: record.Shard{Count: 1},
 		Settings:    map[string]string{"traffic.shoppers.rate": "1000"},
 		Environment: record.Environment{Redis: "local", DB: "local", Link: "direct", Scale: 1, Service: "reference"},
-		Duration:    10 * time.Second, Interval: time.Second, Streams: []string{"shoppers"}, Variants: []record.Variant{{Name: "after"}},
+		Duration:    10 * time.Second, Interval: time.Second, Streams: []string{"shoppers"},
+		Variants: []record.Variant{{Name: "after"}},
 	}}
 	vary := func(by float64) float64 { return math.Exp(b.noise * by * s.random.NormFloat64()) }
 	for repeat := range repeats {
 		run := record.Run{
-			Start:  record.Start{Variant: "after", Repeat: repeat, Seed: uint64(repeat + 1)},
-			Faults: []record.Fault{{Kind: "redis_down", Planned: 6 * time.Second, At: 6 * time.Second, Until: 7001 * time.Millisecond}},
-			End:    record.End{Ending: record.Finished},
+			Start: record.Start{Variant: "after", Repeat: repeat, Seed: uint64(repeat + 1)},
+			Faults: []record.Fault{{
+				Kind: "redis_down", Planned: 6 * time.Second, At: 6 * time.Second,
+				Until: 7001 * time.Millisecond,
+			}},
+			End: record.End{Ending: record.Finished},
 		}
 		speed, demand := vary(0.12), b.demand*vary(0.02)*float64(200+50*repeat)
 		for second := range 10 {

@@ -155,12 +155,21 @@ func TestEachStreamAndEachRunCounts(t *testing.T) {
 		says       string
 	}{
 		{"no change", unchanged, unchanged, Pass, ""},
-		{"a slow minor stream", unchanged, slow("cart", 5, 800*ms), Regression, "p50 of cart (typical window): 50 ms → 800 ms"},
+		{
+			"a slow minor stream", unchanged, slow("cart", 5, 800*ms), Regression,
+			"p50 of cart (typical window): 50 ms → 800 ms",
+		},
 		{"a dead minor stream", unchanged, deadCart, Regression, "availability of cart: 100% → 0%"},
 		{"a lost route", unchanged, lostRoute, Regression, "not_found of cart: 0% → 100%"},
 		{"a lost route in format 1", asFormat1, all(lostRoute, asFormat1), Regression, "not_found of cart: 0% → 100%"},
-		{"a 404 that a rule calls ok", unchanged, serve("cart", 5, record.OK, "404", 50*ms), Regression, "status 404 of cart"},
-		{"another success", unchanged, serve("cart", 5, record.OK, "204", 50*ms), Regression, "status 204 of cart: 0% → 100%"},
+		{
+			"a 404 that a rule calls ok", unchanged, serve("cart", 5, record.OK, "404", 50*ms), Regression,
+			"status 404 of cart",
+		},
+		{
+			"another success", unchanged, serve("cart", 5, record.OK, "204", 50*ms), Regression,
+			"status 204 of cart: 0% → 100%",
+		},
 		{
 			"20 commands for one", unchanged, func(rec *record.Record) { count(rec, record.RedisCommands, 20_000) },
 			Regression, "redis_commands: 1/request → 20/request, ×20",
@@ -183,7 +192,10 @@ func TestEachStreamAndEachRunCounts(t *testing.T) {
 		{"format 1 against format 2", asFormat1, unchanged, Pass, "only one side holds HTTP statuses"},
 
 		{"a missed reading", unchanged, missedReading, TooFewRuns, "db_demand: measured in some runs only, or in part"},
-		{"missed on both sides", missedReading, missedReading, TooFewRuns, "db_demand: measured in some runs only, or in part"},
+		{
+			"missed on both sides", missedReading, missedReading, TooFewRuns,
+			"db_demand: measured in some runs only, or in part",
+		},
 		{"a gap of known growth", unchanged, gap(false), Pass, ""},
 		{"a gap of unknown growth", unchanged, gap(true), TooFewRuns, "db_demand: measured in some runs only, or in part"},
 
@@ -206,7 +218,10 @@ func TestEachStreamAndEachRunCounts(t *testing.T) {
 		{"a short stall", fast, all(fast, burst(1, 9*ms)), Pass, ""},
 		{"short stalls in two runs", fast, all(fast, burst(2, 8*ms)), TooFewRuns, "in 2 of 5 runs, at worst 8 ms"},
 		{"a short stall on each side", all(fast, burst(1, 8*ms)), all(fast, burst(2, 8*ms)), Pass, ""},
-		{"a quarter of a long run is no stall", all(fast, long), all(fast, burst(1, 8*ms), long), TooFewRuns, "in 1 of 5 runs"},
+		{
+			"a quarter of a long run is no stall", all(fast, long), all(fast, burst(1, 8*ms), long), TooFewRuns,
+			"in 1 of 5 runs",
+		},
 		{
 			"a build that makes the generator late", all(fast, lenient), all(fast, lenient, burst(2, 30*ms), late),
 			TooFewRuns, "in 2 of 5 runs, at worst 30 ms",

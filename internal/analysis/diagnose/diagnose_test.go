@@ -14,7 +14,7 @@ var (
 	bestSeller = change{6, 8, func(s *state) { s.hot = 0.25 }}
 	batch      = change{10, 11, func(s *state) { s.expired = 0.5 }}
 	reloading  = change{10, 14, func(s *state) { s.many = 0.3 }}
-	redisDown  = change{15, 17, func(s *state) { s.cutOff = true }}
+	redisDown  = change{15, 17, func(s *state) { s.redisUnreachable = true }}
 )
 
 func always(to func(*state)) change { return change{0, 20, to} }
@@ -33,9 +33,11 @@ func check(t *testing.T, intervals []record.Interval, wants ...want) []Episode {
 		return (d - time.Duration(seconds*1e9)).Abs() <= 500*time.Millisecond
 	}
 	if !slices.EqualFunc(episodes, wants, func(e Episode, w want) bool {
-		return e.Kind == w.kind && near(e.From, w.from) && near(e.Until, w.until) && strings.Contains(strings.Join(e.Evidence, " "), w.says)
+		return e.Kind == w.kind && near(e.From, w.from) && near(e.Until, w.until) &&
+			strings.Contains(strings.Join(e.Evidence, " "), w.says)
 	}) {
-		t.Fatalf("in intervals of %v with %d requests:\ngot  %+v\nwant %+v", intervals[0].Length, record.NewWindow(intervals).Count(record.Offered), episodes, wants)
+		t.Fatalf("in intervals of %v with %d requests:\ngot  %+v\nwant %+v", intervals[0].Length,
+			record.NewWindow(intervals).Count(record.Offered), episodes, wants)
 	}
 	return episodes
 }
@@ -61,7 +63,8 @@ func TestCausesAtAnyScaleAndInterval(t *testing.T) {
 			[]change{{0, 3, func(s *state) { s.many = 0.5 }}}, []want{{ColdCache, 0, 3, "no hit before"}},
 		},
 		"empty after an outage": {
-			[]change{redisDown, {17, 20, func(s *state) { s.many = 0.5 }}}, []want{{Outage, 15, 17, ""}, {ColdCache, 17, 20, "follows an outage"}},
+			[]change{redisDown, {17, 20, func(s *state) { s.many = 0.5 }}},
+			[]want{{Outage, 15, 17, ""}, {ColdCache, 17, 20, "follows an outage"}},
 		},
 		"all four": {
 			[]change{scraper, bestSeller, batch, reloading, redisDown},
@@ -79,9 +82,13 @@ func TestCausesAtAnyScaleAndInterval(t *testing.T) {
 			[]want{{Other, 10, 14, "database failed 100%"}},
 		},
 		"slow Redis soon after an outage": {
-			[]change{{2, 4, func(s *state) { s.cutOff = true }}, {6, 9, func(s *state) { s.stalled = true }}}, []want{{Outage, 2, 4, ""}, {Other, 6, 9, ""}},
+			[]change{{2, 4, func(s *state) { s.redisUnreachable = true }}, {6, 9, func(s *state) { s.stalled = true }}},
+			[]want{{Outage, 2, 4, ""}, {Other, 6, 9, ""}},
 		},
-		"overload":   {[]change{later(func(s *state) { s.load = 30 }), later(func(s *state) { s.absent = 0.018 })}, []want{{Other, 10, 14, "Load was"}}},
+		"overload": {
+			[]change{later(func(s *state) { s.load = 30 }), later(func(s *state) { s.absent = 0.018 })},
+			[]want{{Other, 10, 14, "Load was"}},
+		},
 		"slow Redis": {[]change{later(func(s *state) { s.stalled = true })}, []want{{Other, 10, 14, "do not say which"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -95,7 +102,8 @@ func TestCausesAtAnyScaleAndInterval(t *testing.T) {
 }
 
 func TestBriefHerdShowsInALongInterval(t *testing.T) {
-	check(t, simulate(50_000, 10*time.Second, change{13, 13.2, func(s *state) { s.hot = 0.6 }}), want{Breakdown, 10, 20, "One key"})
+	check(t, simulate(50_000, 10*time.Second, change{13, 13.2, func(s *state) { s.hot = 0.6 }}),
+		want{Breakdown, 10, 20, "One key"})
 }
 
 func TestQueriesLeftOverFromAHerdAreNoColdCache(t *testing.T) {
@@ -116,18 +124,22 @@ func TestServerCountersAloneNameNothing(t *testing.T) {
 		{[]change{batch, reloading}, 10, 14, Avalanche, Outage},
 		{[]change{redisDown}, 15, 17, Outage, Breakdown},
 	} {
-		intervals := keep(simulate(5_000, time.Second, c.changes...), record.RedisHits, record.RedisMisses, record.RedisExpired, record.DBQueries)
-		if e := check(t, intervals, want{Undetermined, c.from, c.until, ""})[0]; !slices.Contains(e.Suspects, c.suspect) || slices.Contains(e.Suspects, c.not) {
+		intervals := keep(simulate(5_000, time.Second, c.changes...), record.RedisHits, record.RedisMisses,
+			record.RedisExpired, record.DBQueries)
+		e := check(t, intervals, want{Undetermined, c.from, c.until, ""})[0]
+		if !slices.Contains(e.Suspects, c.suspect) || slices.Contains(e.Suspects, c.not) {
 			t.Errorf("want %s and not %s among %v", c.suspect, c.not, e.Suspects)
 		}
 	}
-	check(t, keep(simulate(5_000, time.Second), record.RedisHits, record.RedisMisses, record.RedisExpired, record.DBQueries))
+	check(t, keep(simulate(5_000, time.Second), record.RedisHits, record.RedisMisses, record.RedisExpired,
+		record.DBQueries))
 }
 
 func TestOutcomesAloneNameNothing(t *testing.T) {
 	intervals := keep(simulate(5_000, time.Second, redisDown))
 	e := check(t, intervals, want{Undetermined, 15, 17, "does not say why"})[0]
-	if missing := Diagnose(intervals).Missing; e.Suspects != nil || len(e.Mitigations(nil)) > 0 || !slices.Contains(missing, record.RedisErrors) {
+	missing := Diagnose(intervals).Missing
+	if e.Suspects != nil || len(e.Mitigations(nil)) > 0 || !slices.Contains(missing, record.RedisErrors) {
 		t.Errorf("got %+v, missing %v", e, missing)
 	}
 	if lost := record.NewWindow(intervals).Count(record.TimedOut); e.Lost != lost || e.Slow != 0 {

@@ -15,7 +15,7 @@ type state struct {
 	absent, repeatedAbsent    float64
 	hot, many                 float64 // misses on one key that exists, and on many
 	expired, evicted, written float64 // keys
-	cutOff, dbFails           bool
+	redisUnreachable, dbFails bool
 	dbSlow, stalled           bool
 	warming                   float64 // queries that no request asked for
 }
@@ -31,7 +31,8 @@ func simulate(rate float64, interval time.Duration, changes ...change) (interval
 	const tick = 50 * time.Millisecond
 	random := rand.New(rand.NewPCG(uint64(rate), uint64(interval)))
 	// Full histograms are slow to make, and only the longest wait is read from these.
-	quick, late := record.HistogramOf(map[time.Duration]int64{time.Millisecond: 1}), record.HistogramOf(map[time.Duration]int64{time.Second: 1})
+	quick := record.HistogramOf(map[time.Duration]int64{time.Millisecond: 1})
+	late := record.HistogramOf(map[time.Duration]int64{time.Second: 1})
 	poisson := func(mean float64) (n int64) {
 		if mean > 100 {
 			return int64(mean + random.NormFloat64()*math.Sqrt(mean))
@@ -56,7 +57,10 @@ func simulate(rate float64, interval time.Duration, changes ...change) (interval
 		if outcomes[record.TimedOut] > 0 {
 			stream.Latency = late
 		}
-		intervals = append(intervals, record.Interval{From: from, Length: interval, Counts: c, Streams: []record.Stream{stream}})
+		intervals = append(intervals, record.Interval{
+			From: from, Length: interval, Counts: c,
+			Streams: []record.Stream{stream},
+		})
 	}
 	return intervals
 }
@@ -66,7 +70,7 @@ func (s state) tick(draw func(share float64) int64, random *rand.Rand, c, outcom
 	if s.dbSlow {
 		capacity, queryMicros = 0.002, 500_000
 	}
-	if s.cutOff {
+	if s.redisUnreachable {
 		s.hot, s.many = 0.4*(1-s.absent), 0.6*(1-s.absent)
 	}
 	if s.stalled {
@@ -75,7 +79,8 @@ func (s state) tick(draw func(share float64) int64, random *rand.Rand, c, outcom
 		s.load *= 0.2
 	}
 	missShare := s.absent + s.repeatedAbsent + s.hot + s.many
-	absent, repeated, hot, many := draw(s.load*s.absent), draw(s.load*s.repeatedAbsent), draw(s.load*s.hot), draw(s.load*s.many)
+	absent, repeated := draw(s.load*s.absent), draw(s.load*s.repeatedAbsent)
+	hot, many := draw(s.load*s.hot), draw(s.load*s.many)
 	hits, misses, warming := draw(s.load*max(1-missShare, 0)), absent+repeated+hot+many, draw(s.warming)
 	ran, failed := min(misses, draw(capacity)), int64(0)
 	if s.load*missShare <= capacity {
@@ -90,19 +95,22 @@ func (s state) tick(draw func(share float64) int64, random *rand.Rand, c, outcom
 			nothing++
 		}
 	}
-	if s.cutOff {
+	if s.redisUnreachable {
 		errors = misses
 	}
 	for m, n := range map[record.Metric]int64{
 		record.RedisHits: hits, record.RedisMisses: misses - errors, record.RedisErrors: errors,
 		record.RedisExpired: draw(s.expired), record.RedisEvicted: draw(s.evicted), record.DBWrites: draw(s.written),
-		record.DBDemand: misses + warming, record.DBQueries: ran + warming, record.DBNotFound: nothing, record.DBErrors: failed,
-		record.DBDistinct: absent + many/2 + warming, record.DBHottest: max(hot, repeated, many/8), record.DBBusyTime: (ran + warming) * queryMicros,
+		record.DBDemand: misses + warming, record.DBQueries: ran + warming, record.DBNotFound: nothing,
+		record.DBErrors:   failed,
+		record.DBDistinct: absent + many/2 + warming, record.DBHottest: max(hot, repeated, many/8),
+		record.DBBusyTime: (ran + warming) * queryMicros,
 	} {
 		c[m] += n
 	}
 	for m, n := range map[record.Metric]int64{
-		record.Offered: hits + misses, record.Completed: hits + misses, record.OK: hits + ran - nothing, record.NotFound: nothing,
+		record.Offered: hits + misses, record.Completed: hits + misses, record.OK: hits + ran - nothing,
+		record.NotFound: nothing,
 		record.TimedOut: misses - ran - failed, record.Failed: failed,
 	} {
 		outcomes[m] += n

@@ -29,9 +29,12 @@ func TestCapExplainsOnlyWhatTheWaitsCanHaveCaused(t *testing.T) {
 		"slow before the cap filled": {expect: fast, slow: 100, waits: 50},
 		"a ceiling over the timeout": {expect: "{metric: p99, below: 2s}", timedOut: 100, waits: 300, want: true},
 		"a mean":                     {expect: "{metric: mean, below: 20ms}", slow: 100, waits: 100, want: true},
-		"a count of timeouts":        {expect: "{metric: timed_out, below: 1, total: true}", timedOut: 5, waits: 5, want: true},
-		"a budget":                   {expect: "{metric: db_demand, below: 5}", waits: 300},
-		"nothing missed":             {expect: available, waits: 300},
+		"a count of timeouts": {
+			expect: "{metric: timed_out, below: 1, total: true}", timedOut: 5, waits: 5,
+			want: true,
+		},
+		"a budget":       {expect: "{metric: db_demand, below: 5}", waits: 300},
+		"nothing missed": {expect: available, waits: 300},
 	} {
 		ok := 1000 - c.timedOut - c.failed
 		run := &record.Run{Start: record.Start{Variant: "v"}, End: record.End{Ending: record.Finished}}

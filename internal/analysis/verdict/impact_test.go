@@ -31,24 +31,45 @@ func TestImpact(t *testing.T) {
 		{"back at once", outage(22 * sec), "at once", "4,000"},
 		{"rounded up", outage(23100 * ms), "within 1.25 s", "6,500"},
 		{"never back", outage(60 * sec), "did not recover in 38 s", "at least 80,000"},
-		{"a lucky second", func(d drill) { outage(23 * sec)(d); d.spoil(24*sec, 26*sec, record.Failed, 1) }, "within 4 s", "10,000"},
+		{"a lucky second", func(d drill) {
+			outage(23 * sec)(d)
+			d.spoil(24*sec, 26*sec, record.Failed, 1)
+		}, "within 4 s", "10,000"},
 		{"a lucky last interval", outage(59750 * ms), "too soon to tell", "at least 79,500"},
-		{"harm that takes time to show", func(d drill) { d.fault(20*sec, 20*sec); d.spoil(23*sec, 60*sec, record.TimedOut, 1) }, "did not recover in 40 s", "at least 74,000"},
-		{"harm that comes late", func(d drill) { outage(22 * sec)(d); d.spoil(40*sec, 41*sec, record.Failed, 1) }, "within 19 s", "6,000"},
-		{"lifted as the run ends", func(d drill) { d.fault(58*sec, 59900*ms); d.spoil(58*sec, 60*sec, record.Failed, 1) }, "too soon to tell", "at least 4,000"},
+		{"harm that takes time to show", func(d drill) {
+			d.fault(20*sec, 20*sec)
+			d.spoil(23*sec, 60*sec, record.TimedOut, 1)
+		}, "did not recover in 40 s", "at least 74,000"},
+		{"harm that comes late", func(d drill) {
+			outage(22 * sec)(d)
+			d.spoil(40*sec, 41*sec, record.Failed, 1)
+		}, "within 19 s", "6,000"},
+		{"lifted as the run ends", func(d drill) {
+			d.fault(58*sec, 59900*ms)
+			d.spoil(58*sec, 60*sec, record.Failed, 1)
+		}, "too soon to tell", "at least 4,000"},
 		{"back to a lower normal", func(d drill) {
 			d.spoil(0, 60*sec, record.Failed, 0.2)
 			d.fault(20*sec, 22*sec)
 			d.spoil(20*sec, 23*sec, record.Failed, 0.4)
 		}, "within 1 s", "3,600"},
-		{"being down is not normal", func(d drill) { d.spoil(5*sec, 60*sec, record.Failed, 0.8); d.fault(20*sec, 22*sec) }, "did not recover in 38 s", "at least 64,000"},
+		{"being down is not normal", func(d drill) {
+			d.spoil(5*sec, 60*sec, record.Failed, 0.8)
+			d.fault(20*sec, 22*sec)
+		}, "did not recover in 38 s", "at least 64,000"},
 		{"nor is an earlier fault's harm", func(d drill) {
 			d.fault(10*sec, 10*sec)
 			d.spoil(10*sec, 60*sec, record.Failed, 0.2)
 			d.fault(20*sec, 22*sec)
 		}, "did not recover in 38 s", "at least 16,000"},
-		{"requests in flight", func(d drill) { outage(22 * sec)(d); d.spoil(19750*ms, 20*sec, record.Failed, 0.004) }, "at once", "4,002"},
-		{"no traffic afterwards", func(d drill) { outage(22 * sec)(d); d.silence(22*sec, 60*sec) }, "too soon to tell", "at least 4,000"},
+		{"requests in flight", func(d drill) {
+			outage(22 * sec)(d)
+			d.spoil(19750*ms, 20*sec, record.Failed, 0.004)
+		}, "at once", "4,002"},
+		{"no traffic afterwards", func(d drill) {
+			outage(22 * sec)(d)
+			d.silence(22*sec, 60*sec)
+		}, "too soon to tell", "at least 4,000"},
 	} {
 		d := newDrill(250 * ms)
 		c.change(d)
@@ -66,7 +87,8 @@ func TestEachFaultHasItsOwnHarm(t *testing.T) {
 	d.spoil(19750*ms, 20*sec, record.Failed, 0.004) // in flight as the outage began
 	d.fault(22500*ms, 22500*ms)
 	got := Judge(d.Record).Runs[0].Impacts
-	if got[0].Lost != 0 || got[0].Overlaps || got[1].Lost != 6002 || !got[1].Overlaps || got[1].Service.AlreadyFailing || got[2].Lost != 1000 || !got[2].Service.AlreadyFailing {
+	if got[0].Lost != 0 || got[0].Overlaps || got[1].Lost != 6002 || !got[1].Overlaps || got[1].Service.AlreadyFailing ||
+		got[2].Lost != 1000 || !got[2].Service.AlreadyFailing {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -81,7 +103,10 @@ func TestFaultExpectations(t *testing.T) {
 		{"never, above", about("recovery, above: 10s"), outage(60 * sec), Pass, "collapsed, as expected"},
 		{"not watched that long", about("recovery, above: 50s"), outage(60 * sec), Invalid, "then the run ended"},
 		{"above goes by the least", about("recovery, above: 900ms"), outage(23 * sec), Fail, "between 750 ms and 1 s"},
-		{"too soon", about("recovery, below: 2s"), func(d drill) { d.fault(59*sec, 60*sec); d.spoil(59*sec, 60*sec, record.Failed, 1) }, Invalid, "too soon"},
+		{"too soon", about("recovery, below: 2s"), func(d drill) {
+			d.fault(59*sec, 60*sec)
+			d.spoil(59*sec, 60*sec, record.Failed, 1)
+		}, Invalid, "too soon"},
 		{"lost", about("lost, below: 4000"), outage(22 * sec), Fail, "4,000"},
 		{"lost by one stream", about("lost, below: 4000, traffic: [shoppers]"), outage(22 * sec), Pass, "2,000"},
 		{"still losing", about("lost, below: 1M"), outage(60 * sec), Fail, "at least 80,000"},
@@ -91,7 +116,11 @@ func TestFaultExpectations(t *testing.T) {
 			redis(d)
 			d.each(0, 60*sec, func(in *record.Interval) { delete(in.Counts, record.RedisErrors) })
 		}, Invalid, "no data"},
-		{"the worst of a kind", about("recovery, below: 2s"), func(d drill) { d.fault(5*sec, 6*sec); outage(25 * sec)(d); d.fault(50*sec, 51*sec) }, Fail, "fault at 20–22 s"},
+		{"the worst of a kind", about("recovery, below: 2s"), func(d drill) {
+			d.fault(5*sec, 6*sec)
+			outage(25 * sec)(d)
+			d.fault(50*sec, 51*sec)
+		}, Fail, "fault at 20–22 s"},
 		{"no such fault", about("recovery, below: 2s"), nil, Invalid, "no such fault"},
 	})
 }
@@ -103,10 +132,13 @@ func TestAbortMonitor(t *testing.T) {
 		change func(drill)
 		want   string
 	}{
-		"healthy":    {rule, func(drill) {}, ""},
-		"too short":  {rule, func(d drill) { outage(29 * sec)(d); d.spoil(31*sec, 40*sec, record.Failed, 1) }, ""},
-		"down":       {rule, outage(60 * sec), "aborted at 30 s: availability below 80% for 10 s (last 0%)"},
-		"a flicker":  {rule, func(d drill) { outage(25 * sec)(d); d.spoil(25050*ms, 60*sec, record.Failed, 1) }, "aborted at 30 s"},
+		"healthy":   {rule, func(drill) {}, ""},
+		"too short": {rule, func(d drill) { outage(29 * sec)(d); d.spoil(31*sec, 40*sec, record.Failed, 1) }, ""},
+		"down":      {rule, outage(60 * sec), "aborted at 30 s: availability below 80% for 10 s (last 0%)"},
+		"a flicker": {rule, func(d drill) {
+			outage(25 * sec)(d)
+			d.spoil(25050*ms, 60*sec, record.Failed, 1)
+		}, "aborted at 30 s"},
 		"idle":       {rule, func(d drill) { d.silence(0, 60*sec) }, ""},
 		"at once":    {"{metric: failed, above: 0, traffic: [scraper]}", outage(21 * sec), "aborted at 20.05 s"},
 		"no latency": {"{metric: p99, above: 500ms, for: 2s}", outage(60 * sec), "every request failed"},

@@ -278,7 +278,8 @@ func (made simulator) record(t trial) (*record.Record, string, error) {
 		in := record.Interval{
 			From: time.Duration(tick) * time.Second, Length: time.Second,
 			Counts: map[record.Metric]int64{
-				record.DBDemand: 20, record.DBQueries: 20, record.RedisHits: 980, record.RedisMisses: 20, record.RedisCommands: 1020,
+				record.DBDemand: 20, record.DBQueries: 20, record.RedisHits: 980, record.RedisMisses: 20,
+				record.RedisCommands: 1020,
 			},
 			Gauges: map[record.Metric]float64{record.ServiceCPU: 0.4, record.ServiceMemory: 1e8},
 		}

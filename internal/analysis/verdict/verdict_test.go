@@ -37,7 +37,10 @@ func newDrill(interval time.Duration, expect ...string) drill {
 				{Counts: map[record.Metric]int64{record.Offered: n, record.OK: n}, Latency: fast, Lag: fast},
 				{Counts: map[record.Metric]int64{record.Offered: n, record.NotFound: n}, Latency: fast, Lag: fast},
 			},
-			Counts: map[record.Metric]int64{record.DBDemand: n / 10, record.RedisHits: n, record.RedisMisses: 0, record.RedisErrors: 0},
+			Counts: map[record.Metric]int64{
+				record.DBDemand: n / 10, record.RedisHits: n, record.RedisMisses: 0,
+				record.RedisErrors: 0,
+			},
 			Gauges: map[record.Metric]float64{record.HarnessCPU: 1, record.RedisMemory: 1e6},
 		})
 	}
@@ -122,19 +125,34 @@ func TestExpectations(t *testing.T) {
 	judgeAll(t, 500*ms, []verdictCase{
 		{"nothing expected", nil, nil, NotJudged, "not judged: availability 100%"},
 		{"a burst hides in the average", expect("metric: failed, below: 5%"), burst, Pass, "3.3%"},
-		{"but not from each", expect("metric: failed, below: 5%, each: 1s"), burst, Fail, "100% in 20–21 s (missed in 2 of 60 windows)"},
+		{
+			"but not from each", expect("metric: failed, below: 5%, each: 1s"), burst, Fail,
+			"100% in 20–21 s (missed in 2 of 60 windows)",
+		},
 		{"another phase", expect("metric: failed, below: 5%, each: 1s, during: calm"), burst, Pass, ""},
-		{"the last window is whole", expect("metric: db_demand, below: 300, each: 7s"), func(d drill) { d.count(59500*ms, 60*sec, record.DBDemand, 1400) }, Pass, "in 53–60 s"},
+		{"the last window is whole", expect("metric: db_demand, below: 300, each: 7s"), func(d drill) {
+			d.count(59500*ms, 60*sec, record.DBDemand, 1400)
+		}, Pass, "in 53–60 s"},
 		{"below is strict", expect("metric: db_demand, below: 100"), nil, Fail, "100/s in 0–60 s"},
 		{"above is strict", expect("metric: ok, above: 50%"), nil, Fail, ""},
-		{"rounding hides nothing", expect("metric: db_demand, below: 100"), func(d drill) { d.count(0, 1, record.DBDemand, 51) }, Fail, "100.0167/s"},
+		{
+			"rounding hides nothing", expect("metric: db_demand, below: 100"),
+			func(d drill) { d.count(0, 1, record.DBDemand, 51) }, Fail, "100.0167/s",
+		},
 		{"a range", expect("metric: db_demand, above: 90, below: 110"), nil, Pass, "passed"},
 		{"a share of one stream", expect("metric: ok, above: 97%, traffic: [shoppers]"), nil, Pass, ""},
 		{"a share of all", expect("metric: ok, above: 97%"), nil, Fail, "50%"},
 		{"a total", expect("metric: db_demand, below: 6000, total: true"), nil, Fail, "6,000 in"},
-		{"shed queries are wanted", expect("metric: db_wanted, below: 1000, each: 1s"), func(d drill) { d.count(5*sec, 6*sec, record.DBShed, 500) }, Fail, "1,100/s in 5–6 s"},
-		{"CPU is a mean", expect("metric: harness_cpu, below: 1.1"), func(d drill) { d.run().Intervals[3].Gauges[record.HarnessCPU] = 2 }, Pass, ""},
-		{"memory is a peak", expect("metric: redis_memory, below: 2MB"), func(d drill) { d.run().Intervals[3].Gauges[record.RedisMemory] = 3e6 }, Fail, "3 MB"},
+		{
+			"shed queries are wanted", expect("metric: db_wanted, below: 1000, each: 1s"),
+			func(d drill) { d.count(5*sec, 6*sec, record.DBShed, 500) }, Fail, "1,100/s in 5–6 s",
+		},
+		{"CPU is a mean", expect("metric: harness_cpu, below: 1.1"), func(d drill) {
+			d.run().Intervals[3].Gauges[record.HarnessCPU] = 2
+		}, Pass, ""},
+		{"memory is a peak", expect("metric: redis_memory, below: 2MB"), func(d drill) {
+			d.run().Intervals[3].Gauges[record.RedisMemory] = 3e6
+		}, Fail, "3 MB"},
 		{"nothing stale", expect("metric: stale_max, below: 100ms"), nil, Pass, ""},
 		{"something stale", expect("metric: stale_max, below: 100ms"), func(d drill) {
 			d.run().Intervals[3].Streams[0].Staleness = record.HistogramOf(map[time.Duration]int64{300 * ms: 1})
@@ -153,8 +171,14 @@ func TestNoDataIsNotAPass(t *testing.T) {
 		{"errors of no requests", expect("metric: failed, below: 1, during: calm"), quiet, Invalid, "no requests"},
 		{"each skips idle windows", expect("metric: p99, below: 15ms, each: 1s"), quiet, Pass, ""},
 		{"not measured", expect("metric: local_hit_ratio, above: 80%"), nil, Invalid, "not measured"},
-		{"one window not measured", expect("metric: db_demand, below: 1000, each: 1s"), func(d drill) { d.run().Intervals[7].Counts = nil }, Invalid, "not measured in 7–8 s"},
-		{"staleness of a user's service", expect("metric: stale, below: 1"), func(d drill) { d.Environment.Service = "http://shop" }, Invalid, "staleness"},
+		{
+			"one window not measured", expect("metric: db_demand, below: 1000, each: 1s"),
+			func(d drill) { d.run().Intervals[7].Counts = nil }, Invalid, "not measured in 7–8 s",
+		},
+		{
+			"staleness of a user's service", expect("metric: stale, below: 1"),
+			func(d drill) { d.Environment.Service = "http://shop" }, Invalid, "staleness",
+		},
 		{"nothing scheduled", nil, func(d drill) { d.silence(0, 60*sec) }, Invalid, "no request was scheduled"},
 	})
 }
@@ -168,12 +192,24 @@ func TestADeadServiceNeverPasses(t *testing.T) {
 	judgeAll(t, sec, []verdictCase{
 		{"wrong answers", nil, wrong, Fail, "expected no wrong answers: 2 in"},
 		{"wrong answers allowed", expect("metric: wrong, below: 1%"), wrong, Pass, ""},
-		{"fast refusals", expect(ceiling), refuse(0.02), Fail, "availability at least 99% during peak (implied by a latency ceiling): 98%"},
+		{
+			"fast refusals", expect(ceiling), refuse(0.02), Fail,
+			"availability at least 99% during peak (implied by a latency ceiling): 98%",
+		},
 		{"exactly 99%", expect(ceiling), refuse(0.01), Pass, ""},
 		{"its own availability", expect(ceiling, "metric: availability, above: 90%"), refuse(0.02), Pass, ""},
-		{"availability of another phase", expect(ceiling, "metric: availability, above: 90%, during: calm"), refuse(0.02), Fail, ""},
-		{"no latency at all", expect(ceiling, "metric: availability, above: 1%"), refuse(1), Fail, "every request failed in 10–60 s"},
-		{"nothing answered", expect("metric: db_demand, below: 1000"), func(d drill) { d.spoil(0, 60*sec, record.TimedOut, 1) }, Fail, "nothing was answered: timed_out 120,000"},
+		{
+			"availability of another phase", expect(ceiling, "metric: availability, above: 90%, during: calm"), refuse(0.02),
+			Fail, "",
+		},
+		{
+			"no latency at all", expect(ceiling, "metric: availability, above: 1%"), refuse(1), Fail,
+			"every request failed in 10–60 s",
+		},
+		{
+			"nothing answered", expect("metric: db_demand, below: 1000"),
+			func(d drill) { d.spoil(0, 60*sec, record.TimedOut, 1) }, Fail, "nothing was answered: timed_out 120,000",
+		},
 	})
 }
 
@@ -186,16 +222,26 @@ func TestValidityAndEndings(t *testing.T) {
 	}
 	judgeAll(t, sec, []verdictCase{
 		{"0.1% unsent", nil, func(d drill) { d.spoil(0, 60*sec, record.Unsent, 0.001) }, NotJudged, ""},
-		{"more unsent comes before failing", fails, func(d drill) { d.spoil(0, 60*sec, record.Unsent, 0.002) }, Invalid, "could not send 0.2%"},
+		{
+			"more unsent comes before failing", fails, func(d drill) { d.spoil(0, 60*sec, record.Unsent, 0.002) }, Invalid,
+			"could not send 0.2%",
+		},
 		{"lag", nil, lag, Invalid, "lag p99 was 50 ms"},
 		{"lag allowed", nil, func(d drill) { lag(d); d.MaxLag = 100 * ms }, NotJudged, ""},
-		{"a fault's error", nil, func(d drill) { d.run().Faults = []record.Fault{{Kind: "redis_down", Error: "no traffic"}} }, Invalid, "redis_down at 0 s: no traffic"},
+		{"a fault's error", nil, func(d drill) {
+			d.run().Faults = []record.Fault{{Kind: "redis_down", Error: "no traffic"}}
+		}, Invalid, "redis_down at 0 s: no traffic"},
 		{"a problem", nil, func(d drill) { d.run().Problems = []string{"Redis died"} }, Invalid, "Redis died"},
-		{"outcomes do not add up", nil, func(d drill) { d.run().Intervals[0].Streams[0].Counts[record.OK]++ }, Invalid, "add up to 120,001"},
+		{"outcomes do not add up", nil, func(d drill) {
+			d.run().Intervals[0].Streams[0].Counts[record.OK]++
+		}, Invalid, "add up to 120,001"},
 		{"short without a reason", nil, func(d drill) { d.stop(5*sec, record.Finished) }, Invalid, "ended after 5 s of 60 s"},
 		{"aborted", late, func(d drill) { d.stop(5*sec, record.Aborted) }, Fail, "abort rule after 5 s"},
 		{"interrupted comes first", fails, func(d drill) { lag(d); d.stop(20*sec, record.Interrupted) }, Interrupted, ""},
-		{"half a phase meets nothing", late, func(d drill) { d.stop(20*sec, record.Lost) }, Interrupted, "but the run stopped at 20 s"},
+		{
+			"half a phase meets nothing", late, func(d drill) { d.stop(20*sec, record.Lost) }, Interrupted,
+			"but the run stopped at 20 s",
+		},
 		{"a run is missing", nil, func(d drill) { d.Repeats = 2 }, Interrupted, "only 1 of 2 runs"},
 		{"a run is missing after an abort", nil, func(d drill) { d.Repeats = 2; d.stop(5*sec, record.Aborted) }, Fail, ""},
 		{"no run", nil, func(d drill) { d.Runs = nil }, Interrupted, ""},
@@ -219,6 +265,9 @@ func TestHeadlines(t *testing.T) {
 		{"expected, not seen", expect(harm), nil, Fail, "failed"},
 		{"seen, not expected", expect("metric: offered, above: 1000"), collapse, Fail, "implied by the limit on offered"},
 		{"a sign of life is no harm", expect("metric: db_demand, above: 0"), nil, Pass, "passed"},
-		{"a few lost", expect("metric: availability, below: 99.9%"), func(d drill) { d.spoil(0, 60*sec, record.Failed, 0.01) }, Pass, "lost requests, as expected"},
+		{
+			"a few lost", expect("metric: availability, below: 99.9%"),
+			func(d drill) { d.spoil(0, 60*sec, record.Failed, 0.01) }, Pass, "lost requests, as expected",
+		},
 	})
 }
