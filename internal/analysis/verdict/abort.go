@@ -121,6 +121,3 @@ func estimateForAbort(w *record.Window, m record.Metric, share bool) estimate {
 	}
 	return seen
 }
-
-// NewWatch is NewAbortMonitor.
-var NewWatch = NewAbortMonitor

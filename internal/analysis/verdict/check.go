@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,12 @@ const (
 	Missed Status = "missed"
 	NoData Status = "no data" // which is never a pass
 )
+
+// worseThan orders the statuses. Any is worse than none.
+func (s Status) worseThan(other Status) bool {
+	order := []Status{Met, NoData, Missed}
+	return slices.Index(order, s) > slices.Index(order, other)
+}
 
 // A Check is an expectation and what was measured against it.
 type Check struct {

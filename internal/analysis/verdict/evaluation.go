@@ -103,7 +103,7 @@ func (r evaluation) worseThan(other evaluation) bool {
 	if r.status == other.status {
 		return r.margin < other.margin
 	}
-	return r.status == Missed || other.status == Met
+	return r.status.worseThan(other.status)
 }
 
 // restsOnTimeout reports whether a latency is that of a request that timed out.

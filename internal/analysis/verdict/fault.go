@@ -3,7 +3,6 @@ package verdict
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
@@ -25,11 +24,9 @@ func (c *Check) judgeFaults(impacts []Impact) {
 			checks = append(checks, judgeFault(*c, impact))
 		}
 	}
-	order := []Status{Met, NoData, Missed}
 	for i, next := range checks {
-		worseStatus := slices.Index(order, next.Status) > slices.Index(order, c.Status)
 		worseValue := (next.Value > c.Value) == (e.Below != nil)
-		if i == 0 || worseStatus || next.Status == c.Status && worseValue {
+		if i == 0 || next.Status.worseThan(c.Status) || next.Status == c.Status && worseValue {
 			*c = next
 		}
 	}

@@ -211,9 +211,9 @@ func (t timeline) outcomes(faults []record.Fault) []outcome {
 		exposed := t.at(f.At - t.lookback(f))
 		before := t.baselineSamples(f, exposed, losingUntil)
 		usual = usual.withLossesOf(before)
-		// A slow service's waiting requests may be all that there is to go by.
 		healthy := t.baselineSamples(f, exposed, harmedUntil)
 		if len(healthy) == 0 && !usual.latency.known {
+			// A slow service's waiting requests may be all that there is to go by.
 			healthy = t.baselineSamples(f, t.at(f.At), harmedUntil)
 		}
 		usual = usual.withLatencyOf(healthy)
@@ -248,6 +248,7 @@ func (t timeline) lookback(f record.Fault) time.Duration {
 	var slowest time.Duration
 	for _, s := range t.samples[t.at(f.At-t.timeout-baselineTime):t.at(f.At)] {
 		if answers := s.latency.Count() - s.timedOut; answers > 0 {
+			// The timeouts are the top of the histogram, so this is the slowest answer.
 			slowest = max(slowest, s.latency.Percentile(100*float64(answers)/float64(s.latency.Count())))
 		}
 	}

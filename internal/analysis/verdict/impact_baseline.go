@@ -98,7 +98,7 @@ func answeredShare(samples []sample) float64 {
 func (b baseline) withLossesOf(before []sample) baseline {
 	tried, lost := totals(before)
 	switch {
-	case tried == 0:
+	case tried == 0: // the earlier baseline stands
 	case answeredShare(before) < downShare:
 		b.lossRate, b.tried = 0, 0
 	default:

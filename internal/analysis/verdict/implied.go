@@ -17,8 +17,8 @@ import (
 // expectation but one that asks for harm implies a floor on availability in its own time and
 // streams. The floor has three parts:
 //
-//   - The streams together are served impliedFloor of the time.
-//   - So is each stream alone, since a small one vanishes in the average.
+//   - The streams together must be served at least impliedFloor of their requests.
+//   - So must each stream alone, since a small one vanishes in the average.
 //   - Where the user has set a floor of their own, that replaces those two. It is
 //     an average too, so each stream is still held to a looser one (streamFloor).
 //
@@ -30,6 +30,7 @@ import (
 // that it names. Allowing errors in one phase excuses no timeouts there, and no errors elsewhere.
 
 const (
+	// impliedFloor is the availability that an expectation implies.
 	impliedFloor = 0.99
 	// strayFailures are forgiven a single stream or a short window, unless it was served
 	// nothing. Among few requests, one unlucky one is already more than 1%.
@@ -120,7 +121,8 @@ func (l serviceLevel) isStray() bool { return l.asked-l.served <= strayFailures 
 
 func (l serviceLevel) availability() float64 { return float64(l.served) / float64(l.asked) }
 
-// shortBy is how many more requests had to be served. Exactly the floor is enough.
+// shortBy is how many more requests had to be served. Exactly the floor is enough,
+// so the last factor absorbs rounding error.
 func (l serviceLevel) shortBy() float64 { return math.Ceil(l.due*(1-1e-12)) - float64(l.served) }
 
 // levels sums a window against the implied floor, and against the loosened form of the user's own.
@@ -142,39 +144,39 @@ func (j *judge) levels(w *record.Window, streams []int) (implied, loosened servi
 	return implied, loosened
 }
 
-// A floorResult is one part of the floor in one window.
+// A floorResult is one part of the floor in one window. Its status is empty if it had no requests.
 type floorResult struct {
 	serviceLevel
+	status Status
 	window *record.Window
 	stream string // if it is about one stream among several
 }
 
-// floorResults keeps the lowest availability among the windows that met the floor, those that
-// missed it, and those that missed it by no more than the generator lost.
-type floorResults struct{ met, missed, inconclusive *floorResult }
-
-func lowest(kept *floorResult, f floorResult) *floorResult {
-	if kept == nil || f.availability() < kept.availability() {
-		return &f
-	}
-	return kept
-}
-
-func (j *judge) addFloorResult(all *floorResults, f floorResult) {
-	switch short := f.shortBy(); {
-	case f.asked == 0:
+// judgeLevel holds a level to its floor. A miss by no more than the generator lost is NoData.
+func (j *judge) judgeLevel(level serviceLevel, w *record.Window, stream string) floorResult {
+	f := floorResult{serviceLevel: level, window: w, stream: stream}
+	switch short := level.shortBy(); {
+	case level.asked == 0:
 	case short <= 0:
-		all.met = lowest(all.met, f)
-	case short <= float64(lostByGenerator(j.header, f.window)):
-		all.inconclusive = lowest(all.inconclusive, f)
+		f.status = Met
+	case short <= float64(lostByGenerator(j.header, w)):
+		f.status = NoData
 	default:
-		all.missed = lowest(all.missed, f)
+		f.status = Missed
 	}
+	return f
 }
 
-// floorOfAllStreams holds a scope's streams to the floor as one, in each of its windows.
-func (j *judge) floorOfAllStreams(s scope) floorResults {
-	var all floorResults
+// worse picks the worse status and, within one status, the lower availability.
+func (f floorResult) worse(other floorResult) floorResult {
+	if other.status.worseThan(f.status) || other.status == f.status && other.availability() < f.availability() {
+		return other
+	}
+	return f
+}
+
+// floorOfAllStreams holds a scope's streams to the floor as one, and gives its worst window.
+func (j *judge) floorOfAllStreams(s scope) (worst floorResult) {
 	forgiven := false
 	for w := range Windows(j.run.Between(s.from, s.until), s.each, s.streams...) {
 		level, _ := j.levels(w, s.streams)
@@ -182,66 +184,62 @@ func (j *judge) floorOfAllStreams(s scope) floorResults {
 			forgiven = true
 			continue
 		}
-		j.addFloorResult(&all, floorResult{serviceLevel: level, window: w})
+		worst = worst.worse(j.judgeLevel(level, w, ""))
 	}
-	if forgiven {
-		// Failures that come in every window are not strays, so their sum must meet the floor.
-		whole := j.window(s)
-		level, _ := j.levels(whole, s.streams)
-		all.met = nil
-		j.addFloorResult(&all, floorResult{serviceLevel: level, window: whole})
+	if !forgiven {
+		return worst
 	}
-	return all
+	// Failures that come in every window are not strays, so their sum must meet the floor.
+	whole := j.window(s)
+	level, _ := j.levels(whole, s.streams)
+	sum := j.judgeLevel(level, whole, "")
+	if worst.status == Met {
+		return sum // the windows that met it leave out those that were forgiven
+	}
+	return worst.worse(sum)
 }
 
-// addFloorOfStream adds wherever one stream of a scope falls short by itself.
-func (j *judge) addFloorOfStream(all *floorResults, s scope, stream int) {
+// floorOfStream gives the worst window in which one stream of a scope falls short by itself, if any.
+func (j *judge) floorOfStream(s scope, stream int) (worst floorResult) {
 	name := j.header.Streams[stream]
 	if len(j.header.Streams) == 1 {
 		name = ""
 	}
-	whole := record.NewWindow(j.run.Between(s.from, s.until), stream)
+	intervals := j.run.Between(s.from, s.until)
+	whole := record.NewWindow(intervals, stream)
 	addIfShort := func(w *record.Window, level serviceLevel) {
-		// However few its requests, a stream that was served nothing in the whole scope is dead.
+		// However few its requests, a stream that was served nothing in the whole scope is down.
 		neverServed := w == whole && level.served == 0
 		if level.shortBy() > 0 && (!level.isStray() || neverServed) {
-			j.addFloorResult(all, floorResult{serviceLevel: level, window: w, stream: name})
+			worst = worst.worse(j.judgeLevel(level, w, name))
 		}
 	}
 	implied, loosened := j.levels(whole, []int{stream})
 	addIfShort(whole, loosened)
 	if len(s.streams) == 1 {
-		return // floorOfAllStreams has held it to the implied floor
+		return worst // floorOfAllStreams has held it to the implied floor
 	}
 	addIfShort(whole, implied)
-	if s.each == 0 {
-		return
+	if s.each > 0 {
+		for w := range Windows(intervals, s.each, stream) {
+			implied, _ := j.levels(w, []int{stream})
+			addIfShort(w, implied)
+		}
 	}
-	for w := range Windows(j.run.Between(s.from, s.until), s.each, stream) {
-		implied, _ := j.levels(w, []int{stream})
-		addIfShort(w, implied)
-	}
+	return worst
 }
 
 // checkFloor makes a check of the worst part of a scope's floor. It reports false if the
 // user's expectations cover all of the scope's requests.
 func (j *judge) checkFloor(s scope) (c Check, applies bool) {
-	all := j.floorOfAllStreams(s)
+	f := j.floorOfAllStreams(s)
 	for _, stream := range s.streams {
-		j.addFloorOfStream(&all, s, stream)
+		f = f.worse(j.floorOfStream(s, stream))
 	}
-	c = Check{Implied: true, impliedBy: s.expectation.Metric, Unit: record.Share, Measured: true}
-	var f *floorResult
-	switch {
-	case all.missed != nil:
-		f, c.Status = all.missed, Missed
-	case all.inconclusive != nil:
-		f, c.Status = all.inconclusive, NoData
-	case all.met != nil:
-		f, c.Status = all.met, Met
-	default:
+	if f.status == "" {
 		return Check{}, false
 	}
+	c = Check{Implied: true, impliedBy: s.expectation.Metric, Status: f.status, Unit: record.Share, Measured: true}
 	floor := &record.Limit{Value: math.Round(1e6*f.due/float64(f.asked)) / 1e6, Unit: record.Share}
 	c.Expectation = record.Expectation{
 		Bound:  record.Bound{Metric: record.Availability, Above: floor, Traffic: s.expectation.Traffic},
