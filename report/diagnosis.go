@@ -172,3 +172,12 @@ func (v *variantView) diagnosisSummary() string {
 	}
 	return joinNames(names)
 }
+
+// joinNames lists any kind of string, with commas.
+func joinNames[T ~string](names []T) string {
+	var texts []string
+	for _, name := range names {
+		texts = append(texts, string(name))
+	}
+	return strings.Join(texts, ", ")
+}

@@ -2,7 +2,6 @@ package report
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/cachedrill/cachedrill/report/document"
 )
@@ -112,13 +111,4 @@ func (v *view) page(figures []figure) ([]byte, error) {
 		document.Document{{source}},
 	)
 	return doc.HTML(v.Scenario + ": " + v.verdict().Text + " · cachedrill")
-}
-
-// joinNames is strings.Join for any kind of string.
-func joinNames[T ~string](names []T) string {
-	var texts []string
-	for _, name := range names {
-		texts = append(texts, string(name))
-	}
-	return strings.Join(texts, ", ")
 }

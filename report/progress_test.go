@@ -25,12 +25,12 @@ func TestProgressGoesOnWhileRequestsAreInFlight(t *testing.T) {
 			}
 			var out strings.Builder
 			p := NewProgress(&out, rec.Header, false)
-			p.Start(run.Start)
+			must(t, p.Start(run.Start))
 			closed := 0
 			for now := time.Duration(0); now < 10500*time.Millisecond; now += 250 * time.Millisecond {
 				past := int(now / time.Second)
 				for ; closed < past && run.Intervals[closed].Until()+c.closesAfter <= now; closed++ {
-					p.Interval(run.Intervals[closed])
+					must(t, p.Interval(run.Intervals[closed]))
 				}
 				p.Provisional(run.Intervals[closed:past])
 				time.Sleep(250 * time.Millisecond)
@@ -50,12 +50,12 @@ func TestProgressAnnouncesAFaultAsItStarts(t *testing.T) {
 	var out strings.Builder
 	p := NewProgress(&out, record.Header{}, false)
 	expire := record.Fault{Kind: "expire", Label: "Key expired", At: time.Second, Until: time.Second}
-	p.FaultStart(expire)
-	p.Fault(expire)
+	must(t, p.FaultStart(expire))
+	must(t, p.Fault(expire))
 	down := record.Fault{Kind: "redis_down", Label: "Redis cut off", At: 2 * time.Second}
-	p.FaultStart(down)
+	must(t, p.FaultStart(down))
 	down.Until = 5 * time.Second
-	p.Fault(down)
+	must(t, p.Fault(down))
 	want := "  fault at 1 s: Key expired\n  fault at 2 s: Redis cut off\n  fault over at 5 s: Redis cut off\n"
 	if out.String() != want {
 		t.Errorf("got\n%swant\n%s", out.String(), want)

@@ -126,14 +126,13 @@ func TestWriteMakesEveryFile(t *testing.T) {
 		timeline.png latency.png db-qps.png hit-ratio.png`) {
 		file, err := os.ReadFile(filepath.Join(dir, name))
 		must(t, err)
-		if strings.HasSuffix(name, ".png") {
+		switch extension := filepath.Ext(name); {
+		case extension == ".png":
 			_, err = png.DecodeConfig(bytes.NewReader(file))
-		} else if strings.HasSuffix(name, ".hlog") {
-			continue
-		} else if !bytes.Contains(file, []byte("collapsed, as expected")) {
+			must(t, err)
+		case extension != ".hlog" && !bytes.Contains(file, []byte("collapsed, as expected")):
 			t.Errorf("%s does not give the verdict", name)
 		}
-		must(t, err)
 	}
 }
 
@@ -347,12 +346,12 @@ func TestProgress(t *testing.T) {
 	play := func(rec *record.Record, terminal bool) string {
 		var out strings.Builder
 		p, run := NewProgress(&out, rec.Header, terminal), rec.Runs[0]
-		p.Start(run.Start)
+		must(t, p.Start(run.Start))
 		for _, in := range run.Intervals {
-			p.Interval(in)
+			must(t, p.Interval(in))
 		}
-		p.Fault(run.Faults[1])
-		p.End(run.End)
+		must(t, p.Fault(run.Faults[1]))
+		must(t, p.End(run.End))
 		return out.String()
 	}
 	rec := incident(25*time.Second, 50*time.Millisecond, 1)

@@ -78,7 +78,8 @@ With --vary, find the least or most of one setting instead.`,
 		return err
 	})
 	flags.StringSliceVar(&opts.Only, "only", nil, "make only these `SEARCHES`: drill, warm, recovery")
-	flags.StringVar(&opts.Loss, "loss", "", "the scenario's `FAULT` that loses the cache, by name or kind (default: a flush)")
+	flags.StringVar(&opts.Loss, "loss", "",
+		"the scenario's `FAULT` that loses the cache, by name or kind (default: a flush)")
 	const recoverUsage = "the `TIME` allowed for recovery (default 5s or five timeouts, whichever is longer)"
 	flags.Func("recover-within", recoverUsage, func(text string) (err error) {
 		opts.RecoverWithin, err = units.ParseDuration(text)

@@ -56,7 +56,7 @@ type Span struct {
 type Row struct {
 	Title  string
 	Y      Axis
-	Height float64 // in points; 130 if 0
+	Height float64
 	Panels []Panel // one for each column
 }
 

@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -65,7 +64,6 @@ func (g Grid) fitted() Grid {
 			panel.measure(&xs, &ys)
 		}
 		row.Panels = slices.Concat(row.Panels, make([]Panel, max(len(g.Columns)-len(row.Panels), 0)))
-		row.Height = cmp.Or(row.Height, 130)
 		row.Y = row.Y.fit(ys, max(int(row.Height/19), 2))
 		if !slices.ContainsFunc(row.Panels, Panel.hasData) {
 			row.Height, row.Y.Ticks, row.Panels = 24, nil, make([]Panel, len(row.Panels))

@@ -110,7 +110,7 @@ func (w *textWriter) colored(span Span) string {
 	return "\x1b[" + ansiCodes[span.Tone] + "m" + span.Text + "\x1b[0m"
 }
 
-// codeLines ends code with one newline, and drops the control characters that are not white space.
+// codeLines ends code with one newline, and drops control characters other than newlines and tabs.
 func codeLines(code string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
