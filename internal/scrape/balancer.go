@@ -64,7 +64,7 @@ func (s *Scraper) crossCheck(ctx context.Context, scrapes int) {
 // instance explains a return to where the counters were before it.
 func (e *endpoint) crossCheck(ctx context.Context, scrapes int) {
 	client := isolatedClient(e.client, false)
-	p := &parser{selectors: e.selectors, parsed: map[string]Selector{}}
+	p := &parser{selectors: e.parser.selectors, parsed: map[string]Selector{}}
 	stepsBackFrom := func(now, from page) bool { return now.otherProcess(from) || now.wentBack(from) }
 	var before page
 	var beforeStep *page // the page before the first step back

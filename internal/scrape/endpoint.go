@@ -26,9 +26,8 @@ const (
 
 // An endpoint is one URL, which should be one process.
 type endpoint struct {
-	url       string
-	client    *http.Client
-	selectors map[record.Metric]Selector
+	url    string
+	client *http.Client
 
 	// scrapeLock is held across a scrape, so that pages reach the tracker in order. It
 	// is a channel so that a wait for it can be cancelled.
@@ -44,9 +43,7 @@ type endpoint struct {
 }
 
 func newEndpoint(address string, client *http.Client, selectors map[record.Metric]Selector) *endpoint {
-	e := &endpoint{
-		url: address, client: isolatedClient(client, true), selectors: selectors, scrapeLock: make(chan struct{}, 1),
-	}
+	e := &endpoint{url: address, client: isolatedClient(client, true), scrapeLock: make(chan struct{}, 1)}
 	e.parser = parser{selectors: selectors, parsed: map[string]Selector{}}
 	e.tracker.metrics = map[record.Metric]*counter{}
 	for metric := range selectors {

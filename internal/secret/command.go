@@ -52,9 +52,9 @@ func (c *commandLine) redactNext(word string) (redacted string, found []string) 
 	case isReference(word):
 		return word, nil
 	case c.isSecretValue(word) && !keep(word):
-		return Redacted, []string{word}
+		return redactedText, []string{word}
 	case c.mysql && attached && password != "" && !keep(password) && !portMapping.MatchString(password):
-		return "-p" + Redacted, []string{password}
+		return "-p" + redactedText, []string{password}
 	}
 	return redact(word, keep)
 }

@@ -39,7 +39,7 @@ func replaceValue(text, value string) string {
 	var out strings.Builder
 	for i := 0; i < len(text); i++ {
 		if strings.HasPrefix(text[i:], value) && (len(value) >= fragmentLength || isWholeWord(text, i, i+len(value))) {
-			out.WriteString(Redacted)
+			out.WriteString(redactedText)
 			i += len(value) - 1
 		} else {
 			out.WriteByte(text[i])

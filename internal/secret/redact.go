@@ -19,7 +19,7 @@ var (
 	// reference is a value that names its secret, or that is hidden already. In a
 	// message, a quote and a punctuation mark may follow it.
 	reference = regexp.MustCompile(`^["']?(?:` + label + `\$\{\w+\}|(?i:(?:bearer|basic|token) )?(?:\{key\}|` +
-		Redacted + `))\\?["']?[:;,]?$`)
+		redactedText + `))\\?["']?[:;,]?$`)
 	// shellReference is a value that a shell takes from a variable or a command.
 	shellReference = regexp.MustCompile(`^"?` + label + `\$(?:[A-Za-z_]\w*"?$|\()`)
 
@@ -71,7 +71,7 @@ func redact(text string, keep func(value string) bool) (redacted string, found [
 			if keep(value) || byName && harmlessName.MatchString(name) {
 				continue
 			}
-			text = text[:match[2]] + Redacted + text[match[3]:]
+			text = text[:match[2]] + redactedText + text[match[3]:]
 			found = append(found, strings.Trim(value, `"'`))
 		}
 	}

@@ -78,16 +78,16 @@ func redactSetting(path, text string) (redacted string, found []string) {
 	header, env := sensitiveHeader(path), envPath.FindStringSubmatch(path)
 	switch {
 	case isSecretName(header), env != nil && isSecretName(env[2]):
-		return Redacted, []string{text, afterLabel(text)}
+		return redactedText, []string{text, afterLabel(text)}
 	case header != "":
 		// It is seldom a secret, and hiding its words in every message would garble them.
-		return Redacted, nil
+		return redactedText, nil
 	}
 	if at := login.FindStringSubmatchIndex(text); at != nil && loginPath.MatchString(path) {
 		password := text[at[2]:at[3]]
 		if !isReference(password) && !strings.HasPrefix(password, "//") {
 			_, found = redact(text, isReference)
-			return Redact(text[:at[2]] + Redacted + text[at[3]:]), append(found, password)
+			return Redact(text[:at[2]] + redactedText + text[at[3]:]), append(found, password)
 		}
 	}
 	return redact(text, isReference)

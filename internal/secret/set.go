@@ -14,8 +14,8 @@ import (
 	"unicode/utf8"
 )
 
-// Redacted stands in place of a secret that has no name.
-const Redacted = "REDACTED"
+// redactedText stands in place of a secret that has no name.
+const redactedText = "REDACTED"
 
 // fragmentLength is the shortest piece of a long secret that is recognised. A
 // program may cut or wrap what it prints, so looking for whole values is not enough.
@@ -47,7 +47,7 @@ func FromVariables(texts ...string) *Set {
 // Add adds values that have no name.
 func (s *Set) Add(values ...string) {
 	for _, value := range values {
-		s.add(value, Redacted)
+		s.add(value, redactedText)
 	}
 }
 

@@ -50,10 +50,10 @@ func (d decoder) decode(t *Tree, v reflect.Value, f field, path []string) error 
 	if err == nil {
 		err = callCheck(v)
 	}
-	if _, hasLine := errors.AsType[*Error](err); err == nil || hasLine {
+	if _, hasLine := errors.AsType[*positionError](err); err == nil || hasLine {
 		return err
 	}
-	return &Error{t.where, path, err}
+	return &positionError{t.where, path, err}
 }
 
 func callCheck(v reflect.Value) error {
@@ -154,7 +154,7 @@ func (d decoder) structure(t *Tree, v reflect.Value, path []string) error {
 	for i, key := range t.keys {
 		at := slices.Index(valid, key)
 		if at < 0 {
-			return &Error{t.items[i].where, path, unknownKeyError(key, t.items[i], valid, path)}
+			return &positionError{t.items[i].where, path, unknownKeyError(key, t.items[i], valid, path)}
 		}
 		if f := list[at]; !f.oneof {
 			if err := d.decode(t.items[i], f.value, f, append(path, key)); err != nil {
@@ -187,7 +187,7 @@ func chooseOneof(t *Tree, list []field, path []string) (_ []field, chosen reflec
 	}
 	i := slices.Index(names(options), strings.ToLower(name.text))
 	if i < 0 {
-		return nil, chosen, &Error{name.where, path, units.Unknown(selector, name.text, names(options))}
+		return nil, chosen, &positionError{name.where, path, units.Unknown(selector, name.text, names(options))}
 	}
 	chosen = allocate(options[i].value)
 	return append(list, fields(chosen)...), chosen, nil
@@ -226,7 +226,7 @@ func (d decoder) mapping(t *Tree, v reflect.Value, path []string) error {
 	v.Set(reflect.MakeMap(v.Type()))
 	for i, key := range t.keys {
 		if err := checkEntry(key, t.items[i], path); err != nil {
-			return &Error{t.items[i].where, path, err}
+			return &positionError{t.items[i].where, path, err}
 		}
 		item := reflect.New(v.Type().Elem()).Elem()
 		setDefaults(item)

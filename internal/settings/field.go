@@ -88,10 +88,10 @@ func (f field) limit(tag string, v reflect.Value) (float64, bool) {
 func (f field) checkRange(v reflect.Value) error {
 	n, _ := asFloat(v)
 	if low, ok := f.limit("min", v); ok && n < low {
-		return fmt.Errorf("%s is under the least allowed, %s", formatScalar(v), f.tag.Get("min"))
+		return fmt.Errorf("%v is under the least allowed, %s", v, f.tag.Get("min"))
 	}
 	if high, ok := f.limit("max", v); ok && n > high {
-		return fmt.Errorf("%s is over the limit of %s", formatScalar(v), f.tag.Get("max"))
+		return fmt.Errorf("%v is over the limit of %s", v, f.tag.Get("max"))
 	}
 	return nil
 }

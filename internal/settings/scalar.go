@@ -73,12 +73,3 @@ func asFloat(v reflect.Value) (float64, bool) {
 	}
 	return 0, false
 }
-
-// formatScalar writes a scalar as parseScalar reads it.
-func formatScalar(v reflect.Value) string {
-	if m, ok := reflect.TypeAssert[encoding.TextMarshaler](v); ok {
-		text, _ := m.MarshalText() // settings' own types do not fail
-		return string(text)
-	}
-	return fmt.Sprint(v)
-}

@@ -22,21 +22,21 @@ type Tree struct {
 	items []*Tree   // of a list, or of a mapping in the order of keys
 }
 
-// An Error is a mistake at a place in a document.
-type Error struct {
-	Where string
-	Path  []string
-	Err   error
+// A positionError is a mistake at a place in a document.
+type positionError struct {
+	where string
+	path  []string
+	err   error
 }
 
-func (e *Error) Error() string {
-	if len(e.Path) == 0 {
-		return fmt.Sprintf("%s: %v", e.Where, e.Err)
+func (e *positionError) Error() string {
+	if len(e.path) == 0 {
+		return fmt.Sprintf("%s: %v", e.where, e.err)
 	}
-	return fmt.Sprintf("%s: %s: %v", e.Where, strings.Join(e.Path, "."), e.Err)
+	return fmt.Sprintf("%s: %s: %v", e.where, strings.Join(e.path, "."), e.err)
 }
 
-func (e *Error) Unwrap() error { return e.Err }
+func (e *positionError) Unwrap() error { return e.err }
 
 // Keys lists a mapping's keys.
 func (t *Tree) Keys() []string {
@@ -83,7 +83,7 @@ func (t *Tree) ErrorAt(err error, path ...string) error {
 	for t.At(path[:n]...) == nil {
 		n--
 	}
-	return &Error{t.At(path[:n]...).where, path, err}
+	return &positionError{t.At(path[:n]...).where, path, err}
 }
 
 // Flatten gives every scalar by its dotted path.

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"errors"
+	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,7 +22,7 @@ var (
 		"2006-01-02 15:04:05 UTC", time.DateTime, "2006/01/02 15:04:05",
 	}
 
-	exponential = regexp.MustCompile(`^(\d)(?:\.(\d*))?[eE]([-+]?\d\d?)$`)
+	exponential = regexp.MustCompile(`^\d(?:\.(\d*))?[eE]([-+]?\d\d?)$`)
 
 	errRounded = errors.New("the time's exponent hides its last digits, as when a spreadsheet rounds it; " +
 		"save the column as plain numbers")
@@ -64,14 +65,12 @@ func (p *timeParser) parseScientific(text string) (time.Duration, error) {
 	if match == nil {
 		return 0, errTime
 	}
-	digits := match[1] + match[2]
-	exponent, _ := strconv.Atoi(match[3]) // the pattern allows only a small number
-	if exponent >= len(digits) {
+	exponent, _ := strconv.Atoi(match[2]) // the pattern allows only a small number
+	if decimals := len(match[1]); exponent > decimals {
 		return 0, errRounded
 	}
-	digits = strings.Repeat("0", max(-exponent, 0)) + digits
-	point := max(exponent, 0) + 1
-	if at, ok := p.parseNumber(digits[:point] + "." + digits[point:]); ok {
+	exact, _ := new(big.Rat).SetString(text) // the pattern allows only a number
+	if at, ok := p.parseNumber(exact.FloatString(9)); ok {
 		return at, nil
 	}
 	return 0, errTime
