@@ -11,19 +11,19 @@ import (
 
 // A Bound limits one metric. Below and Above are strict.
 type Bound struct {
-	Metric  Metric   `json:"metric" yaml:"metric" required:"true" doc:"What to judge: a count (per second), a percentile such as p99, a ratio, a gauge, or lost, recovery or redis_recovery of a fault."`
-	Below   *Limit   `json:"below,omitempty" yaml:"below" doc:"The metric must be less than this. A percentage of a stream's count is a share of the requests offered."`
-	Above   *Limit   `json:"above,omitempty" yaml:"above" doc:"The metric must be more than this."`
-	Traffic []string `json:"traffic,omitempty" yaml:"traffic" doc:"Judge these streams alone."`
+	Metric  Metric   `yaml:"metric" json:"metric" required:"true" doc:"What to judge: a count (per second), a percentile such as p99, a ratio, a gauge, or lost, recovery or redis_recovery of a fault."`
+	Below   *Limit   `yaml:"below" json:"below,omitempty" doc:"The metric must be less than this. A percentage of a stream's count is a share of the requests offered."`
+	Above   *Limit   `yaml:"above" json:"above,omitempty" doc:"The metric must be more than this."`
+	Traffic []string `yaml:"traffic" json:"traffic,omitempty" doc:"Judge these streams alone."`
 }
 
 // An Expectation is a bound and the part of the run that it applies to.
 type Expectation struct {
 	Bound  `yaml:",inline"`
-	During string        `json:"during,omitempty" yaml:"during" doc:"Judge this phase alone."`
-	Each   time.Duration `json:"each_ns,omitempty" yaml:"each" doc:"Judge every window of this length, not the average."`
-	Total  bool          `json:"total,omitempty" yaml:"total" doc:"Judge a count's total, not its rate. Totals are not scaled."`
-	Fault  string        `json:"fault,omitempty" yaml:"fault" doc:"The name or kind of the fault that lost, recovery or redis_recovery is about."`
+	During string        `yaml:"during" json:"during,omitempty" doc:"Judge this phase alone."`
+	Each   time.Duration `yaml:"each" json:"each_ns,omitempty" doc:"Judge every window of this length, not the average."`
+	Total  bool          `yaml:"total" json:"total,omitempty" doc:"Judge a count's total, not its rate. Totals are not scaled."`
+	Fault  string        `yaml:"fault" json:"fault,omitempty" doc:"The name or kind of the fault that lost, recovery or redis_recovery is about."`
 }
 
 // Limits returns those of Below and Above that are set.
@@ -43,7 +43,7 @@ func (b Bound) Check() error {
 	ofWholeService := kind == ServerCount || kind == ServerRatio || kind == Gauge || b.Metric == RedisRecovery
 	switch {
 	case kind == Unknown:
-		return units.Unknown("metric", b.Metric, Metrics())
+		return units.Unknown("metric", b.Metric, allMetrics())
 	case len(b.Limits()) == 0:
 		return errors.New("give below, above or both")
 	case len(b.Traffic) > 0 && ofWholeService:

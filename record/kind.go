@@ -54,7 +54,7 @@ func (m Metric) Kind() Kind {
 		return ServerRatio
 	case slices.Contains(Gauges, m):
 		return Gauge
-	case slices.Contains(FaultMetrics, m):
+	case slices.Contains(faultMetrics, m):
 		return OfFault
 	}
 	return Unknown
@@ -73,12 +73,12 @@ func (m Metric) Unit() Unit {
 	return Number
 }
 
-// Metrics lists every metric, with the usual percentiles standing for all.
-func Metrics() []Metric {
+// allMetrics lists every metric, with the usual percentiles standing for all.
+func allMetrics() []Metric {
 	derived := []Metric{
 		"p50", "p90", "p99", "p99.9", Max, Mean, StaleMax, Availability, LocalHitRatio, RedisHitRatio, DBWanted,
 	}
-	return slices.Concat(derived, StreamCounts, ServerCounts, Gauges, FaultMetrics)
+	return slices.Concat(derived, StreamCounts, ServerCounts, Gauges, faultMetrics)
 }
 
 // IsLatency reports whether the metric is how long answers took.

@@ -10,7 +10,7 @@ import (
 // The files of a result folder that nothing else can be derived from.
 const (
 	File         = "record.jsonl"
-	ScenarioFile = "scenario.yaml"
+	scenarioFile = "scenario.yaml"
 )
 
 // The first line of the raw record is its header.

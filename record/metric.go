@@ -105,5 +105,5 @@ var (
 		RedisCommands, RedisBusiest, RedisExpired, RedisEvicted, RedisBytes,
 	}
 	Gauges       = []Metric{HarnessCPU, ServiceCPU, RedisCPU, HarnessMemory, ServiceMemory, RedisMemory, QueueLength}
-	FaultMetrics = []Metric{LostRequests, Recovery, RedisRecovery}
+	faultMetrics = []Metric{LostRequests, Recovery, RedisRecovery}
 )

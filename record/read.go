@@ -6,8 +6,6 @@ import (
 	"io"
 	"slices"
 	"time"
-
-	"github.com/cachedrill/cachedrill/internal/parallel"
 )
 
 const redoneNote = "Runs made again because the generator fell behind: %d. The figures leave those attempts out."
@@ -99,6 +97,3 @@ func (r *Run) endFaultsInForce(length time.Duration) {
 		}
 	}
 }
-
-// ParallelFor is parallel.For.
-func ParallelFor(n int, do func(i int)) { parallel.For(n, do) }

@@ -102,7 +102,7 @@ func TestRecordIsReadAsWritten(t *testing.T) {
 	if n := bytes.Count(text, []byte(`"repeat":0,"shard":1,"hash":"abc"`)); n != 12 {
 		t.Errorf("%d lines carry repeat, shard and hash, want all 12", n)
 	}
-	if source, _ := os.ReadFile(filepath.Join(dir, ScenarioFile)); string(source) != want.Source {
+	if source, _ := os.ReadFile(filepath.Join(dir, scenarioFile)); string(source) != want.Source {
 		t.Errorf("scenario.yaml holds %q", source)
 	}
 	resaved := append([]byte("\ufeff"), bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n\r\n"))...)

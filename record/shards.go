@@ -60,7 +60,7 @@ func mergedHeader(shards []*shard) Header {
 			len(shards), max(h.Shard.Count, 1)))
 	h.Shard = Shard{Count: 1}
 	// A shard that came from a log has no such file, and Source must do.
-	runnable, _ := os.ReadFile(filepath.Join(shards[0].dir, ScenarioFile))
+	runnable, _ := os.ReadFile(filepath.Join(shards[0].dir, scenarioFile))
 	h.Runnable = string(runnable)
 	return h
 }

@@ -59,7 +59,7 @@ func Create(dir string, h Header) (*Writer, error) {
 	w := &Writer{file: file, sequence: sequence{header: h}}
 	err = w.write(first)
 	if err == nil {
-		err = os.WriteFile(filepath.Join(dir, ScenarioFile), []byte(cmp.Or(h.Runnable, h.Source)), 0o644)
+		err = os.WriteFile(filepath.Join(dir, scenarioFile), []byte(cmp.Or(h.Runnable, h.Source)), 0o644)
 	}
 	if err != nil {
 		w.discard()
@@ -128,5 +128,5 @@ func (w *Writer) write(text []byte) error {
 func (w *Writer) discard() {
 	_ = w.Close() // the caller has an error to report already
 	_ = os.Remove(w.file.Name())
-	_ = os.Remove(filepath.Join(filepath.Dir(w.file.Name()), ScenarioFile))
+	_ = os.Remove(filepath.Join(filepath.Dir(w.file.Name()), scenarioFile))
 }
