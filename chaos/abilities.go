@@ -15,7 +15,6 @@ type Abilities struct {
 	NumericIDs      bool     // its keys are named by product number; see ProductIDs
 	Restart         bool     // it can be restarted
 	Mitigations     []string // that it can enable
-	Reference       bool     // until its users have followed
 }
 
 // A Server describes Redis or the database. The zero value is no server.

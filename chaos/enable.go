@@ -19,8 +19,7 @@ func (e Enable) describe(string) traits {
 }
 
 func (e Enable) supportedBy(can Abilities) error {
-	// Until every caller lists mitigations only for a service that has them.
-	if len(can.Mitigations) == 0 || !can.Reference && !can.NumericIDs {
+	if len(can.Mitigations) == 0 {
 		return errors.New("only the reference service has mitigations to enable; for your own, use exec")
 	}
 	if !slices.Contains(can.Mitigations, e.Mitigation) {

@@ -37,10 +37,10 @@ func (e Expire) describe(string) traits {
 }
 
 func (e Expire) supportedBy(can Abilities) error {
-	if !can.Reference && !can.Expire {
+	if !can.Expire {
 		return errors.New("expiring the keys of your own service needs target.redis_key and --allow-expire")
 	}
-	if !can.Reference && !can.NumericIDs {
+	if !can.NumericIDs {
 		return nil
 	}
 	_, err := ProductIDs(e.IDs, 0)

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/chaos/resp"
 	"github.com/cachedrill/cachedrill/chaos/usage"
@@ -21,8 +19,7 @@ type Node struct {
 	Proxy *proxy.Proxy
 	// The rest is set only for a server that the run started.
 	Process   Process
-	Client    *redis.Client // until its users have followed
-	MaxMemory int64         // as configured; 0 is no limit
+	MaxMemory int64 // as configured; 0 is no limit
 
 	usage *usage.Tracker // nil unless the clients are a user's service
 

@@ -19,7 +19,7 @@ func (Restart) describe(string) traits {
 }
 
 func (Restart) supportedBy(can Abilities) error {
-	if !can.Reference && !can.Restart {
+	if !can.Restart {
 		return errors.New("cachedrill restarts only a service that it started; set target.command, or use exec")
 	}
 	return nil

@@ -128,11 +128,10 @@ func (a *activeRun) measure(interrupt context.Context) error {
 func (a *activeRun) faultStarted(f record.Fault) { a.stopOnError(a.sinks.FaultStart(f)) }
 
 func (a *activeRun) faultEnded(f record.Fault) {
-	undoFailed := chaos.UndoFailed(f) // asked first, since hiding a secret may change the text
 	f.Error = a.secrets.Hide(f.Error)
 	a.result.Faults = append(a.result.Faults, f)
 	a.stopOnError(a.sinks.Fault(f))
-	if undoFailed {
+	if f.UndoFailed {
 		a.undoErr = fmt.Errorf("%w (%s: %s)", ErrUndoFailed, cmp.Or(f.Name, f.Label), f.Error)
 		a.stop(ErrUndoFailed)
 	}

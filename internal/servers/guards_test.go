@@ -36,7 +36,7 @@ func TestAnAccountsOwnConnectionLimitIsKept(t *testing.T) {
 }
 
 func TestLocalServersListenOnlyOnLoopback(t *testing.T) {
-	bound := newRedis(t, spec.Local, "").nodes[0].Client.ConfigGet(t.Context(), "bind").Val()["bind"]
+	bound := nodeClient(t, newRedis(t, spec.Local, ""), 0).ConfigGet(t.Context(), "bind").Val()["bind"]
 	db := must(sql.Open("mysql", newDB(t, spec.Local).DirectDSN))
 	defer db.Close()
 	var address string

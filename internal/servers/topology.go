@@ -106,8 +106,7 @@ func (b *builder) startNode(ctx context.Context, config []string, args ...string
 	if err := server.Start(ctx); err != nil {
 		return err
 	}
-	node := &chaos.Node{Name: name, Process: server, Client: client, MaxMemory: int64(b.settings.MaxMemory)}
-	return b.addNode(node, addr)
+	return b.addNode(&chaos.Node{Name: name, Process: server, MaxMemory: int64(b.settings.MaxMemory)}, addr)
 }
 
 // startDataNode starts the next node as one that holds data, and so is metered.

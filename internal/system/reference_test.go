@@ -93,7 +93,9 @@ func TestAUsersRedisEvictsNothingAndKeepsNoKeyForGood(t *testing.T) {
 				t.Error("the growth did not stop the run")
 			}
 			for _, node := range servers.NewTargets(theirs, nil).Redis {
-				evicted, _ := strconv.Atoi(node.Client.InfoMap(ctx).Val()["Stats"]["evicted_keys"])
+				direct := redis.NewClient(&redis.Options{Addr: node.Proxy.Upstream()})
+				defer direct.Close()
+				evicted, _ := strconv.Atoi(direct.InfoMap(ctx).Val()["Stats"]["evicted_keys"])
 				if evicted > 0 {
 					t.Errorf("%s evicted %d keys", node.Name, evicted)
 				}
