@@ -1,0 +1,80 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/target/catalog"
+	"github.com/cachedrill/cachedrill/units"
+)
+
+// Bloom refuses IDs that a Bloom filter of all products has never seen. By default each instance has its own
+// filter; bloom_shared.go keeps one in Redis.
+//
+// The race: a filter that lacks a real product turns it into a 404. So a filter that is still loading, or
+// was lost with Redis, refuses nothing, and every insert is added to every instance's filter before it is
+// acknowledged. An instance listens for inserts before it scans the table, so none falls between the two.
+type Bloom struct {
+	FalsePositive units.Ratio `yaml:"false_positive" default:"0.01%" min:"0.000001%" max:"50%" doc:"The share of absent IDs that the filter lets through when it is at capacity."`
+	Capacity      units.Count `yaml:"capacity" max:"100M" scale:"true" doc:"The IDs that it is sized for, inserts included; at least the catalogue."`
+	Shared        bool        `yaml:"shared" doc:"Keep one filter in Redis, on plain bitmaps, in place of one in each instance."`
+}
+
+// A membership is what a filter says of an ID.
+type membership int
+
+const (
+	cannotTell membership = iota
+	mayExist
+	neverSeen
+)
+
+func (b Bloom) layout(d catalog.Data, blockBits uint64) bloomLayout {
+	return newBloomLayout(max(b.Capacity, d.Products), float64(b.FalsePositive), blockBits)
+}
+
+func (Bloom) configure(*store) {}
+
+func (b Bloom) prepare(in *instance) installer {
+	if b.Shared {
+		return b.prepareShared(in)
+	}
+	filter := newBloomFilter(b.layout(in.group.config.Data, 0))
+	var loaded atomic.Bool
+	in.onWrite = append(in.onWrite, filter.add)
+	in.onStart = append(in.onStart, func(ctx context.Context) error {
+		err := filter.load(ctx, in.group.db, 1)
+		loaded.Store(err == nil)
+		return err
+	})
+	return func(p *path) {
+		addBloomLayer(p, func(id catalog.ID) membership {
+			switch {
+			case !loaded.Load():
+				return cannotTell
+			case filter.mayContain(id):
+				return mayExist
+			}
+			return neverSeen
+		})
+	}
+}
+
+// addBloomLayer refuses the IDs that test has never seen.
+func addBloomLayer(p *path, test func(catalog.ID) membership) {
+	refusals, falsePositives := p.counter(record.BloomRefusals), p.counter(record.BloomFalsePositives)
+	p.requestLayers.add(func(ctx context.Context, id catalog.ID, next source) (catalog.Product, error) {
+		result := test(id)
+		if result == neverSeen {
+			countRequest(ctx, refusals)
+			return catalog.Product{}, catalog.ErrNotFound
+		}
+		product, err := next(ctx, id)
+		if result == mayExist && errors.Is(err, catalog.ErrNotFound) {
+			countRequest(ctx, falsePositives)
+		}
+		return product, err
+	})
+}

@@ -1,0 +1,214 @@
+package cache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cachedrill/cachedrill/target/catalog"
+	"github.com/cachedrill/cachedrill/target/internal/counter"
+	"github.com/cachedrill/cachedrill/target/internal/splitmix"
+)
+
+// ErrDown refuses a request while the service restarts or after it closed.
+var ErrDown = errors.New("the service is not running")
+
+// A Group is the service's instances and what they share. All of that but the instances survives a restart.
+type Group struct {
+	config  Config
+	db      Database
+	catalog *catalog.Catalog
+	counts  *counter.Set
+	rng     splitmix.Rand
+	shared  sync.Map        // see sharedState
+	ctx     context.Context // ends at Close
+	cancel  context.CancelFunc
+
+	// inserted holds every ID written that was not in the catalogue. Nothing in Redis may deny such a
+	// product, because an outage or a failover can undo whatever its insert changed there.
+	inserted *bloomFilter
+
+	instances atomic.Pointer[[]*instance] // nil while down
+	mu        sync.Mutex                  // orders Enable, Restart and Close, and guards enabled
+	enabled   Mitigations
+}
+
+// NewGroup returns instances that are ready: connected to Redis, and with all that their mitigations load
+// at the start. ctx bounds only that.
+func NewGroup(ctx context.Context, c Config, db Database, counts *counter.Set) (*Group, error) {
+	if err := c.CheckSize(); err != nil {
+		return nil, err
+	}
+	const expectedInserts, falsePositive = 1_000_000, 0.01
+	g := &Group{
+		config: c, db: db, catalog: catalog.New(c.Data), counts: counts, enabled: c.Mitigations,
+		rng:      splitmix.Rand{Seed: ^c.Seed}, // not the sequence that Load draws from
+		inserted: newBloomFilter(newBloomLayout(expectedInserts, falsePositive, 0)),
+	}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	if err := g.open(ctx); err != nil {
+		g.Close()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *Group) open(ctx context.Context) error {
+	if err := g.inserted.load(ctx, g.db, catalog.ID(g.config.Data.Products)+1); err != nil {
+		return err
+	}
+	if err := g.startInstances(); err != nil {
+		return err
+	}
+	tasks, ctx := errgroup.WithContext(ctx)
+	for _, in := range g.running() {
+		tasks.Go(func() error { return in.redis.ping(ctx) })
+		for _, load := range in.onStart {
+			tasks.Go(func() error { return load(ctx) })
+		}
+	}
+	if err := tasks.Wait(); err != nil {
+		return err
+	}
+	g.notifyServing()
+	return nil
+}
+
+// startInstances makes cold instances and lets requests and broadcasts reach them.
+// Their onStart tasks must come after it, or a write could slip between the two.
+func (g *Group) startInstances() error {
+	instances := make([]*instance, g.config.Instances)
+	for i := range instances {
+		in, err := newInstance(g, i == 0)
+		if err != nil {
+			return err
+		}
+		instances[i] = in
+	}
+	g.instances.Store(&instances)
+	return nil
+}
+
+func (g *Group) stopInstances() {
+	instances := g.running()
+	g.instances.Store(nil)
+	for _, in := range instances {
+		in.close()
+	}
+}
+
+func (g *Group) notifyServing() {
+	for _, in := range g.running() {
+		for _, hook := range in.path.Load().onServing {
+			hook()
+		}
+	}
+}
+
+// running returns the instances, or nil while the service is down.
+func (g *Group) running() []*instance {
+	if instances := g.instances.Load(); instances != nil {
+		return *instances
+	}
+	return nil
+}
+
+// Up reports whether requests are being served.
+func (g *Group) Up() bool { return g.running() != nil }
+
+// Serve reads or writes a product on the n-th instance. It does not keep ctx after it returns.
+func (g *Group) Serve(ctx context.Context, n int, id catalog.ID, write bool) (catalog.Product, error) {
+	instances := g.running()
+	if instances == nil {
+		return catalog.Product{}, ErrDown
+	}
+	p := instances[n].path.Load()
+	if write {
+		return p.write(ctx, id)
+	}
+	return p.read(ctx, id)
+}
+
+// broadcastWrite tells every instance that a product changed, and returns when all have heard. It stands
+// for a broadcast that is acknowledged; Redis Pub/Sub, which drops messages, could not keep a new product
+// from being a 404.
+func (g *Group) broadcastWrite(id catalog.ID) {
+	for _, in := range g.running() {
+		// The innermost layer hears first, so that an outer one cannot refill itself from one that has not.
+		for _, hook := range slices.Backward(in.onWrite) {
+			hook(id)
+		}
+	}
+}
+
+// sharedState returns the group's one T, which starts as its zero value. It is for a mitigation's state
+// that all instances share and that survives a restart.
+func sharedState[T any](g *Group) *T {
+	state, _ := g.shared.LoadOrStore(reflect.TypeFor[T](), new(T))
+	return state.(*T)
+}
+
+// Enable switches on one of Config.Later. Requests under way finish on the
+// path they began on, and the other mitigations keep their state.
+func (g *Group) Enable(_ context.Context, name string) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if slices.Contains(g.enabled.Names(), name) {
+		return nil
+	}
+	if later := g.config.Later.Names(); !slices.Contains(later, name) {
+		ready := cmp.Or(strings.Join(later, ", "), "nothing")
+		return fmt.Errorf("enable %q: the service was started ready to enable %s", name, ready)
+	}
+	g.enabled = g.enabled.with(g.config.Later, name)
+	for _, in := range g.running() {
+		in.path.Store(newPath(in, g.enabled))
+	}
+	g.notifyServing()
+	return nil
+}
+
+// Restart refuses requests for down, or until ctx ends, and then serves them
+// from new instances whose local caches are cold and whose filters are loading.
+func (g *Group) Restart(ctx context.Context, down time.Duration) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	timer := time.NewTimer(down)
+	defer timer.Stop()
+	g.stopInstances()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	case <-g.ctx.Done():
+	}
+	if g.ctx.Err() != nil {
+		return ErrDown
+	}
+	if err := g.startInstances(); err != nil {
+		return fmt.Errorf("restart the service: %w", err)
+	}
+	for _, in := range g.running() {
+		for _, load := range in.onStart {
+			in.retryInBackground(load)
+		}
+	}
+	g.notifyServing()
+	return nil
+}
+
+// Close stops the instances and waits for their background tasks.
+func (g *Group) Close() {
+	g.cancel()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.stopInstances()
+}

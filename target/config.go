@@ -1,0 +1,56 @@
+package target
+
+import (
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedrill/cachedrill/target/cache"
+	"github.com/cachedrill/cachedrill/target/db"
+)
+
+// Config is everything that a Service needs. It survives JSON, except for two fields of Backends.
+type Config struct {
+	Settings
+	Backends Backends
+	Seed     uint64
+	// Timeout bounds each HTTP request and each background refresh; 1s if 0.
+	Timeout time.Duration
+	// Queue is how many requests may wait for a worker, over all instances; 65,536 if 0.
+	Queue int
+	// Later are mitigations that are made ready, and stay off until Enable.
+	Later cache.Mitigations
+}
+
+// Backends says where the service keeps its data. It touches only keys under
+// KeyPrefix, and the tables Table and Table_outbox.
+type Backends struct {
+	Redis     *redis.UniversalOptions `json:"-"`
+	KeyPrefix string                  // "cachedrill:" if empty
+	Driver    string                  // "mysql", or "sqlite" if the program imports that driver
+	DSN       string
+	Table     string // "cachedrill_products" if empty
+	Dir       string // for the fallback snapshot; the temporary folder if empty
+
+	// DBServerName is the name on the database's certificate, if DSN leads to a proxy.
+	DBServerName string
+	// Budget, if set, is asked before anything is added to Redis's memory.
+	Budget cache.MemoryBudget `json:"-"`
+	// BackstopTTL is given to the keys that would have no TTL: those of
+	// logical_expiry and the shared Bloom filter. The caller must renew it for as
+	// long as the service runs. With 0 they stay for good.
+	BackstopTTL time.Duration
+}
+
+func (b Backends) dbLocation() db.Location {
+	return db.Location{Driver: b.Driver, DSN: b.DSN, ServerName: b.DBServerName, Table: b.Table}
+}
+
+func (c Config) cacheConfig() cache.Config {
+	b := c.Backends
+	return cache.Config{
+		Mitigations: c.Mitigations, Later: c.Later, Data: c.Data, Instances: c.Service.Instances, Seed: c.Seed,
+		TTL: c.Cache.TTL, Timeout: c.Timeout, QueryTime: c.Database.QueryTime, LateFill: c.Service.LateFill, Dir: b.Dir,
+		Redis: b.Redis, Client: c.Service.Redis, KeyPrefix: b.KeyPrefix, Budget: b.Budget, BackstopTTL: b.BackstopTTL,
+	}
+}

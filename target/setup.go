@@ -1,0 +1,90 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/cachedrill/cachedrill/target/cache"
+	"github.com/cachedrill/cachedrill/target/catalog"
+	"github.com/cachedrill/cachedrill/target/db"
+	"github.com/cachedrill/cachedrill/units"
+)
+
+// LoadDatabase makes the service's tables anew, with every product at version 1.
+func LoadDatabase(ctx context.Context, b Backends, d catalog.Data) error {
+	return db.Load(ctx, b.dbLocation(), d)
+}
+
+// ResetDatabase undoes every write since LoadDatabase.
+func ResetDatabase(ctx context.Context, b Backends, d catalog.Data) error {
+	return db.Reset(ctx, b.dbLocation(), d)
+}
+
+// Preload puts cache.preload in Redis, at version 1, with the TTLs and in the
+// form that the mitigations give them.
+func Preload(ctx context.Context, b Backends, s Settings, seed uint64) error {
+	if _, err := loadRedis(ctx, b, s, seed, cache.Bulk{Top: s.preloaded(), WarmedAt: time.Now()}); err != nil {
+		return fmt.Errorf("cache.preload: %w", err)
+	}
+	return nil
+}
+
+// LoadBatch puts cache.batch in Redis as if it had been warmed one TTL before
+// its stated instant of a run that starts at t0. It returns how many of its
+// products fall due in the run's first horizon.
+func LoadBatch(
+	ctx context.Context, b Backends, s Settings, seed uint64, t0 time.Time, horizon time.Duration,
+) (due int, err error) {
+	if s.Cache.Batch == nil {
+		return 0, nil
+	}
+	warmedAt := t0.Add(s.Cache.Batch.Expires - s.Cache.TTL)
+	due, err = loadRedis(ctx, b, s, seed, cache.Bulk{Top: s.batched(), WarmedAt: warmedAt, DueBefore: t0.Add(horizon)})
+	if err != nil {
+		return 0, fmt.Errorf("cache.batch: %w", err)
+	}
+	return due, nil
+}
+
+func loadRedis(ctx context.Context, b Backends, s Settings, seed uint64, bulk cache.Bulk) (due int, err error) {
+	bulk.RebuildTime = s.Database.QueryTime - s.Database.Rest
+	return cache.Load(ctx, Config{Settings: s, Backends: b, Seed: seed}.cacheConfig(), bulk)
+}
+
+// preloaded is how many products Preload stores.
+func (s Settings) preloaded() units.Count { return s.Cache.Preload.Of(s.Data.Products) }
+
+// batched is how many products LoadBatch stores.
+func (s Settings) batched() units.Count {
+	if s.Cache.Batch == nil {
+		return 0
+	}
+	return min(s.Cache.Batch.Top, s.Data.Products)
+}
+
+// CheckSize refuses settings that would store more before a run than Preload,
+// LoadBatch and New allow. Later are the mitigations that may be switched on.
+// It starts nothing.
+func CheckSize(s Settings, later cache.Mitigations) error {
+	return cmp.Or(
+		cache.CheckStored("cache.preload: Redis", s.preloaded(), s.Data.ValueSize),
+		cache.CheckStored("cache.batch: Redis", s.batched(), s.Data.ValueSize),
+		Config{Settings: s, Later: later}.cacheConfig().CheckSize(),
+	)
+}
+
+// Footprint estimates the memory that Redis needs for what is stored before
+// any request: the preload, the batch, the warm-up and the shared Bloom filter.
+func (c Config) Footprint() int64 { return c.cacheConfig().Footprint(max(c.preloaded(), c.batched())) }
+
+// LongestTTL bounds the TTL of every key that the service means to expire.
+func (c Config) LongestTTL() time.Duration {
+	longest := c.cacheConfig().LongestEntryTTL()
+	if c.Cache.Batch != nil {
+		longest += c.Cache.Batch.Expires
+	}
+	const longestLock = time.Hour // more than the settings of any lock or lease allow
+	return max(longest, longestLock)
+}
