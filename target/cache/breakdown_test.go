@@ -198,7 +198,8 @@ func TestEarlyRefreshActsOnlyNearExpiry(t *testing.T) {
 func TestFollowerOutlastsALeaderThatRanOutOfTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		readyAt := time.Now().Add(2 * time.Second)
-		read := chain{newFlightGroup(new(instance)).do}.around(func(ctx context.Context, id catalog.ID) (catalog.Product, error) {
+		layers := chain{newFlightGroup(new(instance)).do}
+		read := layers.around(func(ctx context.Context, id catalog.ID) (catalog.Product, error) {
 			return catalog.Product{ID: id}, sleep(ctx, time.Until(readyAt))
 		})
 		var reads sync.WaitGroup
