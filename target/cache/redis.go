@@ -22,14 +22,9 @@ type ClientSettings struct {
 
 // A redisClient sends single commands to the node that owns their key, and waits for each reply.
 //
-// A round trip for each command would cost more in system calls than the rest of a request, so go-redis's
-// auto-pipelining batches them: commands that concurrent callers send to one node go out in one write, on
-// one connection, and their callers wake together when the replies are read.
-//
 // Invariants:
 //   - Every command of every mitigation goes this way, so batching favours no variant.
-//   - Batches overtake each other. That is safe because a caller waits for one reply before it sends more.
-//   - Each node has its own batches, or one dead Cluster shard would stall the others.
+//   - Each node has its own batcher, or one dead Cluster shard would stall the others.
 //   - Nothing is retried and nothing backs off, so an outage and its end both show at once.
 //   - Only the client's timeout bounds a command. A request that is past its deadline still reads Redis.
 //
@@ -38,20 +33,10 @@ type redisClient struct {
 	universal redis.UniversalClient
 	cluster   *redis.ClusterClient // universal, if it is a Cluster
 	single    *redis.Client        // universal, if it is not
-	// pipeliners holds each node's *redis.AutoPipeliner, which go-redis hands out
-	// only under a lock. It is nil with pipelining off.
-	pipeliners *sync.Map
+	batchers  *sync.Map            // each node's *batcher; nil with pipelining off
 	// guard, if set, decides whether a node is called.
 	guard func(node *redis.Client, call func() error) error
 }
-
-const (
-	// batchSize is how many commands make a batch go out without waiting for more.
-	batchSize = 128
-	// concurrentBatches is how many of its pool's connections pipelining uses. With
-	// one, Redis and the workers would each idle while the other works.
-	concurrentBatches = 8
-)
 
 // newRedisClient opens no connection yet.
 func newRedisClient(config Config) (redisClient, error) {
@@ -67,11 +52,8 @@ func newRedisClient(config Config) (redisClient, error) {
 	o.Protocol, o.DisableIdentity = 2, true
 	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	if s.Pipelining {
-		c.pipeliners = new(sync.Map)
+		c.batchers = new(sync.Map)
 		o.ReadBufferSize = 128 << 10
-		o.AutoPipelineOptions = &redis.AutoPipelineOptions{
-			MaxBatchSize: batchSize, MaxConcurrentBatches: min(s.PoolSize, concurrentBatches), Unordered: true,
-		}
 	}
 
 	addHooks := func(node *redis.Client) {
@@ -136,18 +118,14 @@ func (c *redisClient) sendAndFollow(node *redis.Client, cmd redis.Cmder) error {
 }
 
 func (c *redisClient) send(ctx context.Context, node *redis.Client, cmd redis.Cmder) error {
-	if c.pipeliners == nil {
+	if c.batchers == nil {
 		return node.Process(ctx, cmd)
 	}
-	if known, ok := c.pipeliners.Load(node); ok {
-		return known.(*redis.AutoPipeliner).Process(ctx, cmd)
+	b, known := c.batchers.Load(node)
+	if !known {
+		b, _ = c.batchers.LoadOrStore(node, newBatcher(node))
 	}
-	pipeliner, err := node.AutoPipeline()
-	if err != nil {
-		return err
-	}
-	c.pipeliners.Store(node, pipeliner)
-	return pipeliner.Process(ctx, cmd)
+	return b.(*batcher).do(cmd)
 }
 
 func (c *redisClient) set(kv keyValue) error { return c.do(kv.key, kv.setCommand()) }
