@@ -236,7 +236,7 @@ func TestWhichClosesAreFollowedByAResend(t *testing.T) {
 		"long after the request":                  {after: 300 * ms, err: io.EOF},
 		"after part of a reply":                   {partial: "HTTP/1.1 2", err: syscall.ECONNRESET},
 		"on a server that drops requests":         {dropping: true, err: io.EOF},
-		"there, but before the request onInput":   {dropping: true, unacked: true, err: io.EOF, resent: true},
+		"there, but before the request arrived":   {dropping: true, unacked: true, err: io.EOF, resent: true},
 		"there, by a reset, which proves nothing": {dropping: true, unacked: true, err: syscall.ECONNRESET},
 	} {
 		t.Run(name, func(t *testing.T) {
