@@ -17,7 +17,7 @@ import (
 type Node struct {
 	Name  string
 	Proxy *proxy.Proxy
-	// The rest is set only for a server that the run started.
+	// These two are set only for a server that the run started.
 	Process   Process
 	MaxMemory int64 // as configured; 0 is no limit
 

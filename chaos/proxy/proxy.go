@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -236,9 +237,9 @@ func (p *Proxy) startLinks(c *conn) {
 	p.conns[c] = struct{}{}
 	p.starting = c
 	c.links.Add(2)
-	p.links.StartLink(p.toxiproxy, fmt.Sprint(c.number, " up"), requestReader{c}, linkWriter{c, c.server}, stream.Upstream)
-	p.links.StartLink(p.toxiproxy, fmt.Sprint(c.number, " down"),
-		replyReader{c}, linkWriter{c, c.client}, stream.Downstream)
+	name := strconv.FormatUint(c.number, 10)
+	p.links.StartLink(p.toxiproxy, name+" up", requestReader{c}, linkWriter{c, c.server}, stream.Upstream)
+	p.links.StartLink(p.toxiproxy, name+" down", replyReader{c}, linkWriter{c, c.client}, stream.Downstream)
 }
 
 // openUpstream connects to the server for a client, and relays any handshake.

@@ -100,25 +100,19 @@ func (r *Redis) addNode(n *chaos.Node, addr string) (err error) {
 	return nil
 }
 
-// Mode returns Local, Docker, Embedded or URL.
-func (r *Redis) Mode() string { return r.mode }
-
 // Version returns the server's name and version, such as "Redis 7.0.15".
 func (r *Redis) Version() string { return r.version }
 
 // Endpoint returns the way to Redis through the proxies, for the service.
 func (r *Redis) Endpoint() endpoint.Redis {
 	if r.mode != spec.URL && len(r.nodes) == 1 {
-		return endpoint.Redis{URL: "redis://" + r.Addr()}
+		return endpoint.Redis{URL: "redis://" + r.nodes[0].Proxy.Addr()}
 	}
 	return endpoint.Redis{URL: r.url, Routes: r.routes}
 }
 
 // Direct returns the way that no network fault touches, for loading data.
 func (r *Redis) Direct() endpoint.Redis { return endpoint.Redis{URL: r.url} }
-
-// Addr returns the address of the first node's proxy.
-func (r *Redis) Addr() string { return r.nodes[0].Proxy.Addr() }
 
 // Stats reads the nodes directly, in a bounded time whatever their state.
 func (r *Redis) Stats(ctx context.Context) meter.Stats { return r.stats(ctx) }

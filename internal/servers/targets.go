@@ -5,8 +5,8 @@ import (
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
 
-// Abilities says which faults servers of these modes allow. A mode of "" or
-// "none" is no server. The caller adds what the service can do.
+// Abilities says which faults servers of these modes allow. A mode of "" is
+// no server. The caller adds what the service can do.
 func Abilities(redisMode string, s spec.Redis, dbMode string) chaos.Abilities {
 	describe := func(mode string) chaos.Server {
 		ours := mode == spec.Local || mode == spec.Docker || mode == spec.Embedded

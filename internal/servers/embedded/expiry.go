@@ -163,7 +163,8 @@ func (e *expirer) schedule(key string, deadline int64) {
 	defer e.mu.Unlock()
 	at := max((deadline+tickMillis-1)/tickMillis, e.lastTick+1)
 	if listed, ok := e.next[key]; !ok || at < listed {
-		e.next[key], e.due[at] = at, append(e.due[at], key)
+		e.next[key] = at
+		e.due[at] = append(e.due[at], key)
 	}
 }
 

@@ -60,8 +60,9 @@ func (l lease) holderProcess() (here, running bool) {
 	return true, !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
 }
 
-// isAbandoned reports whether the lease that read returns has lost its holder. It
-// waits a few seconds if the holder was killed just now.
+// isAbandoned reports whether the lease that read returns has lost its holder. If
+// the holder's process is gone but the lease is fresh, it waits a few seconds to
+// see whether anyone renews it.
 func isAbandoned(ctx context.Context, read func() (lease, error)) (bool, error) {
 	l, err := read()
 	if err != nil || !strings.HasPrefix(l.holder, holderMark) {

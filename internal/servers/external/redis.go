@@ -58,7 +58,7 @@ func (r *Redis) dial(ctx context.Context) error {
 	text, err := r.client.Info(ctx).Result()
 	r.meter.RoundTrip = time.Since(began)
 
-	// An application's user is often denied INFO. That costs the figures alone.
+	// An application's user is often denied INFO. The run then goes on without its figures.
 	_, denied := errors.AsType[redis.Error](err)
 	if denied {
 		err = nil
@@ -83,7 +83,7 @@ func (r *Redis) dial(ctx context.Context) error {
 	}
 	r.addrs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(data, others, o.Addrs))))
 	for _, addr := range data {
-		// One connection serves a single node: on a full Redis, each one evicts.
+		// A lone node reuses our one connection, since on a full Redis each new one evicts keys.
 		client, single := r.client.(*redis.Client)
 		if !single || o.MasterName != "" {
 			client = endpoint.AdminClient(*o, addr)

@@ -45,7 +45,7 @@ type node struct {
 	reported int64     // commands, at the last whole reading
 }
 
-// AddNode adds a node whose reply to INFO info fetches. server is nil unless we started it.
+// AddNode adds a node. info fetches its reply to INFO, and server is nil unless we started it.
 func (m *Redis) AddNode(addr string, info func(context.Context) (string, error), server *machine.Server) {
 	n := &node{addr: addr, info: info, server: server, totals: map[record.Metric]int64{}}
 	if server != nil {
@@ -166,14 +166,13 @@ func redisSnapshot(i resp.Info, asked, answered time.Time) snapshot {
 
 // Stats reads every node at once, in a bounded time whatever their state.
 func (m *Redis) Stats(ctx context.Context) Stats {
-	var (
-		reading         sync.WaitGroup
-		silent, stopped atomic.Bool
-	)
+	var reading sync.WaitGroup
+	var silent atomic.Bool
+	stopped := false
 	for _, n := range m.nodes {
 		// A node that we killed or froze does nothing, so its counts stand.
 		if n.server != nil && !n.server.Running() {
-			stopped.Store(true)
+			stopped = true
 			continue
 		}
 		wait := localWait
@@ -192,7 +191,7 @@ func (m *Redis) Stats(ctx context.Context) Stats {
 		return Stats{}
 	}
 	s := m.sum()
-	if stopped.Load() {
+	if stopped {
 		s.Gauges = nil
 	}
 	return s
