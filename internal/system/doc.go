@@ -19,6 +19,9 @@
 // [Provider.Prepare] once the servers are chosen, and by Start once they answer. All three
 // come before any load, and give an [InputError].
 //
+// A System that is reached over the network gets its driver from package loadgen/drivers,
+// by the scheme of its URL. To add a driver, add a line there; nothing here changes.
+//
 // Package probe below this one samples a System's figures, and package checker judges
 // the answers of the reference service.
 package system

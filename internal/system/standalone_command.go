@@ -60,7 +60,11 @@ func (s *standalone) startService(ctx context.Context) error {
 			return err
 		}
 	} else if s.readyURL == "" {
-		return s.dial(ctx) // nothing is starting, so there is nothing to wait for
+		// Nothing is starting, so the port is tried once. Another driver's URL may not name one.
+		if hasPort := s.origin.Port() != "" || checkWebAddress(s.origin.String()) == nil; !hasPort {
+			return nil
+		}
+		return s.dial(ctx)
 	}
 	timeout := s.target.StartTimeout
 	waiting, cancel := context.WithTimeout(ctx, timeout)
