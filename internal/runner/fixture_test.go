@@ -49,7 +49,9 @@ func (d *drill) try(ctx context.Context, yaml string, sets ...string) error {
 		return err
 	}
 	d.Log = &d.log
-	d.Progress = func(h record.Header) runner.Sink { return report.NewProgress(&d.log, h, false) }
+	if d.Progress == nil {
+		d.Progress = func(h record.Header) runner.Sink { return report.NewProgress(&d.log, h, false) }
+	}
 	r := runner.New(d.Options)
 	defer r.Close()
 	s, err := r.Prepare(ctx, document, scenarios.Options{})

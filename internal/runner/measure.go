@@ -92,10 +92,10 @@ func (a *activeRun) measure(interrupt context.Context) error {
 	}
 	harness := probe.Process(os.Getpid(), record.HarnessCPU, record.HarnessMemory)
 	sampler := probe.Start(ctx, append(a.system.Probes(), harness), t0, a.scenario)
-	a.generator.OnProgress(a.sinks.Provisional)
+	a.generator.OnProgress(a.emitProvisional)
 	loadErr := a.generator.Run(ctx, t0, a.driver, func(in record.Interval) {
 		sampler.Fill(&in)
-		a.stopOnError(a.sinks.Interval(in))
+		a.stopOnError(emit(a.sinks, Sink.Interval, in))
 		if a.mayRedo() {
 			a.result.Intervals = append(a.result.Intervals, in)
 		}
@@ -125,12 +125,12 @@ func (a *activeRun) measure(interrupt context.Context) error {
 	return cmp.Or(a.undoErr, cause)
 }
 
-func (a *activeRun) faultStarted(f record.Fault) { a.stopOnError(a.sinks.FaultStart(f)) }
+func (a *activeRun) faultStarted(f record.Fault) { a.stopOnError(emit(a.sinks, Sink.FaultStart, f)) }
 
 func (a *activeRun) faultEnded(f record.Fault) {
 	f.Error = a.secrets.Hide(f.Error)
 	a.result.Faults = append(a.result.Faults, f)
-	a.stopOnError(a.sinks.Fault(f))
+	a.stopOnError(emit(a.sinks, Sink.Fault, f))
 	if f.UndoFailed {
 		a.undoErr = fmt.Errorf("%w (%s: %s)", ErrUndoFailed, cmp.Or(f.Name, f.Label), f.Error)
 		a.stop(ErrUndoFailed)

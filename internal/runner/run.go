@@ -64,7 +64,7 @@ type experiment struct {
 	dir       string
 	secrets   *secret.Set
 	output    secret.OutputFilter
-	sinks     fanOut
+	sinks     []Sink
 	completed int // runs, not counting those that were made again
 
 	// The header names the servers' versions, so these are made once the first system has started.
@@ -107,7 +107,7 @@ func (e *experiment) runOnce(
 		}
 		return nil, err
 	}
-	if err := e.sinks.Start(run.result.Start); err != nil {
+	if err := emit(e.sinks, Sink.Start, run.result.Start); err != nil {
 		return nil, err
 	}
 	err = run.measure(ctx)
@@ -120,7 +120,7 @@ func (e *experiment) runOnce(
 	for _, a := range earlier {
 		result.Notes = append(result.Notes, fmt.Sprintf("This run replaces one that was invalid: %s.", a.reason))
 	}
-	endErr := e.sinks.End(result.End)
+	endErr := emit(e.sinks, Sink.End, result.End)
 	return discarded, cmp.Or(endErr, err, ctx.Err())
 }
 
@@ -178,7 +178,7 @@ func (e *experiment) openSinks(info system.Info) (err error) {
 		return err
 	}
 	// The record comes first, so that failing to write it outranks any other reason to stop.
-	e.sinks = append(fanOut{e.writer, &abortSink{rules: e.scenario.Abort, streams: h.Streams}}, e.sinks...)
+	e.sinks = append([]Sink{e.writer, &abortSink{rules: e.scenario.Abort, streams: h.Streams}}, e.sinks...)
 	if e.Progress != nil {
 		for _, note := range info.Notes {
 			fmt.Fprintln(e.Log, note)

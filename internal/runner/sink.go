@@ -27,36 +27,17 @@ type provisionalSink interface {
 	Provisional(open []record.Interval)
 }
 
-// A fanOut gives each event to all of its sinks in order, and returns the first error.
-type fanOut []Sink
-
-func (f fanOut) each(send func(Sink) error) (first error) {
-	for _, sink := range f {
-		first = cmp.Or(first, send(sink))
+// emit gives an event to that method of every sink, in order, and returns the first error.
+func emit[Event any](sinks []Sink, method func(Sink, Event) error, event Event) (first error) {
+	for _, sink := range sinks {
+		err := method(sink, event)
+		first = cmp.Or(first, err)
 	}
 	return first
 }
 
-func (f fanOut) Start(start record.Start) error {
-	return f.each(func(s Sink) error { return s.Start(start) })
-}
-
-func (f fanOut) Interval(in record.Interval) error {
-	return f.each(func(s Sink) error { return s.Interval(in) })
-}
-
-func (f fanOut) FaultStart(fault record.Fault) error {
-	return f.each(func(s Sink) error { return s.FaultStart(fault) })
-}
-
-func (f fanOut) Fault(fault record.Fault) error {
-	return f.each(func(s Sink) error { return s.Fault(fault) })
-}
-
-func (f fanOut) End(end record.End) error { return f.each(func(s Sink) error { return s.End(end) }) }
-
-func (f fanOut) Provisional(open []record.Interval) {
-	for _, sink := range f {
+func (e *experiment) emitProvisional(open []record.Interval) {
+	for _, sink := range e.sinks {
 		if s, ok := sink.(provisionalSink); ok {
 			s.Provisional(open)
 		}

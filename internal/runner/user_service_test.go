@@ -118,7 +118,8 @@ faults: [{at: 0s, kind: expire, top: 2}]`, target, d.freeAddress(), cache.Addr()
 		t.Errorf("left: %v", cache.Keys())
 	}
 
-	d = &drill{T: t, dir: t.TempDir(), Options: d.Options}
+	d = newDrill(t)
+	d.AllowExpire = true
 	d.run(verdict.Invalid, yaml)
 	d.said("is target.redis_key right?")
 }

@@ -30,8 +30,7 @@ func prometheusURLs(m scenarios.Sources) ([]string, error) {
 		return nil, err
 	}
 	for i, address := range urls {
-		u, err := url.Parse(address)
-		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		if checkWebAddress(address) != nil {
 			return nil, fmt.Errorf("URL %d is not one such as http://127.0.0.1:8080/metrics", i+1)
 		}
 		if first := slices.Index(urls, address); first < i {

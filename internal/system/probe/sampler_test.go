@@ -129,3 +129,29 @@ func TestACounterThatBeginsInTheRunCountsFromZero(t *testing.T) {
 		t.Errorf("got %s lock waits and a demand of %s", waits, demand)
 	}
 }
+
+func TestANamedSourceThatRestartsOrFallsSilentIsNoted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// flaky restarts after its second reading, and gives no more than so many.
+		flaky := func(name string, answers int) Probe {
+			readings := 0
+			return Probe{Name: name, Read: func(context.Context) meter.Stats {
+				readings++
+				if readings > answers {
+					return meter.Stats{}
+				}
+				return meter.Stats{
+					Counts: map[record.Metric]int64{record.DBQueries: 1},
+					Breaks: map[record.Metric]int{record.DBQueries: 5 + readings/3},
+				}
+			}}
+		}
+		probes := []Probe{flaky("Restarted", 100), flaky("Silent", 2), flaky("Never", 0), flaky("", 4)}
+		s := &scenarios.Scenario{Common: scenarios.Common{Duration: sampledDuration, Interval: sampledInterval}}
+		notes := Start(t.Context(), probes, time.Now().Add(time.Second), s).Wait()
+		if len(notes) != 2 || !strings.HasPrefix(notes[0], "Restarted restarted") ||
+			!strings.HasPrefix(notes[1], "Silent stopped answering") {
+			t.Errorf("got %q", notes)
+		}
+	})
+}
