@@ -19,7 +19,7 @@ import (
 
 // Both servers reply as a real service would: with a page of JSON, and a request ID of 32
 // hex digits that differs each time. Tiny replies with identical headers would flatter
-// cachedrill, which does not parse headers again if they are the same as the last.
+// any generator that skips parsing what it has seen before.
 const requestIDHeader = "X-Request-Id"
 
 var replyBody = `{"id":1,"name":"Kettle","description":"` + strings.Repeat("Boils water. ", 37) + `"}`
