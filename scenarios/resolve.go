@@ -108,7 +108,7 @@ func (d Document) resolveVariant(name string, o Options) (Common, Variant, error
 // of both first, since the merged tree no longer tells which was written where.
 func (d Document) mergeVariant(name string) (*settings.Tree, error) {
 	top := d.tree.Only(func(key string) bool { return key != "variants" })
-	valid := append(settings.Schema[config]().PropertyOrder, "variants")
+	valid := slices.Concat(settings.Schema[config]().PropertyOrder, []string{"variants"})
 	for _, key := range top.Keys() {
 		if !slices.Contains(valid, key) {
 			return nil, top.At(key).ErrorAt(units.Unknown("key", key, valid))

@@ -69,9 +69,10 @@ func (a *assembler) add(line string) error {
 	_, line, _ = strings.Cut(line, linePrefix)
 	digits, body, _ := strings.Cut(strings.TrimSpace(line), " ")
 	number, err := strconv.Atoi(digits)
+	isRecordLine := err == nil && number > 0
 	switch {
-	case err != nil || number < 1:
-		return nil // not a line of the record
+	case !isRecordLine:
+		return nil
 	case a.complete || number <= a.parts:
 		return errors.New("a second record begins; save each pod's log on its own")
 	case a.parts == 0 && number > 1:
