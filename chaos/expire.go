@@ -10,7 +10,6 @@ import (
 
 // Expire ends the life of cached keys, as if their TTL had run out.
 type Expire struct {
-	defaults
 	IDs []string    `yaml:"ids" doc:"The products, or your own service's keys, to expire."`
 	Top units.Count `yaml:"top" scale:"true" max:"10M" doc:"Expire this many of the keys that the traffic asks for most."`
 

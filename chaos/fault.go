@@ -37,7 +37,7 @@ type Kinds struct {
 type kindOf[T fault] = *T
 
 // A fault is the settings of one kind, and what it does with them. Its methods have
-// value receivers. It embeds defaults, and overrides Check or supportedBy if it must.
+// value receivers. One that needs no Check or supportedBy of its own embeds defaults.
 type fault interface {
 	// Check rejects settings that cannot work. It is called as the scenario is read.
 	Check() error

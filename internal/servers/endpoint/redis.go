@@ -16,7 +16,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
 
-// SpareMemoryOption, in a URL, states each node's free memory for a Redis that will not tell it.
+// SpareMemoryOption is the URL option that states each node's free memory, for a Redis that will not tell it.
 const SpareMemoryOption = "spare_memory"
 
 // A Redis says how to reach a Redis. Its URL may hold a password.

@@ -52,14 +52,13 @@ func Retry(ctx context.Context, timeout time.Duration, try func(context.Context)
 	}
 }
 
-// Sleep reports whether d passed before ctx ended.
+// Sleep waits for d or the end of ctx, and reports whether ctx is still going.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
-		return true
 	case <-ctx.Done():
-		return false
 	}
+	return ctx.Err() == nil
 }
 
 // A Cleanup undoes a start, whole or partial, in reverse order.
