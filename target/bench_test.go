@@ -280,7 +280,7 @@ func BenchmarkOutage(b *testing.B) {
 				readers.Go(func() {
 					for ctx.Err() == nil {
 						time.Sleep(10 * time.Millisecond)
-						r.want(0, 1, 1)
+						r.want(1, 1)
 					}
 				})
 			}

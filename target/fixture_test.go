@@ -121,13 +121,13 @@ func (r *fixture) wantCounts(want map[record.Metric]int64) {
 }
 
 // want reads a product and checks its version; 0 stands for "not found".
-func (r *fixture) want(instance int, id catalog.ID, version int64) {
+func (r *fixture) want(id catalog.ID, version int64) {
 	r.t.Helper()
-	p, err := r.Serve(r.t.Context(), instance, id, false)
+	p, err := r.Serve(r.t.Context(), 0, id, false)
 	if version == 0 && errors.Is(err, catalog.ErrNotFound) {
 		return
 	}
 	if err != nil || p.ID != id || p.Version != version || !r.catalog.Matches(p) {
-		r.t.Errorf("instance %d, product %d: got %.40q, %v; want version %d", instance, id, p.Body, err, version)
+		r.t.Errorf("product %d: got %.40q, %v; want version %d", id, p.Body, err, version)
 	}
 }

@@ -85,7 +85,7 @@ const clusterSlots = 16384
 func (r *fixture) readTogether(n int, id catalog.ID, version int64) {
 	var reads sync.WaitGroup
 	for range n {
-		reads.Go(func() { r.want(0, id, version) })
+		reads.Go(func() { r.want(id, version) })
 	}
 	reads.Wait()
 }
@@ -140,15 +140,15 @@ func TestCluster(t *testing.T) {
 		}
 	}
 	must(t, r.Expire(ctx, []catalog.ID{1, 50, 51}))
-	r.want(0, 50, 1)
-	r.want(0, absent, 0)
+	r.want(50, 1)
+	r.want(absent, 0)
 	r.wantCounts(counts{record.DBDemand: 6, record.RedisErrors: 0, record.BloomRefusals: 1})
 
 	r = start("plain", `{breaker: {failures: 1, redis_cooldown: 10m}}`)
 	onLast := int64(len(nodes[2].Keys(ctx, "plain:*").Val()))
 	nodes[2].kill()
 	for id := range r.catalog.Top(100) {
-		r.want(0, id, 1)
+		r.want(id, 1)
 	}
 	r.wantCounts(counts{record.RedisHits: 100 - onLast, record.RedisErrors: onLast, record.RedisSkipped: onLast - 1})
 }
@@ -175,7 +175,7 @@ func TestSentinelFailover(t *testing.T) {
 		return replica.DBSize(ctx).Val() == 100 && len(known) == 1
 	})
 	primary.kill()
-	eventually(t, "the replica is in use", func() bool { r.want(0, 1, 1); return r.count(record.RedisHits) > 50 })
+	eventually(t, "the replica is in use", func() bool { r.want(1, 1); return r.count(record.RedisHits) > 50 })
 }
 
 func TestTables(t *testing.T) {

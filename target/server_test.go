@@ -91,7 +91,7 @@ func TestCloseRepliesToEveryCall(t *testing.T) {
 	defer holder.Wait()
 	unlock := r.lockDatabase()
 	defer unlock()
-	holder.Go(func() { r.want(0, absent, 0) })
+	holder.Go(func() { r.want(absent, 0) })
 	eventually(t, "the connection is taken", func() bool { return r.count(record.DBDemand) == 1 })
 	var failed atomic.Int64
 	server := target.NewServer(r.Service, func(_ target.Call[int], _ catalog.Product, err error) {
@@ -123,7 +123,7 @@ func TestCallsGoToEachInstanceInTurn(t *testing.T) {
 
 func TestHitsAndRefusalsDoNotAllocate(t *testing.T) {
 	r := newFixture(t, `mitigations: `+protected)
-	r.want(0, 1, 1)
+	r.want(1, 1)
 	var ctx target.RequestContext
 	for _, id := range []catalog.ID{1, absent} {
 		n := testing.AllocsPerRun(1000, func() {

@@ -80,11 +80,11 @@ func TestLockIsTakenAndReleasedAtomically(t *testing.T) {
 	if sent := seen(); !strings.HasPrefix(sent[0], "eval ") {
 		t.Errorf("the lock was released by %q, want one script", sent)
 	}
-	if !r.redis.Exists(r.lockKey(1)) {
+	if !r.redis.Exists(r.lockKey()) {
 		t.Error("a late holder released its successor's lock")
 	}
 	unlockSecond()
-	if r.redis.Exists(r.lockKey(1)) {
+	if r.redis.Exists(r.lockKey()) {
 		t.Error("a holder could not release its own lock")
 	}
 }
@@ -131,12 +131,12 @@ func TestLogicalExpiryServesWhileOneTaskRefreshes(t *testing.T) {
 	r.readTogether(30, 1, 1).Wait()
 	eventually(t, "the refresh runs", func() bool { return g.held.Load() == 1 })
 	r.readTogether(30, 1, 1).Wait()
-	if !r.redis.Exists(r.lockKey(1)) {
+	if !r.redis.Exists(r.lockKey()) {
 		t.Error("the lock was released before the refresh ended")
 	}
 	r.wantCounts(counts{record.RedisHits: 60, record.ExpiredHits: 60, record.RedisMisses: 0})
 	g.open()
-	eventually(t, "the lock is released", func() bool { return !r.redis.Exists(r.lockKey(1)) })
+	eventually(t, "the lock is released", func() bool { return !r.redis.Exists(r.lockKey()) })
 	r.want(0, 1, 1)
 	r.wantCounts(counts{record.ExpiredHits: 60, record.Refreshes: 1, record.DBDemand: 1})
 }

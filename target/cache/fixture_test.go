@@ -227,7 +227,8 @@ func (r *fixture) store() *store { return r.running()[0].path.Load().store }
 
 func (r *fixture) productKey(id catalog.ID) string { return r.store().key("product", id, "") }
 
-func (r *fixture) lockKey(id catalog.ID) string { return r.store().key("lock", id, "") }
+// lockKey is the key of product 1's rebuild lock.
+func (r *fixture) lockKey() string { return r.store().key("lock", 1, "") }
 
 func (r *fixture) count(m record.Metric) int64 { return r.counts.Read()[m] }
 

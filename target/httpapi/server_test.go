@@ -199,8 +199,8 @@ func TestClient(t *testing.T) {
 	must(t, client.Enable(ctx, "id_check"))
 	must(t, client.ImpairDatabase(ctx, time.Millisecond))
 	must(t, client.Restart(ctx, time.Millisecond))
-	r.want(0, 1, 1)
-	r.want(0, -1, 0)
+	r.want(1, 1)
+	r.want(-1, 0)
 	got, err := client.Stats(ctx)
 	must(t, err)
 	if got.Counts[record.RedisMisses] != 1 || got.Counts[record.IDRefusals] != 1 || got.QueueLength != 0 {
