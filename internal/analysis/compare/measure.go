@@ -19,7 +19,7 @@ const (
 	steadyMedianAnswers = 30
 )
 
-// A coverage says whether a run has a figure.
+// A coverage says how much of a figure a run has.
 type coverage int
 
 const (
@@ -45,7 +45,7 @@ type measurement struct {
 	timedOut   bool    // the percentile fell among the timeouts, so the true value is higher
 }
 
-// measure measures the figure in one run. stall is Limits.Stall.
+// measure takes the figure from one run. stall is Limits.Stall.
 func (s metricSpec) measure(r run, stall time.Duration) measurement {
 	w := r.window(s.scope, s.stream)
 	offered := w.Count(record.Offered)

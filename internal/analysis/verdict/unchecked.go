@@ -47,10 +47,10 @@ func (j *judge) findUncheckedOutage() (Check, bool) {
 // It takes each stream whose keys should exist, since a service may well turn a scraper
 // away. If none is marked so, it takes all together.
 func (j *judge) uncheckedScopes() (scopes []scope) {
-	const lastSeconds = 2 * time.Second
+	const tail = 2 * time.Second
 	spans := slices.Concat(j.header.Phases, []record.Phase{
 		{Until: j.header.Duration},
-		{From: j.header.Duration - lastSeconds, Until: j.header.Duration},
+		{From: j.header.Duration - tail, Until: j.header.Duration},
 	})
 	for _, span := range spans {
 		s := scope{from: span.From, until: span.Until, streams: j.allStreams()}
