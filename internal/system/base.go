@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 	"github.com/cachedrill/cachedrill/internal/system/probe"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -59,7 +60,7 @@ func (b *base) Watch(ctx context.Context, t0 time.Time) error {
 
 // awaitFailure returns the first error of a health check, or nil once ctx ends.
 func (b *base) awaitFailure(ctx context.Context) error {
-	for sleep(ctx, healthPeriod) {
+	for lifecycle.Sleep(ctx, healthPeriod) {
 		for _, check := range b.health {
 			if err := check(); err != nil {
 				return err
@@ -93,13 +94,4 @@ func (b *base) addProblem(err error) {
 	if err != nil {
 		b.remarks.Problems = append(b.remarks.Problems, err)
 	}
-}
-
-// sleep waits for d, and reports false if ctx has ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

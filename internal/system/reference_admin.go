@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/internal/system/probe"
 	"github.com/cachedrill/cachedrill/record"
@@ -87,7 +88,7 @@ func (b *base) announceDatabaseFaults(ctx context.Context, t0 time.Time) error {
 		if step.For > 0 {
 			until = min(until, step.At+step.For)
 		}
-		if !sleep(ctx, time.Until(t0.Add(step.At-announceMargin))) {
+		if !lifecycle.Sleep(ctx, time.Until(t0.Add(step.At-announceMargin))) {
 			return nil
 		}
 		left := max(time.Until(t0.Add(until+announceMargin)), 0)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 	"github.com/cachedrill/cachedrill/internal/servers/local"
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/internal/system/probe"
@@ -45,7 +46,7 @@ func (s *servedReference) Start(ctx context.Context, run Run) (Info, error) {
 	alive := func() error { return checkRunning("the service", child, run.Output) }
 	s.health = append(s.health, alive)
 	for !announcement.MatchString(child.Output()) {
-		sleep(ctx, readyPollPeriod)
+		lifecycle.Sleep(ctx, readyPollPeriod)
 		if err := errors.Join(ctx.Err(), alive()); err != nil {
 			return Info{}, err
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -133,7 +134,7 @@ func absentFromRedis(ctx context.Context, read statsReader, figures []record.Met
 	const attempts, pause = 20, 25 * time.Millisecond // a reading gives up quickly on a busy server
 	stats := read(ctx)
 	for i := 1; i < attempts && stats.Counts == nil; i++ {
-		if !sleep(ctx, pause) {
+		if !lifecycle.Sleep(ctx, pause) {
 			break
 		}
 		stats = read(ctx)

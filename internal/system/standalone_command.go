@@ -10,6 +10,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/deadman"
 	"github.com/cachedrill/cachedrill/internal/secret"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 	"github.com/cachedrill/cachedrill/internal/servers/local"
 )
 
@@ -75,7 +76,7 @@ func (s *standalone) startService(ctx context.Context) error {
 		if notReady == nil || died != nil {
 			return died
 		}
-		if !sleep(waiting, readyPollPeriod) {
+		if !lifecycle.Sleep(waiting, readyPollPeriod) {
 			return cmp.Or(ctx.Err(), fmt.Errorf("the service was not ready within start_timeout, %v: %w", timeout, notReady))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/secret"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 )
 
 var errExpireNeedsRedis = errors.New("expire needs the address of your Redis, in target.metrics.redis or proxies.redis")
@@ -66,7 +67,7 @@ func (u *userService) Restart(ctx context.Context, down time.Duration) error {
 	case <-stopped:
 	case <-ctx.Done():
 	}
-	if !sleep(ctx, time.Until(startAt)) {
+	if !lifecycle.Sleep(ctx, time.Until(startAt)) {
 		return ctx.Err()
 	}
 	return u.startService(ctx)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -110,7 +111,7 @@ func (s *Sampler) poll(ctx context.Context, src *source) {
 	var usual time.Duration
 	for boundary := time.Duration(0); boundary <= s.scenario.Duration; boundary += s.scenario.Interval {
 		due := s.t0.Add(boundary)
-		running := sleep(ctx, time.Until(due.Add(-s.lead(boundary, usual))))
+		running := lifecycle.Sleep(ctx, time.Until(due.Add(-s.lead(boundary, usual))))
 		if running && time.Since(due) > s.tolerance(boundary) && !s.isEdge(boundary) {
 			src.readings <- reading{} // it would be too late, and would delay the next
 			continue
@@ -119,7 +120,7 @@ func (s *Sampler) poll(ctx context.Context, src *source) {
 		// No later reading can make up for one at either end of the run.
 		retryUntil := due.Add(min(s.tolerance(boundary), readingGrace))
 		for r.empty() && s.isEdge(boundary) && time.Now().Before(retryUntil) {
-			if !sleep(ctx, retryPause) {
+			if !lifecycle.Sleep(ctx, retryPause) {
 				break
 			}
 			r = s.take(ctx, src)
@@ -140,7 +141,7 @@ func (s *Sampler) take(run context.Context, src *source) reading {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(run), max(s.scenario.Interval/2, readingGrace))
 	defer cancel()
 	stopWatching := context.AfterFunc(run, func() {
-		sleep(ctx, readingGrace)
+		lifecycle.Sleep(ctx, readingGrace)
 		cancel()
 	})
 	defer stopWatching()
@@ -219,13 +220,4 @@ func (s *Sampler) Wait() (notes []string) {
 		}
 	}
 	return notes
-}
-
-// sleep waits for d, and reports false if ctx has ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
