@@ -26,5 +26,9 @@ linters:
       # A struct tag holds a setting's documentation, and Go cannot wrap it.
       - linters: [lll]
         source: '`yaml:"'
+      # Faults meet their interface through a type constraint, which unparam does not see.
+      - linters: [unparam]
+        path: ^chaos/
+        text: '\.apply - result'
 formatters:
   enable: [gofumpt, goimports]
