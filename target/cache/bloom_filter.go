@@ -7,8 +7,8 @@ import (
 	"math/bits"
 	"sync/atomic"
 
+	"github.com/cachedrill/cachedrill/internal/splitmix"
 	"github.com/cachedrill/cachedrill/target/catalog"
-	"github.com/cachedrill/cachedrill/target/internal/splitmix"
 	"github.com/cachedrill/cachedrill/units"
 )
 

@@ -11,9 +11,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/splitmix"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/target/catalog"
-	"github.com/cachedrill/cachedrill/target/internal/splitmix"
 )
 
 func TestHerdOnAnExpiredKey(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cachedrill/cachedrill/internal/splitmix"
 	"github.com/cachedrill/cachedrill/target/catalog"
 	"github.com/cachedrill/cachedrill/target/internal/counter"
-	"github.com/cachedrill/cachedrill/target/internal/splitmix"
 )
 
 // ErrDown refuses a request while the service restarts or after it closed.

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cachedrill/cachedrill/internal/splitmix"
 	"github.com/cachedrill/cachedrill/target/catalog"
-	"github.com/cachedrill/cachedrill/target/internal/splitmix"
 	"github.com/cachedrill/cachedrill/units"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/cachedrill/cachedrill/internal/splitmix"
 	"github.com/cachedrill/cachedrill/target/catalog"
-	"github.com/cachedrill/cachedrill/target/internal/splitmix"
 )
 
 // A store keeps entries in Redis. By default a product is one plain value under one key, with one TTL.

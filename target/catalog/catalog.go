@@ -11,7 +11,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/cachedrill/cachedrill/target/internal/splitmix"
+	"github.com/cachedrill/cachedrill/internal/splitmix"
 	"github.com/cachedrill/cachedrill/units"
 )
 

@@ -7,6 +7,8 @@ package random
 import (
 	"hash/fnv"
 	"math/bits"
+
+	"github.com/cachedrill/cachedrill/internal/splitmix"
 )
 
 // An RNG is the SplitMix64 generator; convert a seed to make one. Unlike math/rand's generators it costs nothing to
@@ -21,11 +23,8 @@ func Hash(text string) uint64 {
 }
 
 func (r *RNG) next() uint64 {
-	*r += 0x9e3779b97f4a7c15
-	z := uint64(*r)
-	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
-	z = (z ^ z>>27) * 0x94d049bb133111eb
-	return z ^ z>>31
+	*r += splitmix.Gamma
+	return splitmix.Mix(uint64(*r))
 }
 
 // Child derives the nth of a family of independent generators. It does not advance r.

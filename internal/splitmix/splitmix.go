@@ -1,11 +1,17 @@
-// Package splitmix is the SplitMix64 hash, and seeded random numbers made with it.
+// Package splitmix is the SplitMix64 hash, and seeded random numbers made with it. The load generator and
+// the reference service both use it, so its numbers must not change: a seed gives the same run in every version.
 package splitmix
 
 import "sync/atomic"
 
+// Gamma is what SplitMix64 adds to its state at each step.
+const Gamma = 0x9e3779b97f4a7c15
+
 // Hash scrambles x, so that consecutive inputs give unrelated outputs.
-func Hash(x uint64) uint64 {
-	x = (x + 1) * 0x9e3779b97f4a7c15
+func Hash(x uint64) uint64 { return Mix((x + 1) * Gamma) }
+
+// Mix turns a state of SplitMix64 into its output.
+func Mix(x uint64) uint64 {
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	return x ^ x>>31
