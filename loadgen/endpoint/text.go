@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cachedrill/cachedrill/loadgen"
+	"github.com/cachedrill/cachedrill/loadgen/internal/percent"
 )
 
 // keyMark stands for a request's key in the user's settings.
@@ -80,29 +81,12 @@ func escapeSegment(key string) string {
 // escapeTarget is for text that is already a path and query. It encodes only
 // what cannot stand in a request line.
 func escapeTarget(text string) string {
-	return percentEncode(text, func(c byte) bool { return c <= ' ' || c >= 0x7f || c == '#' })
+	return percent.Encode(text, func(c byte) bool { return c <= ' ' || c >= 0x7f || c == '#' })
 }
 
 // escapeHeader keeps a key within one header.
 func escapeHeader(key string) string {
-	return percentEncode(key, func(c byte) bool { return c < ' ' || c == 0x7f })
-}
-
-// percentEncode allocates only if a byte has to be encoded.
-func percentEncode(text string, unsafe func(byte) bool) string {
-	const hex = "0123456789ABCDEF"
-	var encoded []byte
-	done := 0
-	for i := range len(text) {
-		if c := text[i]; unsafe(c) {
-			encoded = append(append(encoded, text[done:i]...), '%', hex[c>>4], hex[c&15])
-			done = i + 1
-		}
-	}
-	if done == 0 {
-		return text
-	}
-	return string(encoded) + text[done:]
+	return percent.Encode(key, func(c byte) bool { return c < ' ' || c == 0x7f })
 }
 
 // escapeJSON is for a key within a JSON string.

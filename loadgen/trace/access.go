@@ -3,8 +3,9 @@ package trace
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"strings"
+
+	"github.com/cachedrill/cachedrill/loadgen/internal/percent"
 )
 
 var (
@@ -63,17 +64,5 @@ func pathOf(target string) (string, bool) {
 	if !strings.HasPrefix(target, "/") {
 		return "", false
 	}
-	unsafe := func(c rune) bool { return c <= ' ' || c > '~' }
-	if !strings.ContainsFunc(target, unsafe) {
-		return target, true
-	}
-	var path []byte
-	for _, c := range []byte(target) {
-		if unsafe(rune(c)) {
-			path = fmt.Appendf(path, "%%%02X", c)
-		} else {
-			path = append(path, c)
-		}
-	}
-	return string(path), true
+	return percent.Encode(target, func(c byte) bool { return c <= ' ' || c > '~' }), true
 }
