@@ -30,12 +30,11 @@ var errLongLine = errors.New("longer than 1 MiB")
 
 // A lineReader reads a file's text a line at a time.
 type lineReader struct {
-	file       *os.File
-	compressed io.Closer // nil for a plain file
-	text       *bufio.Reader
-	end        byte     // of a line: \n, or \r in a file that has only those
-	number     int64    // of the line last read
-	sample     []string // the first lines, which next has yet to return
+	file   *os.File
+	text   *bufio.Reader
+	end    byte     // of a line: \n, or \r in a file that has only those
+	number int64    // of the line last read
+	sample []string // the first lines, which next has yet to return
 }
 
 func openLines(name string) (*lineReader, error) {
@@ -45,7 +44,7 @@ func openLines(name string) (*lineReader, error) {
 	}
 	l := &lineReader{file: file, end: '\n'}
 	if err := l.start(); err != nil {
-		l.close()
+		file.Close()
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return l, nil
@@ -82,12 +81,8 @@ func (l *lineReader) decompress() (io.Reader, error) {
 		r, err := gzip.NewReader(raw)
 		return r, explainTruncation(err)
 	case string(magic) == zstdMagic, string(magic) == pzstdMagic:
-		r, err := zstd.NewReader(raw, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-		if err != nil {
-			return nil, err
-		}
-		l.compressed = r.IOReadCloser()
-		return r, nil
+		// With a concurrency of 1 it starts no goroutine, and so need not be closed.
+		return zstd.NewReader(raw, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 	}
 	return raw, nil
 }
@@ -103,10 +98,6 @@ func explainTruncation(err error) error {
 // is too long is passed over with errLongLine.
 func (l *lineReader) next() ([]byte, error) {
 	line, err := l.text.ReadSlice(l.end)
-	if err == nil {
-		l.number++
-		return line, nil
-	}
 	long := false
 	for errors.Is(err, bufio.ErrBufferFull) {
 		long = true
@@ -120,11 +111,4 @@ func (l *lineReader) next() ([]byte, error) {
 		return nil, errLongLine
 	}
 	return line, nil
-}
-
-func (l *lineReader) close() error {
-	if l.compressed != nil {
-		l.compressed.Close()
-	}
-	return l.file.Close()
 }

@@ -64,7 +64,7 @@ func open(source Source, operations map[string]int64) (*Reader, error) {
 	}
 	r := &Reader{source: source, lines: lines, operations: operations}
 	if err := r.start(); err != nil {
-		lines.close()
+		lines.file.Close()
 		return nil, err
 	}
 	return r, nil
@@ -222,4 +222,4 @@ func (r *Reader) Paths() bool { return r.layout.format == Access }
 func (r *Reader) Skipped() (n int64, first string) { return r.skipped, r.firstSkipped }
 
 // Close closes the file.
-func (r *Reader) Close() error { return r.lines.close() }
+func (r *Reader) Close() error { return r.lines.file.Close() }
