@@ -161,7 +161,7 @@ func TestOverloadEndsOnTimeAtTheCeiling(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
 			_, tl := runAtOnce(t, p, 0, func(Request) { time.Sleep(100 * time.Microsecond) }) // 10,000 a second
-			tl.Expect(t, counts{record.Offered: int64(p.Expected(0, p.Duration)), record.TimedOut: 0})
+			tl.Expect(t, counts{record.Offered: int64(expected(p, 0, p.Duration)), record.TimedOut: 0})
 			if sent := tl.Count(record.OK); sent < 16000 || time.Since(start) > p.Duration+p.Timeout {
 				t.Errorf("sent %d in %v", sent, time.Since(start))
 			}

@@ -110,3 +110,11 @@ func keysOf(requests []Request) (keys []string) {
 	}
 	return slices.Clip(keys)
 }
+
+// expected is the mean number of requests in [from, until), over all shards.
+func expected(p Plan, from, until time.Duration) (count float64) {
+	for _, s := range p.Streams {
+		count += s.Expected(from, min(until, p.Duration))
+	}
+	return count
+}

@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -67,20 +68,11 @@ func (s Stream) Expected(from, until time.Duration) float64 {
 	return s.Rate.ramps(max(from, s.From), min(until, s.end())).total()
 }
 
-func (s Stream) end() time.Duration {
-	if s.Until == 0 {
-		return math.MaxInt64
-	}
-	return s.Until
-}
+func (s Stream) end() time.Duration { return cmp.Or(s.Until, never) }
 
 // span is when a stream sends. One that starts at t=0 also sends while the run settles.
 func (p Plan) span(s Stream) (from, until time.Duration) {
-	from = s.From
-	if from == 0 {
-		from = -p.Settle
-	}
-	return from, min(s.end(), p.Duration)
+	return cmp.Or(s.From, -p.Settle), min(s.end(), p.Duration)
 }
 
 // RateAt is the rate of all streams and shards at an instant, per second.
@@ -89,14 +81,6 @@ func (p Plan) RateAt(t time.Duration) (rate float64) {
 		rate += p.Streams[i].RateAt(t)
 	}
 	return rate
-}
-
-// Expected is the mean number of requests in [from, until), over all shards.
-func (p Plan) Expected(from, until time.Duration) (count float64) {
-	for _, s := range p.Streams {
-		count += s.Expected(from, min(until, p.Duration))
-	}
-	return count
 }
 
 // PeakRate is the highest rate of all streams and shards together. A trace at

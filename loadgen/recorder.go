@@ -189,13 +189,22 @@ func (r *recorder) canClose(now, pacedUntil time.Duration) bool {
 	return true
 }
 
+// A tallyReader gives a tally's figures. It is tally.freeze or tally.provisional.
+type tallyReader func(t *tally, free *freeList, timeout time.Duration, unfinished int64) record.Stream
+
+// interval gives the figures of the open interval that starts at from, as they stand at now.
+func (r *recorder) interval(from, now time.Duration, read tallyReader) record.Interval {
+	interval := record.Interval{From: from, Length: r.length(from)}
+	for stream := range r.plan.Streams {
+		t, _ := r.tally(from, stream)
+		interval.Streams = append(interval.Streams, read(t, &r.free, r.plan.Timeout, r.unfinished(t, from, now)))
+	}
+	return interval
+}
+
 // close removes the first open interval, and returns its figures as they stand at now.
 func (r *recorder) close(now time.Duration) record.Interval {
-	interval := record.Interval{From: r.from, Length: r.length(r.from)}
-	for stream := range r.plan.Streams {
-		t, _ := r.tally(r.from, stream)
-		interval.Streams = append(interval.Streams, t.freeze(&r.free, r.plan.Timeout, r.unfinished(t, r.from, now)))
-	}
+	interval := r.interval(r.from, now, (*tally).freeze)
 	r.open[0] = nil
 	r.open, r.from = r.open[1:], r.from+interval.Length
 	return interval
@@ -213,13 +222,7 @@ func (r *recorder) closeEarly(now, end time.Duration, out chan<- update) {
 // preview gives provisional figures for the intervals that are past but still open.
 func (r *recorder) preview(now time.Duration) (open []record.Interval) {
 	for from := r.from; from < r.plan.Duration && from+r.length(from) <= now; from += r.plan.Interval {
-		interval := record.Interval{From: from, Length: r.length(from)}
-		for stream := range r.plan.Streams {
-			t, _ := r.tally(from, stream)
-			figures := t.provisional(&r.free, r.plan.Timeout, r.unfinished(t, from, now))
-			interval.Streams = append(interval.Streams, figures)
-		}
-		open = append(open, interval)
+		open = append(open, r.interval(from, now, (*tally).provisional))
 	}
 	return open
 }

@@ -200,7 +200,7 @@ func TestRampsAndPeak(t *testing.T) {
 	if got := p.RateAt(4500 * time.Millisecond); got != 85e3 {
 		t.Errorf("halfway up the ramp the rate is %v", got)
 	}
-	if got := p.Expected(4*time.Second, time.Hour); got != 85e3+5*120e3+60e3+4*30e3 {
+	if got := expected(p, 4*time.Second, time.Hour); got != 85e3+5*120e3+60e3+4*30e3 {
 		t.Errorf("expected = %v", got)
 	}
 	_, err := settings.ApplyScale(&p.Streams, 0.1)

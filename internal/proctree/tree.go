@@ -107,7 +107,7 @@ func (t *Tree) scan(root int) (map[int]process, error) {
 }
 
 func (t *Tree) belongs(p process, members map[int]process, root int) bool {
-	if known, ok := t.members[p.pid]; ok && known.started == p.started {
+	if survives(p, t.members) {
 		return true
 	}
 	if _, ok := members[p.parent]; ok {

@@ -84,10 +84,7 @@ func newTemplate(h HTTP, s loadgen.PreparedStream) (*Template, error) {
 			return nil, err
 		}
 		headers["Content-Type"] = cmp.Or(headers["Content-Type"], contentTypeOf(expanded))
-		t.body, err = bodyText(body, headers["Content-Type"])
-		if err != nil {
-			return nil, err
-		}
+		t.body = bodyText(body, headers["Content-Type"])
 	}
 	t.hasKey = strings.Contains(target, keyMark) || strings.Contains(body, keyMark)
 	t.setHeaders(headers)
@@ -265,8 +262,9 @@ func contentTypeOf(body string) string {
 	return "text/plain; charset=utf-8"
 }
 
-// bodyText escapes each variable and {key} of a body as its type needs.
-func bodyText(body, contentType string) (Text, error) {
+// bodyText escapes each variable and {key} of a body as its type needs. The caller has checked that the
+// variables are set.
+func bodyText(body, contentType string) Text {
 	contentType = strings.ToLower(contentType)
 	escape, isJSON := verbatim, strings.Contains(contentType, "json")
 	switch {
@@ -277,9 +275,9 @@ func bodyText(body, contentType string) (Text, error) {
 	case strings.Contains(contentType, "xml"):
 		escape = html.EscapeString
 	}
-	body, err := secret.ExpandEscaped(body, func(_, value, _ string) string { return escape(value) })
+	body, _ = secret.ExpandEscaped(body, func(_, value, _ string) string { return escape(value) })
 	if isJSON {
-		return jsonText(body), err
+		return jsonText(body)
 	}
-	return newText(body, escape), err
+	return newText(body, escape)
 }
