@@ -85,7 +85,7 @@ func (p *pool) enqueue(r *loadgen.Request, now time.Duration) {
 	p.arrivals++
 }
 
-// release takes back a connection that has nothing in sentRequest.
+// release takes back a connection that has nothing in flight.
 func (p *pool) release(c *conn) {
 	if !c.core && p.core < p.coreSize {
 		c.core = true
@@ -174,7 +174,7 @@ func (p *pool) nextQueue() *fifo.Queue[queuedRequest] {
 	return &p.waiting
 }
 
-// pipeline puts waiting requests behind those in sentRequest, on each connection in turn.
+// pipeline puts waiting requests behind those in flight, on each connection in turn.
 func (p *pool) pipeline(now time.Duration) {
 	for range p.conns {
 		if p.awaitingDial() <= 0 || p.inFlight == len(p.conns)*p.loop.depth || p.waiting.Len() == 0 {

@@ -56,7 +56,7 @@ func (p *pool) mayResend(c closure) bool {
 	return c.prompt && p.answered && !p.dropsRequests && p.coincidence <= maxCoincidence
 }
 
-// closedByServer resends the requests in sentRequest that may be, and fails the rest.
+// closedByServer resends the requests in flight if that is safe, and fails the rest.
 func (c *conn) closedByServer(err error, now time.Duration) {
 	p := c.pool
 	how := closure{
