@@ -8,6 +8,9 @@ import (
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
 
+// realModes are those that auto prefers to Embedded, in order.
+var realModes = []string{spec.Local, spec.Docker}
+
 // AutoRedis returns the first mode in which a Redis of each of the settings
 // really starts. It calls skipped for each that is present but fails.
 func AutoRedis(ctx context.Context, settings []spec.Redis, skipped func(error)) (string, error) {

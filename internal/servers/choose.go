@@ -20,9 +20,6 @@ const (
 	localStartTimeout = 30 * time.Second
 )
 
-// realModes are those that auto prefers to Embedded, in order.
-var realModes = []string{spec.Local, spec.Docker}
-
 // settingForRealServer names a setting that only a real Redis that we start can follow, or is "".
 func settingForRealServer(s spec.Redis) string {
 	switch {
@@ -34,8 +31,8 @@ func settingForRealServer(s spec.Redis) string {
 	return ""
 }
 
-// ChooseRedis turns auto, local, docker, embedded or a URL into a mode that
-// can give these settings. It starts nothing, but may pull an image.
+// ChooseRedis turns local, docker, embedded or a URL into a mode that can give these
+// settings. It starts nothing, but may pull an image. For auto, see AutoRedis.
 func ChooseRedis(ctx context.Context, choice string, s spec.Redis) (string, error) {
 	setting := settingForRealServer(s)
 	if endpoint.IsURL(choice) {
@@ -101,13 +98,6 @@ func (s software) choose(ctx context.Context, choice string) (string, error) {
 			return "", errors.New(s.programs + " is not installed; `make servers` installs it")
 		}
 		return spec.Local, nil
-	case spec.Auto, "":
-		for _, mode := range realModes {
-			if s.available(ctx, mode) {
-				return mode, nil
-			}
-		}
-		return spec.Embedded, ctx.Err()
 	}
 	// The choice is not quoted: a mistyped URL may hold a password.
 	return "", spec.BadChoice("--%s takes auto, local, docker, embedded or a URL", s.flag)

@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -47,6 +48,12 @@ func TestBadChoices(t *testing.T) {
 	wantError(t, err, "cannot be applied to your own Redis")
 }
 
+// firstPresent is the mode that auto comes to if every Redis that is present starts.
+func firstPresent(ctx context.Context, s spec.Redis) (string, error) {
+	present := func(mode string) bool { return redisSoftware(s).available(ctx, mode) }
+	return firstThatStarts(ctx, "Redis", present, nil, func(string) error { return nil })
+}
+
 func TestAutoFallsThrough(t *testing.T) {
 	need(t, spec.Docker, "", spec.Redis{}.DockerImage())
 	registry := httptest.NewServer(http.NotFoundHandler())
@@ -57,7 +64,7 @@ func TestAutoFallsThrough(t *testing.T) {
 	t.Setenv("PATH", dir)
 	auto := func(s spec.Redis, want string) {
 		t.Helper()
-		if got := must(ChooseRedis(t.Context(), "auto", s)); got != want {
+		if got := must(firstPresent(t.Context(), s)); got != want {
 			t.Errorf("chose %s, want %s", got, want)
 		}
 	}

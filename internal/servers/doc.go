@@ -1,10 +1,11 @@
 // Package servers gives a run its Redis and its database, and puts each node
 // behind a proxy for package chaos to act on.
 //
-// ChooseRedis and ChooseDB turn what the user asked for into a mode. StartRedis
-// and StartDB then return a Redis or a Database that looks the same in every mode:
-// an address for the service, a direct one for loading data, Err for a server that
-// died unasked, and Close. NewTargets hands their nodes to the faults.
+// ChooseRedis and ChooseDB turn what the user asked for into a mode; under auto,
+// AutoRedis and AutoDB find one by trying. StartRedis and StartDB return a Redis or a
+// Database that looks the same in every mode: an address for the service, a direct one
+// for loading data, Err for a server that died unasked, and Close. NewTargets hands
+// their nodes to the faults.
 //
 // This package picks the mode and forms the Redis topologies. The rest is below it:
 //

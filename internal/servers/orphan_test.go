@@ -30,7 +30,7 @@ func childInRole(name string) *exec.Cmd {
 func actAs(name string) {
 	ctx := context.Background()
 	if name == "chooser" {
-		fmt.Println(must(ChooseRedis(ctx, "auto", spec.Redis{})))
+		fmt.Println(must(firstPresent(ctx, spec.Redis{})))
 		return
 	}
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)

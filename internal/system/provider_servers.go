@@ -1,7 +1,6 @@
 package system
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -66,10 +65,10 @@ func choiceAsInputError(err error) error {
 // resolvedChoice replaces auto with the mode that it came to, so that every run gets the
 // same kind of server. A URL stays as the user gave it.
 func resolvedChoice(choice, mode string) string {
-	if mode == spec.URL {
-		return choice
+	if choice == spec.Auto {
+		return mode
 	}
-	return cmp.Or(mode, choice)
+	return choice
 }
 
 // backends gives the database's address without its proxy, and the names that we may use.
