@@ -8,7 +8,8 @@ import (
 	"github.com/cachedrill/cachedrill/units"
 )
 
-// Expire ends the life of cached keys, as if their TTL had run out.
+// Expire ends the life of cached keys, as if their TTL had run out. Only the traffic
+// can say which keys Top stands for, so such a fault must be Aimed before it is played.
 type Expire struct {
 	IDs []string    `yaml:"ids" doc:"The products, or your own service's keys, to expire."`
 	Top units.Count `yaml:"top" scale:"true" max:"10M" doc:"Expire this many of the keys that the traffic asks for most."`
@@ -42,7 +43,7 @@ func (e Expire) supportedBy(can Abilities) error {
 	if !can.NumericIDs {
 		return nil
 	}
-	_, err := ProductIDs(e.IDs, 0)
+	_, err := ProductIDs(e.IDs)
 	return err
 }
 
@@ -59,22 +60,18 @@ func (e Expire) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
 	if e.unread {
 		return nil, nil
 	}
-	return nil, fc.targets.Service.Expire(ctx, e.IDs, int64(e.Top))
+	return nil, fc.targets.Service.Expire(ctx, e.IDs)
 }
 
-// ProductIDs turns the arguments of Service.Expire into IDs, for a service
-// whose products are numbered from 1, most popular first.
-func ProductIDs(ids []string, top int64) ([]int64, error) {
-	numbers := make([]int64, 0, int64(len(ids))+top)
-	for _, id := range ids {
-		n, err := units.ParseCount(id)
+// ProductIDs reads the keys of a service whose products are numbered from 1.
+func ProductIDs(keys []string) ([]int64, error) {
+	ids := make([]int64, len(keys))
+	for i, key := range keys {
+		n, err := units.ParseCount(key)
 		if err != nil || n < 1 {
-			return nil, fmt.Errorf("%q is not a product ID, which is a number from 1", id)
+			return nil, fmt.Errorf("%q is not a product ID, which is a number from 1", key)
 		}
-		numbers = append(numbers, int64(n))
+		ids[i] = int64(n)
 	}
-	for n := range top {
-		numbers = append(numbers, n+1)
-	}
-	return numbers, nil
+	return ids, nil
 }

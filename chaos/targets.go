@@ -23,9 +23,8 @@ type Targets struct {
 
 // Service is the service under test.
 type Service interface {
-	// Expire expires the keys of the listed IDs, or, if there are none, those
-	// of IDs 1 to top.
-	Expire(ctx context.Context, ids []string, top int64) error
+	// Expire expires the listed keys.
+	Expire(ctx context.Context, keys []string) error
 	// Enable switches a mitigation on.
 	Enable(ctx context.Context, name string) error
 	// Restart stops the service for down, and returns when it serves again.

@@ -43,8 +43,8 @@ func (d *recorder) read() string {
 	return strings.Join(entries, ", ")
 }
 
-func (d *recorder) Expire(_ context.Context, ids []string, top int64) error {
-	return d.note("expire %v", must(ProductIDs(ids, top)))
+func (d *recorder) Expire(_ context.Context, ids []string) error {
+	return d.note("expire %v", must(ProductIDs(ids)))
 }
 
 func (d *recorder) Enable(_ context.Context, name string) error {
@@ -72,7 +72,7 @@ func TestTimeline(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 		defer cancel()
 		got := play(ctx, &Targets{Service: d, Redis: []*Node{{Name: "primary", Process: d}}}, `
-- {at: 2s, kind: expire, top: 3}
+- {at: 2s, kind: expire, ids: [1, 2, 3]}
 - {at: 1s, kind: expire, ids: [7], name: hot}
 - {at: 3s, kind: enable, mitigation: bloom}
 - {at: 4s, for: 2s, kind: service_restart}

@@ -43,7 +43,7 @@ func keysToExpire(plan loadgen.Plan, step chaos.Step) ([]string, error) {
 		return listed, nil
 	}
 	if top == 0 {
-		ids, err := chaos.ProductIDs(listed, 0) // which may be written as 1k
+		ids, err := chaos.ProductIDs(listed) // which may be written as 1k
 		keys := make([]string, len(ids))
 		for i, id := range ids {
 			keys[i] = strconv.FormatInt(id, 10)

@@ -62,8 +62,8 @@ func serviceStats(counts map[record.Metric]int64, queue int) meter.Stats {
 // adminService adapts a referenceAdmin to chaos.Service, which knows keys only as text.
 type adminService struct{ referenceAdmin }
 
-func (a adminService) Expire(ctx context.Context, listed []string, top int64) error {
-	numbers, err := chaos.ProductIDs(listed, top)
+func (a adminService) Expire(ctx context.Context, keys []string) error {
+	numbers, err := chaos.ProductIDs(keys)
 	if err != nil {
 		return err
 	}

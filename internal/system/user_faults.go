@@ -28,13 +28,10 @@ func (u *userService) checkExpireHasRedis() error {
 }
 
 // Expire implements chaos.Service. It touches only the keys that target.redis_key names.
-func (u *userService) Expire(ctx context.Context, keys []string, top int64) error {
+func (u *userService) Expire(ctx context.Context, keys []string) error {
 	var names []string
 	for _, key := range keys {
 		names = append(names, strings.ReplaceAll(u.target.RedisKey, "{key}", key))
-	}
-	for id := range top {
-		names = append(names, strings.ReplaceAll(u.target.RedisKey, "{key}", strconv.FormatInt(id+1, 10)))
 	}
 	existed, err := u.redis.Expire(ctx, names)
 	if err == nil && existed == 0 {
