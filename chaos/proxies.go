@@ -29,24 +29,14 @@ type Route struct {
 // written by mistake may hold a password.
 func (r Route) Check() error {
 	switch {
-	case !isAddress(withHost(r.Listen)):
+	case !isAddress(proxy.WithHost(r.Listen)):
 		return errors.New("listen must be a port or host:port, such as 127.0.0.1:26379")
 	case !isAddress(r.Upstream):
 		return errors.New("upstream must be host:port, such as 127.0.0.1:6379")
-	case sameAddress(withHost(r.Listen), r.Upstream):
+	case sameAddress(proxy.WithHost(r.Listen), r.Upstream):
 		return errors.New("listen and upstream are the same address; the proxy needs a port of its own")
 	}
 	return nil
-}
-
-const loopback = "127.0.0.1"
-
-// withHost puts "6379" and ":6379" on loopback.
-func withHost(addr string) string {
-	if port := strings.TrimPrefix(addr, ":"); addr != "" && !strings.Contains(port, ":") {
-		return net.JoinHostPort(loopback, port)
-	}
-	return addr
 }
 
 func isAddress(addr string) bool {
@@ -56,7 +46,8 @@ func isAddress(addr string) bool {
 }
 
 func sameAddress(a, b string) bool {
-	toLoopback := strings.NewReplacer("localhost:", loopback+":", "0.0.0.0:", loopback+":", "[::]:", loopback+":")
+	const loopback = "127.0.0.1:"
+	toLoopback := strings.NewReplacer("localhost:", loopback, "0.0.0.0:", loopback, "[::]:", loopback)
 	return toLoopback.Replace(a) == toLoopback.Replace(b)
 }
 
@@ -101,7 +92,7 @@ func (r *Route) start(config proxy.Config, tracker *usage.Tracker) (*Node, error
 	if r == nil {
 		return nil, nil
 	}
-	config.Listen, config.Upstream = withHost(r.Listen), r.Upstream
+	config.Listen, config.Upstream = proxy.WithHost(r.Listen), r.Upstream
 	p, err := proxy.Start(config)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -18,6 +19,14 @@ const (
 
 // retryPause is the wait after a failure to listen or to accept.
 const retryPause = 5 * time.Millisecond
+
+// WithHost puts a port alone, such as "6379" or ":6379", on loopback.
+func WithHost(addr string) string {
+	if port := strings.TrimPrefix(addr, ":"); !strings.Contains(port, ":") {
+		return net.JoinHostPort("127.0.0.1", port)
+	}
+	return addr
+}
 
 // ListenFree listens on a free loopback port.
 func ListenFree() (listener net.Listener, err error) {

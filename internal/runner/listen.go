@@ -2,13 +2,11 @@ package runner
 
 import (
 	"net"
-	"strings"
+
+	"github.com/cachedrill/cachedrill/chaos/proxy"
 )
 
 // Listen listens at host:port, or on loopback if given only a port.
 func Listen(address string) (net.Listener, error) {
-	if port := strings.TrimPrefix(address, ":"); !strings.Contains(port, ":") {
-		address = "127.0.0.1:" + port
-	}
-	return net.Listen("tcp", address)
+	return net.Listen("tcp", proxy.WithHost(address))
 }

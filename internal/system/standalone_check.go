@@ -5,9 +5,9 @@ import (
 	"errors"
 	"net/url"
 	"path/filepath"
-	"strings"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 )
@@ -72,12 +72,8 @@ func checkWebAddress(address string) error {
 }
 
 func (s *standalone) checkProxyPorts() error {
-	// A port alone is on loopback, so 7000, :7000 and 127.0.0.1:7000 are the same.
-	port := func(r *chaos.Route) string {
-		return strings.TrimPrefix(strings.TrimPrefix(r.Listen, "127.0.0.1"), ":")
-	}
 	redis, database := s.scenario.Proxies.Redis, s.scenario.Proxies.Database
-	if redis == nil || database == nil || port(redis) != port(database) {
+	if redis == nil || database == nil || proxy.WithHost(redis.Listen) != proxy.WithHost(database.Listen) {
 		return nil
 	}
 	err := errors.New("is that of the Redis proxy too; each needs a port of its own")
