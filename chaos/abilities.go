@@ -33,7 +33,7 @@ func (s Step) CheckSupported(can Abilities) error {
 		return err
 	}
 	server, name, flag := can.Redis, "Redis", "redis"
-	if s.onDatabase() {
+	if s.OnDatabase() {
 		server, name, flag = can.Database, "database", "db"
 	}
 	f, kind := s.chosen()

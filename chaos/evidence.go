@@ -52,10 +52,10 @@ func (fc faultContext) checkHit() error {
 		return err
 	}
 	if nodes[0].usage != nil {
-		return nodes[0].checkUsed(fc.onDatabase())
+		return nodes[0].checkUsed(fc.OnDatabase())
 	}
 	// A cache that spares the database every query has truly withstood its outage.
-	if fc.onDatabase() || slices.ContainsFunc(nodes, func(n *Node) bool { return n.Proxy.Carried() }) {
+	if fc.OnDatabase() || slices.ContainsFunc(nodes, func(n *Node) bool { return n.Proxy.Carried() }) {
 		return nil
 	}
 	return fmt.Errorf("the proxy of Redis node %s carried no traffic, so the fault hit nothing", nodes[0].Name)

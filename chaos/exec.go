@@ -45,19 +45,19 @@ func (e Exec) describe(string) traits {
 	}
 }
 
-// commands returns run and undo with their variables expanded.
-func (e Exec) commands() (run, undo []string, err error) {
+// commands returns run and undo with their variables expanded, if both can be run from dir.
+func (e Exec) commands(dir string) (run, undo []string, err error) {
 	run, runErr := secret.ExpandArguments(e.Run)
 	undo, undoErr := secret.ExpandArguments(e.Undo)
-	return run, undo, cmp.Or(runErr, undoErr)
+	if err := cmp.Or(runErr, undoErr); err != nil {
+		return nil, nil, err
+	}
+	return run, undo, cmp.Or(findProgram(dir, run), findProgram(dir, undo))
 }
 
 func (e Exec) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
 	// The undo is looked for first: a fault that cannot be undone must not start.
-	run, undo, err := e.commands()
-	if err == nil {
-		err = findPrograms(fc.targets.Dir, run, undo)
-	}
+	run, undo, err := e.commands(fc.targets.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -97,27 +97,20 @@ func interrupted(err error) bool {
 
 // Find reports a variable that is not set, or a program that is missing or cannot be run from dir.
 func (e Exec) Find(dir string) error {
-	run, undo, err := e.commands()
-	if err != nil {
-		return err
-	}
-	return findPrograms(dir, run, undo)
+	_, _, err := e.commands(dir)
+	return err
 }
 
-func findPrograms(dir string, commands ...[]string) error {
-	for _, argv := range commands {
-		if len(argv) == 0 {
-			continue
-		}
-		program := argv[0]
-		if dir != "" && !filepath.IsAbs(program) && filepath.Base(program) != program {
-			program = dir + "/" + program
-		}
-		if _, err := exec.LookPath(program); err != nil {
-			return err
-		}
+func findProgram(dir string, argv []string) error {
+	if len(argv) == 0 {
+		return nil
 	}
-	return nil
+	program := argv[0]
+	if dir != "" && !filepath.IsAbs(program) && filepath.Base(program) != program {
+		program = dir + "/" + program
+	}
+	_, err := exec.LookPath(program)
+	return err
 }
 
 // runCommand runs a program, and kills it and its children if it takes longer

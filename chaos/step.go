@@ -36,14 +36,15 @@ func (s Step) Kind() string {
 // Label returns a few words for a plot, such as "Redis cut off".
 func (s Step) Label() string { return s.traits().label }
 
-func (s Step) onDatabase() bool { return strings.HasPrefix(s.Kind(), "db_") }
+// OnDatabase reports whether the fault is aimed at the database.
+func (s Step) OnDatabase() bool { return strings.HasPrefix(s.Kind(), "db_") }
 
 func (s Step) traits() traits {
 	f, _ := s.chosen()
 	switch {
 	case f == nil:
 		return traits{}
-	case s.onDatabase():
+	case s.OnDatabase():
 		return f.describe("Database")
 	}
 	return f.describe(strings.TrimSpace("Redis " + s.Node))
@@ -52,7 +53,7 @@ func (s Step) traits() traits {
 // Check rejects settings that the step's kind would ignore.
 func (s Step) Check() error {
 	t := s.traits()
-	takesNode := !s.onDatabase() && t.needs != needsNothing && t.needs != needsSentinels
+	takesNode := !s.OnDatabase() && t.needs != needsNothing && t.needs != needsSentinels
 	switch {
 	case s.Kind() == "":
 		return errors.New("the fault has no kind")

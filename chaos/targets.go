@@ -52,13 +52,13 @@ type faultContext struct {
 
 // nodes returns the named node, or all those of the server.
 func (fc faultContext) nodes() ([]*Node, error) {
-	nodes := fc.targets.Redis
-	if fc.onDatabase() {
+	if fc.OnDatabase() {
 		if fc.targets.Database == nil {
 			return nil, errors.New("there is no database to act on")
 		}
 		return []*Node{fc.targets.Database}, nil
 	}
+	nodes := fc.targets.Redis
 	if len(nodes) == 0 {
 		return nil, errors.New("there is no Redis to act on")
 	}
@@ -75,7 +75,7 @@ func (fc faultContext) nodes() ([]*Node, error) {
 // ownNode returns the named node, or else the current primary or first shard.
 // It never returns a server that the run did not start.
 func (fc faultContext) ownNode(ctx context.Context) (*Node, error) {
-	if fc.Node == "" && !fc.onDatabase() && fc.targets.Sentinel != nil {
+	if fc.Node == "" && !fc.OnDatabase() && fc.targets.Sentinel != nil {
 		primary, err := fc.targets.Sentinel.Primary(ctx)
 		if err != nil {
 			return nil, err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
@@ -79,9 +78,7 @@ func (a adminService) Expire(ctx context.Context, keys []string) error {
 // It returns when the last is announced or ctx ends.
 func (b *base) announceDatabaseFaults(ctx context.Context, t0 time.Time) error {
 	s := b.scenario
-	steps := slices.DeleteFunc(slices.Clone(s.Faults), func(step chaos.Step) bool {
-		return !strings.HasPrefix(step.Kind(), "db_")
-	})
+	steps := slices.DeleteFunc(slices.Clone(s.Faults), func(step chaos.Step) bool { return !step.OnDatabase() })
 	slices.SortFunc(steps, func(a, b chaos.Step) int { return cmp.Compare(a.At, b.At) })
 	for _, step := range steps {
 		until := s.Duration + s.Timeout
