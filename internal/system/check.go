@@ -25,9 +25,6 @@ func Check(s *scenarios.Scenario, shard record.Shard) error {
 	if notReady == nil { // the rest needs the scenario's files and variables
 		err = errors.Join(err, mostCapable.CheckSources(s), mostCapable.checkPrograms(s), mostCapable.checkSystems(s))
 	}
-	if err == nil {
-		return nil
-	}
 	return AsInputError(s.Document.Secrets().HideError(err))
 }
 

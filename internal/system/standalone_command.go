@@ -12,6 +12,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 	"github.com/cachedrill/cachedrill/internal/servers/local"
+	"github.com/cachedrill/cachedrill/internal/servers/machine"
 )
 
 const (
@@ -183,12 +184,10 @@ func (s *standalone) checkAlive() error {
 
 // checkRunning reports a child that is no longer running.
 func checkRunning(name string, child *local.Process, output secret.OutputFilter) error {
-	select {
-	case <-child.Exited():
-		said := output.LastLines(child.Tail(), shownLines)
-		//nolint:errorlint // the child's error may be nil
-		return fmt.Errorf("%s ended by itself (%v); its last output: %q", name, child.Err(), said)
-	default:
+	if !machine.HasExited(child) {
 		return nil
 	}
+	said := output.LastLines(child.Tail(), shownLines)
+	//nolint:errorlint // the child's error may be nil
+	return fmt.Errorf("%s ended by itself (%v); its last output: %q", name, child.Err(), said)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/scrape"
 	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/servers/local"
+	"github.com/cachedrill/cachedrill/internal/servers/machine"
 	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/internal/system/probe"
 	"github.com/cachedrill/cachedrill/record"
@@ -91,15 +92,10 @@ func (u *userService) outlivesMetrics(ctx context.Context, old *local.Process) f
 	return func(metricsURL string) bool {
 		// On the service's own port, a connection may reach only a forwarder such as Docker's.
 		metrics, err := url.Parse(metricsURL)
-		if old == nil || err != nil || metrics.Host == u.origin.Host {
+		if old == nil || err != nil || metrics.Host == u.origin.Host || machine.HasExited(old) {
 			return false
 		}
-		select {
-		case <-old.Exited():
-			return false
-		default:
-			return u.dial(ctx) == nil
-		}
+		return u.dial(ctx) == nil
 	}
 }
 

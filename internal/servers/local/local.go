@@ -31,9 +31,5 @@ func (m Machine) Prepare(_ context.Context, folder string, files map[string]stri
 
 // Launch implements machine.Machine.
 func (m Machine) Launch(_ context.Context, folder string, argv []string) (machine.Child, error) {
-	p, err := Spawn(argv, nil, filepath.Join(m.Path, folder))
-	if err != nil {
-		return nil, err
-	}
-	return p, nil
+	return Spawn(argv, nil, filepath.Join(m.Path, folder))
 }
