@@ -44,7 +44,7 @@ type sequence struct {
 	header Header
 	runs   []origin // the last is the current one
 	open   bool
-	next   time.Duration // where the next interval must begin
+	length time.Duration // of the current run so far, which is where its next interval must begin
 }
 
 func (s *sequence) accept(l line) error {
@@ -81,14 +81,14 @@ func (s *sequence) start(o origin, start Start) error {
 	case slices.Contains(s.runs, o):
 		return fmt.Errorf("variant %q, repeat %d, is run twice", o.Variant, o.Repeat)
 	}
-	s.runs, s.open, s.next = append(s.runs, o), true, 0
+	s.runs, s.open, s.length = append(s.runs, o), true, 0
 	return nil
 }
 
 func (s *sequence) interval(i *Interval) error {
 	switch {
-	case i.From != s.next:
-		return fmt.Errorf("an interval begins at %v, but the one before ended at %v", i.From, s.next)
+	case i.From != s.length:
+		return fmt.Errorf("an interval begins at %v, but the one before ended at %v", i.From, s.length)
 	case i.Length <= 0:
 		return fmt.Errorf("the interval at %v has no length", i.From)
 	case len(i.Streams) != len(s.header.Streams):
@@ -101,7 +101,7 @@ func (s *sequence) interval(i *Interval) error {
 			return fmt.Errorf("the interval at %v has an impossible gap in %s", i.From, metric)
 		}
 	}
-	s.next = i.Until()
+	s.length = i.Until()
 	return nil
 }
 

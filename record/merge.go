@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/cachedrill/cachedrill/internal/parallel"
 )
@@ -17,7 +16,6 @@ type shard struct {
 	dir     string
 	run     *Run      // without intervals; nil if the shard never began it
 	current *Interval // nil once the run has no more
-	length  time.Duration
 }
 
 // Merge adds up the shards of one run into a new record in out, an interval at
@@ -102,7 +100,7 @@ func mergeIntervals(w *Writer, active []*shard) error {
 // beginRun reads the start of each shard's next run, and returns the shards that have one.
 func beginRun(shards []*shard) (begun []*shard, err error) {
 	for _, s := range shards {
-		s.run, s.length = nil, 0
+		s.run = nil
 		l, err := s.next() // the sequence lets only a start follow an end
 		if errors.Is(err, io.EOF) {
 			continue
@@ -133,7 +131,7 @@ func (s *shard) advance() error {
 		case err != nil:
 			return err
 		case l.Interval != nil:
-			s.current, s.length = l.Interval, l.Interval.Until()
+			s.current = l.Interval
 		default:
 			s.run.add(l)
 		}

@@ -100,15 +100,13 @@ func mergedEnd(shards, begun []*shard) End {
 	return end
 }
 
-// missingShardProblems names the shards that were not merged, if any. It takes the others in order.
+// missingShardProblems names the shards that were not merged, if any.
 func missingShardProblems(shards []*shard) []string {
 	const mostNamed = 20
-	count, next := shards[0].header.Shard.Count, 0
+	count := shards[0].header.Shard.Count
 	var absent []int
 	for index := 0; index < count && len(absent) < mostNamed; index++ {
-		if next < len(shards) && shards[next].index() == index {
-			next++
-		} else {
+		if !slices.ContainsFunc(shards, func(s *shard) bool { return s.index() == index }) {
 			absent = append(absent, index)
 		}
 	}

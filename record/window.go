@@ -1,7 +1,6 @@
 package record
 
 import (
-	"iter"
 	"slices"
 	"time"
 )
@@ -76,7 +75,7 @@ func (w *Window) sumFrom(parts []*Window) *Window {
 func (w *Window) Summed() *Window {
 	if w.counts == nil {
 		w.counts = map[Metric]int64{}
-		for s := range w.eachStream() {
+		for s := range w.eachStream {
 			w.addCounts(s.Counts)
 		}
 	}
@@ -90,16 +89,15 @@ func (w *Window) addCounts(counts map[Metric]int64) {
 	}
 }
 
-func (w *Window) eachStream() iter.Seq[*Stream] {
-	return func(yield func(*Stream) bool) {
-		for i := range w.intervals {
-			for s := range w.intervals[i].Streams {
-				if len(w.streams) > 0 && !slices.Contains(w.streams, s) {
-					continue
-				}
-				if !yield(&w.intervals[i].Streams[s]) {
-					return
-				}
+// eachStream yields the window's streams in each of its intervals.
+func (w *Window) eachStream(yield func(*Stream) bool) {
+	for i := range w.intervals {
+		for s := range w.intervals[i].Streams {
+			if len(w.streams) > 0 && !slices.Contains(w.streams, s) {
+				continue
+			}
+			if !yield(&w.intervals[i].Streams[s]) {
+				return
 			}
 		}
 	}
@@ -109,7 +107,7 @@ func (w *Window) eachStream() iter.Seq[*Stream] {
 func (w *Window) sum(cached **Histogram, of func(*Stream) Histogram) Histogram {
 	if *cached == nil {
 		var parts []Histogram
-		for s := range w.eachStream() {
+		for s := range w.eachStream {
 			if h := of(s); !h.IsZero() {
 				parts = append(parts, h)
 			}
@@ -144,7 +142,7 @@ func (w *Window) Causes() map[string]int64 {
 }
 
 func (w *Window) sumByName(of func(*Stream) map[string]int64) (sum map[string]int64) {
-	for s := range w.eachStream() {
+	for s := range w.eachStream {
 		for name, n := range of(s) {
 			if sum == nil {
 				sum = map[string]int64{}
@@ -176,7 +174,7 @@ func (w *Window) count(m Metric) (sum int64, measured time.Duration) {
 		if w.counts != nil {
 			return w.counts[m], w.Length
 		}
-		for s := range w.eachStream() {
+		for s := range w.eachStream {
 			sum += s.Counts[m]
 		}
 		return sum, w.Length

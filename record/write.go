@@ -18,7 +18,6 @@ type Writer struct {
 	mu       sync.Mutex
 	file     *os.File
 	sequence sequence
-	run      origin
 	sum      checksum
 	failed   error // after a failed write nothing follows, so only the last line can be torn
 }
@@ -102,10 +101,12 @@ func (w *Writer) add(l line) error {
 	if w.failed != nil {
 		return w.failed
 	}
-	l.origin = w.run
-	if h := &w.sequence.header; l.Start != nil {
-		l.origin = origin{l.Start.Variant, l.Start.Repeat, h.Shard.Index, h.Hash}
-	} else if !w.sequence.open {
+	switch s := &w.sequence; {
+	case l.Start != nil:
+		l.origin = origin{l.Start.Variant, l.Start.Repeat, s.header.Shard.Index, s.header.Hash}
+	case s.open:
+		l.origin = s.runs[len(s.runs)-1]
+	default:
 		return fmt.Errorf("write %s: no run is under way", w.file.Name())
 	}
 	text, err := json.Marshal(l)
@@ -115,7 +116,6 @@ func (w *Writer) add(l line) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", w.file.Name(), err)
 	}
-	w.run = l.origin
 	return w.write(text)
 }
 
