@@ -117,14 +117,12 @@ func (j *judge) collectAllowances() allowances {
 	for stream := range all {
 		all[stream] = make([]allowance, len(j.run.Intervals))
 	}
-	for _, e := range j.variant.Expect {
-		for _, s := range j.scopesOf(e) {
-			a := allowanceOf(j.asShare(s), len(j.header.Streams))
-			first, end := j.run.Places(s.from, s.until)
-			for _, stream := range s.streams {
-				for i := first; i < end; i++ {
-					all[stream][i] = all[stream][i].with(a)
-				}
+	for _, s := range j.userScopes() {
+		a := allowanceOf(j.asShare(s), len(j.header.Streams))
+		first, end := j.run.Places(s.from, s.until)
+		for _, stream := range s.streams {
+			for i := first; i < end; i++ {
+				all[stream][i] = all[stream][i].with(a)
 			}
 		}
 	}

@@ -123,10 +123,7 @@ func fastEnoughWithout(latency record.Histogram, n int64, e record.Expectation) 
 	if e.Metric == record.Mean {
 		return spent/float64(total) < e.Below.Value
 	}
-	percentile, ok := e.Metric.Percentile()
-	if !ok {
-		percentile = 100
-	}
+	percentile, _ := e.Metric.Percentile() // every other latency is one
 	return float64(slow) <= float64(total)*(100-percentile)/100
 }
 

@@ -46,8 +46,8 @@ type Check struct {
 	// It is empty for any other check, and if no such fault ran.
 	FaultState State
 
-	cause     Cause         // expectation a miss, if Found names one
-	impliedBy record.Metric // expectation the expectation that calls for this floor
+	cause     Cause         // of a miss, if Found names one
+	impliedBy record.Metric // of the expectation that calls for this floor
 	// fromUsersFloor says that this floor is the user's own, loosened for one stream.
 	fromUsersFloor bool
 	// generatorBlame says how the generator may have caused the result, if it may have.

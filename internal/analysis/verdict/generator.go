@@ -47,7 +47,7 @@ func generatorShortfall(h *record.Header, w *record.Window, percentile float64) 
 // time and streams, where a stall that the whole run averages away can be most
 // of the evidence.
 func (j *judge) shortfallInScopes() string {
-	for _, s := range j.userScopes() {
+	for _, s := range distinct(j.userScopes()) {
 		if shortfall := generatorShortfall(j.header, j.window(s), 99); shortfall != "" {
 			return fmt.Sprintf("in %s, where %s is judged, %s", format.Span(s.from, s.until), s.expectation.Metric, shortfall)
 		}
@@ -135,7 +135,7 @@ func (j *judge) blameForLatency(f windowResult, m record.Metric) string {
 func (j *judge) blameForLosses(f windowResult, e record.Expectation) string {
 	requests := -f.margin * f.limit // by how much the limit was missed; the switch makes it a number of requests
 	switch {
-	case f.unit == record.Share || e.Metric == record.Availability:
+	case f.unit == record.Share:
 		requests *= float64(f.window.Ended())
 	case !e.Total:
 		requests *= f.window.Length.Seconds()

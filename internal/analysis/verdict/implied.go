@@ -60,7 +60,7 @@ func (j *judge) impliedChecks(written []Check) []Check {
 	var scopes []scope
 	for _, e := range j.variant.Expect {
 		if !AsksForHarm(e) {
-			scopes = append(scopes, j.scopesFrom(e, afterRecovery)...)
+			scopes = append(scopes, j.scopesOf(e, afterRecovery)...)
 		}
 	}
 	// Once the user's own floor is missed, that a looser one was missed too is no news.
@@ -128,7 +128,7 @@ func (l serviceLevel) shortBy() float64 { return math.Ceil(l.due*(1-1e-12)) - fl
 // levels sums a window against the implied floor, and against the loosened form of the user's own.
 func (j *judge) levels(w *record.Window, streams []int) (implied, loosened serviceLevel) {
 	for c := range j.cells(w.From, w.Until(), streams) {
-		if c.hasFloor && c.floor > 0 {
+		if c.floor > 0 {
 			loosened.asked += c.ended()
 			loosened.served += c.served()
 			loosened.due += float64(c.ended()) * streamFloor(c.floor)

@@ -18,7 +18,7 @@ import (
 // otherwise meet every limit.
 func (j *judge) missingKeys() (reasons []string) {
 	wholeRun := scope{until: j.header.Duration, streams: j.allStreams()}
-	scopes := append([]scope{wholeRun}, j.userScopes()...)
+	scopes := append([]scope{wholeRun}, distinct(j.userScopes())...)
 	for stream, name := range j.header.Streams {
 		if !slices.Contains(j.variant.MustExist, name) {
 			continue

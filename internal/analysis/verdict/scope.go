@@ -36,13 +36,8 @@ func (j *judge) allStreams() []int {
 }
 
 // scopesOf gives an expectation's scope. One about faults has a scope for each
-// fault that it names, from the fault's start until the next one's.
-func (j *judge) scopesOf(e record.Expectation) []scope {
-	return j.scopesFrom(e, func(impact Impact) time.Duration { return impact.Fault.At })
-}
-
-// scopesFrom is scopesOf with another start for the scope of a fault.
-func (j *judge) scopesFrom(e record.Expectation, start func(Impact) time.Duration) []scope {
+// fault that it names, from the instant that start gives until the next fault begins.
+func (j *judge) scopesOf(e record.Expectation, start func(Impact) time.Duration) []scope {
 	span, isPhase := j.header.Phase(e.During)
 	named, areStreams := j.header.StreamIndexes(e.Traffic)
 	if !isPhase || !areStreams {
@@ -76,13 +71,13 @@ func (j *judge) scopesFrom(e record.Expectation, start func(Impact) time.Duratio
 	return scopes
 }
 
-// userScopes gives the scopes of all the user's expectations, each once.
-func (j *judge) userScopes() []scope {
-	var scopes []scope
+// userScopes gives the scopes of all the user's expectations. That of a fault begins with the fault.
+func (j *judge) userScopes() (scopes []scope) {
+	faultStart := func(impact Impact) time.Duration { return impact.Fault.At }
 	for _, e := range j.variant.Expect {
-		scopes = append(scopes, j.scopesOf(e)...)
+		scopes = append(scopes, j.scopesOf(e, faultStart)...)
 	}
-	return distinct(scopes)
+	return scopes
 }
 
 func (j *judge) window(s scope) *record.Window {

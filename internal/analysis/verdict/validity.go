@@ -47,8 +47,8 @@ func (r *Run) judgeValidity(h *record.Header, run *record.Run, whole *record.Win
 // unanswered says what became of requests that got no answer.
 func unanswered(w *record.Window) string {
 	var parts []string
-	failures := []record.Metric{record.Failed, record.Refused, record.Reset, record.Malformed}
-	for _, m := range append(failures, record.TimedOut, record.Unsent) {
+	ways := []record.Metric{record.Failed, record.Refused, record.Reset, record.Malformed, record.TimedOut, record.Unsent}
+	for _, m := range ways {
 		if n := w.Count(m); n > 0 {
 			parts = append(parts, fmt.Sprintf("%s %s", m, format.Count(n)))
 		}

@@ -56,7 +56,7 @@ type Run struct {
 	Redo bool
 	// Checks are the variant's expectations in order, then those implied.
 	Checks  []Check
-	Impacts []Impact // expectation each fault, in the order they began
+	Impacts []Impact // of each fault, in the order they began
 
 	// mustStand says that some reason is not the generator's, so the run may not be made again.
 	mustStand bool
