@@ -89,8 +89,8 @@ func (r *trialRunner) openAblation(found *finding.Ablation) error {
 	if r.can.InProcess {
 		r.note("Process memory holds the generator too; --link http measures the service alone.")
 	}
-	if interval := r.scaled.Interval; time.Second%interval != 0 {
-		stretch := roundUp(time.Second, interval)
+	interval := r.scaled.Interval
+	if stretch := verdict.PeakLength(interval); stretch > time.Second {
 		found.PeakSeconds = stretch.Seconds()
 		r.note(fmt.Sprintf("With intervals of %v, the database's peaks are rates over the busiest %v.", interval, stretch))
 	}

@@ -29,7 +29,10 @@ type Cells struct{ Title, Name, Base, New, Change, Interval, Tolerance string }
 
 // Cells words the row for a table.
 func (r Row) Cells() Cells {
-	return Cells{r.title(), r.name(), r.baseText(), r.newText(), r.change(), r.interval(), r.tolerance()}
+	return Cells{
+		Title: r.title(), Name: r.name(), Base: r.side(r.Base, r.BaseTimeouts), New: r.side(r.New, r.NewTimeouts),
+		Change: r.change(), Interval: r.interval(), Tolerance: r.tolerance(),
+	}
 }
 
 func (r Row) isShare() bool { return r.ofStatus || isShare(r.Metric) }
@@ -70,9 +73,6 @@ func (r Row) side(mean *float64, timeouts int) string {
 	}
 	return r.amount(*mean)
 }
-
-func (r Row) baseText() string { return r.side(r.Base, r.BaseTimeouts) }
-func (r Row) newText() string  { return r.side(r.New, r.NewTimeouts) }
 
 // change says what the percentage is of, where that is not the metric itself.
 func (r Row) change() string {
@@ -126,11 +126,12 @@ func (r Row) String() string {
 	case r.Status == Worse && r.Metric == record.Wrong && slices.Max(r.BaseRuns) == 0:
 		return r.title() + ": new runs gave wrong answers that the base did not"
 	}
-	limits := "tolerance " + r.tolerance()
+	c := r.Cells()
+	limits := "tolerance " + c.Tolerance
 	if r.Low != nil {
-		limits = "interval " + r.interval() + ", " + limits
+		limits = "interval " + c.Interval + ", " + limits
 	}
-	text := fmt.Sprintf("%s: %s → %s, %s (%s)", r.title(), r.baseText(), r.newText(), r.change(), limits)
+	text := fmt.Sprintf("%s: %s → %s, %s (%s)", c.Title, c.Base, c.New, c.Change, limits)
 	if r.BadRuns == 0 || r.BadRuns == r.Pairs {
 		return text
 	}

@@ -56,10 +56,8 @@ func ParseTolerance(text string) (record.Metric, float64, error) {
 	if err != nil {
 		return "", 0, fmt.Errorf("tolerance %q is not a metric and a percentage, such as p99=20%%", text)
 	}
-	if _, err := resolveTolerances(map[record.Metric]float64{metric: tolerance}); err != nil {
-		return "", 0, err
-	}
-	return metric, tolerance, nil
+	_, err = resolveTolerances(map[record.Metric]float64{metric: tolerance})
+	return metric, tolerance, err
 }
 
 // resolve checks the limits and fills in their defaults.

@@ -33,10 +33,7 @@ func (r *run) judge() {
 	// A run is also invalid when its answers cannot prove an expectation, as when a lost route
 	// makes them all 404. That is what a comparison is there to find, so such a run is kept.
 	bare := *r.header
-	bare.Variants = slices.Clone(r.header.Variants)
-	for i := range bare.Variants {
-		bare.Variants[i].Expect, bare.Variants[i].MustExist = nil, nil
-	}
+	bare.Variants = nil // so nothing is expected, and no key must exist
 	if again := verdict.JudgeRun(&bare, r.Run); again.Verdict.Worse(verdict.Fail) {
 		r.flaw = string(again.Verdict) + ": " + again.Reasons[0]
 	}

@@ -147,14 +147,12 @@ func (m *match) statuses(stream string) []string {
 	if !base || !next {
 		return nil
 	}
-	seen := map[string]bool{}
+	seen := map[string]int64{} // only its keys are used
 	var own404 bool // some rule makes a 404 other than not_found, whose row would otherwise say the same
 	for _, r := range m.runs() {
 		whole := r.window(WholeRun, stream)
 		counts := whole.Statuses()
-		for status := range counts {
-			seen[status] = true
-		}
+		maps.Copy(seen, counts)
 		own404 = own404 || counts["404"] != whole.Count(record.NotFound)
 	}
 	if !own404 {

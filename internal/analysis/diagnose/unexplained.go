@@ -19,7 +19,7 @@ func (t timeline) unexplained(known []Episode) (episodes []Episode) {
 		alone := series{b}
 		if explained[b] {
 			// A database that fails or slows is a cause of its own, even within another episode.
-			return b.harmed() && (usual.databaseFails(alone) || usual.databaseSlow(alone))
+			return b.harmed() && (alone.databaseFails() || usual.databaseSlow(alone))
 		}
 		return b.harmed() || usual.changedUnseen(alone)
 	}
@@ -96,7 +96,7 @@ func (usual baseline) databaseSlow(s series) bool {
 	return usual.queryMicros > 0 && s.queryMicros() >= riseFactor*usual.queryMicros
 }
 
-func (baseline) databaseFails(s series) bool {
+func (s series) databaseFails() bool {
 	return s.whereMeasured(record.DBErrors, record.DBDemand).ratio(count(record.DBErrors), dbDemand) >= largeShare
 }
 
@@ -126,7 +126,7 @@ func (t timeline) otherHarm(s series, usual baseline) Episode {
 	var mitigations []string
 	asked, ran := s.sum(count(record.DBWanted)), s.sum(dbQueries)
 	switch {
-	case usual.databaseFails(s):
+	case s.databaseFails():
 		cause = "The database failed " + s.percent(count(record.DBErrors), dbDemand) + " of its queries."
 		mitigations = []string{"breaker", "fallback"}
 	case usual.databaseSlow(s):
