@@ -11,6 +11,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/scenarios"
+	"github.com/cachedrill/cachedrill/units"
 )
 
 // Absent IDs lie here, above any catalogue; malformed ones at the negatives.
@@ -77,10 +78,7 @@ func newTraffic(s *scenarios.Scenario, replayed bool) (*traffic, error) {
 
 // preloadSizes is how many of the top products are preloaded, and how many are in the batch.
 func preloadSizes(v scenarios.Variant, products float64) (preloaded, batch float64) {
-	preloaded = min(float64(v.Cache.Preload.Top), products)
-	if v.Cache.Preload.All {
-		preloaded = products
-	}
+	preloaded = float64(v.Cache.Preload.Of(units.Count(products)))
 	if b := v.Cache.Batch; b != nil {
 		batch = min(float64(b.Top), products)
 	}
