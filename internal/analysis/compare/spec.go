@@ -148,7 +148,7 @@ func (m *match) statuses(stream string) []string {
 		return nil
 	}
 	seen := map[string]int64{} // only its keys are used
-	var own404 bool // some rule makes a 404 other than not_found, whose row would otherwise say the same
+	var own404 bool            // some rule makes a 404 other than not_found, whose row would otherwise say the same
 	for _, r := range m.runs() {
 		whole := r.window(WholeRun, stream)
 		counts := whole.Statuses()
