@@ -55,7 +55,9 @@ func figureCell(text string) document.Span {
 	return document.Text(text)
 }
 
-func partialCell(text string) document.Span { return document.Warning.Text(text + partialMark) }
+func partialCell(text string) document.Span {
+	return document.Span{Text: text + partialMark, Tone: document.Warning, Caveat: document.Partial}
+}
 
 // whollyMeasured reports whether a figure stands for all of its window.
 func whollyMeasured(w *record.Window, m record.Metric) bool { return w.Coverage(m) >= 1 }
@@ -79,7 +81,7 @@ func valueCellIn(unit record.Unit, m record.Metric) cellFunc {
 func (v *view) latencyCell(m record.Metric) cellFunc {
 	return func(w *record.Window) document.Span {
 		if format.AtTimeout(w, m, v.Timeout) {
-			return document.Warning.Text(format.Timeout)
+			return document.Span{Text: format.Timeout, Tone: document.Warning, Caveat: document.TimedOut}
 		}
 		return figureCell(format.Of(w, m))
 	}

@@ -118,12 +118,11 @@ func (v *view) peakCell(variant *variantView, span record.Phase, m record.Metric
 // overviewNotes explains the marks that the table uses, and warns of what its figures leave out.
 func (v *view) overviewNotes(table document.Table, hasPeak bool) []string {
 	var notes []string
-	cells := slices.Concat(table.Rows...)
-	if slices.Contains(cells, document.Warning.Text(format.Timeout)) {
+	if hasCaveat(table, document.TimedOut) {
 		notes = append(notes, format.Timeout+": these requests got no answer within "+format.Duration(v.Timeout)+
 			", so their latency is unknown.")
 	}
-	if slices.ContainsFunc(cells, isPartialCell) {
+	if hasCaveat(table, document.Partial) {
 		notes = append(notes, partialMark+" Measured in only part of that time: a mean is of that part, "+
 			"and a peak may be higher. result.json says how much, under coverage.")
 	}
@@ -145,8 +144,8 @@ func (v *view) overviewNotes(table document.Table, hasPeak bool) []string {
 	return notes
 }
 
-func isPartialCell(c document.Span) bool {
-	return c.Tone == document.Warning && strings.HasSuffix(c.Text, partialMark)
+func hasCaveat(table document.Table, caveat document.Caveat) bool {
+	return slices.ContainsFunc(slices.Concat(table.Rows...), func(c document.Span) bool { return c.Caveat == caveat })
 }
 
 func (v *view) overviewCaption(hasPeak bool) string {

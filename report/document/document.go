@@ -72,7 +72,18 @@ type Span struct {
 	Tone Tone
 	// Literal asks Markdown for a code span. Escaping stops markup, but only this stops GitHub from notifying an @name.
 	Literal bool
+	// Caveat lets whoever makes a table find the figures that need a footnote. The writers ignore it.
+	Caveat Caveat
 }
+
+// A Caveat is a reason not to take a figure at face value. The zero value is none.
+type Caveat int
+
+// The caveats.
+const (
+	Partial  Caveat = iota + 1 // it was measured in only part of its window
+	TimedOut                   // it is a latency that is known only to be over the timeout
+)
 
 // A Tone says whether some text is good or bad news. Its value is a class in page.css.
 type Tone string
