@@ -104,15 +104,18 @@ func (d decoder) scalar(text string, v reflect.Value, f field) error {
 		return withoutSecret(err, text)
 	}
 	// v may be a struct that was written as a shorthand, so go over all that was filled.
-	return walk(v, f, nil, func(v reflect.Value, f field, below []string) error {
-		if f.is("path") && v.String() != "" && !filepath.IsAbs(v.String()) {
-			v.SetString(filepath.Join(d.dir, v.String()))
+	for _, l := range leaves(v, f, nil) {
+		if l.namesFile() && !filepath.IsAbs(l.value.String()) {
+			l.value.SetString(filepath.Join(d.dir, l.value.String()))
 		}
-		if v.IsZero() && len(below) > 0 {
-			return nil // the shorthand left this field out
+		if l.value.IsZero() && len(l.path) > 0 {
+			continue // the shorthand left this field out
 		}
-		return f.checkRange(v)
-	})
+		if err := l.checkRange(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // pointer reads an optional value. A pointer to a struct may also be written as

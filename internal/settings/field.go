@@ -73,25 +73,3 @@ func setDefaults(v reflect.Value) {
 		}
 	}
 }
-
-// limit reads the field's min or max tag in the type of v, if it has that tag.
-func (f field) limit(tag string, v reflect.Value) (float64, bool) {
-	text, ok := f.tag.Lookup(tag)
-	limit := reflect.New(v.Type()).Elem()
-	if !ok || parseScalar(text, limit) != nil {
-		return 0, false
-	}
-	return asFloat(limit)
-}
-
-// checkRange refuses a value that is outside its field's min and max.
-func (f field) checkRange(v reflect.Value) error {
-	n, _ := asFloat(v)
-	if low, ok := f.limit("min", v); ok && n < low {
-		return fmt.Errorf("%v is under the least allowed, %s", v, f.tag.Get("min"))
-	}
-	if high, ok := f.limit("max", v); ok && n > high {
-		return fmt.Errorf("%v is over the limit of %s", v, f.tag.Get("max"))
-	}
-	return nil
-}

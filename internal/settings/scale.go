@@ -20,12 +20,13 @@ type Scaled struct {
 // rounded, but not below 1. Zero usually means "no limit" or "off", and stays zero.
 func ApplyScale[T any](settings *T, factor float64) ([]Scaled, error) {
 	var scaled []Scaled
-	err := walk(reflect.ValueOf(settings), field{}, nil, func(v reflect.Value, f field, path []string) error {
+	for _, l := range leaves(reflect.ValueOf(settings), field{}, nil) {
+		v := l.value
 		original, _ := asFloat(v)
-		if !f.is("scale") || original <= 0 {
-			return nil
+		if !l.is("scale") || original <= 0 {
+			continue
 		}
-		minimum, _ := f.limit("min", v)
+		minimum, _ := l.limit("min")
 		exact := original * factor
 		value := max(exact, minimum)
 		if v.CanInt() {
@@ -34,11 +35,10 @@ func ApplyScale[T any](settings *T, factor float64) ([]Scaled, error) {
 		} else {
 			v.SetFloat(value)
 		}
-		if err := f.checkRange(v); err != nil {
-			return fmt.Errorf("%s, multiplied by %.4g: %w", strings.Join(path, "."), factor, err)
+		if err := l.checkRange(); err != nil {
+			return scaled, fmt.Errorf("%s, multiplied by %.4g: %w", strings.Join(l.path, "."), factor, err)
 		}
-		scaled = append(scaled, Scaled{Path: path, Original: original, Exact: exact, Value: value, Integer: v.CanInt()})
-		return nil
-	})
-	return scaled, err
+		scaled = append(scaled, Scaled{Path: l.path, Original: original, Exact: exact, Value: value, Integer: v.CanInt()})
+	}
+	return scaled, nil
 }
