@@ -49,7 +49,7 @@ func checkCommand() *cobra.Command {
 	return cmd
 }
 
-// checkFaults finds a fault that cannot be played on a scenario's target, on any machine.
+// checkFaults finds a fault that cannot be applied to a scenario's target, on any machine.
 func checkFaults(s *scenarios.Scenario, allowExpire bool) error {
 	return system.NewProvider(system.Options{AllowExpire: allowExpire}).CheckFaults(s)
 }

@@ -79,7 +79,16 @@ func (f *scenarioFlags) open(nameOrFile string) (scenarios.Document, error) {
 
 // resolve is open for a command that starts no servers.
 func (f *scenarioFlags) resolve(nameOrFile string) (*scenarios.Scenario, error) {
-	d, err := f.open(nameOrFile)
+	d, err := scenarios.Open(nameOrFile)
+	if err != nil {
+		return nil, err
+	}
+	return f.apply(d)
+}
+
+// apply gives the scenario that a document makes under all the flags.
+func (f *scenarioFlags) apply(d scenarios.Document) (*scenarios.Scenario, error) {
+	d, err := d.Set(f.sets...)
 	if err != nil {
 		return nil, err
 	}

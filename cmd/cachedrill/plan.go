@@ -31,11 +31,13 @@ func planCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var s *scenarios.Scenario
+			estimateOf := plan.Of
 			switch {
 			case (len(args) == 1) == (trace != ""):
 				return errors.New("plan takes either a scenario or --trace FILE")
 			case trace != "":
 				s, err = sf.resolveTrace(trace, rate)
+				estimateOf = plan.OfSample
 			case rate != "":
 				return errors.New("--rate goes with --trace; for a scenario use --scale, or --set traffic.NAME.rate=R")
 			default:
@@ -43,10 +45,6 @@ func planCommand() *cobra.Command {
 			}
 			if err != nil {
 				return err
-			}
-			estimateOf := plan.Of
-			if trace != "" {
-				estimateOf = plan.OfSample
 			}
 			estimate, err := estimateOf(s)
 			switch {
@@ -76,9 +74,5 @@ func (f *scenarioFlags) resolveTrace(file, rate string) (*scenarios.Scenario, er
 	if rate != "" {
 		d = d.With("--rate", rate, "traffic", "trace", "rate")
 	}
-	d, err = d.Set(f.sets...)
-	if err != nil {
-		return nil, err
-	}
-	return d.Resolve(f.Options)
+	return f.apply(d)
 }

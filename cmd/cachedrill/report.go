@@ -32,7 +32,7 @@ func present(cmd *cobra.Command, dir string, rec *record.Record) error {
 	out := cmd.OutOrStdout()
 	result := report.New(rec)
 	err := result.Write(dir)
-	result.Table(out, colour(out))
+	result.Table(out, wantsColor(out))
 	if err != nil {
 		return runError{err}
 	}

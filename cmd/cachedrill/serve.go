@@ -64,13 +64,10 @@ func (f *scenarioFlags) served(args []string) (*scenarios.Scenario, error) {
 	if len(args) > 0 {
 		d, err = scenarios.Open(args[0])
 	}
-	if err == nil {
-		d, err = d.Set(f.sets...)
-	}
 	if err != nil {
 		return nil, err
 	}
-	s, err := d.Resolve(f.Options)
+	s, err := f.apply(d)
 	if err == nil && len(s.Variants) > 1 {
 		return nil, errors.New("choose one of the scenario's variants with --variant")
 	}
