@@ -11,9 +11,6 @@ import (
 	"github.com/cachedrill/cachedrill/report/document"
 )
 
-// maxEpisodes keeps the table of a soak readable.
-const maxEpisodes = 12
-
 var kindNames = map[diagnose.Kind]string{
 	diagnose.Outage: "Redis outage", diagnose.Other: "other harm", diagnose.Undetermined: "cannot tell",
 }
@@ -49,11 +46,11 @@ func (v *view) diagnosis() section {
 		}
 		name, d := v.label(variant.deciding), variant.deciding.diagnosis
 		episodes := d.Episodes
-		if len(episodes) > maxEpisodes {
-			table.Notes = append(table.Notes, costliestNote(name, maxEpisodes, len(episodes), "episodes"))
+		if len(episodes) > maxRowsPerVariant {
+			table.Notes = append(table.Notes, costliestNote(name, len(episodes), "episodes"))
 			episodes = slices.SortedStableFunc(slices.Values(episodes), func(a, b diagnose.Episode) int {
 				return cmp.Or(cmp.Compare(b.Lost, a.Lost), cmp.Compare(b.Slow, a.Slow))
-			})[:maxEpisodes]
+			})[:maxRowsPerVariant]
 		}
 		for _, e := range episodes {
 			table.Add(v.episodeRow(name, e, variant.Mitigations)...)

@@ -11,8 +11,8 @@ import (
 	"github.com/cachedrill/cachedrill/report/document"
 )
 
-// maxFaults keeps the table of a soak with hundreds of faults readable.
-const maxFaults = 12
+// maxRowsPerVariant keeps the tables of a soak with hundreds of faults or episodes readable.
+const maxRowsPerVariant = 12
 
 // faults gives the impact of each fault in each variant's deciding run.
 func (v *view) faults() section {
@@ -29,10 +29,10 @@ func (v *view) faults() section {
 	var anyOverlaps, anyAlreadyFailing bool
 	for _, variant := range v.variantsThatRan() {
 		impacts := variant.deciding.judged.Impacts
-		if len(impacts) > maxFaults {
-			table.Notes = append(table.Notes, costliestNote(variant.Name, maxFaults, len(impacts), "faults"))
+		if len(impacts) > maxRowsPerVariant {
+			table.Notes = append(table.Notes, costliestNote(variant.Name, len(impacts), "faults"))
 			byCost := func(a, b verdict.Impact) int { return cmp.Compare(b.Lost, a.Lost) }
-			impacts = slices.SortedStableFunc(slices.Values(impacts), byCost)[:maxFaults]
+			impacts = slices.SortedStableFunc(slices.Values(impacts), byCost)[:maxRowsPerVariant]
 		}
 		for _, run := range variant.runs {
 			table.Notes = append(table.Notes, v.inForceNotes(run)...)
@@ -56,8 +56,9 @@ func (v *view) faults() section {
 	return section{title: "Faults", table: table, caption: caption}
 }
 
-func costliestNote(variant string, shown, all int, things string) string {
-	return fmt.Sprintf("%s: the %d costliest of %d %s are shown; result.json has all.", variant, shown, all, things)
+func costliestNote(variant string, all int, things string) string {
+	return fmt.Sprintf("%s: the %d costliest of %d %s are shown; result.json has all.",
+		variant, maxRowsPerVariant, all, things)
 }
 
 func faultName(f record.Fault) string { return cmp.Or(f.Label, f.Name, f.Kind) }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -26,9 +27,7 @@ func logNames(variants []record.Variant) (names []string) {
 			return '_'
 		}, v.Name)
 		base, _ = format.Cut(strings.TrimLeft(base, ".-"), maxLogName)
-		if base == "" {
-			base = "variant"
-		}
+		base = cmp.Or(base, "variant")
 		name := base
 		for n := 2; taken[strings.ToLower(name)]; n++ {
 			name = fmt.Sprintf("%s-%d", base, n)

@@ -22,14 +22,14 @@ func (v *view) sourcesFooter(sharedKey string, entries []legendEntry) string {
 		return "Not measured. target.metrics says where to read it."
 	}
 	sources := v.Environment.Sources
-	byMetric := v.Format > 1 && sources["hit_ratio"] == ""
 	var lines []string
-	for _, e := range entries {
-		if source := sources[string(e.metric)]; source != "" && byMetric {
-			lines = append(lines, "Source of “"+e.name+"”: "+source+".")
+	if byMetric := v.Format > 1 && sources["hit_ratio"] == ""; byMetric {
+		for _, e := range entries {
+			if source := sources[string(e.metric)]; source != "" {
+				lines = append(lines, "Source of “"+e.name+"”: "+source+".")
+			}
 		}
-	}
-	if source := sources[sharedKey]; !byMetric && source != "" {
+	} else if source := sources[sharedKey]; source != "" {
 		lines = append(lines, "Source: "+source+".")
 	}
 	if len(lines) > 0 && v.variantsOverride("target.metrics", "target.reference") {

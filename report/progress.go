@@ -160,7 +160,7 @@ func (p *Progress) printLine(text string) {
 func (p *Progress) showPending() {
 	w, phase := record.NewWindow(p.pending), ""
 	p.pending, p.finalAt = nil, time.Now()
-	until := w.From + w.Length
+	until := w.Until()
 	for _, candidate := range p.header.Phases {
 		if candidate.From < until && until <= candidate.Until {
 			phase = format.Shorten(format.Plain(candidate.Name), 10)
@@ -186,7 +186,7 @@ func (p *Progress) showPending() {
 // streamFigures begins a line with what the generator saw.
 func (p *Progress) streamFigures(w *record.Window) string {
 	total := fmt.Sprintf("%.0f", p.header.Duration.Seconds())
-	return fmt.Sprintf("  %*.0f/%ss %5s/s  avail %-6s  p99 %-7s", len(total), (w.From + w.Length).Seconds(), total,
+	return fmt.Sprintf("  %*.0f/%ss %5s/s  avail %-6s  p99 %-7s", len(total), w.Until().Seconds(), total,
 		format.Of(w, record.Offered), format.Of(w, record.Availability), format.Latency(w, "p99", p.header.Timeout))
 }
 

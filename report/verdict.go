@@ -155,16 +155,14 @@ func (v *view) uncitedCause(variant *variantView) string {
 // notes lists each note once, with the variants that it is about unless that is all of them.
 func (v *view) notes() []string {
 	var remarks []remark
-	variantsRun := 0
 	for _, variant := range v.variants {
-		variantsRun += min(len(variant.runs), 1)
 		for _, run := range variant.runs {
 			remarks = addRemarks(remarks, variant.Name, run.Notes)
 		}
 	}
 	notes := slices.Concat(v.result.Notes, v.Notes)
 	for _, r := range remarks {
-		if len(r.subjects) < variantsRun {
+		if len(r.subjects) < len(v.variantsThatRan()) {
 			r.text = strings.Join(r.subjects, ", ") + ": " + r.text
 		}
 		notes = append(notes, r.text)

@@ -65,14 +65,11 @@ func (panel Panel) draw(c *canvas, f frame, col Column) {
 }
 
 func (panel Panel) drawSeries(c *canvas, f frame, style Style) {
-	series := slices.Clone(panel.Series)
+	series := slices.DeleteFunc(slices.Clone(panel.Series), func(s Series) bool { return s.Style != style })
 	if style == Area {
 		slices.Reverse(series)
 	}
 	for _, s := range series {
-		if s.Style != style {
-			continue
-		}
 		for _, stretch := range s.stretches() {
 			line := plotter.Line{XYs: stretch, LineStyle: s.stroke()}
 			if style == Area {

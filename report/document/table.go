@@ -1,5 +1,7 @@
 package document
 
+import "slices"
+
 // A Table has a cell for each column in each row. A terminal shows no header if no column has a title.
 type Table struct {
 	Columns []Column
@@ -35,7 +37,7 @@ func NewTable(titles ...string) Table {
 
 // Add appends a row.
 func (t *Table) Add(cells ...Span) {
-	row := append([]Span{}, cells...)
+	row := slices.Clone(cells)
 	if t.Columns[0].Group && row[0].Text == t.lastGroup {
 		row[0] = Span{}
 	}

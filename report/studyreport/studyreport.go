@@ -58,7 +58,7 @@ func (r Report) Save(dir string) error {
 	)
 }
 
-// titledList is empty if no item says anything.
+// titledList is empty if all its items are.
 func titledList(title string, items ...string) document.Section {
 	if !slices.ContainsFunc(items, func(item string) bool { return item != "" }) {
 		return nil
