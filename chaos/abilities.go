@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -36,9 +35,12 @@ func (s Step) CheckSupported(can Abilities) error {
 	if s.OnDatabase() {
 		server, name, flag = can.Database, "database", "db"
 	}
-	f, kind := s.chosen()
-	if err := cmp.Or(server.checkSupports(s, name, flag), f.supportedBy(can)); err != nil {
-		return fmt.Errorf("%s at %s: %w", kind, s.At, err)
+	err := server.checkSupports(s, name, flag)
+	if supportedBy := s.traits().supportedBy; err == nil && supportedBy != nil {
+		err = supportedBy(can)
+	}
+	if err != nil {
+		return fmt.Errorf("%s at %s: %w", s.Kind(), s.At, err)
 	}
 	return nil
 }

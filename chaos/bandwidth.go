@@ -10,9 +10,11 @@ import (
 
 // Bandwidth throttles a server's replies, on each connection separately.
 type Bandwidth struct {
-	defaults
 	PerSecond units.Size `yaml:"per_second" required:"true" min:"1B" max:"100GB" doc:"The bytes that each connection may receive in a second."`
 }
+
+// Check has nothing to reject.
+func (Bandwidth) Check() error { return nil }
 
 func (b Bandwidth) describe(subject string) traits {
 	return traits{label: fmt.Sprintf("%s at %s/s", subject, b.PerSecond), needs: needsProxy}

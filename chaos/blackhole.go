@@ -8,7 +8,10 @@ import (
 
 // Blackhole lets nothing through in either direction, and closes nothing. As
 // with TCP across a broken network, a connection that waits loses no data.
-type Blackhole struct{ defaults }
+type Blackhole struct{}
+
+// Check has nothing to reject.
+func (Blackhole) Check() error { return nil }
 
 func (Blackhole) describe(subject string) traits {
 	return traits{label: subject + " black hole", needs: needsProxy}

@@ -9,9 +9,11 @@ import (
 // Block runs KEYS * on a node, which serves nobody else meanwhile: once, or
 // again and again for as long as the step's `for`.
 type Block struct {
-	defaults
 	Every time.Duration `yaml:"every" max:"1h" doc:"The time from one KEYS * to the next. Without this they run back to back."`
 }
+
+// Check has nothing to reject.
+func (Block) Check() error { return nil }
 
 func (Block) describe(subject string) traits {
 	return traits{label: "KEYS * on " + subject, needs: needsProcess}

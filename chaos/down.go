@@ -8,7 +8,10 @@ import (
 
 // Down closes a server's connections and refuses new ones. The server itself
 // runs on, so its data survives.
-type Down struct{ defaults }
+type Down struct{}
+
+// Check has nothing to reject.
+func (Down) Check() error { return nil }
 
 func (Down) describe(subject string) traits {
 	return traits{label: subject + " cut off", needs: needsProxy}

@@ -10,12 +10,14 @@ import (
 
 // Enable switches a mitigation on in mid-run, as an on-call engineer would.
 type Enable struct {
-	defaults
 	Mitigation string `yaml:"mitigation" required:"true" doc:"The mitigation to switch on."`
 }
 
+// Check has nothing to reject.
+func (Enable) Check() error { return nil }
+
 func (e Enable) describe(string) traits {
-	return traits{label: e.Mitigation + " enabled", instant: true}
+	return traits{label: e.Mitigation + " enabled", instant: true, supportedBy: e.supportedBy}
 }
 
 func (e Enable) supportedBy(can Abilities) error {

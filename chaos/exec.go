@@ -18,7 +18,6 @@ import (
 
 // Exec runs a command of the user's, for a fault that only they can cause.
 type Exec struct {
-	defaults
 	Run     []string      `yaml:"run" required:"true" doc:"The program and its arguments. No shell reads them."`
 	Undo    []string      `yaml:"undo" doc:"What lifts the fault. It runs even if run failed or the drill was interrupted."`
 	Timeout time.Duration `yaml:"timeout" default:"30s" min:"1ms" max:"1h" doc:"How long run may take, and how long undo may."`

@@ -26,7 +26,7 @@ func (e Expire) Check() error {
 }
 
 func (e Expire) describe(string) traits {
-	t := traits{label: "Key expired", instant: true}
+	t := traits{label: "Key expired", instant: true, supportedBy: e.supportedBy}
 	if n := max(e.Top, units.Count(len(e.IDs))); n > 1 {
 		t.label = fmt.Sprintf("%s keys expired", n)
 	}

@@ -7,7 +7,10 @@ import (
 
 // Failover has the Sentinels promote the replica while the primary is well,
 // as before maintenance. It lasts until they announce the new primary.
-type Failover struct{ defaults }
+type Failover struct{}
+
+// Check has nothing to reject.
+func (Failover) Check() error { return nil }
 
 func (Failover) describe(subject string) traits {
 	return traits{label: subject + " failover", needs: needsSentinels, once: true}

@@ -37,24 +37,17 @@ type Kinds struct {
 type kindOf[T fault] = *T
 
 // A fault is the settings of one kind, and what it does with them. Its methods have
-// value receivers. One that needs no Check or supportedBy of its own embeds defaults.
+// value receivers. None is optional, since the compiler cannot tell an optional method
+// that is left out from one that is mistyped.
 type fault interface {
 	// Check rejects settings that cannot work. It is called as the scenario is read.
 	Check() error
-	// supportedBy rejects a run that cannot do the fault, for a reason that traits.needs does not cover.
-	supportedBy(Abilities) error
 	// describe is given the name of what is hit, such as "Redis".
 	describe(subject string) traits
 	// apply starts the fault. It returns a nil undoFunc if nothing is left to undo.
 	// An undoFunc that comes with an error is called at once.
 	apply(ctx context.Context, fc faultContext) (undoFunc, error)
 }
-
-// defaults accepts all settings and all runs.
-type defaults struct{}
-
-func (defaults) Check() error                { return nil }
-func (defaults) supportedBy(Abilities) error { return nil }
 
 // An undoFunc ends a fault.
 type undoFunc func(context.Context) error
@@ -69,6 +62,9 @@ type traits struct {
 	outlastsRun bool          // if undoing it fails, what it broke stays broken after the run
 	extraTime   time.Duration // that applying or undoing it may take, beyond faultTimeout
 	missed      error         // why it is known beforehand to hit nothing
+
+	// supportedBy, if set, rejects a run that cannot do the fault, for a reason that needs does not cover.
+	supportedBy func(Abilities) error
 }
 
 // A requirement is what a fault asks of the server that it hits. Each asks more than the one before.

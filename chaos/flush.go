@@ -6,7 +6,10 @@ import (
 )
 
 // Flush empties Redis: every shard, unless one node is named.
-type Flush struct{ defaults }
+type Flush struct{}
+
+// Check has nothing to reject.
+func (Flush) Check() error { return nil }
 
 func (Flush) describe(subject string) traits {
 	return traits{label: subject + " flushed", needs: needsOwnership, instant: true}

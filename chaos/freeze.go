@@ -4,7 +4,10 @@ import "context"
 
 // Freeze sends a server SIGSTOP. Unlike a network fault, it also silences the
 // server towards its Sentinels, replica and fellow shards.
-type Freeze struct{ defaults }
+type Freeze struct{}
+
+// Check has nothing to reject.
+func (Freeze) Check() error { return nil }
 
 func (Freeze) describe(subject string) traits {
 	return traits{label: subject + " frozen", needs: needsProcess, onSentinels: true}

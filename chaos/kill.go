@@ -4,7 +4,10 @@ import "context"
 
 // Kill sends a server SIGKILL. Undoing it starts the server again with
 // whatever it had on disk: nothing, for a Redis without AOF.
-type Kill struct{ defaults }
+type Kill struct{}
+
+// Check has nothing to reject.
+func (Kill) Check() error { return nil }
 
 func (Kill) describe(subject string) traits {
 	return traits{label: subject + " killed", needs: needsOwnership, onSentinels: true}

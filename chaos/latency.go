@@ -11,7 +11,6 @@ import (
 
 // Latency delays a server's replies.
 type Latency struct {
-	defaults
 	Latency time.Duration `yaml:"latency" required:"true" min:"1us" max:"1h" doc:"The delay added to each reply."`
 	Jitter  time.Duration `yaml:"jitter" max:"1h" doc:"Each delay is drawn evenly from latency minus this to latency plus this."`
 }

@@ -13,7 +13,6 @@ import (
 // Memory lowers a node's maxmemory. Redis then evicts keys or refuses writes,
 // as its eviction policy says.
 type Memory struct {
-	defaults
 	Keep      *units.Ratio `yaml:"keep" doc:"The limit, as a share of the memory that the data takes at that moment. The default is 50%."`
 	MaxMemory units.Size   `yaml:"maxmemory" max:"1024GiB" doc:"The limit as a size, in place of keep."`
 }

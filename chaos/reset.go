@@ -9,7 +9,10 @@ import (
 // Reset ends every open connection with a TCP reset. With a `for`, it also
 // resets each new one as soon as its client sends anything, or at once if it
 // is to the database, whose clients may wait to be greeted.
-type Reset struct{ defaults }
+type Reset struct{}
+
+// Check has nothing to reject.
+func (Reset) Check() error { return nil }
 
 func (Reset) describe(subject string) traits {
 	return traits{label: subject + " connections reset", needs: needsProxy}

@@ -11,11 +11,14 @@ import (
 // Restart stops the service for the step's `for`, or for no time without one,
 // and starts it with its local caches cold. It lasts until the service is back.
 // Restarts that overlap act as one, from the first's start to the last's end.
-type Restart struct{ defaults }
+type Restart struct{}
 
-func (Restart) describe(string) traits {
+// Check has nothing to reject.
+func (Restart) Check() error { return nil }
+
+func (r Restart) describe(string) traits {
 	// The service has its own limits on stopping and starting, so any run's length is allowed.
-	return traits{label: "Service restarted", extraTime: 24 * time.Hour}
+	return traits{label: "Service restarted", extraTime: 24 * time.Hour, supportedBy: r.supportedBy}
 }
 
 func (Restart) supportedBy(can Abilities) error {

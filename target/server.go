@@ -17,7 +17,7 @@ var (
 	ErrDown = cache.ErrDown
 )
 
-// A Call is one request. Tag comes back with its reply.
+// A Call is one request. Tag is the caller's own handle on it, and comes back with the reply.
 type Call[T any] struct {
 	ID       catalog.ID
 	Write    bool

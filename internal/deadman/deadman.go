@@ -33,7 +33,9 @@ while [ "$limit" -gt 0 ] && kill -0 "$command"; do
 	sleep 1
 	limit=$((limit - 1))
 done
-[ "$limit" -gt 0 ] || ! kill -0 "$command" || kill -s KILL 0
+if [ "$limit" -le 0 ] && kill -0 "$command"; then
+	kill -s KILL 0 # 0 is our own process group, which holds the command and its children
+fi
 `
 
 // A Switch is a dead man's switch. A nil one does nothing.
@@ -42,7 +44,7 @@ type Switch struct {
 	pipe  io.WriteCloser
 }
 
-// Arm sees that argv runs in dir, with env added to our environment, if we end
+// Arm arranges for argv to run in dir, with env added to our environment, if we end
 // before Disarm. It is killed if it takes longer than limit.
 func Arm(argv, env []string, dir string, limit time.Duration) (*Switch, error) {
 	seconds := strconv.Itoa(int(math.Ceil(limit.Seconds())))
@@ -61,8 +63,8 @@ func Arm(argv, env []string, dir string, limit time.Duration) (*Switch, error) {
 	return &Switch{shell, pipe}, nil
 }
 
-// KillFirst names a process group that must not go on beside the command, until
-// the returned function is called.
+// KillFirst names a process group to kill before the command runs. Calling the
+// returned function withdraws it.
 func (s *Switch) KillFirst(group int) (forget func()) {
 	s.tell(strconv.Itoa(group))
 	return func() { s.tell("") }

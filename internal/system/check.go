@@ -73,7 +73,7 @@ func (p *Provider) CheckSources(s *scenarios.Scenario) error {
 	if p.Shard.Count > 1 {
 		const reason = "only shard 0 reads server figures, so the other shards would go on; " +
 			"use availability or a latency, which every shard sees"
-		return checkAbortRules(s, s.Variants[0], forEach(serverFigures, reason))
+		return checkAbortRules(s, s.Variants[0], describeAll(serverFigures, reason))
 	}
 	return nil
 }

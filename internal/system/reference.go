@@ -40,13 +40,13 @@ func (r *reference) Capabilities() Capabilities {
 	}
 	if p.redisMode == spec.Embedded {
 		const reason = "the embedded Redis does not give it; use a real one (make servers)"
-		can.Unmeasured = forEach(embeddedRedisLacks, reason)
+		can.Unmeasured = describeAll(embeddedRedisLacks, reason)
 	}
 	return can
 }
 
-// start does all but start the service itself.
-func (r *reference) start(ctx context.Context, run Run) error {
+// prepareBackends does all but start the service itself.
+func (r *reference) prepareBackends(ctx context.Context, run Run) error {
 	r.run = run
 	if err := r.startServers(ctx); err != nil {
 		return err

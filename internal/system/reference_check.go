@@ -74,8 +74,8 @@ func uncounted(variants []scenarios.Variant) reasons {
 // checkRedisFigures refuses the rules on figures that a Redis turns out not to
 // give, as when its user may not run INFO.
 func (r *reference) checkRedisFigures(ctx context.Context, read statsReader) error {
-	if checkRules(r.scenario, r.variant, forEach(redisFigures, silentRedis)) == nil {
+	if checkRules(r.scenario, r.variant, describeAll(redisFigures, silentRedis)) == nil {
 		return nil // no rule is on any of them, so there is no need to ask
 	}
-	return checkRules(r.scenario, r.variant, forEach(absentFromRedis(ctx, read, redisFigures), silentRedis))
+	return checkRules(r.scenario, r.variant, describeAll(absentFromRedis(ctx, read, redisFigures), silentRedis))
 }

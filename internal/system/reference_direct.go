@@ -25,12 +25,12 @@ func (d *directReference) Capabilities() Capabilities {
 		"use --link http, or harness_cpu and harness_memory"
 	can := d.reference.Capabilities()
 	can.InProcess = true
-	maps.Copy(can.Unmeasured, forEach(processFigures, reason))
+	maps.Copy(can.Unmeasured, describeAll(processFigures, reason))
 	return can
 }
 
 func (d *directReference) Start(ctx context.Context, run Run) (Info, error) {
-	if err := d.start(ctx, run); err != nil {
+	if err := d.prepareBackends(ctx, run); err != nil {
 		return Info{}, err
 	}
 	service, err := d.config.newService(ctx)

@@ -35,7 +35,7 @@ type servedReference struct {
 }
 
 func (s *servedReference) Start(ctx context.Context, run Run) (Info, error) {
-	if err := s.start(ctx, run); err != nil {
+	if err := s.prepareBackends(ctx, run); err != nil {
 		return Info{}, err
 	}
 	child, err := s.spawn()

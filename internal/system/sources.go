@@ -61,8 +61,8 @@ func (r reasons) of(m record.Metric) string {
 	return reason
 }
 
-// forEach maps each of the figures to the same text.
-func forEach(figures []record.Metric, text string) map[record.Metric]string {
+// describeAll maps each of the figures to the same text.
+func describeAll(figures []record.Metric, text string) map[record.Metric]string {
 	texts := map[record.Metric]string{}
 	for _, figure := range figures {
 		texts[figure] = text
@@ -102,7 +102,7 @@ func (b *base) dropSource(figures []record.Metric, reason string) error {
 	for _, figure := range figures {
 		delete(b.info.Environment.Sources, string(figure))
 	}
-	return checkRules(b.scenario, b.variant, forEach(figures, b.run.Secrets.Hide(reason)))
+	return checkRules(b.scenario, b.variant, describeAll(figures, b.run.Secrets.Hide(reason)))
 }
 
 // retract is for figures that prove, once the run is over, not to have been measured. They
@@ -112,7 +112,7 @@ func (b *base) retract(figures []record.Metric, reason string) {
 	b.remarks.Unknown = append(b.remarks.Unknown, figures...)
 	b.noteNoData(figures, reason)
 	for _, rule := range b.scenario.Abort {
-		if reasons(forEach(figures, reason)).of(rule.Metric) != "" {
+		if reasons(describeAll(figures, reason)).of(rule.Metric) != "" {
 			b.addProblem(fmt.Errorf("the abort rule on %s had no true figure to watch", rule.Metric))
 			return
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/proctree"
 	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/servers/local"
+	"github.com/cachedrill/cachedrill/loadgen/drivers"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
@@ -79,7 +80,8 @@ func (s *standalone) start(ctx context.Context, run Run, sources map[record.Metr
 		return AsInputError(err)
 	}
 	env := &s.info.Environment
-	env.Service, env.Link, env.Redis, env.DB = secret.Redact(s.target.URL), record.HTTPLink, noServer, noServer
+	env.Service, env.Link = secret.Redact(s.target.URL), drivers.Protocol(s.target.HTTP)
+	env.Redis, env.DB = noServer, noServer
 	if !s.isFirstShard() {
 		return nil
 	}

@@ -22,7 +22,7 @@ func (s *standalone) processSources() map[record.Metric]string {
 	if len(s.target.Command) == 0 || proctree.IsLauncher(s.target.Command[0]) {
 		return map[record.Metric]string{}
 	}
-	return forEach(processFigures, "the processes that target.command starts")
+	return describeAll(processFigures, "the processes that target.command starts")
 }
 
 // probeProcesses adds a probe of the processes that target.command started,

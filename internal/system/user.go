@@ -35,10 +35,10 @@ func (u *userService) Capabilities() Capabilities {
 func (u *userService) sources() map[record.Metric]string {
 	sources, metrics := u.processSources(), u.target.Metrics
 	if u.redisAddress() != "" {
-		maps.Copy(sources, forEach(userRedisFigures, "Redis INFO, of all the server's clients"))
+		maps.Copy(sources, describeAll(userRedisFigures, "Redis INFO, of all the server's clients"))
 	}
 	if metrics.Database != "" {
-		maps.Copy(sources, forEach(databaseFigures, "MySQL status counters, of all the server's clients"))
+		maps.Copy(sources, describeAll(databaseFigures, "MySQL status counters, of all the server's clients"))
 	}
 	for name, series := range metrics.Series {
 		source := "the Prometheus series " + series

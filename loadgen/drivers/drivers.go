@@ -1,7 +1,7 @@
 // Package drivers chooses the driver of a service by the scheme of its URL.
 //
-// To add a protocol, write a [loadgen.Driver] and give it a line in byScheme. The example of that
-// interface is a whole driver.
+// To add a protocol, write a [loadgen.Driver] and its constructor in a file here, or in a package of
+// its own, and give the constructor a line in byScheme. loadgen/example_test.go is a whole driver.
 package drivers
 
 import (
@@ -21,12 +21,24 @@ var byScheme = map[string]func(endpoint.HTTP, endpoint.Judge) loadgen.Driver{
 
 // New returns the driver for the settings' URL. A nil judge follows the outcome rules of the settings.
 func New(settings endpoint.HTTP, judge endpoint.Judge) loadgen.Driver {
-	url, _ := secret.Expand(settings.URL) // the driver reports a variable that is not set
-	scheme, _, _ := strings.Cut(strings.TrimSpace(url), "://")
-	if newDriver, ok := byScheme[strings.ToLower(scheme)]; ok {
+	if newDriver, ok := byScheme[scheme(settings)]; ok {
 		return newDriver(settings, judge)
 	}
 	return http1.New(settings, judge) // it says what is wrong with the URL
+}
+
+// Protocol names what the driver for these settings speaks, such as "http". TLS makes no difference.
+func Protocol(settings endpoint.HTTP) string {
+	if scheme(settings) == "https" {
+		return "http"
+	}
+	return scheme(settings)
+}
+
+func scheme(settings endpoint.HTTP) string {
+	url, _ := secret.Expand(settings.URL) // the driver reports a variable that is not set
+	name, _, _ := strings.Cut(strings.TrimSpace(url), "://")
+	return strings.ToLower(name)
 }
 
 // A Checker is a driver that can find mistakes in its settings before a run. A driver need not be one.

@@ -20,6 +20,11 @@ func TestTheSchemeChoosesTheDriver(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	for url, want := range map[string]string{"${SERVER}/": "toy", "HTTPS://h/": "http", "http://h/": "http"} {
+		if got := Protocol(endpoint.HTTP{HTTPRequest: loadgen.HTTPRequest{URL: url}}); got != want {
+			t.Errorf("the protocol of %s is %q, want %q", url, got, want)
+		}
+	}
 	for url, want := range map[string]string{
 		"toy://h/{key}":       "",
 		"${SERVER}/{key}":     "",

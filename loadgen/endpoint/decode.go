@@ -9,7 +9,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
-	brrr "github.com/molecule-man/go-brrr"
+	brotli "github.com/molecule-man/go-brrr"
 )
 
 // maxZstdWindow is the most that HTTP allows a server to use (RFC 9659).
@@ -33,11 +33,11 @@ type bodyDecoder struct {
 	gzip   gzip.Reader
 	zlib   io.ReadCloser
 	flate  io.ReadCloser
-	brotli *brrr.Reader
+	brotli *brotli.Reader
 	zstd   *zstd.Decoder
 }
 
-// decode returns the body as the service wrote it. That is valid until the next call.
+// decode returns the body as the service wrote it. The slice is valid until the next call.
 func (d *bodyDecoder) decode(body, encodings []byte) ([]byte, error) {
 	// The header lists encodings in the order that they were applied.
 	for layer := 0; len(encodings) > 0 && len(body) > 0; {
@@ -88,7 +88,7 @@ func (d *bodyDecoder) open(body, encoding []byte) (io.Reader, error) {
 		return d.flate, d.flate.(flate.Resetter).Reset(&d.input, nil)
 	case isNamed(encoding, "br"):
 		if d.brotli == nil {
-			d.brotli = brrr.NewReader(nil)
+			d.brotli = brotli.NewReader(nil)
 		}
 		d.brotli.Reset(&d.input)
 		return d.brotli, nil
