@@ -21,7 +21,7 @@ var linkDescriptions = map[string]string{
 // conditionsLine is the conditions of the run, in one line.
 func (v *view) conditionsLine() string {
 	e := v.Environment
-	parts := []string{"over HTTP"}
+	parts := []string{"over " + strings.ToUpper(e.Link)}
 	if e.KnowsServers() {
 		parts = []string{e.Link + " link", "Redis " + e.Redis, "database " + e.DB}
 	}

@@ -13,7 +13,8 @@ import (
 // CheckEnvironment checks what lies outside the document: files, and environment variables.
 func (s *Scenario) CheckEnvironment() error {
 	for _, v := range s.Variants {
-		generator, err := loadgen.New(s.Plan(v, 0, record.Shard{}))
+		const firstRepeat = 0
+		generator, err := loadgen.New(s.Plan(v, firstRepeat, record.Shard{})) // opens the key files and traces
 		if err != nil {
 			return v.ErrorAt(err, "traffic")
 		}
@@ -34,7 +35,10 @@ func (s *Scenario) CheckEnvironment() error {
 // other than its requests, and leaves out metrics.series, which is never expanded.
 func (v Variant) checkVariables() error {
 	for _, key := range []string{"command", "reset", "stop", "env", "ready", "metrics"} {
-		setting := v.tree.At("target", key).Only(func(name string) bool { return key != "metrics" || name != "series" })
+		setting := v.tree.At("target", key)
+		if key == "metrics" {
+			setting = setting.Only(func(name string) bool { return name != "series" })
+		}
 		if setting == nil {
 			continue
 		}
