@@ -31,8 +31,8 @@ func memory(r result) []row {
 	}
 }
 
-// silent drives a server that reads every request and answers none. Exit 1 is
-// the target's readErr; the generator's would be 3.
+// silent drives a server that reads every request and answers none. Exit 1 blames
+// the target; blaming the generator would be 3.
 func silent(h *harness) ([]row, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

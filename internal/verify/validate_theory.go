@@ -30,7 +30,7 @@ func earlyRefresh(r result) []row {
 	}
 }
 
-// renewal is a TTL cache under Poisson reads: queries miss is followed by rT hits.
+// renewal is a TTL cache under Poisson reads: each miss is followed by rT hits.
 func renewal(r result) []row {
 	const rT = 3 * 0.5
 	return []row{withinPoints("hit ratio: rT / (1 + rT)", r.all().value(record.RedisHitRatio), rT/(1+rT), 1)}

@@ -50,7 +50,7 @@ func (col Column) labelEvents(c *canvas, f frame, top vg.Length) vg.Length {
 		style := textStyle{size: 10, color: e.color()}
 		label := style.fit(e.Label, f.width/2)
 		from, until := f.xPos(e.From), max(f.xPos(e.Until), f.xPos(e.From)+1.5)
-		// The label goes inside the event if it fits, else after it, else before. The two then take left to right.
+		// The label goes inside the event if it fits, else after it, else before. Together they span left to right.
 		left, right := from, until+3+style.width(label)
 		at := until + 3
 		if style.width(label)+8 < until-from {

@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -11,7 +10,7 @@ import (
 
 // A batcher joins the commands that concurrent callers send to one Redis node into pipelines. A round trip for
 // each would cost more in system calls than all the rest of a request. go-redis's AutoPipeline does the same
-// job, but wakes its flushing goroutine for each command, which makes a hit cost about a third more CPU.
+// job, but wakes its flushing goroutine for each command, which lowers the highest rate that a core can hold.
 //
 // The first caller to find no batch open starts one and leads it: it waits for others to join, takes a
 // connection, runs the pipeline and wakes them all. The wait is that of Nagle's algorithm. An idle node gets
@@ -25,12 +24,13 @@ import (
 //   - Batches overtake each other. That is safe because a caller waits for one reply before it sends more.
 //   - Each command has its reply or an error before done is closed.
 type batcher struct {
-	node      *redis.Client
-	inFlight  chan struct{} // a semaphore of connections
-	roundTrip atomic.Int64  // of the last batch, as a time.Duration
+	node     *redis.Client
+	inFlight chan struct{} // a semaphore of the pool's connections
 
-	mu   sync.Mutex
-	open *batch
+	mu          sync.Mutex
+	open        *batch
+	roundTrip   time.Duration // of the last batch
+	silentSince time.Time     // when the node last answered, or else stopped being idle
 }
 
 type batch struct {
@@ -45,16 +45,15 @@ const (
 	batchSize = 128
 	// maxBatchBytes closes a batch of large values, all of which must be written within one timeout.
 	maxBatchBytes = 128 << 10
-	// concurrentBatches is how many of its pool's connections a batcher uses. With
-	// one, Redis and the workers would each idle while the other works.
-	concurrentBatches = 8
-	// Between these bounds the delay spreads the batches evenly over a round trip. Without
-	// that a distant Redis would get them all at once, and then none until they returned.
-	minBatchDelay, maxBatchDelay = 200 * time.Microsecond, 2 * time.Millisecond
+	// batchesPerRoundTrip is how many batches that are not full go out in one round trip.
+	// With one, Redis and the workers would each idle while the other works.
+	batchesPerRoundTrip = 8
+	// minBatchDelay is the least time that a batch waits for more commands while its node is busy.
+	minBatchDelay = 200 * time.Microsecond
 )
 
 func newBatcher(node *redis.Client) *batcher {
-	return &batcher{node: node, inFlight: make(chan struct{}, min(node.Options().PoolSize, concurrentBatches))}
+	return &batcher{node: node, inFlight: make(chan struct{}, node.Options().PoolSize)}
 }
 
 // do sends a command and waits for its reply.
@@ -77,13 +76,17 @@ func (b *batcher) join(cmd redis.Cmder) (joined *batch, isLeader bool) {
 	if isLeader {
 		b.open = &batch{cmds: make([]redis.Cmder, 0, batchSize), flush: make(chan struct{}, 1), done: make(chan struct{})}
 	}
+	isIdle := len(b.inFlight) == 0
+	if isIdle {
+		b.silentSince = time.Now()
+	}
 	joined = b.open
 	joined.cmds = append(joined.cmds, cmd)
 	joined.bytes += size
 	if joined.bytes >= maxBatchBytes {
 		b.flushOpen()
 		b.open = nil
-	} else if len(joined.cmds) == batchSize || len(b.inFlight) == 0 {
+	} else if len(joined.cmds) == batchSize || isIdle {
 		b.flushOpen()
 	}
 	return joined, isLeader
@@ -96,28 +99,39 @@ func (b *batcher) flushOpen() {
 	}
 }
 
+// delay is how long a batch may wait for more commands. It spreads the batches evenly over a round trip.
+// Otherwise a slow Redis would get them all at once, and later commands would wait a whole round trip for a
+// connection. A node that has just fallen silent has a round trip at least as long as its silence.
+func (b *batcher) delay() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	roundTrip := max(b.roundTrip, time.Since(b.silentSince))
+	return max(roundTrip/batchesPerRoundTrip, minBatchDelay)
+}
+
 // lead waits for a batch to fill, and sends it.
 func (b *batcher) lead(own *batch) {
-	delay := time.Duration(b.roundTrip.Load()) / concurrentBatches
 	select {
 	case <-own.flush:
-	case <-time.After(min(max(delay, minBatchDelay), maxBatchDelay)):
+	case <-time.After(b.delay()):
 	}
 	b.inFlight <- struct{}{}
+	began := time.Now()
 	b.mu.Lock()
 	if b.open == own {
 		b.open = nil
 	}
 	b.mu.Unlock()
 
-	began, pipe := time.Now(), b.node.Pipeline()
+	pipe := b.node.Pipeline()
 	_ = pipe.BatchProcess(context.Background(), own.cmds...) // only queues them
 	_, _ = pipe.Exec(context.Background())                   // each command holds its own error
-	b.roundTrip.Store(int64(time.Since(began)))
 	close(own.done)
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.silentSince = time.Now()
+	b.roundTrip = b.silentSince.Sub(began)
 	<-b.inFlight
 	if len(b.inFlight) == 0 {
 		b.flushOpen()

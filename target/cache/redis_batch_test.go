@@ -72,6 +72,28 @@ func TestWhenABatchIsSent(t *testing.T) {
 	}
 }
 
+func TestANodeThatFallsSilentDelaysNoCommandByMuchMoreThanItsRoundTrip(t *testing.T) {
+	const roundTrip = 200 * time.Millisecond
+	synctest.Test(t, func(t *testing.T) {
+		client := redis.NewClient(&redis.Options{Addr: "127.0.0.1:0", PoolSize: 64})
+		defer client.Close()
+		client.AddHook(&slowNode{roundTrip: roundTrip, start: time.Now()})
+		b := newBatcher(client)
+		var callers sync.WaitGroup
+		for range 5000 {
+			time.Sleep(200 * time.Microsecond)
+			callers.Go(func() {
+				began := time.Now()
+				must(t, b.do(redis.NewStringCmd(t.Context(), "get", "k")))
+				if took := time.Since(began); took > roundTrip+roundTrip/batchesPerRoundTrip {
+					t.Errorf("a command took %v", took)
+				}
+			})
+		}
+		callers.Wait()
+	})
+}
+
 // A GET left with neither a value nor an error would be taken for a miss.
 func TestEveryCommandOfABatchLearnsOfARefusedHandshake(t *testing.T) {
 	server := miniredis.RunT(t)
