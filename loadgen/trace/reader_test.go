@@ -124,6 +124,14 @@ var examples = []struct {
 		name: "separator told by the header", text: "Export, May\nBy me, today\ntime;key\n0,5;a\n0,75;b\n",
 		format: CSV, want: "a@0s b@250ms",
 	},
+	{
+		name: "title that splits as the rows do", text: "Export, May\ntime;key\n0,5;a\n0,75;b\n",
+		format: CSV, want: "a@0s b@250ms",
+	},
+	{
+		name: "rows narrower than the header", source: Source{File: "t.csv"}, text: "key;note\na;x\nb\nc\nd\n",
+		format: CSV, want: "a b c d",
+	},
 	{name: "header stated", source: Source{Column: "1", Header: new(true)}, text: "x,y\na,b\n", format: CSV, want: "a"},
 	{
 		name: "header denied", source: Source{Column: "1", Header: new(false)},
@@ -255,6 +263,7 @@ func TestRefusals(t *testing.T) {
 		{Source{Column: "kye"}, "n,key\n1,2\n", `column "kye" is not there: the columns are ["n" "key"]`},
 		{Source{Column: "key"}, "1,a\n2,b\n", "2 columns and no header"},
 		{Source{Column: "2"}, "0,5;a\n0,75;b\n", "set separator to comma or semicolon"},
+		{Source{Column: "2"}, "Export, May\n0,5;a\n0,75;b\n", "set separator to comma or semicolon"},
 		{Source{Column: "1"}, "\naf,x\n1f,x\nbe,x\n", "line 2 could be a header or data; set header to true or false"},
 		{Source{File: "t.csv"}, "article\nA-1\nB-2\n", "line 1 could be a header or data"},
 		{Source{Separator: "pipe"}, "a|b\n", `separator "pipe" is not one of`},

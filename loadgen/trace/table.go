@@ -29,7 +29,7 @@ type table struct {
 
 // readTable splits the sample with the separator that is set, or else with the one
 // that splits most rows. If several do, as when cells hold decimal commas, only
-// a header can tell them apart.
+// a header with a known name can tell them apart: a title may pass for any other.
 func readTable(sample []string, source Source) (table, error) {
 	if separator, ok := separators[source.Separator]; ok {
 		return newTable(sample, separator, source), nil
@@ -40,11 +40,14 @@ func readTable(sample []string, source Source) (table, error) {
 	)
 	for _, name := range slices.Sorted(maps.Keys(separators)) {
 		t := newTable(sample, separators[name], source)
-		if t.width == 1 {
+		// Rows that leave out their last cells may be narrower than their header.
+		i := t.findNamedHeader(source)
+		splitsHeader := i >= 0 && len(t.rows[i]) > 1
+		if t.width == 1 && !splitsHeader {
 			continue
 		}
 		names, fits = append(names, name), append(fits, t)
-		if t.header != nil {
+		if splitsHeader {
 			withHeader = append(withHeader, t)
 		}
 	}
@@ -92,10 +95,29 @@ func newCSVReader(text io.Reader, separator rune) *csv.Reader {
 	return r
 }
 
-// findHeader returns the index of the header row, or -1. The header is the row
-// with a name that the source asks for, or else one near the top with a usual
-// name, or else the first row if it is all words above a column of numbers.
+// findHeader returns the index of the header row, or -1. Where no row has a known
+// name, it is the first row, if the source says so or that is all words above a column of numbers.
 func (t table) findHeader(source Source) int {
+	if i := t.findNamedHeader(source); i >= 0 {
+		return i
+	}
+	first := slices.IndexFunc(t.rows, t.isTableRow)
+	if first < 0 {
+		return -1
+	}
+	isHeader := allWords(t.rows[first]) && t.hasNumbersBelow(first)
+	if source.Header != nil {
+		isHeader = *source.Header
+	}
+	if !isHeader {
+		return -1
+	}
+	return first
+}
+
+// findNamedHeader returns the index of the row with a name that the source asks for,
+// or else of one near the top with a usual name, or else -1.
+func (t table) findNamedHeader(source Source) int {
 	first := slices.IndexFunc(t.rows, t.isTableRow)
 	denied := source.Header != nil && !*source.Header
 	if first < 0 || denied {
@@ -117,9 +139,6 @@ func (t table) findHeader(source Source) int {
 		if i >= first+maxTitleRows {
 			break // further down, a key that happens to be such a name would cost the rows above it
 		}
-	}
-	if source.Header != nil || allWords(t.rows[first]) && t.hasNumbersBelow(first) {
-		return first
 	}
 	return -1
 }
