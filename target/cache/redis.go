@@ -16,7 +16,7 @@ import (
 // ClientSettings describe an instance's Redis client, which never retries.
 type ClientSettings struct {
 	Timeout    time.Duration `yaml:"timeout" default:"200ms" min:"1ms" max:"1m" doc:"The limit on each dial, read, write and wait for a connection."`
-	PoolSize   int           `yaml:"pool_size" default:"64" min:"1" max:"10000" scale:"true" doc:"Connections to each Redis node. Pipelining uses up to 8 of them, and is not starved by fewer."`
+	PoolSize   int           `yaml:"pool_size" default:"64" min:"1" max:"10000" scale:"true" doc:"Connections to each Redis node. Pipelining needs about 8 of them, and is not starved by fewer."`
 	Pipelining bool          `yaml:"pipelining" default:"true" doc:"Send concurrent commands together on one connection. When off, each command takes a connection for its round trip."`
 }
 

@@ -106,7 +106,8 @@ func (b *batcher) delay() time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	roundTrip := max(b.roundTrip, time.Since(b.silentSince))
-	return max(roundTrip/batchesPerRoundTrip, minBatchDelay)
+	batches := min(batchesPerRoundTrip, cap(b.inFlight))
+	return max(roundTrip/time.Duration(batches), minBatchDelay)
 }
 
 // lead waits for a batch to fill, and sends it.
