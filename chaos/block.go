@@ -24,6 +24,10 @@ func (b Block) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The node is not held while KEYS * runs, since that would make a kill or a freeze late.
+	if err := n.whileRunning(func() error { return nil }); err != nil {
+		return nil, fmt.Errorf("running KEYS * on %s: %w", n.Name, err)
+	}
 	for {
 		next := time.Now().Add(b.Every)
 		if _, err := n.command(ctx, "KEYS", "*"); err != nil && ctx.Err() == nil {

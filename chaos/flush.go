@@ -25,8 +25,12 @@ func (Flush) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
 		nodes = fc.targets.Redis
 	}
 	for _, n := range nodes {
-		// ASYNC, so that the fault is the loss of the keys and not a stall too.
-		if _, err := n.command(ctx, "FLUSHALL", "ASYNC"); err != nil {
+		err := n.whileRunning(func() error {
+			// ASYNC, so that the fault is the loss of the keys and not a stall too.
+			_, err := n.command(ctx, "FLUSHALL", "ASYNC")
+			return err
+		})
+		if err != nil {
 			return nil, fmt.Errorf("flushing %s: %w", n.Name, err)
 		}
 	}

@@ -34,9 +34,13 @@ func (m Memory) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
 	if err != nil {
 		return nil, err
 	}
-	limit, err := m.limit(ctx, n)
+	var limit int64
+	err = n.whileRunning(func() (err error) {
+		limit, err = m.limit(ctx, n)
+		return err
+	})
 	if err != nil {
-		return nil, fmt.Errorf("reading the memory of %s: %w", n.Name, err)
+		return nil, fmt.Errorf("limiting the memory of %s: %w", n.Name, err)
 	}
 	add := func() { n.memoryLimits = append(n.memoryLimits, limit) }
 	remove := func() {

@@ -106,6 +106,17 @@ func (n *Node) limitMemory(ctx context.Context) error {
 	return nil
 }
 
+// whileRunning calls do, and keeps other steps from stopping the process meanwhile. It fails if one has
+// already: a command would then wait for the process, and the fault would not act when the record says.
+func (n *Node) whileRunning(do func() error) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.kills > 0 || n.freezes > 0 {
+		return errors.New("another fault has killed or frozen it")
+	}
+	return do()
+}
+
 // command sends a command to a Redis node that the run started, past its proxy.
 func (n *Node) command(ctx context.Context, words ...string) (string, error) {
 	return resp.Do(ctx, n.Proxy.Upstream(), words...)

@@ -129,3 +129,16 @@ func TestKillsAndFreezesOverlap(t *testing.T) {
 	}
 	e.dial(t)
 }
+
+// A command would wait for the thaw, while the record said that the fault had acted.
+func TestACommandForAFrozenRedisIsAnError(t *testing.T) {
+	for _, kind := range []string{"flush", "redis_memory", "redis_memory, maxmemory: 10MiB", "redis_block"} {
+		synctest.Test(t, func(t *testing.T) {
+			targets := &Targets{Redis: []*Node{{Name: "primary", Process: newRecorder()}}}
+			steps := "[{at: 1s, for: 2s, kind: redis_freeze}, {at: 2s, kind: " + kind + "}]"
+			if first := play(t.Context(), targets, steps)[0]; !strings.Contains(first.Error, "frozen") {
+				t.Errorf("%s: got %+v, want an error", kind, first)
+			}
+		})
+	}
+}
