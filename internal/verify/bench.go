@@ -91,7 +91,8 @@ func overTLS(h *harness, url string) ([]row, error) {
 }
 
 func latency(h *harness, url string) ([]row, error) {
-	vegeta, err := h.vegetaAttack(url, "-rate 10000 -duration 2s")
+	// Without a cap on its workers, vegeta on one core falls behind and most of its requests time out.
+	vegeta, err := h.vegetaAttack(url, "-rate 10000 -max-workers 64 -duration 2s")
 	if err != nil {
 		return nil, err
 	}
