@@ -19,8 +19,8 @@ import (
 //
 // Invariants:
 //   - Only the open batch is added to, under mu. Its leader closes it before sending it.
-//   - A batch stays open while it waits for a connection. A silent Redis thus fails a command after about
-//     two timeouts, its predecessor's and its own, however many are waiting.
+//   - A batch stays open while it waits for a connection. Even with every connection taken, a silent Redis
+//     thus fails a command within about two timeouts, its predecessor's and its own, however many are waiting.
 //   - Batches overtake each other. That is safe because a caller waits for one reply before it sends more.
 //   - Each command has its reply or an error before done is closed.
 type batcher struct {
