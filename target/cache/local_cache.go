@@ -41,6 +41,7 @@ type localEntry struct {
 	err       error // catalog.ErrNotFound in a null marker
 	expires   time.Duration
 	refreshAt atomic.Int64
+	countAt   atomic.Int64 // from when a read is next reported to the eviction policy
 }
 
 func (LocalCache) configure(*store) {}
@@ -75,9 +76,9 @@ type localLayer struct {
 }
 
 func (l *localLayer) read(ctx context.Context, id catalog.ID, next source) (catalog.Product, error) {
-	e, found := l.entries.GetIfPresent(id)
 	now := time.Since(l.start)
-	if !found || now >= e.expires {
+	e := l.get(id, now)
+	if e == nil || now >= e.expires {
 		countRequest(ctx, l.misses)
 		return l.load(ctx, id, next)
 	}
@@ -92,6 +93,19 @@ func (l *localLayer) read(ctx context.Context, id catalog.ID, next source) (cata
 		})
 	}
 	return e.product, e.err
+}
+
+// get returns an entry, expired or not, or nil. Telling the eviction policy of a read costs several times what
+// the lookup does, and most reads are of a few keys whose counts there are at their ceiling. So it is told of an
+// entry at most once in a time too short for more than a few hundredths of the cache to be replaced.
+func (c *localCache) get(id catalog.ID, now time.Duration) *localEntry {
+	const quietTimePerEntry = 200 * time.Nanosecond
+	e := c.peek(id)
+	if e != nil && int64(now) >= e.countAt.Load() {
+		e.countAt.Store(int64(now + time.Duration(c.Size)*quietTimePerEntry))
+		c.entries.GetIfPresent(id)
+	}
+	return e
 }
 
 // claimRefresh is true for one of the readers that find an entry due. It moves
