@@ -40,11 +40,14 @@ const (
 // An eventQueue carries offers and events to the recorder. Each list is double-buffered: senders append to one slice
 // while the recorder reads the other, so a lock is held only to append or to swap.
 //
-// Events go to the first shard that is free. With a single lock, descheduling the thread that holds it would park
-// thousands of a service's goroutines behind it.
+// Each processor keeps to one shard for its events, or the shard's memory would move between cores with every event.
+// It moves on to the next shard when its own is taken. With a single lock, descheduling the thread that holds it
+// would park thousands of a service's goroutines behind it.
 type eventQueue struct {
-	shards [8]eventShard
-	closed atomic.Bool
+	shards [16]eventShard
+	// lastUsed holds an *int for each processor, since a Pool keeps its items by processor: the index of its shard.
+	lastUsed sync.Pool
+	closed   atomic.Bool
 
 	mu        sync.Mutex
 	posted    pacerOutput // guarded by mu
@@ -74,16 +77,22 @@ func (q *eventQueue) post(e *event) {
 	shard.mu.Unlock()
 }
 
-// lockShard locks the first shard that is free, or else waits for the last.
+// lockShard locks this processor's shard or the first after it that is free, or else waits for its own.
 func (q *eventQueue) lockShard() *eventShard {
-	for i := range q.shards {
-		if q.shards[i].mu.TryLock() {
-			return &q.shards[i]
-		}
+	index, known := q.lastUsed.Get().(*int)
+	if !known {
+		index = new(int)
 	}
-	last := &q.shards[len(q.shards)-1]
-	last.mu.Lock()
-	return last
+	defer q.lastUsed.Put(index)
+	for range q.shards {
+		if shard := &q.shards[*index]; shard.mu.TryLock() {
+			return shard
+		}
+		*index = (*index + 1) % len(q.shards)
+	}
+	shard := &q.shards[*index]
+	shard.mu.Lock()
+	return shard
 }
 
 func (q *eventQueue) postOffers(offers []offer, pacedUntil time.Duration) {
