@@ -13,6 +13,8 @@ import (
 type requestContext struct {
 	deadline  time.Time
 	cancelled atomic.Bool
+	// beforeWait, if set, is called when the request is about to wait.
+	beforeWait func()
 
 	mu    sync.Mutex // guards the rest against cancel
 	armed bool       // whether this request has called Done, and so started the timer
@@ -61,7 +63,16 @@ func (c *requestContext) Err() error {
 	return nil
 }
 
+// Yield implements cache.Yielder.
+func (c *requestContext) Yield() {
+	if c.beforeWait != nil {
+		c.beforeWait()
+	}
+}
+
+// Done yields, since only a request that is about to wait needs the channel.
 func (c *requestContext) Done() <-chan struct{} {
+	c.Yield()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.armed {

@@ -45,6 +45,24 @@ func TestFullWorkersHoldUpCachedReads(t *testing.T) {
 	}
 }
 
+// The calls of one Submit are taken together, so this fails if a worker keeps them while it waits.
+func TestACallDoesNotWaitBehindOneThatIsBlocked(t *testing.T) {
+	for _, mitigations := range []string{`{}`, `{singleflight: true}`, `{mutex: true}`, `{bloom: {shared: true}}`} {
+		r := newFixture(t, `{cache: {preload: 1}, mitigations: `+mitigations+`}`)
+		unlock := r.lockDatabase()
+		replies := make(chan catalog.ID, 4)
+		server := target.NewServer(r.Service, func(call target.Call[int], _ catalog.Product, _ error) { replies <- call.ID })
+		calls := callsFor(50, 50, 51, 1)
+		calls[2].Write = true
+		server.Submit(calls)
+		if first := <-replies; first != 1 {
+			t.Errorf("with %s, the first reply is for product %d, not for the cached one", mitigations, first)
+		}
+		unlock()
+		server.Close()
+	}
+}
+
 func TestABurstKeepsTheCountsAndTheBoundOnWorkers(t *testing.T) {
 	const workers, calls = 64, 1000
 	r := newFixture(t, fmt.Sprintf(`{service: {workers: %d}, cache: {preload: 50}}`, workers))

@@ -4,7 +4,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/fifo"
 	"github.com/cachedrill/cachedrill/target/catalog"
 )
 
@@ -16,12 +15,16 @@ import (
 // leaves calls behind and none is waking already. So one worker streams through hits without parking, and when
 // workers block on Redis or the database, each wakes the next, up to the bound.
 //
+// A backlog sets a worker going on every core. If they took one call at a time, the queue's lock would move
+// between cores for each, the pool would be slower with a backlog than without, and the backlog would never
+// drain. So a worker takes a chunk of calls, and gives the rest of it back before it waits for anything.
+//
 // Invariants, under mu:
-//   - If the queue holds a call, a worker is waking or all maxWorkers are busy. So no call waits behind a
-//     blocked worker while another could serve it.
+//   - If the queue holds a call, a worker is waking or all maxWorkers are busy. A worker that waits holds no
+//     chunk; see cache.BeforeWait. So no call waits behind a blocked worker while another could serve it.
 //   - At most one worker is waking: signalled or started, and not yet holding mu.
 //   - A worker on the idle stack has an empty wake channel, so signalling it never blocks.
-//   - Every call that is queued gets exactly one reply, from a worker or from close.
+//   - Every call that is queued gets exactly one reply, from a worker.
 type workerPool[T any] struct {
 	server               *Server[T]
 	instance             int
@@ -29,16 +32,17 @@ type workerPool[T any] struct {
 	running              sync.WaitGroup
 
 	mu      sync.Mutex
-	queue   fifo.Queue[Call[T]]
-	workers []*worker // started as they are needed
-	idle    []*worker // a stack, so that the one most likely to be in the CPU's cache goes first
+	queue   callQueue[T]
+	workers []*worker[T] // started as they are needed
+	idle    []*worker[T] // a stack, so that the one most likely to be in the CPU's cache goes first
 	waking  bool
 	closed  bool
 }
 
-type worker struct {
-	ctx  requestContext
-	wake chan struct{}
+type worker[T any] struct {
+	ctx   requestContext
+	wake  chan struct{}
+	chunk *chunk[T] // the calls that it has taken, or nil; only its own goroutine uses this
 }
 
 // push queues every stride-th call. It returns the index of the first that it
@@ -49,22 +53,20 @@ func (p *workerPool[T]) push(calls []Call[T], stride int) (next int, err error) 
 	if p.closed {
 		return 0, ErrDown
 	}
-	for ; next < len(calls) && p.queue.Len() < p.maxQueue; next += stride {
-		p.queue.Push(calls[next])
+	for ; next < len(calls) && p.queue.len < p.maxQueue; next += stride {
+		p.queue.push(&calls[next])
 	}
 	return next, ErrQueueFull
 }
 
 // unlockAndWake unlocks mu, having made sure that a worker is on its way to any call that is queued.
 func (p *workerPool[T]) unlockAndWake() {
-	var woken *worker
-	if !p.waking && p.queue.Len() > 0 {
+	var woken *worker[T]
+	if !p.waking && p.queue.len > 0 {
 		if last := len(p.idle) - 1; last >= 0 {
 			woken, p.idle, p.waking = p.idle[last], p.idle[:last], true
-		} else if len(p.workers) < p.maxWorkers {
-			w := &worker{wake: make(chan struct{}, 1)}
-			p.workers, p.waking = append(p.workers, w), true
-			p.running.Go(func() { p.work(w) })
+		} else if len(p.workers) < p.maxWorkers && !p.closed {
+			p.startWorker()
 		}
 	}
 	p.mu.Unlock()
@@ -73,17 +75,40 @@ func (p *workerPool[T]) unlockAndWake() {
 	}
 }
 
-func (p *workerPool[T]) work(w *worker) {
+// startWorker needs mu.
+func (p *workerPool[T]) startWorker() {
+	w := &worker[T]{wake: make(chan struct{}, 1)}
+	w.ctx.beforeWait = func() {
+		if w.chunk != nil && w.chunk.len() > 0 {
+			p.mu.Lock()
+			p.giveBack(w)
+			p.unlockAndWake()
+		}
+	}
+	p.workers, p.waking = append(p.workers, w), true
+	p.running.Go(func() { p.work(w) })
+}
+
+// giveBack returns a worker's chunk, if it has one, to the queue. It needs mu.
+func (p *workerPool[T]) giveBack(w *worker[T]) {
+	if w.chunk != nil {
+		p.queue.giveBack(w.chunk)
+		w.chunk = nil
+	}
+}
+
+func (p *workerPool[T]) work(w *worker[T]) {
 	for {
 		p.mu.Lock()
 		p.waking = false
-		for p.queue.Len() > 0 {
-			call := p.queue.Pop()
+		for p.queue.len > 0 {
+			w.chunk = p.queue.take()
 			p.unlockAndWake()
-			w.ctx.reset(call.Deadline)
-			product, err := p.server.service.Serve(&w.ctx, p.instance, call.ID, call.Write)
-			p.server.reply(call, product, err)
+			for w.chunk != nil && w.chunk.len() > 0 {
+				p.serve(w, w.chunk.pop())
+			}
 			p.mu.Lock()
+			p.giveBack(w)
 		}
 		closed := p.closed
 		if !closed {
@@ -98,17 +123,27 @@ func (p *workerPool[T]) work(w *worker) {
 	}
 }
 
+func (p *workerPool[T]) serve(w *worker[T], call Call[T]) {
+	if w.ctx.cancelled.Load() {
+		p.server.reply(call, catalog.Product{}, ErrDown)
+		return
+	}
+	w.ctx.reset(call.Deadline)
+	product, err := p.server.service.Serve(&w.ctx, p.instance, call.ID, call.Write)
+	p.server.reply(call, product, err)
+}
+
 func (p *workerPool[T]) queueLength() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.queue.Len()
+	return p.queue.len
 }
 
-// close refuses the calls that are queued, and cancels those that are being served.
+// close cancels the calls that are being served. The workers then refuse those that are queued, and exit.
 func (p *workerPool[T]) close() {
 	p.mu.Lock()
-	unserved := p.queue
-	p.closed, p.queue = true, fifo.Queue[Call[T]]{}
+	defer p.mu.Unlock()
+	p.closed = true
 	for _, w := range p.workers {
 		w.ctx.cancel()
 	}
@@ -116,8 +151,4 @@ func (p *workerPool[T]) close() {
 		w.wake <- struct{}{}
 	}
 	p.idle = nil
-	p.mu.Unlock()
-	for unserved.Len() > 0 {
-		p.server.reply(unserved.Pop(), catalog.Product{}, ErrDown)
-	}
 }

@@ -50,7 +50,7 @@ func (b Bloom) prepare(in *instance) installer {
 		return err
 	})
 	return func(p *path) {
-		addBloomLayer(p, func(id catalog.ID) membership {
+		addBloomLayer(p, func(_ context.Context, id catalog.ID) membership {
 			switch {
 			case !loaded.Load():
 				return cannotTell
@@ -63,10 +63,10 @@ func (b Bloom) prepare(in *instance) installer {
 }
 
 // addBloomLayer refuses the IDs that test has never seen.
-func addBloomLayer(p *path, test func(catalog.ID) membership) {
+func addBloomLayer(p *path, test func(context.Context, catalog.ID) membership) {
 	refusals, falsePositives := p.counter(record.BloomRefusals), p.counter(record.BloomFalsePositives)
 	p.requestLayers.add(func(ctx context.Context, id catalog.ID, next source) (catalog.Product, error) {
-		result := test(id)
+		result := test(ctx, id)
 		if result == neverSeen {
 			countRequest(ctx, refusals)
 			return catalog.Product{}, catalog.ErrNotFound

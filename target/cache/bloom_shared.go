@@ -40,10 +40,11 @@ func (b Bloom) prepareShared(in *instance) installer {
 	}
 	return func(p *path) {
 		p.onInsert = append(p.onInsert, func(id catalog.ID) { f.add(&p.store.redis, id) })
-		addBloomLayer(p, func(id catalog.ID) membership {
+		addBloomLayer(p, func(ctx context.Context, id catalog.ID) membership {
 			if p.local.has(id) {
 				return cannotTell // asking would cost the round trip that the local cache saves
 			}
+			BeforeWait(ctx)
 			return f.test(&p.store.redis, id)
 		})
 	}

@@ -107,6 +107,7 @@ func (p *path) random() float64 { return p.in.group.rng.Float64() }
 
 // lookup is a request's first look in Redis, and the only one that is counted.
 func (p *path) lookup(ctx context.Context, id catalog.ID) (catalog.Product, error) {
+	BeforeWait(ctx)
 	e, err := p.cached(id)
 	switch {
 	case err == nil:
@@ -159,6 +160,7 @@ func (p *path) write(ctx context.Context, id catalog.ID) (catalog.Product, error
 	if !id.Valid() {
 		return catalog.Product{}, catalog.ErrInvalidID
 	}
+	BeforeWait(ctx)
 	g := p.in.group
 	if !g.catalog.Has(id) {
 		g.inserted.add(id)
