@@ -35,7 +35,8 @@ type Keys struct {
 	Zipf    *float64      `yaml:"zipf" min:"0" max:"10" doc:"Ask for the key of rank r in proportion to r to the minus this; 0 is uniform."`
 	Top     units.Count   `yaml:"top" scale:"true" max:"4000M" doc:"With zipf: ask only for this many of the most popular keys."`
 	File    string        `yaml:"file" path:"true" doc:"With zipf: a file of real keys, one a line, most popular first."`
-	Uniform units.Count   `yaml:"uniform" scale:"true" min:"1" max:"4000M" doc:"Ask evenly for IDs from 1 to this."`
+	Uniform units.Count   `yaml:"uniform" scale:"true" min:"1" max:"4000M" doc:"Ask evenly for this many IDs, from the first."`
+	Offset  units.Count   `yaml:"offset" scale:"true" max:"4000M" doc:"With zipf or uniform: skip this many IDs, so that the first is offset + 1."`
 	IDs     []string      `yaml:"ids" doc:"Ask evenly for these IDs or, of your own service, these keys."`
 	Absent  *Absent       `yaml:"absent" doc:"Ask for IDs that do not exist: random (never the same), a count (that many, repeated) or malformed."`
 	Trace   *trace.Source `yaml:"trace" doc:"Replay the keys of a file: in a loop at the stream's rate or, with no rate, once at the recorded timing."`
@@ -94,6 +95,8 @@ func (k Keys) Check() error {
 		return fmt.Errorf("zipf must be between 0 and 10, not %v", s)
 	case !ranked && (k.Top != 0 || k.File != ""):
 		return errors.New("top and file go with zipf; {zipf: 0, file: FILE} asks for a file's keys evenly")
+	case k.Offset != 0 && (k.File != "" || !ranked && k.Uniform == 0):
+		return errors.New("offset goes with zipf or uniform, and not with a file of keys")
 	case k.IDs != nil && len(k.IDs) == 0:
 		return errors.New("ids is empty")
 	case k.Speed != 0 && k.Trace == nil:
@@ -109,7 +112,8 @@ type picker func(random.RNG) (id int64, text string)
 func (k Keys) picker(keyspace int64) (picker, error) {
 	switch {
 	case k.Uniform > 0:
-		return func(rng random.RNG) (int64, string) { return 1 + rng.Int64N(int64(k.Uniform)), "" }, nil
+		first, count := int64(k.Offset)+1, int64(k.Uniform)
+		return func(rng random.RNG) (int64, string) { return first + rng.Int64N(count), "" }, nil
 	case k.Absent != nil:
 		return k.Absent.pick, nil
 	case k.IDs != nil:
@@ -125,12 +129,13 @@ func (k Keys) picker(keyspace int64) (picker, error) {
 	zipf := random.NewZipf(ranking.exponent, ranking.size)
 	return func(rng random.RNG) (int64, string) {
 		rank := zipf.Draw(rng)
-		return rank, ranking.name(rank)
+		return ranking.offset + rank, ranking.name(rank)
 	}, nil
 }
 
-// A ranking is keys 1 to size, each as popular as its rank to the power of minus the exponent.
+// A ranking is keys of ranks 1 to size, each as popular as its rank to the power of minus the exponent.
 type ranking struct {
+	offset   int64 // a key's ID is its rank plus this
 	size     int64
 	exponent float64
 	names    []string // nil unless the keys come from a file
@@ -139,9 +144,9 @@ type ranking struct {
 // ranking is for Zipf and uniform keys. It reads their file, if they have one.
 func (k Keys) ranking(keyspace int64) (*ranking, error) {
 	if k.Uniform > 0 {
-		return &ranking{size: int64(k.Uniform)}, nil
+		return &ranking{offset: int64(k.Offset), size: int64(k.Uniform)}, nil
 	}
-	r := &ranking{size: keyspace}
+	r := &ranking{offset: int64(k.Offset), size: max(keyspace-int64(k.Offset), 0)}
 	r.exponent, _ = k.Exponent()
 	if k.File != "" {
 		names, err := ReadKeys(k.File)

@@ -94,7 +94,8 @@ func (p Plan) addExpectedReads(reads map[string]float64, s Stream, n int64, from
 	}
 	perWeight := total / random.ZipfWeights(ranking.exponent, ranking.size)
 	for rank := int64(1); rank <= min(n, ranking.size); rank++ {
-		reads[p.keyAsSent(rank, ranking.name(rank))] += perWeight * math.Pow(float64(rank), -ranking.exponent)
+		key := p.keyAsSent(ranking.offset+rank, ranking.name(rank))
+		reads[key] += perWeight * math.Pow(float64(rank), -ranking.exponent)
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func (s *Scenario) check() error {
 		return err
 	}
 	for _, v := range s.Variants {
-		if err := cmp.Or(limits.checkExpectations(v), s.checkTarget(v)); err != nil {
+		if err := cmp.Or(limits.checkExpectations(v), s.checkTarget(v), s.checkOffsets(v)); err != nil {
 			return err
 		}
 	}

@@ -109,6 +109,7 @@ func (v Variant) IsScaledInteger(path []string) bool {
 func (c *config) scale(o Options) ([]settings.Scaled, error) {
 	expiring := c.maxExpiringKeys()
 	connections := float64(c.Database.Connections)
+	ranges := c.offsetRanges()
 	scaled, err := settings.ApplyScale(c, o.Scale)
 	if err != nil {
 		return nil, err
@@ -116,6 +117,9 @@ func (c *config) scale(o Options) ([]settings.Scaled, error) {
 	c.scaleTraffic(o)
 	if o.Scale == 1 {
 		return scaled, nil
+	}
+	for _, r := range ranges {
+		r.scaleEnd(o.Scale)
 	}
 	c.scaleMemory(o.Scale)
 	scaled = append(scaled, c.scaleRefreshers(o.Scale, expiring)...)
@@ -237,6 +241,8 @@ func (c *config) dependsOn(s settings.Scaled) bool {
 	switch section := s.Path[0]; {
 	case s.Original == 1 && slices.Contains([]string{"top", "uniform", "count", "products"}, s.Path[len(s.Path)-1]):
 		return false // one key, such as the hottest, is the same key at any scale
+	case s.Path[len(s.Path)-1] == "offset":
+		return false // it says where IDs lie, not how many there are
 	case section == "traffic" || section == "faults" || section == "data":
 		return true
 	case !c.IsReference():

@@ -98,7 +98,7 @@ func (c *config) missesOnlySingleKeys() bool {
 	}
 	mayMiss := func(s loadgen.Stream) bool {
 		return s.Writes > 0 || s.Keys.Absent != nil || s.Keys.Trace != nil || s.Keys.File != "" ||
-			max(s.Keys.Uniform, s.Keys.Top) > c.Data.Products
+			s.Keys.Offset+max(s.Keys.Uniform, s.Keys.Top) > c.Data.Products
 	}
 	allCached := c.Cache.Preload.All && c.Redis.MaxMemory == 0
 	return allCached && c.maxExpiringKeys() <= 1 && !slices.ContainsFunc(c.Traffic, mayMiss)

@@ -37,7 +37,8 @@ type Cache struct {
 
 // A Batch is loaded as if warmed one TTL before it expires.
 type Batch struct {
-	Top     units.Count   `yaml:"top" required:"true" min:"1" max:"4000M" scale:"true" doc:"How many of the most popular products."`
+	Top     units.Count   `yaml:"top" required:"true" min:"1" max:"4000M" scale:"true" doc:"How many products, from the first."`
+	Offset  units.Count   `yaml:"offset" max:"4000M" scale:"true" doc:"Skip this many IDs, so that the first is offset + 1."`
 	Expires time.Duration `yaml:"expires" required:"true" max:"8760h" doc:"The instant of the run at which their TTL runs out, before any jitter."`
 }
 

@@ -41,7 +41,8 @@ func LoadBatch(
 		return 0, nil
 	}
 	warmedAt := t0.Add(s.Cache.Batch.Expires - s.Cache.TTL)
-	due, err = loadRedis(ctx, b, s, seed, cache.Bulk{Top: s.batched(), WarmedAt: warmedAt, DueBefore: t0.Add(horizon)})
+	bulk := cache.Bulk{Offset: s.Cache.Batch.Offset, Top: s.batched(), WarmedAt: warmedAt, DueBefore: t0.Add(horizon)}
+	due, err = loadRedis(ctx, b, s, seed, bulk)
 	if err != nil {
 		return 0, fmt.Errorf("cache.batch: %w", err)
 	}
@@ -77,7 +78,13 @@ func CheckSize(s Settings, later cache.Mitigations) error {
 
 // Footprint estimates the memory that Redis needs for what is stored before
 // any request: the preload, the batch, the warm-up and the shared Bloom filter.
-func (c Config) Footprint() int64 { return c.cacheConfig().Footprint(max(c.preloaded(), c.batched())) }
+func (c Config) Footprint() int64 {
+	products := c.preloaded()
+	if b := c.Cache.Batch; b != nil {
+		products += max(b.Offset+c.batched()-max(b.Offset, products), 0) // those that are not preloaded too
+	}
+	return c.cacheConfig().Footprint(products)
+}
 
 // LongestTTL bounds the TTL of every key that the service means to expire.
 func (c Config) LongestTTL() time.Duration {

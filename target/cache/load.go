@@ -16,7 +16,7 @@ import (
 
 // A Bulk is products to put in Redis before a run.
 type Bulk struct {
-	Top         units.Count   // how many of the most popular
+	Offset, Top units.Count   // the IDs after Offset, and how many
 	WarmedAt    time.Time     // when their TTLs began
 	RebuildTime time.Duration // what each is said to have cost
 	// DueBefore, if set, has the products that expire before it counted, and their expiries made exact.
@@ -66,8 +66,9 @@ func Load(ctx context.Context, c Config, bulk Bulk) (int, error) {
 
 	pipelines, loading := errgroup.WithContext(ctx)
 	pipelines.SetLimit(loadPipelines)
-	step, top := catalog.ID(min(max(loadPipelineBytes/c.Data.ValueSize, 1), loadPipelineProducts)), catalog.ID(bulk.Top)
-	for first := catalog.ID(1); first <= top && loading.Err() == nil; first += step {
+	step := catalog.ID(min(max(loadPipelineBytes/c.Data.ValueSize, 1), loadPipelineProducts))
+	top := catalog.ID(bulk.Offset + bulk.Top)
+	for first := catalog.ID(bulk.Offset) + 1; first <= top && loading.Err() == nil; first += step {
 		pipelines.Go(func() error { return loadRange(loading, first, min(first+step-1, top)) })
 	}
 	if err := pipelines.Wait(); err != nil {

@@ -97,24 +97,27 @@ func warmUp(keys []key, t float64) (demand, queries float64) {
 func (m *model) expiryPeaks(keys []key) []Expiry {
 	peaks := []Expiry{}
 	ttl := m.Cache.TTL.Seconds()
-	add := func(of string, after, last, at float64) {
-		e := Expiry{Of: of, Keys: last - after, At: at, Spread: ttl * m.jitterShare}
+	add := func(of string, count, at float64, holds func(band) bool) {
+		if count <= 0 {
+			return
+		}
+		e := Expiry{Of: of, Keys: count, At: at, Spread: ttl * m.jitterShare}
 		window := max(e.Spread, 1)
 		e.Peak = e.Keys / window
 		for i := range keys {
-			if k := &keys[i]; k.after >= after && k.last <= last {
+			if k := &keys[i]; holds(k.band) {
 				reloaded := atLeastOne(m.freshnessRates(k, forever).reload * window)
 				e.DBDemand += k.count * m.expiryCost(k).queries * reloaded / window
 			}
 		}
 		peaks = append(peaks, e)
 	}
-	preloaded, batch := preloadSizes(m.Variant, m.traffic.products)
-	if batch > 0 {
-		add("batch", 0, batch, m.Cache.Batch.Expires.Seconds())
+	preloaded, batch := preloadRanges(m.Variant, m.traffic.products)
+	if b := m.Cache.Batch; b != nil {
+		add("batch", batch.last-batch.after, b.Expires.Seconds(), batch.holds)
 	}
-	if preloaded > batch {
-		add("preload", batch, preloaded, ttl)
-	}
+	inBoth := max(min(batch.last, preloaded)-batch.after, 0)
+	onlyPreloaded := func(b band) bool { return b.after >= 0 && b.last <= preloaded && !batch.holds(b) }
+	add("preload", preloaded-inBoth, ttl, onlyPreloaded)
 	return peaks
 }

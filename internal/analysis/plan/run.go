@@ -40,16 +40,16 @@ func (m *model) estimateRun(s *scenarios.Scenario, phases []record.Phase) []Figu
 // preloadedKeys gives the keys as a run finds them: the preload and the batch in Redis, and local caches empty.
 func (m *model) preloadedKeys(settle time.Duration, steps int) []key {
 	keys := m.newKeys()
-	preloaded, batch := preloadSizes(m.Variant, m.traffic.products)
+	preloaded, batch := preloadRanges(m.Variant, m.traffic.products)
 	for i := range keys {
 		k := &keys[i]
 		k.local, k.redis, k.logical = newEntry(steps), newEntry(steps), newEntry(steps)
-		if k.absent || k.last > max(preloaded, batch) {
+		if k.absent || k.last > preloaded && !batch.holds(k.band) {
 			continue
 		}
 		k.redis.held, k.logical.held = 1, 1
 		k.logical.preloadExpiry = k.ttl
-		if k.last <= batch {
+		if batch.holds(k.band) {
 			k.logical.preloadExpiry = max((settle + m.Cache.Batch.Expires).Seconds(), instant)
 		}
 		if !m.expiresLogically(k) {

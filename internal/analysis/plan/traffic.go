@@ -21,6 +21,9 @@ const absentFrom, absentUntil = 1 << 32, 1 << 40
 // A stream's ranges are in rising order and do not overlap, and its IDs' shares sum to 1.
 type idRange struct{ after, last, share float64 }
 
+// holds reports whether all of a band's IDs are in the range.
+func (r idRange) holds(b band) bool { return b.after >= r.after && b.last <= r.last }
+
 // A band is the IDs in (after, last], which no stream or setting tells apart.
 type band struct {
 	after, last float64
@@ -53,8 +56,8 @@ func newTraffic(s *scenarios.Scenario, replayed bool) (*traffic, error) {
 	}
 	cuts := []float64{0, t.products}
 	for _, v := range s.Variants {
-		preloaded, batch := preloadSizes(v, t.products)
-		cuts = append(cuts, preloaded, batch)
+		preloaded, batch := preloadRanges(v, t.products)
+		cuts = append(cuts, preloaded, batch.after, batch.last)
 	}
 	for _, r := range slices.Concat(ranges...) {
 		cuts = append(cuts, r.after, r.last)
@@ -76,11 +79,11 @@ func newTraffic(s *scenarios.Scenario, replayed bool) (*traffic, error) {
 	return t, nil
 }
 
-// preloadSizes is how many of the top products are preloaded, and how many are in the batch.
-func preloadSizes(v scenarios.Variant, products float64) (preloaded, batch float64) {
+// preloadRanges gives the last ID that is preloaded, and the IDs of the batch.
+func preloadRanges(v scenarios.Variant, products float64) (preloaded float64, batch idRange) {
 	preloaded = float64(v.Cache.Preload.Of(units.Count(products)))
 	if b := v.Cache.Batch; b != nil {
-		batch = min(float64(b.Top), products)
+		batch = idRange{after: float64(b.Offset), last: min(float64(b.Offset+b.Top), products)}
 	}
 	return preloaded, batch
 }
@@ -100,9 +103,10 @@ func (t *traffic) rates(from, until time.Duration) []float64 {
 
 // idRanges gives the ranges of any keys but a trace's.
 func idRanges(k loadgen.Keys, keyspace float64) ([]idRange, error) {
+	offset := float64(k.Offset)
 	switch {
 	case k.Uniform > 0:
-		return []idRange{{0, float64(k.Uniform), 1 / float64(k.Uniform)}}, nil
+		return []idRange{{offset, offset + float64(k.Uniform), 1 / float64(k.Uniform)}}, nil
 	case k.IDs != nil:
 		return listRanges(k.IDs, keyspace), nil
 	case k.Absent != nil:
@@ -112,6 +116,7 @@ func idRanges(k loadgen.Keys, keyspace float64) ([]idRange, error) {
 		}
 		return []idRange{{absentFrom, absentFrom + count, 1 / count}}, nil
 	}
+	keyspace -= offset
 	if k.File != "" {
 		names, err := loadgen.ReadKeys(k.File)
 		if err != nil {
@@ -123,7 +128,12 @@ func idRanges(k loadgen.Keys, keyspace float64) ([]idRange, error) {
 		keyspace = min(keyspace, float64(k.Top))
 	}
 	exponent, _ := k.Exponent()
-	return zipfRanges(exponent, keyspace), nil
+	ranges := zipfRanges(exponent, keyspace)
+	for i := range ranges {
+		ranges[i].after += offset
+		ranges[i].last += offset
+	}
+	return ranges, nil
 }
 
 // A range is at most 1/ranksPerWidth of its rank wide, so its IDs are about equally popular.
