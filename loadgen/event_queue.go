@@ -31,10 +31,11 @@ type event struct {
 type eventKind uint8
 
 const (
-	ended      eventKind = iota // the request has its result
-	superseded                  // an attempt ended, but a retry decides the request
-	resent                      // on another connection, as the same attempt
-	waited                      // for a connection
+	ended        eventKind = iota // the request has its result
+	superseded                    // an attempt ended, but a retry decides the request
+	resent                        // on another connection, as the same attempt
+	waited                        // for a connection
+	retryRefused                  // by the budget
 )
 
 // An eventQueue carries offers and events to the recorder. Each list is double-buffered: senders append to one slice

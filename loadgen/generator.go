@@ -54,7 +54,7 @@ func New(p Plan) (*Generator, error) {
 		g.streams = append(g.streams, prepared)
 	}
 	if p.Retries != nil && p.Retries.Attempts > 0 {
-		g.retrier = newRetrier(*p.Retries, p.Timeout)
+		g.retrier = newRetrier(p, &g.queue)
 	}
 	return g, nil
 }

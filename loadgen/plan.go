@@ -115,6 +115,9 @@ func (p Plan) checkSettings() error {
 	case p.Retries != nil && p.Retries.After >= p.Timeout:
 		return fmt.Errorf("retries.after (%v) must be less than the timeout (%v), which covers all attempts",
 			p.Retries.After, p.Timeout)
+	case p.Retries != nil && p.Retries.Backoff >= p.Timeout:
+		return fmt.Errorf("retries.backoff (%v) must be less than the timeout (%v), which covers all attempts",
+			p.Retries.Backoff, p.Timeout)
 	}
 	for _, s := range p.Streams {
 		if err := s.Check(); err != nil {

@@ -130,6 +130,8 @@ func (r *recorder) addEvent(e *event) {
 	switch e.kind {
 	case resent:
 		r.tallyOfActivity(e.now, e.stream).resent++
+	case retryRefused:
+		r.tallyOfActivity(e.now, e.stream).retriesRefused++
 	case waited:
 		r.tallyOfActivity(e.now, e.stream).poolWaits++
 	case ended, superseded:

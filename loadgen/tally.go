@@ -13,7 +13,7 @@ const slotBits = 8
 
 // A tally holds one stream's counts and samples of an open interval.
 type tally struct {
-	offered, writes, completed, retries, resent, poolWaits, stale int64
+	offered, writes, completed, retries, retriesRefused, resent, poolWaits, stale int64
 
 	outcomes [len(outcomeMetrics)]int64
 	causes   [len(causeMetrics)]int64
@@ -94,7 +94,8 @@ func (t *tally) inFlightFrom(slot int) (n int64) {
 func (t *tally) counts(unfinished int64) map[record.Metric]int64 {
 	counts := map[record.Metric]int64{
 		record.Offered: t.offered, record.Writes: t.writes, record.Stale: t.stale, record.Completed: t.completed,
-		record.Retries: t.retries, record.Resent: t.resent, record.PoolWaits: t.poolWaits,
+		record.Retries: t.retries, record.RetriesRefused: t.retriesRefused,
+		record.Resent: t.resent, record.PoolWaits: t.poolWaits,
 		record.Unfinished: unfinished, record.TimedOut: t.offered - unfinished,
 	}
 	for outcome, metric := range outcomeMetrics {

@@ -25,6 +25,8 @@ const (
 	Reset     Metric = "reset"      // of failed: the connection broke
 	Malformed Metric = "malformed"  // of failed: a reply that is not whole HTTP
 	PoolWaits Metric = "pool_waits" // requests that found every allowed connection busy
+
+	RetriesRefused Metric = "retries_refused" // further attempts that the retry budget did not allow
 )
 
 // Counted by the service or its servers, in the interval where it happened.
@@ -40,7 +42,7 @@ const (
 
 	DBDemand   Metric = "db_demand"    // reads the service tried to make
 	DBQueries  Metric = "db_queries"   // reads that ran
-	DBShed     Metric = "db_shed"      // reads refused; never part of db_demand
+	DBShed     Metric = "db_shed"      // reads refused, and writes by db_concurrency; never part of db_demand
 	DBNotFound Metric = "db_not_found" // of db_queries: no such row
 	DBErrors   Metric = "db_errors"    // of db_demand: the server failed or was not there
 	DBWrites   Metric = "db_writes"
@@ -48,7 +50,8 @@ const (
 	DBHottest  Metric = "db_hottest"  // of db_demand: the one key most asked for at that moment
 	DBBusyTime Metric = "db_busy_us"  // microseconds that connections were held
 
-	Served              Metric = "served" // requests that reached the service
+	Served              Metric = "served"  // requests that reached the service
+	Dropped             Metric = "dropped" // of served: given up, their client having gone
 	IDRefusals          Metric = "id_refusals"
 	BloomRefusals       Metric = "bloom_refusals"
 	BloomFalsePositives Metric = "bloom_false_positives"
@@ -96,12 +99,13 @@ var (
 	Outcomes     = []Metric{OK, NotFound, Degraded, Wrong, Failed, TimedOut, Unsent, Unfinished}
 	StreamCounts = []Metric{
 		Offered, OK, NotFound, Degraded, Wrong, Failed, TimedOut, Unsent, Unfinished,
-		Stale, Completed, Writes, Retries, Resent, Refused, Reset, Malformed, PoolWaits,
+		Stale, Completed, Writes, Retries, RetriesRefused, Resent, Refused, Reset, Malformed, PoolWaits,
 	}
 	ServerCounts = []Metric{
 		LocalHits, LocalMisses, RedisHits, RedisMisses, RedisErrors, RedisSkipped, NullHits, ExpiredHits,
 		DBDemand, DBQueries, DBShed, DBNotFound, DBErrors, DBWrites, DBDistinct, DBHottest, DBBusyTime,
-		Served, IDRefusals, BloomRefusals, BloomFalsePositives, LockWaits, Refreshes, FallbackStale, FallbackSnapshot,
+		Served, Dropped, IDRefusals, BloomRefusals, BloomFalsePositives, LockWaits, Refreshes,
+		FallbackStale, FallbackSnapshot,
 		RedisCommands, RedisBusiest, RedisExpired, RedisEvicted, RedisBytes,
 	}
 	Gauges       = []Metric{HarnessCPU, ServiceCPU, RedisCPU, HarnessMemory, ServiceMemory, RedisMemory, QueueLength}
