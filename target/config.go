@@ -51,6 +51,7 @@ func (c Config) cacheConfig() cache.Config {
 	return cache.Config{
 		Mitigations: c.Mitigations, Later: c.Later, Data: c.Data, Instances: c.Service.Instances, Seed: c.Seed,
 		TTL: c.Cache.TTL, Timeout: c.Timeout, QueryTime: c.Database.QueryTime, LateFill: c.Service.LateFill, Dir: b.Dir,
-		Redis: b.Redis, Client: c.Service.Redis, KeyPrefix: b.KeyPrefix, Budget: b.Budget, BackstopTTL: b.BackstopTTL,
+		Workers: c.Service.Workers,
+		Redis:   b.Redis, Client: c.Service.Redis, KeyPrefix: b.KeyPrefix, Budget: b.Budget, BackstopTTL: b.BackstopTTL,
 	}
 }

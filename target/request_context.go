@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cachedrill/cachedrill/target/cache"
 )
 
 // A requestContext is the context of whichever request a worker is serving. context.WithDeadline would allocate
@@ -13,6 +15,7 @@ import (
 type requestContext struct {
 	deadline  time.Time
 	cancelled atomic.Bool
+	client    context.Context // ends when the request's client hangs up; nil if it has no connection
 	// beforeWait, if set, is called when the request is about to wait.
 	beforeWait func()
 
@@ -51,7 +54,12 @@ func (c *requestContext) cancel() {
 
 func (c *requestContext) Deadline() (time.Time, bool) { return c.deadline, true }
 
-func (c *requestContext) Value(any) any { return nil }
+func (c *requestContext) Value(key any) any {
+	if _, wantsClient := key.(cache.ClientKey); wantsClient {
+		return c.client
+	}
+	return nil
+}
 
 func (c *requestContext) Err() error {
 	switch {

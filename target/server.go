@@ -1,6 +1,7 @@
 package target
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -28,6 +29,9 @@ type Call[T any] struct {
 // A Server is the service's bounded workers and queue, one set for each
 // instance. When its workers all wait for the database, cached reads wait too.
 type Server[T any] struct {
+	// ClientOf, if set before the first call, gives a context that ends when a call's client hangs up.
+	ClientOf func(tag T) context.Context
+
 	service   *Service
 	reply     func(Call[T], catalog.Product, error)
 	served    *atomic.Int64

@@ -129,6 +129,9 @@ func (p *workerPool[T]) serve(w *worker[T], call Call[T]) {
 		return
 	}
 	w.ctx.reset(call.Deadline)
+	if clientOf := p.server.ClientOf; clientOf != nil {
+		w.ctx.client = clientOf(call.Tag)
+	}
 	product, err := p.server.service.Serve(&w.ctx, p.instance, call.ID, call.Write)
 	p.server.reply(call, product, err)
 }

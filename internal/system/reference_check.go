@@ -23,6 +23,7 @@ var countedBy = map[record.Metric][]string{
 	record.RedisSkipped:        {"breaker"},
 	record.NullHits:            {"null_cache"},
 	record.ExpiredHits:         {"logical_expiry"},
+	record.Dropped:             {"drop_abandoned"},
 	record.IDRefusals:          {"id_check"},
 	record.BloomRefusals:       {"bloom"},
 	record.BloomFalsePositives: {"bloom"},

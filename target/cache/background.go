@@ -73,9 +73,11 @@ func asBackground(ctx context.Context) context.Context {
 	return context.WithValue(ctx, backgroundKey{}, true)
 }
 
+func isBackground(ctx context.Context) bool { return ctx.Value(backgroundKey{}) != nil }
+
 // countRequest adds one to n, unless the work is in the background, which would inflate the hit ratios.
 func countRequest(ctx context.Context, n *atomic.Int64) {
-	if ctx.Value(backgroundKey{}) == nil {
+	if !isBackground(ctx) {
 		n.Add(1)
 	}
 }

@@ -16,6 +16,7 @@ type Config struct {
 
 	Data      catalog.Data
 	Instances int
+	Workers   int           // of each instance
 	TTL       time.Duration // of a product in Redis
 	Timeout   time.Duration // of a request, and of a background refresh
 	QueryTime time.Duration // of the database, on average

@@ -67,7 +67,7 @@ func (l *fallbackLayer) preferCopy(ctx context.Context, id catalog.ID, next sour
 // replaceFailure runs around the whole read, so it also counts the copies that preferCopy gave.
 func (l *fallbackLayer) replaceFailure(ctx context.Context, id catalog.ID, next source) (catalog.Product, error) {
 	product, err := next(ctx, id)
-	if !catalog.Answered(err) {
+	if !catalog.Answered(err) && !errors.Is(err, errAbandoned) {
 		if found, ok := l.findCopy(id); ok {
 			product, err = found, nil
 		} else if l.Placeholder {

@@ -71,6 +71,7 @@ type testSettings struct {
 	Database db.Settings  `yaml:"database"`
 	Service  struct {
 		Instances int            `yaml:"instances" default:"1"`
+		Workers   int            `yaml:"workers" default:"2048"`
 		LateFill  bool           `yaml:"late_fill" default:"true"`
 		Redis     ClientSettings `yaml:"redis"`
 	} `yaml:"service"`
@@ -100,6 +101,7 @@ func configOf(t tester, text string) testConfig {
 	c := Config{
 		Mitigations: s.Mitigations, Data: s.Data, Instances: s.Service.Instances, LateFill: s.Service.LateFill,
 		Client: s.Service.Redis, TTL: s.Cache.TTL, QueryTime: s.Database.QueryTime, Seed: 1, Timeout: longWait,
+		Workers: s.Service.Workers,
 	}
 	return testConfig{c, s.Database, min(units.Count(s.Cache.Preload), s.Data.Products)}
 }

@@ -12,11 +12,13 @@ import (
 // To add one, write a file with a struct of settings that has the two methods of mitigation (db_limit.go
 // is a short one to copy), and add its line here.
 type Mitigations struct {
+	DropAbandoned Toggle[DropAbandoned] `yaml:"drop_abandoned" doc:"Do no work for a request that is past its deadline or whose client has hung up."`
 	IDCheck       Toggle[IDCheck]       `yaml:"id_check" doc:"Refuse IDs that cannot be valid."`
 	Bloom         Toggle[Bloom]         `yaml:"bloom" doc:"Refuse IDs that a filter of all products has never seen."`
 	NullCache     Toggle[NullCache]     `yaml:"null_cache" doc:"Cache the answer that a product does not exist."`
 	Fallback      Toggle[Fallback]      `yaml:"fallback" doc:"When a read fails, serve a stale copy, a snapshot or a placeholder."`
 	LocalCache    Toggle[LocalCache]    `yaml:"local_cache" doc:"Keep hot products in each instance, in front of Redis."`
+	DBConcurrency Toggle[DBConcurrency] `yaml:"db_concurrency" doc:"Cap the queries under way and the workers that wait for them (a bulkhead)."`
 	Singleflight  Toggle[Singleflight]  `yaml:"singleflight" doc:"Let concurrent reads of one product in one instance share one lookup."`
 	HotKeySplit   Toggle[HotKeySplit]   `yaml:"hot_key_split" doc:"Copy the hottest keys across Cluster shards."`
 	BigValues     Toggle[BigValues]     `yaml:"big_values" doc:"Compress or split large values."`

@@ -37,7 +37,7 @@ func (c chain) around(inner source) source {
 //	                      ├ miss  → missLayers   → queryLayers → database → fill Redis
 //	                      └ error → outageLayers → queryLayers → database
 //
-// A write updates the database, deletes the key, and tells every instance.
+// A write goes through writeLayers. It then updates the database, deletes the key, and tells every instance.
 //
 // Invariants:
 //   - Every variant runs this same code. There is no shortcut for a path without layers, so the difference
@@ -51,10 +51,12 @@ func (c chain) around(inner source) source {
 type path struct {
 	in    *instance
 	store *store
+	// enabled is every mitigation on this path, for those that depend on another.
+	enabled Mitigations
 
 	// Installers may add to or replace the fields from here to onServing.
 
-	requestLayers, missLayers, outageLayers, queryLayers chain
+	requestLayers, missLayers, outageLayers, queryLayers, writeLayers chain
 	// onHit sees each entry that a request's lookup finds, and onRedisError each error.
 	onHit        []func(ctx context.Context, id catalog.ID, e entry)
 	onRedisError []func(ctx context.Context, err error)
@@ -76,13 +78,13 @@ type path struct {
 	onServing []func()
 
 	// These are the chains above, each put around what follows it.
-	read, miss, outage, query source
+	read, miss, outage, query, write source
 
 	hits, misses, failures *atomic.Int64
 }
 
 func newPath(in *instance, on Mitigations) *path {
-	p := &path{in: in, store: newStore(in.redis, in.group.config, on)}
+	p := &path{in: in, enabled: on, store: newStore(in.redis, in.group.config, on)}
 	p.hits, p.misses = p.counter(record.RedisHits), p.counter(record.RedisMisses)
 	p.failures = p.counter(record.RedisErrors)
 	p.beginFill = func(catalog.ID) func(keyValue) error { return p.store.redis.set }
@@ -96,6 +98,7 @@ func newPath(in *instance, on Mitigations) *path {
 	p.miss = p.missLayers.around(p.fill)
 	p.outage = p.outageLayers.around(p.query)
 	p.read = p.requestLayers.around(p.lookup)
+	p.write = p.writeLayers.around(p.upsert)
 	return p
 }
 
@@ -155,8 +158,8 @@ func (p *path) tooLateToFill(ctx context.Context) bool {
 	return !p.in.group.config.LateFill && ctx.Err() != nil
 }
 
-// write upserts a product. Every instance knows of it before it is acknowledged.
-func (p *path) write(ctx context.Context, id catalog.ID) (catalog.Product, error) {
+// upsert writes a product. Every instance knows of it before it is acknowledged.
+func (p *path) upsert(ctx context.Context, id catalog.ID) (catalog.Product, error) {
 	if !id.Valid() {
 		return catalog.Product{}, catalog.ErrInvalidID
 	}

@@ -22,16 +22,17 @@ func allMitigations(t tester) Mitigations {
 
 // variations are settings that make a mitigation's rare paths common.
 var variations = map[string][]string{
-	"bloom":         {"true", "{shared: true}", "{false_positive: 30%}"},
-	"null_cache":    {"true", "{ttl: 2ms}"},
-	"fallback":      {"{snapshot: 50%}", "{placeholder: false}"},
-	"local_cache":   {"true", "{size: 3, ttl: 5ms, refresh: 1ms}"},
-	"hot_key_split": {"{top: 2, copies: 2}"},
-	"big_values":    {"{above: 200B}", "{above: 200B, mode: split}"},
-	"early_refresh": {"{beta: 100}"},
-	"mutex":         {"{wait: 1ms, attempts: 3}", "{wait: 1ms, attempts: 3, ttl: 1ms, crashes: 1, stalls: 1}"},
-	"db_limit":      {"true", "{rate: 100}"},
-	"breaker":       {"{failures: 1, redis_cooldown: 1ms}"},
+	"bloom":          {"true", "{shared: true}", "{false_positive: 30%}"},
+	"null_cache":     {"true", "{ttl: 2ms}"},
+	"fallback":       {"{snapshot: 50%}", "{placeholder: false}"},
+	"local_cache":    {"true", "{size: 3, ttl: 5ms, refresh: 1ms}"},
+	"hot_key_split":  {"{top: 2, copies: 2}"},
+	"big_values":     {"{above: 200B}", "{above: 200B, mode: split}"},
+	"early_refresh":  {"{beta: 100}"},
+	"mutex":          {"{wait: 1ms, attempts: 3}", "{wait: 1ms, attempts: 3, ttl: 1ms, crashes: 1, stalls: 1}"},
+	"db_concurrency": {"true", "{queries: 1}", "{workers: 0.1%}"},
+	"db_limit":       {"true", "{rate: 100}"},
+	"breaker":        {"{failures: 1, redis_cooldown: 1ms}"},
 	"invalidation": {
 		"true", "{strategy: double_delete, delay: 1ms}", "{strategy: retry, retry_every: 1ms}",
 		"{strategy: lease}", "{strategy: update_first}",

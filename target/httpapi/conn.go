@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net"
+	"os"
 	"strconv"
 	"sync"
 	"time"
@@ -53,6 +55,11 @@ type conn struct {
 	net.Conn
 	server *server
 
+	// client ends when the client hangs up. As in net/http, one that only closes its sending half has hung up too,
+	// since TCP does not tell the two apart. Only the drop_abandoned mitigation looks at it.
+	client   context.Context
+	markGone context.CancelFunc
+
 	// Only the reader uses these.
 	batch    []target.Call[*exchange]
 	deadline time.Time // of the requests in the last read
@@ -68,18 +75,24 @@ type conn struct {
 func (h *server) serve(ctx context.Context, socket net.Conn) {
 	c := &conn{Conn: socket, server: h}
 	c.hasRoom.L, c.canWrite.L = &c.mu, &c.mu
+	c.client, c.markGone = context.WithCancel(context.Background()) // not ctx: a shutdown answers what it has read
+	defer c.markGone()
 	defer c.Close()
 	stop := context.AfterFunc(ctx, c.stopReading)
 	defer stop()
 
 	var writer sync.WaitGroup
-	writer.Go(c.writeReplies)
+	writer.Go(func() {
+		c.writeReplies()
+		c.stopReading()
+	})
 	c.readRequests(ctx)
 	c.submit()
 	c.mu.Lock()
 	c.ended = true
 	c.mu.Unlock()
 	c.canWrite.Signal()
+	_, _ = io.Copy(io.Discard, c) // a client may also hang up after its last request
 	writer.Wait()
 
 	// Closing with requests unread would send a reset, which can destroy
@@ -100,6 +113,9 @@ func (c *conn) stopReading() { _ = c.SetReadDeadline(time.Now()) }
 func (c *conn) Read(p []byte) (int, error) {
 	c.submit()
 	n, err := c.Conn.Read(p)
+	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) { // a deadline is stopReading's doing
+		c.markGone()
+	}
 	c.deadline = time.Now().Add(c.server.timeout)
 	return n, err
 }
@@ -219,6 +235,7 @@ func (c *conn) writeReplies() {
 			writeErr = c.write(ready)
 		}
 		if writeErr != nil {
+			c.markGone()
 			_ = c.Close() // which stops the reader
 		}
 		for _, x := range ready {

@@ -38,6 +38,7 @@ func Serve(ctx context.Context, s *target.Service, l net.Listener) error {
 		call.Tag.product, call.Tag.err = p, err
 		call.Tag.finish()
 	})
+	workers.ClientOf = func(x *exchange) context.Context { return x.conn.client }
 	// These run in reverse: stop reading, wait for the replies, and only then stop the workers.
 	defer workers.Close()
 	var running sync.WaitGroup
