@@ -181,7 +181,7 @@ func (a Absent) pick(rng random.RNG) (int64, string) {
 func listPicker(keys []string, keyspace int64) picker {
 	ids, texts := make([]int64, len(keys)), make([]string, len(keys))
 	for i, key := range keys {
-		ids[i] = idOf(key, keyspace)
+		ids[i] = IDOf(key, keyspace)
 		if strconv.FormatInt(ids[i], 10) != key {
 			texts[i] = key
 		}
@@ -192,8 +192,8 @@ func listPicker(keys []string, keyspace int64) picker {
 	}
 }
 
-// idOf is the ID that stands for a key: its number, or else a hash of its text in 1..keyspace.
-func idOf(key string, keyspace int64) int64 {
+// IDOf is the ID that stands for a key: its number, or else a hash of its text in 1..keyspace.
+func IDOf(key string, keyspace int64) int64 {
 	if strings.Trim(key, "-0123456789") == "" { // a failed ParseInt would allocate
 		if id, err := strconv.ParseInt(key, 10, 64); err == nil {
 			return id

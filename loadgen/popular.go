@@ -83,7 +83,7 @@ func (p Plan) addExpectedReads(reads map[string]float64, s Stream, n int64, from
 	}
 	if s.Keys.IDs != nil {
 		for _, key := range s.Keys.IDs {
-			reads[p.keyAsSent(idOf(key, p.Keyspace), key)] += total / float64(len(s.Keys.IDs))
+			reads[p.keyAsSent(IDOf(key, p.Keyspace), key)] += total / float64(len(s.Keys.IDs))
 		}
 		return nil
 	}

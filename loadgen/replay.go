@@ -85,7 +85,7 @@ func (r *replay) next(request *Request) (at time.Duration, ok bool) {
 		r.page.entries = r.page.entries[1:]
 		r.read++
 		if mine {
-			request.ID, request.Key, request.Write = idOf(entry.Key, r.keyspace), entry.Key, entry.Write
+			request.ID, request.Key, request.Write = IDOf(entry.Key, r.keyspace), entry.Key, entry.Write
 			request.Method = entry.Method
 			return entry.At, true
 		}

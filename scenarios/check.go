@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -69,7 +71,8 @@ func (s *Scenario) check() error {
 		return err
 	}
 	for _, v := range s.Variants {
-		if err := cmp.Or(limits.checkExpectations(v), s.checkTarget(v), s.checkOffsets(v)); err != nil {
+		err := cmp.Or(limits.checkExpectations(v), s.checkTarget(v), s.checkOffsets(v), s.checkSteadyPhase(v))
+		if err != nil {
 			return err
 		}
 	}
@@ -86,6 +89,26 @@ func (s *Scenario) checkInRun(t time.Duration) error {
 func (s *Scenario) checkOnInterval(t time.Duration) error {
 	if t%s.Interval != 0 {
 		return fmt.Errorf("%v is not a multiple of the interval, %v", t, s.Interval)
+	}
+	return nil
+}
+
+// checkSteadyPhase refuses a steady start from a phase that is unknown, or that has no traffic to be steady under.
+func (s *Scenario) checkSteadyPhase(v Variant) error {
+	name := v.Cache.Preload.Steady
+	if name == nil {
+		return nil
+	}
+	if _, known := s.Phases[*name]; !known && *name != "" {
+		return v.ErrorAt(units.Unknown("phase", *name, slices.Sorted(maps.Keys(s.Phases))), "cache", "preload")
+	}
+	phase := s.SteadyPhase(v)
+	sends := func(stream loadgen.Stream) bool {
+		return stream.Recorded() || stream.Expected(phase.From, phase.Until) > 0
+	}
+	if !slices.ContainsFunc(s.Traffic, sends) {
+		err := fmt.Errorf("there is no traffic in %s; name a phase that has some, as in {steady: NAME}", phase.Name)
+		return v.ErrorAt(err, "cache", "preload")
 	}
 	return nil
 }

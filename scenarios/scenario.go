@@ -38,6 +38,17 @@ func (s *Scenario) Plan(v Variant, repeat int, shard record.Shard) loadgen.Plan 
 	}
 }
 
+// SteadyPhase is the stretch of the run under whose mean traffic a variant with cache.preload: steady has
+// long been: the phase that it names, or else the first, or else the whole run.
+func (s *Scenario) SteadyPhase(v Variant) record.Phase {
+	for _, phase := range s.sortedPhases() {
+		if name := *v.Cache.Preload.Steady; name == "" || name == phase.Name {
+			return phase
+		}
+	}
+	return record.Phase{Name: "the whole run", Until: s.Duration}
+}
+
 // PeakRate is the most requests a second that the scenario offers.
 func (s *Scenario) PeakRate() float64 {
 	return math.Ceil(s.Plan(s.Variants[0], 0, record.Shard{}).PeakRate())

@@ -20,6 +20,8 @@ type Config struct {
 	Queue int
 	// Later are mitigations that are made ready, and stay off until Enable.
 	Later cache.Mitigations
+	// Steady is what the caches hold at the start under cache.preload: steady.
+	Steady cache.SteadyState
 }
 
 // Backends says where the service keeps its data. It touches only keys under
@@ -53,5 +55,6 @@ func (c Config) cacheConfig() cache.Config {
 		TTL: c.Cache.TTL, Timeout: c.Timeout, QueryTime: c.Database.QueryTime, LateFill: c.Service.LateFill, Dir: b.Dir,
 		Workers: c.Service.Workers,
 		Redis:   b.Redis, Client: c.Service.Redis, KeyPrefix: b.KeyPrefix, Budget: b.Budget, BackstopTTL: b.BackstopTTL,
+		Steady: c.Steady,
 	}
 }

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -31,7 +32,7 @@ type AppServers struct {
 // Cache describes the keys in Redis.
 type Cache struct {
 	TTL     time.Duration `yaml:"ttl" default:"1h" min:"1ms" max:"8760h" doc:"How long a product stays in Redis."`
-	Preload Preloaded     `yaml:"preload" default:"all" doc:"The products in Redis at the start: all, none, or a count of the most popular."`
+	Preload Preloaded     `yaml:"preload" default:"all" doc:"The products in Redis at the start: all, none, a count of the most popular, or steady for what a cache that has long served the traffic holds."`
 	Batch   *Batch        `yaml:"batch" doc:"Products that were warmed together and so fall due together."`
 }
 
@@ -46,25 +47,40 @@ type Batch struct {
 type Preloaded struct {
 	All bool        `yaml:"all" doc:"Every product."`
 	Top units.Count `yaml:"top" max:"4000M" scale:"true" doc:"This many of the most popular."`
+	// Steady points to "" for the first phase.
+	Steady *string `yaml:"steady" doc:"What the caches hold after long serving the traffic of this phase."`
 }
 
-// Of is how many of a catalogue's products are preloaded.
+// Check allows one way of choosing the products.
+func (p Preloaded) Check() error {
+	if p.Steady != nil && (p.All || p.Top > 0) {
+		return errors.New("steady goes with neither all nor top")
+	}
+	return nil
+}
+
+// Of is how many of a catalogue's products are preloaded. For a steady state, it is the most that can be.
 func (p Preloaded) Of(products units.Count) units.Count {
-	if p.All {
+	if p.All || p.Steady != nil {
 		return products
 	}
 	return min(p.Top, products)
 }
 
-// UnmarshalText reads all, none or a count.
+// UnmarshalText reads all, none, a count, or steady and perhaps a phase.
 func (p *Preloaded) UnmarshalText(text []byte) error {
-	word := strings.ToLower(strings.TrimSpace(string(text)))
+	word, phase, _ := strings.Cut(strings.TrimSpace(string(text)), " ")
+	word = strings.ToLower(word)
+	if word == "steady" {
+		*p = Preloaded{Steady: &phase}
+		return nil
+	}
 	*p = Preloaded{All: word == "all"}
-	if p.All || word == "none" {
+	if phase == "" && (p.All || word == "none") {
 		return nil
 	}
 	if err := p.Top.UnmarshalText(text); err != nil {
-		return fmt.Errorf("%q is not all, none or a count such as 10k", text)
+		return fmt.Errorf("%q is not all, none, steady or a count such as 10k", text)
 	}
 	return nil
 }
@@ -72,6 +88,8 @@ func (p *Preloaded) UnmarshalText(text []byte) error {
 // MarshalText writes what UnmarshalText reads.
 func (p Preloaded) MarshalText() ([]byte, error) {
 	switch {
+	case p.Steady != nil:
+		return []byte("steady " + *p.Steady), nil
 	case p.All:
 		return []byte("all"), nil
 	case p.Top == 0:

@@ -50,11 +50,24 @@ func LoadBatch(
 }
 
 func loadRedis(ctx context.Context, b Backends, s Settings, seed uint64, bulk cache.Bulk) (due int, err error) {
-	bulk.RebuildTime = s.Database.QueryTime - s.Database.Rest
+	bulk.RebuildTime = s.rebuildTime()
 	return cache.Load(ctx, Config{Settings: s, Backends: b, Seed: seed}.cacheConfig(), bulk)
 }
 
-// preloaded is how many products Preload stores.
+// LoadSteady puts c.Steady in Redis, in place of Preload. See cache.LoadSteady.
+func (c Config) LoadSteady(ctx context.Context, at time.Time, dueWithin time.Duration) error {
+	if err := cache.LoadSteady(ctx, c.cacheConfig(), at, dueWithin, c.rebuildTime()); err != nil {
+		return fmt.Errorf("cache.preload: %w", err)
+	}
+	return nil
+}
+
+// CountDue counts the keys of c.Steady whose TTLs run out within some time.
+func (c Config) CountDue(within time.Duration) int64 { return c.cacheConfig().CountDue(within) }
+
+func (s Settings) rebuildTime() time.Duration { return s.Database.QueryTime - s.Database.Rest }
+
+// preloaded is how many products Preload stores, or the most that LoadSteady does.
 func (s Settings) preloaded() units.Count { return s.Cache.Preload.Of(s.Data.Products) }
 
 // batched is how many products LoadBatch stores.

@@ -88,6 +88,9 @@ func roundUp(d, multiple time.Duration) time.Duration { return (d + multiple - 1
 // Traffic that fell, as a scenario's may, would let anything recover.
 func (b scenarioBuilder) heldAtPeak() scenarioBuilder {
 	peak := peakInstant(b.original)
+	if b.configurable && b.variant().Cache.Preload.Steady != nil {
+		b = b.with("steady", "cache", "preload") // every phase now has the same traffic, and the named one may go
+	}
 	for _, stream := range b.original.Traffic {
 		switch rate := float64(stream.RateAt(peak)); {
 		case stream.Recorded(): // a trace keeps its own timing

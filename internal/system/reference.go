@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/internal/system/checker"
 	"github.com/cachedrill/cachedrill/internal/system/probe"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/target"
+	"github.com/cachedrill/cachedrill/target/cache"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -29,6 +29,9 @@ type reference struct {
 	unproxied target.Backends // for loading the cache, which no fault should touch
 	config    serviceConfig
 	checker   *checker.Checker
+
+	steady      cache.SteadyState // nil unless the run starts from one
+	preloadedAt time.Time
 }
 
 func (r *reference) Capabilities() Capabilities {
@@ -106,44 +109,6 @@ func (r *reference) startServers(ctx context.Context) error {
 	return nil
 }
 
-// preload fills the cache, all but cache.batch, which Arm loads.
-func (r *reference) preload(ctx context.Context, redis *servers.Redis) (err error) {
-	r.unproxied.Redis, err = redis.Direct().Options()
-	if err != nil {
-		return err
-	}
-	began := time.Now()
-	if err := target.Preload(ctx, r.unproxied, r.variant.Settings, r.run.Plan.Seed); err != nil {
-		return err
-	}
-	if err := redis.Sync(ctx); err != nil {
-		return err
-	}
-	if cache := r.variant.Cache; cache.Batch != nil {
-		r.info.ArmTime = r.batchLoadTime(time.Since(began))
-	} else if cache.TTL > r.scenario.Settle+r.scenario.Duration {
-		const note = "The run never reaches the TTL of %s, so no key expires by itself; cache.batch makes some fall due."
-		r.addNote(fmt.Sprintf(note, format.LongTime(cache.TTL.Seconds())))
-	}
-	return nil
-}
-
-// batchLoadTime is a generous estimate of how long Arm takes. It goes by the time that
-// the preload took, if that was of enough products to tell.
-func (r *reference) batchLoadTime(preloadTime time.Duration) time.Duration {
-	const enoughToTell, safetyFactor = 1000, 4
-	data := r.variant.Data
-	perProduct := 50*time.Microsecond + time.Duration(data.ValueSize)*20*time.Nanosecond
-	if preloaded := r.variant.Cache.Preload.Of(data.Products); preloaded >= enoughToTell {
-		perProduct = safetyFactor * preloadTime / time.Duration(preloaded)
-	}
-	return 100*time.Millisecond + perProduct*time.Duration(r.batchSize())
-}
-
-func (r *reference) batchSize() int64 {
-	return int64(min(r.variant.Cache.Batch.Top, r.variant.Data.Products))
-}
-
 // configure points the service at the proxies, and gives it a queue that holds all the
 // requests that can be waiting without having timed out.
 func (r *reference) configure(redis *servers.Redis, db *servers.Access) {
@@ -156,20 +121,9 @@ func (r *reference) configure(redis *servers.Redis, db *servers.Access) {
 	}
 	r.config = serviceConfig{Redis: redis.Endpoint(), Config: target.Config{
 		Settings: r.variant.Settings, Later: r.variant.Standby, Backends: proxied,
-		Seed: r.run.Plan.Seed, Timeout: r.scenario.Timeout, Queue: min(queue, maxQueue),
+		Seed: r.run.Plan.Seed, Timeout: r.scenario.Timeout, Queue: min(queue, maxQueue), Steady: r.steady,
 	}}
 	if redis.External() != nil {
 		r.config.UserRedis = redis.Direct().URL
 	}
-}
-
-// Arm loads cache.batch, whose keys expire at an instant that is counted from t=0.
-func (r *reference) Arm(ctx context.Context, t0 time.Time) error {
-	if r.variant.Cache.Batch == nil {
-		return nil
-	}
-	due, err := target.LoadBatch(ctx, r.unproxied, r.variant.Settings, r.run.Plan.Seed, t0, r.scenario.Duration)
-	const note = "Products of cache.batch that fell due during the run: %s of %s."
-	r.addNote(fmt.Sprintf(note, format.Count(int64(due)), format.Count(r.batchSize())))
-	return err
 }

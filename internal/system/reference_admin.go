@@ -22,8 +22,9 @@ import (
 // hiding the machine's noise for that long.
 const announceMargin = 100 * time.Millisecond
 
-// referenceAdmin is what faults can do to the reference service, by a call or over HTTP.
+// referenceAdmin is what a run and its faults can do to the reference service, by a call or over HTTP.
 type referenceAdmin interface {
+	BeginLoad(ctx context.Context, at time.Time) error
 	Expire(ctx context.Context, ids []catalog.ID) error
 	Enable(ctx context.Context, name string) error
 	Restart(ctx context.Context, down time.Duration) error

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/plan"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/target"
@@ -36,7 +37,11 @@ var countedBy = map[record.Metric][]string{
 // Check holds only abort rules to the mitigations that are on. An expectation may name a
 // count that none keeps, since an ablation keeps the expectations as it takes mitigations away.
 func (r *reference) Check() error {
-	return cmp.Or(r.checkSize(), checkAbortRules(r.scenario, r.variant, uncounted(r.scenario.Variants)))
+	if err := r.checkSize(); err != nil {
+		return err
+	}
+	_, err := plan.SteadyState(r.scenario, r.variant)
+	return cmp.Or(err, checkAbortRules(r.scenario, r.variant, uncounted(r.scenario.Variants)))
 }
 
 // checkSize refuses a service that is too large for anything but plan.

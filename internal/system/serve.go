@@ -30,6 +30,7 @@ func (p *Provider) Serve(ctx context.Context, s *scenarios.Scenario, listener ne
 	s.Variants = []scenarios.Variant{v}
 	r := &reference{base: newBase(p, s, v)}
 	r.run.Plan = s.Plan(v, 0, record.Shard{})
+	r.run.Plan.Settle = 0 // load may come as soon as it serves
 	defer r.Close()
 	if err := r.checkSize(); err != nil {
 		return AsInputError(err)

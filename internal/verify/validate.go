@@ -10,6 +10,8 @@ func validateChecks() []check {
 		{"plan-trace", planTrace},
 		ofPlan("plan-cluster", planLongRun),
 		ofPlan("plan-batch", planRun),
+		ofPlan("steady-start", steadyStart),
+		ofPlan("steady-local", steadyStart),
 		ofRun("herd", herd),
 		// The mean is e and one expiry deviates by 2.2, so it takes three runs to stay under 3.
 		ofRun("early-refresh", earlyRefresh, "--repeat", "3"),

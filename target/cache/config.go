@@ -22,7 +22,8 @@ type Config struct {
 	QueryTime time.Duration // of the database, on average
 	LateFill  bool
 	Seed      uint64
-	Dir       string // for files, such as the fallback snapshot
+	Dir       string      // for files, such as the fallback snapshot
+	Steady    SteadyState // nil unless the caches start in one
 
 	Redis       *redis.UniversalOptions
 	Client      ClientSettings

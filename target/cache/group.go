@@ -37,6 +37,9 @@ type Group struct {
 	// product, because an outage or a failover can undo whatever its insert changed there.
 	inserted *bloomFilter
 
+	loadBegun atomic.Bool // see BeginLoad
+	opened    atomic.Bool // the first start is over
+
 	instances atomic.Pointer[[]*instance] // nil while down
 	mu        sync.Mutex                  // orders Enable, Restart and Close, and guards enabled
 	enabled   Mitigations
@@ -79,6 +82,8 @@ func (g *Group) open(ctx context.Context) error {
 	if err := tasks.Wait(); err != nil {
 		return err
 	}
+	g.fillLocalCaches()
+	g.opened.Store(true)
 	g.notifyServing()
 	return nil
 }

@@ -3,8 +3,8 @@ package cache
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -26,7 +26,7 @@ type Bulk struct {
 const (
 	loadPipelines        = 3 // one being made, one on its way, one in Redis
 	loadPipelineBytes    = 256 << 10
-	loadPipelineProducts = 500
+	loadPipelineCommands = 500
 )
 
 // Load stores products at version 1, with the TTLs and in the form that the mitigations
@@ -35,44 +35,66 @@ func Load(ctx context.Context, c Config, bulk Bulk) (int, error) {
 	if err := CheckStored("Redis", bulk.Top, c.Data.ValueSize); err != nil {
 		return 0, err
 	}
+	s, products := newStore(redisClient{}, c, c.Mitigations), catalog.New(c.Data)
+	entries := func(yield func(catalog.ID, entry) bool) {
+		for n := range bulk.Top {
+			id := catalog.ID(bulk.Offset + n + 1)
+			e := s.newEntry(products.Product(id, 1), bulk.WarmedAt, splitmix.Uniform(c.Seed, uint64(id)))
+			e.rebuildTime = bulk.RebuildTime
+			if !yield(id, e) {
+				return
+			}
+		}
+	}
+	return storeAll(ctx, c, entries, bulk.DueBefore)
+}
+
+// storeAll writes entries to Redis in pipelines. It counts those that expire before dueBefore, and
+// makes their expiries exact.
+func storeAll(
+	ctx context.Context, c Config, entries iter.Seq2[catalog.ID, entry], dueBefore time.Time,
+) (due int, err error) {
 	c.Client = ClientSettings{Timeout: 30 * time.Second, PoolSize: loadPipelines, Pipelining: true}
 	client, err := newRedisClient(c)
 	if err != nil {
 		return 0, err
 	}
 	defer client.universal.Close()
-	s, products := newStore(client, c, c.Mitigations), catalog.New(c.Data)
-
-	var due atomic.Int64
-	loadRange := func(ctx context.Context, first, last catalog.ID) error {
-		pipe := client.universal.Pipeline()
-		for id := first; id <= last; id++ {
-			e := s.newEntry(products.Product(id, 1), bulk.WarmedAt, splitmix.Uniform(c.Seed, uint64(id)))
-			e.rebuildTime = bulk.RebuildTime
-			isDue := e.expires.Before(bulk.DueBefore)
-			for _, kv := range slices.Concat(s.values(id, e)) {
-				_ = pipe.Process(ctx, kv.setCommand()) // Exec reports the errors
-				if isDue && !s.keepsPastExpiry(e) {
-					pipe.PExpireAt(ctx, kv.key, e.expires) // exact, however long loading takes
-				}
-			}
-			if isDue {
-				due.Add(1)
-			}
-		}
-		_, err := pipe.Exec(ctx)
-		return err
-	}
+	s := newStore(client, c, c.Mitigations)
 
 	pipelines, loading := errgroup.WithContext(ctx)
 	pipelines.SetLimit(loadPipelines)
-	step := catalog.ID(min(max(loadPipelineBytes/c.Data.ValueSize, 1), loadPipelineProducts))
-	top := catalog.ID(bulk.Offset + bulk.Top)
-	for first := catalog.ID(bulk.Offset) + 1; first <= top && loading.Err() == nil; first += step {
-		pipelines.Go(func() error { return loadRange(loading, first, min(first+step-1, top)) })
+	pipe, bytes := client.universal.Pipeline(), 0
+	send := func() {
+		full := pipe
+		pipelines.Go(func() error {
+			_, err := full.Exec(loading)
+			return err
+		})
+		pipe, bytes = client.universal.Pipeline(), 0
 	}
+	for id, e := range entries {
+		if loading.Err() != nil {
+			break
+		}
+		isDue := e.expires.Before(dueBefore)
+		if isDue {
+			due++
+		}
+		for _, kv := range slices.Concat(s.values(id, e)) {
+			_ = pipe.Process(loading, kv.setCommand()) // Exec reports the errors
+			if isDue && !s.keepsPastExpiry(e) {
+				pipe.PExpireAt(loading, kv.key, e.expires) // exact, however long loading takes
+			}
+			bytes += len(kv.value)
+		}
+		if bytes >= loadPipelineBytes || pipe.Len() >= loadPipelineCommands {
+			send()
+		}
+	}
+	send()
 	if err := pipelines.Wait(); err != nil {
 		return 0, fmt.Errorf("write to Redis: %w", err)
 	}
-	return int(due.Load()), ctx.Err()
+	return due, ctx.Err()
 }

@@ -28,6 +28,9 @@ func (w Warmup) prepare(in *instance) installer {
 	if !in.first {
 		return nil
 	}
+	if c := in.group.config; !in.group.opened.Load() && c.Steady != nil && c.Mitigations.Warmup != nil {
+		return nil // a service in a steady state started long ago
+	}
 	begin := sync.OnceFunc(func() {
 		in.runInBackground(func(ctx context.Context) { in.group.WarmTop(ctx, w.Top) })
 	})

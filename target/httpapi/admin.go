@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/target"
@@ -41,6 +42,9 @@ type (
 	}
 	impairCall struct {
 		For string `json:"for"`
+	}
+	beginCall struct {
+		At time.Time `json:"at"`
 	}
 	errorReply struct {
 		Error string `json:"error"`
@@ -87,6 +91,9 @@ func adminRoutes(s *target.Service, metrics http.Handler) http.Handler {
 	}))
 	mux.Handle("POST /admin/cache/expire", post(func(ctx context.Context, c expireCall) (string, error) {
 		return "ok", s.Expire(ctx, c.IDs)
+	}))
+	mux.Handle("POST /admin/load/begins", post(func(ctx context.Context, c beginCall) (string, error) {
+		return "ok", s.BeginLoad(ctx, c.At)
 	}))
 	mux.Handle("POST /admin/enable", post(func(ctx context.Context, c enableCall) (string, error) {
 		if err := s.Enable(ctx, c.Name); err != nil {

@@ -43,6 +43,11 @@ func (c *Client) Expire(ctx context.Context, ids []catalog.ID) error {
 	return nil
 }
 
+// BeginLoad is Service.BeginLoad.
+func (c *Client) BeginLoad(ctx context.Context, at time.Time) error {
+	return postCall(ctx, c, "/admin/load/begins", beginCall{at})
+}
+
 // Enable is Service.Enable.
 func (c *Client) Enable(ctx context.Context, name string) error {
 	return postCall(ctx, c, "/admin/enable", enableCall{name})

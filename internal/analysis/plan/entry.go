@@ -78,8 +78,12 @@ func (s timeStep) end() float64 { return s.edges[len(s.edges)-1] }
 // endsBy reports whether the step lies in the first t seconds of a run.
 func (s timeStep) endsBy(t float64) bool { return !s.isLongRun() && s.end() <= t }
 
-// totalAt interpolates, at time t, a running total that has a value for each past edge.
-func (s timeStep) totalAt(totals []float64, t float64) float64 {
+// totalAt interpolates, at time t, a running total that has a value for each past edge. Until
+// time 0, when it was 0, it grew at pastRate.
+func (s timeStep) totalAt(totals []float64, pastRate, t float64) float64 {
+	if t < 0 {
+		return pastRate * t
+	}
 	i := sort.SearchFloat64s(s.edges, t)
 	if i == 0 || i >= len(totals) {
 		return totals[min(i, len(totals)-1)]
@@ -96,10 +100,14 @@ type entry struct {
 	// loads and hazard have a value for each past edge: the integral from 0 of the
 	// rate of loads, and of the rate of writes and evictions.
 	loads, hazard []float64
+	// pastLoads and pastRemovals are those two rates before the run. They are 0 unless the entry has
+	// been through the long run.
+	pastLoads, pastRemovals float64
 }
 
-func newEntry(steps int) entry {
-	return entry{loads: make([]float64, 1, steps+1), hazard: make([]float64, 1, steps+1)}
+// begin readies the entry for a run of so many steps.
+func (e *entry) begin(steps int) {
+	e.loads, e.hazard = make([]float64, 1, steps+1), make([]float64, 1, steps+1)
 }
 
 // stateAfter is the state at the end of a step. It changes nothing, so that a
@@ -143,9 +151,9 @@ func (e *entry) stateAfter(r transitionRates, step timeStep) entryState {
 func (e *entry) expiryChance(r transitionRates, step timeStep) (chance float64) {
 	from, until := step.end()-step.length, step.end()
 	hazard := e.hazard[len(e.hazard)-1]
-	if until > r.ttl {
-		loads := step.totalAt(e.loads, until-r.ttl) - step.totalAt(e.loads, from-r.ttl-r.jitter)
-		survival := math.Exp(step.totalAt(e.hazard, from-r.ttl-r.jitter/2) - hazard)
+	if until > r.ttl || e.pastLoads > 0 {
+		loads := step.totalAt(e.loads, e.pastLoads, until-r.ttl) - step.totalAt(e.loads, e.pastLoads, from-r.ttl-r.jitter)
+		survival := math.Exp(step.totalAt(e.hazard, e.pastRemovals, from-r.ttl-r.jitter/2) - hazard)
 		chance = loads * step.length / (step.length + r.jitter) * survival
 	}
 	if e.preloadExpiry > 0 && until > e.preloadExpiry {
@@ -158,7 +166,9 @@ func (e *entry) expiryChance(r transitionRates, step timeStep) (chance float64) 
 // advance moves the entry on by a step, and gives its new state.
 func (e *entry) advance(r transitionRates, step timeStep) entryState {
 	e.entryState = e.stateAfter(r, step)
-	if !step.isLongRun() {
+	if step.isLongRun() {
+		e.pastLoads, e.pastRemovals = e.firstLoads+e.reloads, r.writes+r.evictions
+	} else {
 		last := len(e.loads) - 1
 		e.loads = append(e.loads, e.loads[last]+(e.firstLoads+e.reloads)*step.length)
 		e.hazard = append(e.hazard, e.hazard[last]+(r.writes+r.evictions)*step.length)

@@ -89,15 +89,16 @@ func (m *model) readLocal(k *key, step timeStep) {
 	reads := k.reads / m.instances
 	state := k.local.advance(transitionRates{ttl: refresh, writes: k.writes, firstLoad: reads, reload: reads}, step)
 	missChance := math.Exp(-reads * (ttl - refresh))
-	if step.endsBy(ttl) {
-		missChance = 0 // local caches start empty, so no copy is that old yet
+	startedEmpty := k.local.pastLoads == 0
+	if startedEmpty && step.endsBy(ttl) {
+		missChance = 0 // no copy is that old yet
 	}
 	holders, bypasses := k.admitted*m.instances, (1-k.admitted)*k.reads
 	loads := holders * (state.firstLoads + state.reloads)
 	k.lookups = bypasses + loads
 	k.localMisses = bypasses + holders*(state.firstLoads+state.reloads*missChance)
 
-	if !step.endsBy(k.ttl) { // whatever expires sooner was preloaded, not filled by an instance
+	if !startedEmpty || !step.endsBy(k.ttl) { // whatever expires sooner was preloaded, not filled by an instance
 		k.lookupLead = refreshLead(k.ttl, refresh, reads) * (ratio(loads, k.lookups) / m.instances)
 	}
 	if bypasses > 0 && k.readsSoFar > 0 {

@@ -18,7 +18,11 @@ func assumptions(s *scenarios.Scenario, withRun bool) []string {
 		"Redis and the service keep up, and a query takes query_time. An overloaded database is asked for more than this.",
 		"The long run holds a phase's mean traffic for many TTLs, so any preload has expired.",
 	}
-	if withRun {
+	if withRun && slices.ContainsFunc(s.Variants, startsSteady) {
+		notes = append(notes, "With cache.preload: steady, this run starts from the long run of that phase, "+
+			"as cachedrill run does. Null markers that would hardly ever be read are left out, unless Redis can fill.")
+	}
+	if withRun && slices.ContainsFunc(s.Variants, func(v scenarios.Variant) bool { return !startsSteady(v) }) {
 		notes = append(notes, "This run starts from cache.preload and empty local caches, as cachedrill run does. "+
 			"While it is shorter than the TTL it flatters the cache.")
 	}
@@ -50,8 +54,7 @@ func (m *model) warnings(v Variant) []string {
 		warnings = append(warnings, "Demand is over what the database may run in: "+strings.Join(overloaded, ", ")+
 			". Reads will queue or be shed, and the cache will do worse than estimated.")
 	}
-	const nearlyFull = 0.99
-	if m.sizes.limit > 0 && peakMemory > nearlyFull*m.sizes.limit*m.sizes.copies {
+	if m.isFull(peakMemory) {
 		warnings = append(warnings, m.fullRedisWarning())
 	}
 	isModelled := func(name string) bool { return name != "warmup" && name != "hot_key_split" }
@@ -67,12 +70,22 @@ func (m *model) warnings(v Variant) []string {
 
 func (m *model) fullRedisWarning() string {
 	warning := fmt.Sprintf("Redis is full at %s a node.", format.Bytes(float64(m.Redis.MaxMemory)))
-	policy := m.Redis.Eviction
-	modelled := strings.HasSuffix(policy, "lru") || strings.HasSuffix(policy, "random")
-	// A volatile policy evicts only keys with a TTL, and logical_expiry sets none.
-	cannotEvict := strings.HasPrefix(policy, "volatile") && m.Mitigations.LogicalExpiry != nil
-	if !modelled || cannotEvict {
-		warning += " What " + policy + " then does is not modelled; every key is taken as evictable, by LRU or at random."
+	if !m.evictionIsModelled() {
+		warning += " What " + m.Redis.Eviction + " then does is not modelled; " +
+			"every key is taken as evictable, by LRU or at random."
 	}
 	return warning
+}
+
+// isFull reports whether so much memory, over all nodes, is at Redis's limit.
+func (m *model) isFull(memory float64) bool {
+	const nearlyFull = 0.99
+	return m.sizes.limit > 0 && memory > nearlyFull*m.sizes.limit*m.sizes.copies
+}
+
+func (m *model) evictionIsModelled() bool {
+	policy := m.Redis.Eviction
+	// A volatile policy evicts only keys with a TTL, and logical_expiry sets none.
+	cannotEvict := strings.HasPrefix(policy, "volatile") && m.Mitigations.LogicalExpiry != nil
+	return !cannotEvict && (strings.HasSuffix(policy, "lru") || strings.HasSuffix(policy, "random"))
 }

@@ -13,7 +13,7 @@ import (
 // starts when the settling does, so it is s.Settle ahead of the scenario's.
 func (m *model) estimateRun(s *scenarios.Scenario, phases []record.Phase) []Figures {
 	boundaries := m.stepBoundaries(s, phases)
-	keys := m.preloadedKeys(s.Settle, len(boundaries))
+	keys := m.preloadedKeys(s, len(boundaries))
 	means := make([]totals, len(phases))
 	peakKeys, peakMemory := make([]float64, len(phases)), make([]float64, len(phases))
 	edges := []float64{0}
@@ -37,26 +37,41 @@ func (m *model) estimateRun(s *scenarios.Scenario, phases []record.Phase) []Figu
 	return figures
 }
 
-// preloadedKeys gives the keys as a run finds them: the preload and the batch in Redis, and local caches empty.
-func (m *model) preloadedKeys(settle time.Duration, steps int) []key {
+// preloadedKeys gives the keys as a run finds them. Unless it starts in a steady state, the local caches are empty.
+func (m *model) preloadedKeys(s *scenarios.Scenario, steps int) []key {
 	keys := m.newKeys()
+	if startsSteady(m.Variant) {
+		steady, _ := m.steadyKeys(s)
+		for i := range steady {
+			if m.storedAtStart(&steady[i]) {
+				keys[i] = steady[i]
+			}
+		}
+	}
 	preloaded, batch := preloadRanges(m.Variant, m.traffic.products)
 	for i := range keys {
 		k := &keys[i]
-		k.local, k.redis, k.logical = newEntry(steps), newEntry(steps), newEntry(steps)
-		if k.absent || k.last > preloaded && !batch.holds(k.band) {
-			continue
+		switch {
+		case k.absent:
+		case batch.holds(k.band):
+			m.preload(k, max((s.Settle+m.Cache.Batch.Expires).Seconds(), instant))
+		case k.last <= preloaded:
+			m.preload(k, k.ttl)
 		}
-		k.redis.held, k.logical.held = 1, 1
-		k.logical.preloadExpiry = k.ttl
-		if batch.holds(k.band) {
-			k.logical.preloadExpiry = max((settle + m.Cache.Batch.Expires).Seconds(), instant)
-		}
-		if !m.expiresLogically(k) {
-			k.redis.preloadExpiry = k.logical.preloadExpiry
-		}
+		k.local.begin(steps)
+		k.redis.begin(steps)
+		k.logical.begin(steps)
 	}
 	return keys
+}
+
+// preload puts a key in Redis until an instant, before any jitter.
+func (m *model) preload(k *key, expiry float64) {
+	k.logical = entry{entryState: entryState{held: 1}, preloadExpiry: expiry}
+	k.redis = k.logical
+	if m.expiresLogically(k) {
+		k.redis.preloadExpiry = 0
+	}
 }
 
 // stepBoundaries cuts the run into even steps, and again at t=0 and where a phase

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/cachedrill/cachedrill/loadgen"
@@ -43,12 +42,13 @@ type traffic struct {
 func newTraffic(s *scenarios.Scenario, replayed bool) (*traffic, error) {
 	t := &traffic{streams: slices.Clone(s.Traffic), products: float64(s.Variants[0].Data.Products)}
 	ranges := make([][]idRange, len(t.streams))
+	exactIDs := slices.ContainsFunc(s.Variants, startsSteady) // since a run stores the bands' IDs
 	for i := range t.streams {
 		var err error
 		if stream := &t.streams[i]; stream.Keys.Trace != nil {
 			ranges[i], err = t.readTrace(stream, s, replayed)
 		} else {
-			ranges[i], err = idRanges(stream.Keys, float64(s.Variants[0].Data.Products))
+			ranges[i], err = idRanges(stream.Keys, float64(s.Variants[0].Data.Products), exactIDs)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("traffic %s: %w", t.streams[i].Name, err)
@@ -79,9 +79,11 @@ func newTraffic(s *scenarios.Scenario, replayed bool) (*traffic, error) {
 	return t, nil
 }
 
-// preloadRanges gives the last ID that is preloaded, and the IDs of the batch.
+// preloadRanges gives the last ID that is preloaded with a whole TTL, and the IDs of the batch.
 func preloadRanges(v scenarios.Variant, products float64) (preloaded float64, batch idRange) {
-	preloaded = float64(v.Cache.Preload.Of(units.Count(products)))
+	if !startsSteady(v) {
+		preloaded = float64(v.Cache.Preload.Of(units.Count(products)))
+	}
 	if b := v.Cache.Batch; b != nil {
 		batch = idRange{after: float64(b.Offset), last: min(float64(b.Offset+b.Top), products)}
 	}
@@ -102,13 +104,13 @@ func (t *traffic) rates(from, until time.Duration) []float64 {
 }
 
 // idRanges gives the ranges of any keys but a trace's.
-func idRanges(k loadgen.Keys, keyspace float64) ([]idRange, error) {
+func idRanges(k loadgen.Keys, keyspace float64, exactIDs bool) ([]idRange, error) {
 	offset := float64(k.Offset)
 	switch {
 	case k.Uniform > 0:
 		return []idRange{{offset, offset + float64(k.Uniform), 1 / float64(k.Uniform)}}, nil
 	case k.IDs != nil:
-		return listRanges(k.IDs, keyspace), nil
+		return listRanges(k.IDs, keyspace, exactIDs), nil
 	case k.Absent != nil:
 		count := cmp.Or(float64(k.Absent.Count), absentUntil-absentFrom)
 		if k.Absent.Malformed {
@@ -162,20 +164,17 @@ func dividedBy(total float64, ranges []idRange) []idRange {
 	return ranges
 }
 
-// listRanges gives the ranges of a list of IDs. To keep the bands few, nearby IDs of
-// a long list are moved together into one range, though never across the catalogue's end.
-func listRanges(keys []string, keyspace float64) (ranges []idRange) {
+// listRanges gives the ranges of a list of IDs. Unless they must be exact, nearby IDs of a long
+// list are moved together to keep the bands few, though never across the catalogue's end.
+func listRanges(keys []string, keyspace float64, exact bool) (ranges []idRange) {
 	shares := map[float64]float64{}
-	for i, text := range keys {
-		id := max(keyspace-float64(i), 1) // a key that is no number stands for some product
-		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-			id = float64(min(max(n, -absentUntil), absentUntil))
-		}
+	for _, text := range keys {
+		id := float64(min(max(loadgen.IDOf(text, int64(keyspace)), -absentUntil), absentUntil))
 		shares[id] += 1 / float64(len(keys))
 	}
 	const longList = 100
 	for _, id := range slices.Sorted(maps.Keys(shares)) {
-		if len(ranges) > 0 && len(shares) > longList {
+		if len(ranges) > 0 && len(shares) > longList && !exact {
 			r := &ranges[len(ranges)-1]
 			nearby := id <= r.after+math.Abs(r.after)/ranksPerWidth
 			if nearby && (id > keyspace) == (r.last > keyspace) {
