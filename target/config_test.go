@@ -13,7 +13,7 @@ import (
 )
 
 func TestConfigSurvivesJSON(t *testing.T) {
-	for _, preload := range []string{"all", "none", "25k", "steady", "{steady: Peak}"} {
+	for _, preload := range []string{"all", "none", "25k", "{top: 25k}", "steady", "{steady: Peak}"} {
 		var got target.Config
 		all := strings.Join(cache.MitigationNames(), ": true, ") + ": true"
 		c := configOf(t, `{cache: {preload: `+preload+`, batch: {top: 5, expires: 3s}}, mitigations: {`+all+`}}`)

@@ -71,6 +71,10 @@ func (d decoder) fill(t *Tree, v reflect.Value, f field, path []string) error {
 	case shorthand && t.kind == yaml.ScalarNode:
 		return d.scalar(t.text, v, f)
 	case hasSettings(v):
+		if shorthand && t.Len() > 0 { // a mapping replaces a default that was written as a shorthand
+			v.SetZero()
+			setDefaults(v)
+		}
 		return d.structure(t, v, path)
 	case kind == reflect.Slice:
 		return d.slice(t, v, f, path)
