@@ -13,6 +13,7 @@ type Abilities struct {
 	Expire          bool     // the service's keys may be expired
 	NumericIDs      bool     // its keys are named by product number; see ProductIDs
 	Restart         bool     // it can be restarted
+	Messages        bool     // its instances may send each other messages
 	Mitigations     []string // that it can enable
 }
 

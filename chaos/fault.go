@@ -8,28 +8,29 @@ import (
 // Kinds lists the faults. A step sets exactly one. A name that starts with db_
 // aims the fault at the database.
 type Kinds struct {
-	Expire         kindOf[Expire]    `yaml:"expire" doc:"Cached keys expire now."`
-	Flush          kindOf[Flush]     `yaml:"flush" doc:"Redis loses every key."`
-	RedisDown      kindOf[Down]      `yaml:"redis_down" doc:"Redis is cut off; its data survives."`
-	RedisKill      kindOf[Kill]      `yaml:"redis_kill" doc:"A Redis process is killed, and later started again."`
-	RedisFreeze    kindOf[Freeze]    `yaml:"redis_freeze" doc:"A Redis process is stopped, with its connections open."`
-	RedisFailover  kindOf[Failover]  `yaml:"redis_failover" doc:"The Sentinels promote the replica."`
-	RedisLatency   kindOf[Latency]   `yaml:"redis_latency" doc:"Replies from Redis are delayed."`
-	RedisBlackhole kindOf[Blackhole] `yaml:"redis_blackhole" doc:"Nothing reaches Redis or comes back, and nothing says so."`
-	RedisReset     kindOf[Reset]     `yaml:"redis_reset" doc:"Connections to Redis are reset."`
-	RedisBandwidth kindOf[Bandwidth] `yaml:"redis_bandwidth" doc:"Each connection's replies from Redis are throttled."`
-	RedisMemory    kindOf[Memory]    `yaml:"redis_memory" doc:"The memory limit of Redis is lowered."`
-	RedisBlock     kindOf[Block]     `yaml:"redis_block" doc:"KEYS * keeps Redis busy."`
-	DBDown         kindOf[Down]      `yaml:"db_down" doc:"The database is cut off."`
-	DBKill         kindOf[Kill]      `yaml:"db_kill" doc:"The database is killed, and later started again with its data."`
-	DBFreeze       kindOf[Freeze]    `yaml:"db_freeze" doc:"The database is stopped, with its connections open."`
-	DBLatency      kindOf[Latency]   `yaml:"db_latency" doc:"Replies from the database are delayed."`
-	DBBlackhole    kindOf[Blackhole] `yaml:"db_blackhole" doc:"Nothing reaches the database or comes back, and nothing says so."`
-	DBReset        kindOf[Reset]     `yaml:"db_reset" doc:"Connections to the database are reset."`
-	DBBandwidth    kindOf[Bandwidth] `yaml:"db_bandwidth" doc:"Each connection's replies from the database are throttled."`
-	ServiceRestart kindOf[Restart]   `yaml:"service_restart" doc:"The service restarts with its local caches cold."`
-	Enable         kindOf[Enable]    `yaml:"enable" doc:"A mitigation is switched on."`
-	Exec           kindOf[Exec]      `yaml:"exec" doc:"A command of yours runs, and another undoes it."`
+	Expire         kindOf[Expire]      `yaml:"expire" doc:"Cached keys expire now."`
+	Flush          kindOf[Flush]       `yaml:"flush" doc:"Redis loses every key."`
+	RedisDown      kindOf[Down]        `yaml:"redis_down" doc:"Redis is cut off; its data survives."`
+	RedisKill      kindOf[Kill]        `yaml:"redis_kill" doc:"A Redis process is killed, and later started again."`
+	RedisFreeze    kindOf[Freeze]      `yaml:"redis_freeze" doc:"A Redis process is stopped, with its connections open."`
+	RedisFailover  kindOf[Failover]    `yaml:"redis_failover" doc:"The Sentinels promote the replica."`
+	RedisLatency   kindOf[Latency]     `yaml:"redis_latency" doc:"Replies from Redis are delayed."`
+	RedisBlackhole kindOf[Blackhole]   `yaml:"redis_blackhole" doc:"Nothing reaches Redis or comes back, and nothing says so."`
+	RedisReset     kindOf[Reset]       `yaml:"redis_reset" doc:"Connections to Redis are reset."`
+	RedisBandwidth kindOf[Bandwidth]   `yaml:"redis_bandwidth" doc:"Each connection's replies from Redis are throttled."`
+	RedisMemory    kindOf[Memory]      `yaml:"redis_memory" doc:"The memory limit of Redis is lowered."`
+	RedisBlock     kindOf[Block]       `yaml:"redis_block" doc:"KEYS * keeps Redis busy."`
+	DBDown         kindOf[Down]        `yaml:"db_down" doc:"The database is cut off."`
+	DBKill         kindOf[Kill]        `yaml:"db_kill" doc:"The database is killed, and later started again with its data."`
+	DBFreeze       kindOf[Freeze]      `yaml:"db_freeze" doc:"The database is stopped, with its connections open."`
+	DBLatency      kindOf[Latency]     `yaml:"db_latency" doc:"Replies from the database are delayed."`
+	DBBlackhole    kindOf[Blackhole]   `yaml:"db_blackhole" doc:"Nothing reaches the database or comes back, and nothing says so."`
+	DBReset        kindOf[Reset]       `yaml:"db_reset" doc:"Connections to the database are reset."`
+	DBBandwidth    kindOf[Bandwidth]   `yaml:"db_bandwidth" doc:"Each connection's replies from the database are throttled."`
+	ServiceRestart kindOf[Restart]     `yaml:"service_restart" doc:"The service restarts with its local caches cold."`
+	MessageLoss    kindOf[MessageLoss] `yaml:"message_loss" doc:"The reference service's instances miss each other's invalidations."`
+	Enable         kindOf[Enable]      `yaml:"enable" doc:"A mitigation is switched on."`
+	Exec           kindOf[Exec]        `yaml:"exec" doc:"A command of yours runs, and another undoes it."`
 }
 
 // kindOf[T] is just *T, but it compiles only if T is a fault. So the line that

@@ -13,12 +13,15 @@ import (
 
 // Targets are everything that faults act on.
 type Targets struct {
-	Redis    []*Node   // the primary or first shard comes first
-	Database *Node     // nil if there is nothing to act on
-	Sentinel Sentinels // nil in other topologies
-	Service  Service
-	Seed     uint64 // of latency jitter
-	Dir      string // where exec commands run
+	Redis     []*Node   // the primary or first shard comes first
+	Database  *Node     // nil if there is nothing to act on
+	Sentinel  Sentinels // nil in other topologies
+	Service   Service
+	Messenger Messenger // nil unless it is the reference service
+	Seed      uint64    // of latency jitter
+	Dir       string    // where exec commands run
+
+	messageLosses messageLosses
 }
 
 // Service is the service under test.

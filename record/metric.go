@@ -59,6 +59,7 @@ const (
 	Refreshes           Metric = "refreshes"
 	FallbackStale       Metric = "fallback_stale"
 	FallbackSnapshot    Metric = "fallback_snapshot"
+	ChangesMissed       Metric = "changes_missed" // peers' writes that an instance had to read from the change log
 
 	RedisCommands Metric = "redis_commands" // from INFO, as are the rest
 	RedisBusiest  Metric = "redis_busiest"  // commands on the busiest node
@@ -106,6 +107,7 @@ var (
 		DBDemand, DBQueries, DBShed, DBNotFound, DBErrors, DBWrites, DBDistinct, DBHottest, DBBusyTime,
 		Served, Dropped, IDRefusals, BloomRefusals, BloomFalsePositives, LockWaits, Refreshes,
 		FallbackStale, FallbackSnapshot,
+		ChangesMissed,
 		RedisCommands, RedisBusiest, RedisExpired, RedisEvicted, RedisBytes,
 	}
 	Gauges       = []Metric{HarnessCPU, ServiceCPU, RedisCPU, HarnessMemory, ServiceMemory, RedisMemory, QueueLength}

@@ -47,3 +47,9 @@ variants:
     expect:
       - {metric: stale, below: 1, total: true, during: race}
       - {metric: stale, above: 10%, traffic: readers, during: lost-deletes}
+  lease-retry: # closes both
+    mitigations: {invalidation: {strategy: lease_retry}}
+    expect:
+      - {metric: stale, below: 1, total: true, during: race}
+      - {metric: stale, below: 1, total: true, during: rewritten}
+      - {metric: stale, below: 1%, traffic: readers, during: lost-deletes}

@@ -25,7 +25,7 @@ type Config struct {
 }
 
 // Backends says where the service keeps its data. It touches only keys under
-// KeyPrefix, and the tables Table and Table_outbox.
+// KeyPrefix, and the tables whose names start with Table.
 type Backends struct {
 	Redis     *redis.UniversalOptions `json:"-"`
 	KeyPrefix string                  // "cachedrill:" if empty
@@ -34,6 +34,8 @@ type Backends struct {
 	Table     string // "cachedrill_products" if empty
 	Dir       string // for the fallback snapshot; the temporary folder if empty
 
+	// Shared says that other processes, with the same settings, may serve the same keys and tables.
+	Shared bool
 	// DBServerName is the name on the database's certificate, if DSN leads to a proxy.
 	DBServerName string
 	// Budget, if set, is asked before anything is added to Redis's memory.
@@ -48,6 +50,15 @@ func (b Backends) dbLocation() db.Location {
 	return db.Location{Driver: b.Driver, DSN: b.DSN, ServerName: b.DBServerName, Table: b.Table}
 }
 
+// Connections is the most that the service opens to the database, and to each Redis node.
+func (c Config) Connections() (database, redisNode int) {
+	cacheConfig, perInstance := c.cacheConfig(), c.Service.Redis.PoolSize
+	if cacheConfig.SendsChanges() {
+		perInstance++ // its subscription
+	}
+	return c.Database.Connections + cacheConfig.ChangeLogConnections(), c.Service.Instances * perInstance
+}
+
 func (c Config) cacheConfig() cache.Config {
 	b := c.Backends
 	return cache.Config{
@@ -55,6 +66,7 @@ func (c Config) cacheConfig() cache.Config {
 		TTL: c.Cache.TTL, Timeout: c.Timeout, QueryTime: c.Database.QueryTime, LateFill: c.Service.LateFill, Dir: b.Dir,
 		Workers: c.Service.Workers,
 		Redis:   b.Redis, Client: c.Service.Redis, KeyPrefix: b.KeyPrefix, Budget: b.Budget, BackstopTTL: b.BackstopTTL,
-		Steady: c.Steady,
+		Steady:  c.Steady,
+		Changes: c.Service.Changes, OtherProcesses: b.Shared,
 	}
 }

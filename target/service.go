@@ -41,6 +41,7 @@ func New(ctx context.Context, c Config) (*Service, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the service: %w", err)
 	}
+	s.db.ReserveConnections(c.cacheConfig().ChangeLogConnections())
 	s.Group, err = cache.NewGroup(ctx, c.cacheConfig(), s.db, &s.counts)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the service: %w", err), s.db.Close())
@@ -50,9 +51,9 @@ func New(ctx context.Context, c Config) (*Service, error) {
 
 // Close stops the service. Close its Servers first.
 func (s *Service) Close() error {
-	err := s.db.Close() // first, since the instances wait for tasks that may be in a query
+	s.db.CancelQueries() // first, since the instances wait for tasks that may be in a query
 	s.Group.Close()
-	return err
+	return s.db.Close()
 }
 
 // Config returns what the service was made from, with the defaults filled in.

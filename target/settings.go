@@ -27,6 +27,7 @@ type AppServers struct {
 	Workers   int                  `yaml:"workers" default:"2048" min:"1" max:"65536" scale:"true" doc:"Requests that one instance serves at once."`
 	LateFill  bool                 `yaml:"late_fill" default:"true" doc:"Whether a database answer that comes after its request's deadline still fills the cache."`
 	Redis     cache.ClientSettings `yaml:"redis" doc:"Each instance's Redis client."`
+	Changes   cache.ChangeSettings `yaml:"changes" doc:"How instances catch up on each other's writes."`
 }
 
 // Cache describes the keys in Redis.

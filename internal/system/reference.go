@@ -37,7 +37,7 @@ type reference struct {
 func (r *reference) Capabilities() Capabilities {
 	p := r.provider
 	can := Capabilities{
-		Faults:       withAdminFaults(servers.Abilities(p.redisMode, r.variant.Redis, p.dbMode)),
+		Faults:       r.withAdminFaults(servers.Abilities(p.redisMode, r.variant.Redis, p.dbMode)),
 		Unmeasured:   reasons{},
 		Configurable: true, ModelledDatabase: true, FreshStart: true,
 	}

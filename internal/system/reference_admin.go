@@ -29,16 +29,19 @@ type referenceAdmin interface {
 	Enable(ctx context.Context, name string) error
 	Restart(ctx context.Context, down time.Duration) error
 	ImpairDatabase(ctx context.Context, d time.Duration) error
+	chaos.Messenger
 }
 
 // withAdminFaults adds the faults that a referenceAdmin makes possible.
-func withAdminFaults(can chaos.Abilities) chaos.Abilities {
+func (b *base) withAdminFaults(can chaos.Abilities) chaos.Abilities {
+	can.Messages = b.variant.Service.Instances > 1
 	can.Expire, can.NumericIDs, can.Restart, can.Mitigations = true, true, true, cache.MitigationNames()
 	return can
 }
 
 func (b *base) setAdmin(admin referenceAdmin) {
 	b.admin, b.targets.Service = admin, adminService{admin}
+	b.targets.Messenger = admin
 }
 
 // connectAdmin takes the counters of a served reference service, and plays faults on it, over HTTP.

@@ -32,6 +32,7 @@ var countedBy = map[record.Metric][]string{
 	record.Refreshes:           {"local_cache", "logical_expiry", "early_refresh"},
 	record.FallbackStale:       {"fallback"},
 	record.FallbackSnapshot:    {"fallback"},
+	record.ChangesMissed:       {"local_cache", "bloom", "null_cache"},
 }
 
 // Check holds only abort rules to the mitigations that are on. An expectation may name a

@@ -25,8 +25,9 @@ func demandOf(s *scenarios.Scenario, b target.Backends) (d demand) {
 	for _, v := range s.Variants {
 		config := target.Config{Settings: v.Settings, Backends: b, Later: v.Standby}
 		d.redisBytes = max(d.redisBytes, config.Footprint())
-		d.redisConnections = max(d.redisConnections, v.Service.Instances*v.Service.Redis.PoolSize)
-		d.dbConnections = max(d.dbConnections, v.Database.Connections)
+		toDB, toRedis := config.Connections()
+		d.redisConnections = max(d.redisConnections, toRedis)
+		d.dbConnections = max(d.dbConnections, toDB)
 		d.longestTTL = max(d.longestTTL, config.LongestTTL())
 	}
 	return d

@@ -37,7 +37,7 @@ func (s *standaloneReference) Capabilities() Capabilities {
 	can := s.capabilities(s.sources(), func(record.Metric) string {
 		return "cachedrill serve gives its own counters, not its servers'"
 	})
-	can.Faults, can.ModelledDatabase = withAdminFaults(can.Faults), true
+	can.Faults, can.ModelledDatabase = s.withAdminFaults(can.Faults), true
 	return can
 }
 

@@ -14,8 +14,8 @@ import (
 // filter; bloom_shared.go keeps one in Redis.
 //
 // The race: a filter that lacks a real product turns it into a 404. So a filter that is still loading, or
-// was lost with Redis, refuses nothing, and every insert is added to every instance's filter before it is
-// acknowledged. An instance listens for inserts before it scans the table, so none falls between the two.
+// was lost with Redis, refuses nothing. A filter also lacks what was inserted after it was loaded, so it
+// refuses only what the instance's insertSet has never seen either.
 type Bloom struct {
 	FalsePositive units.Ratio `yaml:"false_positive" default:"0.01%" min:"0.000001%" max:"50%" doc:"The share of absent IDs that the filter lets through when it is at capacity."`
 	Capacity      units.Count `yaml:"capacity" max:"100M" scale:"true" doc:"The IDs that it is sized for, inserts included; at least the catalogue."`
@@ -29,7 +29,12 @@ const (
 	cannotTell membership = iota
 	mayExist
 	neverSeen
+	outOfDate // never seen, by an instance that may have missed inserts
 )
+
+// errOutOfDate is for an ID that would be refused if the instance still had its lease. It has lost that because
+// the database does not answer, and passing a scraper's requests on would keep the database from recovering.
+var errOutOfDate = errors.New("cannot tell whether the product exists: the change log is out of reach")
 
 func (b Bloom) layout(d catalog.Data, blockBits uint64) bloomLayout {
 	return newBloomLayout(max(b.Capacity, d.Products), float64(b.FalsePositive), blockBits)
@@ -43,7 +48,6 @@ func (b Bloom) prepare(in *instance) installer {
 	}
 	filter := newBloomFilter(b.layout(in.group.config.Data, 0))
 	var loaded atomic.Bool
-	in.onWrite = append(in.onWrite, filter.add)
 	in.onStart = append(in.onStart, func(ctx context.Context) error {
 		err := filter.load(ctx, in.group.db, 1)
 		loaded.Store(err == nil)
@@ -68,8 +72,14 @@ func addBloomLayer(p *path, test func(context.Context, catalog.ID) membership) {
 	p.requestLayers.add(func(ctx context.Context, id catalog.ID, next source) (catalog.Product, error) {
 		result := test(ctx, id)
 		if result == neverSeen {
+			result = p.in.inserts.test(id)
+		}
+		switch result {
+		case neverSeen:
 			countRequest(ctx, refusals)
 			return catalog.Product{}, catalog.ErrNotFound
+		case outOfDate:
+			return catalog.Product{}, errOutOfDate
 		}
 		product, err := next(ctx, id)
 		if result == mayExist && errors.Is(err, catalog.ErrNotFound) {

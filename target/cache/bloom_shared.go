@@ -70,8 +70,7 @@ func (f *sharedFilter) test(client *redisClient, id catalog.ID) membership {
 	for n := range f.hashes {
 		bit := f.bit(hash, n)
 		isSet := bitmap[1+bit/8]&(0x80>>(bit%8)) != 0
-		// An insert's bits are missing if Redis was down, or has failed over since.
-		if !isSet && !f.in.group.inserted.mayContain(id) {
+		if !isSet {
 			return neverSeen
 		}
 	}
@@ -91,7 +90,7 @@ func (f *sharedFilter) add(client *redisClient, id catalog.ID) {
 	for n := range f.hashes {
 		bits[n] = strconv.FormatUint((offset+1)*8+f.bit(hash, n), 10)
 	}
-	_, _ = client.eval(setBitsScript, []string{key}, bits...) // test does not rely on it
+	_, _ = client.eval(setBitsScript, []string{key}, bits...) // the instances' insertSets make up for bits that are lost
 }
 
 // reload loads the filter again in the background, at most once a second.

@@ -25,6 +25,9 @@ type Config struct {
 	Dir       string      // for files, such as the fallback snapshot
 	Steady    SteadyState // nil unless the caches start in one
 
+	Changes        ChangeSettings
+	OtherProcesses bool // whether they may serve the same tables and keys
+
 	Redis       *redis.UniversalOptions
 	Client      ClientSettings
 	KeyPrefix   string
@@ -37,6 +40,7 @@ func (c Config) possible() Mitigations { return c.Mitigations.with(c.Later, Miti
 
 // A Database is the source of truth behind the cache. Package db has the implementation.
 type Database interface {
+	ChangeLog
 	// Product returns catalog.ErrNotFound only if the product does not exist.
 	Product(ctx context.Context, id catalog.ID) (catalog.Product, error)
 	// Update inserts a product or makes its next version. After an error it may still have committed.

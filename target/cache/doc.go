@@ -4,9 +4,10 @@
 //
 // The main types, from the outside in:
 //
-//   - A Group is the service's application servers and the little that they share. It routes a request to
-//     one of them, broadcasts writes, and enables mitigations or restarts while running.
+//   - A Group is the service's application servers in one process. It routes a request to one of them,
+//     and enables mitigations or restarts while running.
 //   - An instance is one application server: a Redis client, background tasks, and the mitigations' state.
+//     It learns of the others' writes through Redis and the database; see changes.go.
 //   - A path is how an instance reads and writes under one set of mitigations. Start with path.go, which
 //     traces a request.
 //   - A store is how products are kept in Redis: their keys, their TTLs and the form of their values.

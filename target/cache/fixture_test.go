@@ -74,6 +74,7 @@ type testSettings struct {
 		Workers   int            `yaml:"workers" default:"2048"`
 		LateFill  bool           `yaml:"late_fill" default:"true"`
 		Redis     ClientSettings `yaml:"redis"`
+		Changes   ChangeSettings `yaml:"changes"`
 	} `yaml:"service"`
 	Cache struct {
 		TTL     time.Duration `yaml:"ttl" default:"1h"`
@@ -91,7 +92,8 @@ type testConfig struct {
 // configOf lays YAML over a small, quick service whose timeouts do not trip on a busy machine.
 func configOf(t tester, text string) testConfig {
 	t.Helper()
-	const base = `{data: {products: 100}, database: {query_time: 0s}, service: {redis: {timeout: 10s}}}`
+	const base = `{data: {products: 100}, database: {query_time: 0s}, 
+		service: {redis: {timeout: 10s}, changes: {poll: 10ms, lease: 1m}}}`
 	small, err := settings.Parse("base", []byte(base))
 	must(t, err)
 	over, err := settings.Parse("test", []byte(text))
@@ -101,6 +103,7 @@ func configOf(t tester, text string) testConfig {
 	c := Config{
 		Mitigations: s.Mitigations, Data: s.Data, Instances: s.Service.Instances, LateFill: s.Service.LateFill,
 		Client: s.Service.Redis, TTL: s.Cache.TTL, QueryTime: s.Database.QueryTime, Seed: 1, Timeout: longWait,
+		Changes: s.Service.Changes,
 		Workers: s.Service.Workers,
 	}
 	return testConfig{c, s.Database, min(units.Count(s.Cache.Preload), s.Data.Products)}
@@ -202,10 +205,10 @@ func (g *gate) pass() {
 	}
 }
 
-// A gatedDB can hold up answers after their row was read, and scans before they begin.
+// A gatedDB can hold up answers after their row was read, and scans and drains of the outbox before they begin.
 type gatedDB struct {
 	*db.DB
-	answers, scans atomic.Pointer[gate]
+	answers, scans, drains atomic.Pointer[gate]
 }
 
 func (d *gatedDB) Product(ctx context.Context, id catalog.ID) (catalog.Product, error) {
@@ -216,6 +219,13 @@ func (d *gatedDB) Product(ctx context.Context, id catalog.ID) (catalog.Product, 
 func (d *gatedDB) Scan(ctx context.Context, first, last catalog.ID, visit func(catalog.ID, int64)) error {
 	d.scans.Load().pass()
 	return d.DB.Scan(ctx, first, last, visit)
+}
+
+func (d *gatedDB) DrainOutbox(ctx context.Context, handle func(map[catalog.ID]bool) error) error {
+	return d.DB.DrainOutbox(ctx, func(ids map[catalog.ID]bool) error {
+		d.drains.Load().pass()
+		return handle(ids)
+	})
 }
 
 // gate holds the answers of the next n queries until the gate is opened.

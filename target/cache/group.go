@@ -22,7 +22,8 @@ import (
 // ErrDown refuses a request while the service restarts or after it closed.
 var ErrDown = errors.New("the service is not running")
 
-// A Group is the service's instances and what they share. All of that but the instances survives a restart.
+// A Group is the service's instances in one process. They share the database, and what the drill needs: counters,
+// a seed and injected faults. All else goes between them as it would between machines; see changes.go.
 type Group struct {
 	config  Config
 	db      Database
@@ -33,9 +34,7 @@ type Group struct {
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
 
-	// inserted holds every ID written that was not in the catalogue. Nothing in Redis may deny such a
-	// product, because an outage or a failover can undo whatever its insert changed there.
-	inserted *bloomFilter
+	messageLoss atomic.Uint64 // see LoseMessages
 
 	loadBegun atomic.Bool // see BeginLoad
 	opened    atomic.Bool // the first start is over
@@ -51,11 +50,9 @@ func NewGroup(ctx context.Context, c Config, db Database, counts *counter.Set) (
 	if err := c.CheckSize(); err != nil {
 		return nil, err
 	}
-	const expectedInserts, falsePositive = 1_000_000, 0.01
 	g := &Group{
 		config: c, db: db, catalog: catalog.New(c.Data), counts: counts, enabled: c.Mitigations,
-		rng:      splitmix.Rand{Seed: ^c.Seed}, // not the sequence that Load draws from
-		inserted: newBloomFilter(newBloomLayout(expectedInserts, falsePositive, 0)),
+		rng: splitmix.Rand{Seed: ^c.Seed}, // not the sequence that Load draws from
 	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	if err := g.open(ctx); err != nil {
@@ -66,9 +63,6 @@ func NewGroup(ctx context.Context, c Config, db Database, counts *counter.Set) (
 }
 
 func (g *Group) open(ctx context.Context) error {
-	if err := g.inserted.load(ctx, g.db, catalog.ID(g.config.Data.Products)+1); err != nil {
-		return err
-	}
 	if err := g.startInstances(); err != nil {
 		return err
 	}
@@ -88,8 +82,7 @@ func (g *Group) open(ctx context.Context) error {
 	return nil
 }
 
-// startInstances makes cold instances and lets requests and broadcasts reach them.
-// Their onStart tasks must come after it, or a write could slip between the two.
+// startInstances makes cold instances and lets requests reach them.
 func (g *Group) startInstances() error {
 	instances := make([]*instance, g.config.Instances)
 	for i := range instances {
@@ -106,9 +99,11 @@ func (g *Group) startInstances() error {
 func (g *Group) stopInstances() {
 	instances := g.running()
 	g.instances.Store(nil)
+	var closing sync.WaitGroup
 	for _, in := range instances {
-		in.close()
+		closing.Go(in.close)
 	}
+	closing.Wait()
 }
 
 func (g *Group) notifyServing() {
@@ -141,18 +136,6 @@ func (g *Group) Serve(ctx context.Context, n int, id catalog.ID, write bool) (ca
 		return p.write(ctx, id)
 	}
 	return p.read(ctx, id)
-}
-
-// broadcastWrite tells every instance that a product changed, and returns when all have heard. It stands
-// for a broadcast that is acknowledged; Redis Pub/Sub, which drops messages, could not keep a new product
-// from being a 404.
-func (g *Group) broadcastWrite(id catalog.ID) {
-	for _, in := range g.running() {
-		// The innermost layer hears first, so that an outer one cannot refill itself from one that has not.
-		for _, hook := range slices.Backward(in.onWrite) {
-			hook(id)
-		}
-	}
 }
 
 // sharedState returns the group's one T, which starts as its zero value. It is for a mitigation's state

@@ -20,8 +20,10 @@ import (
 //   - The race: a read queries before the write, and fills after the write's delete. double_delete
 //     shortens the harm, and lease prevents it.
 //   - A lost delete: Redis is unreachable just then. retry repairs that.
+//
+// lease_retry does both. Its retried delete removes the lease too, so it also voids a fill that is still under way.
 type Invalidation struct {
-	Strategy   string        `yaml:"strategy" default:"delete" enum:"delete,double_delete,retry,lease,update_first" doc:"delete after the update; double_delete again after a delay; retry failed deletes from a table; lease, which voids fills that a write overtook; or update_first, the known-bad order: Redis, then the database."`
+	Strategy   string        `yaml:"strategy" default:"delete" enum:"delete,double_delete,retry,lease,lease_retry,update_first" doc:"delete after the update; double_delete again after a delay; retry failed deletes from a table; lease, which voids fills that a write overtook; lease_retry, which does both; or update_first, the known-bad order: Redis, then the database."`
 	Delay      time.Duration `yaml:"delay" default:"300ms" min:"1ms" max:"1m" doc:"How long double_delete waits; longer than a rebuild."`
 	RetryEvery time.Duration `yaml:"retry_every" default:"50ms" min:"1ms" max:"1m" doc:"How often retry tries the deletes that are owed."`
 }
@@ -36,6 +38,12 @@ func (v Invalidation) prepare(in *instance) installer {
 		return v.prepareRetry(in)
 	case "lease":
 		return installLease
+	case "lease_retry":
+		installRetry := v.prepareRetry(in)
+		return func(p *path) {
+			installLease(p)
+			installRetry(p)
+		}
 	case "update_first":
 		return func(p *path) { p.update = p.updateRedisFirst }
 	}
@@ -45,7 +53,7 @@ func (v Invalidation) prepare(in *instance) installer {
 // evict removes a product from Redis, and then from the local caches that may have copied it.
 func (in *instance) evict(id catalog.ID) error {
 	err := in.path.Load().store.delete(id)
-	in.group.broadcastWrite(id)
+	in.announce(id)
 	return err
 }
 
@@ -66,18 +74,18 @@ func (v Invalidation) installDoubleDelete(p *path) {
 // An outbox is a table of the deletes that Redis did not take. It is in the
 // database because it must outlive both Redis's outage and the instance.
 type outbox struct {
-	mayHaveRows atomic.Bool // spares the database a query at every retry
+	mayHaveRows atomic.Bool // of this instance's; spares the database a query at every retry
 }
 
+// outboxSweep is how often an instance looks for the rows of one that died. It also looks as it starts.
+const outboxSweep = 5 * time.Second
+
 func (v Invalidation) prepareRetry(in *instance) installer {
-	o, db := sharedState[outbox](in.group), in.group.db
-	if in.first {
-		in.onStart = append(in.onStart, func(context.Context) error {
-			o.mayHaveRows.Store(true) // an earlier process may have left some
-			in.runInBackground(func(ctx context.Context) { o.retryEvery(ctx, in, v.RetryEvery) })
-			return nil
-		})
-	}
+	o, db := new(outbox), in.group.db
+	in.onStart = append(in.onStart, func(context.Context) error {
+		in.runInBackground(func(ctx context.Context) { o.retryEvery(ctx, in, v.RetryEvery) })
+		return nil
+	})
 	return func(p *path) {
 		p.update = func(ctx context.Context, id catalog.ID) (catalog.Product, error) {
 			product, err := db.Update(ctx, id)
@@ -96,12 +104,14 @@ func (v Invalidation) prepareRetry(in *instance) installer {
 }
 
 func (o *outbox) retryEvery(ctx context.Context, in *instance, interval time.Duration) {
+	var sweptAt time.Time
 	for sleep(ctx, interval) == nil {
 		// The flag is cleared first, so that a row added during the retry sets it again.
 		hadRows := o.mayHaveRows.Swap(false)
-		if !hadRows {
+		if !hadRows && time.Since(sweptAt) < outboxSweep {
 			continue
 		}
+		sweptAt = time.Now()
 		if err := retryDeletes(ctx, in); err != nil {
 			o.mayHaveRows.Store(true)
 		}

@@ -55,6 +55,7 @@ func (l LocalCache) prepare(in *instance) installer {
 		}),
 	}
 	in.onWrite = append(in.onWrite, c.invalidate)
+	in.onLostChanges = append(in.onLostChanges, c.invalidateAll)
 	return func(p *path) {
 		p.local = c
 		layer := &localLayer{
@@ -78,7 +79,7 @@ type localLayer struct {
 func (l *localLayer) read(ctx context.Context, id catalog.ID, next source) (catalog.Product, error) {
 	now := time.Since(l.start)
 	e := l.get(id, now)
-	if e == nil || now >= e.expires {
+	if e == nil || now >= e.expires || e.err != nil && !l.path.in.mayDeny(id) {
 		countRequest(ctx, l.misses)
 		return l.load(ctx, id, next)
 	}
@@ -155,6 +156,15 @@ func (c *localCache) invalidate(id catalog.ID) {
 		}
 		return &localEntry{product: e.product, err: e.err}, otter.WriteOp
 	})
+}
+
+func (c *localCache) invalidateAll() {
+	for i := range c.writes {
+		c.writes[i].Add(1)
+	}
+	for id := range c.entries.Keys() {
+		c.invalidate(id)
+	}
 }
 
 // has reports whether a read would hit. A nil cache holds nothing.

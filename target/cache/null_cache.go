@@ -18,7 +18,7 @@ import (
 //
 // The race: a read finds no row, the product is inserted and its key deleted, and only then does the read
 // store its marker. A marker can also outlast the delete in an outage, or on a promoted replica. So no
-// delete can be trusted to remove it, and readers instead ignore the marker of an ID that has been inserted.
+// delete can be trusted to remove it, and readers instead ignore a marker unless mayDeny vouches for it.
 type NullCache struct {
 	TTL time.Duration `yaml:"ttl" default:"2m" min:"1ms" max:"24h" doc:"How long a null marker is kept."`
 }
@@ -26,12 +26,11 @@ type NullCache struct {
 func (NullCache) configure(*store) {}
 
 func (n NullCache) prepare(in *instance) installer {
-	absent := sharedState[absentCounts](in.group)
 	return func(p *path) {
 		p.notFoundTTL = n.TTL
 		n.writeMarkers(p)
 		n.readMarkers(p)
-		p.requestLayers.add(absent.observe)
+		p.requestLayers.add(in.absent.observe)
 	}
 }
 
@@ -47,7 +46,7 @@ func (n NullCache) writeMarkers(p *path) {
 
 func (NullCache) readMarkers(p *path) {
 	p.store.decoders[formNull] = func(id catalog.ID, marker entry) (entry, error) {
-		if p.in.group.inserted.mayContain(id) {
+		if !p.in.mayDeny(id) {
 			return entry{}, errMiss
 		}
 		return marker, nil
@@ -66,15 +65,20 @@ type AbsentID struct {
 	Asked int64      `json:"asked"`
 }
 
-// AbsentTop returns up to n of the absent IDs that null_cache saw most, most first.
+// AbsentTop returns up to n of the absent IDs that null_cache saw most, over all instances, most first.
 func (g *Group) AbsentTop(n int) []AbsentID {
-	absent := sharedState[absentCounts](g)
-	absent.mu.Lock()
-	top := make([]AbsentID, 0, len(absent.asked))
-	for id, asked := range absent.asked {
+	total := map[catalog.ID]int64{}
+	for _, in := range g.running() {
+		in.absent.mu.Lock()
+		for id, asked := range in.absent.asked {
+			total[id] += asked
+		}
+		in.absent.mu.Unlock()
+	}
+	top := make([]AbsentID, 0, len(total))
+	for id, asked := range total {
 		top = append(top, AbsentID{id, asked})
 	}
-	absent.mu.Unlock()
 	slices.SortFunc(top, func(a, b AbsentID) int { return cmp.Or(cmp.Compare(b.Asked, a.Asked), cmp.Compare(a.ID, b.ID)) })
 	return top[:min(max(n, 0), len(top))]
 }

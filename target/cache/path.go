@@ -37,7 +37,7 @@ func (c chain) around(inner source) source {
 //	                      ├ miss  → missLayers   → queryLayers → database → fill Redis
 //	                      └ error → outageLayers → queryLayers → database
 //
-// A write goes through writeLayers. It then updates the database, deletes the key, and tells every instance.
+// A write goes through writeLayers. It then updates the database, deletes the key, and tells the other instances (changes.go).
 //
 // Invariants:
 //   - Every variant runs this same code. There is no shortcut for a path without layers, so the difference
@@ -158,24 +158,26 @@ func (p *path) tooLateToFill(ctx context.Context) bool {
 	return !p.in.group.config.LateFill && ctx.Err() != nil
 }
 
-// upsert writes a product. Every instance knows of it before it is acknowledged.
+// upsert writes a product. Once it is acknowledged, no instance denies the product.
 func (p *path) upsert(ctx context.Context, id catalog.ID) (catalog.Product, error) {
 	if !id.Valid() {
 		return catalog.Product{}, catalog.ErrInvalidID
 	}
 	BeforeWait(ctx)
-	g := p.in.group
-	if !g.catalog.Has(id) {
-		g.inserted.add(id)
-	}
 	product, err := p.update(ctx, id)
-	g.broadcastWrite(id) // also after an error, which may have come after the commit
-	if err == nil && product.Version == 1 {
+	number := p.in.announce(id) // also after an error, which may have come after the commit
+	if err != nil {
+		return catalog.Product{}, err
+	}
+	if product.Version == 1 {
 		for _, hook := range p.onInsert {
 			hook(id)
 		}
 	}
-	return product, err
+	if err := p.in.awaitAcknowledgeable(ctx, id, number); err != nil {
+		return catalog.Product{}, err
+	}
+	return product, nil
 }
 
 // updateThenDelete is the usual order of a write. The write stands even if its delete is lost.

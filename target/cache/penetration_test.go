@@ -140,8 +140,8 @@ func TestEveryPathKeepsTheNullMarker(t *testing.T) {
 }
 
 func TestAbsentTopFindsRepeatsAmongNoise(t *testing.T) {
-	g := new(Group)
-	summary := sharedState[absentCounts](g)
+	g := newFixture(t, `{}`)
+	summary := &g.running()[0].absent
 	for n := range catalog.ID(50_000) {
 		summary.add(absent + n)
 		if n%10 == 0 {

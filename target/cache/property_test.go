@@ -35,7 +35,7 @@ var variations = map[string][]string{
 	"breaker":        {"{failures: 1, redis_cooldown: 1ms}"},
 	"invalidation": {
 		"true", "{strategy: double_delete, delay: 1ms}", "{strategy: retry, retry_every: 1ms}",
-		"{strategy: lease}", "{strategy: update_first}",
+		"{strategy: lease}", "{strategy: lease_retry, retry_every: 1ms}", "{strategy: update_first}",
 	},
 }
 
@@ -101,7 +101,7 @@ func TestNoAnswerIsEverWrong(t *testing.T) {
 			h.begun.Store(1)
 			h.acknowledged.Store(true)
 		}
-		steps := strings.Fields("read read read write write wait wait outage flush expire age enable restart")
+		steps := strings.Fields("read read read write write wait wait outage flush expire age enable restart lose")
 		// Requests overlap each other, and the faults that follow them.
 		var requests sync.WaitGroup
 		defer requests.Wait()
@@ -117,6 +117,8 @@ func TestNoAnswerIsEverWrong(t *testing.T) {
 				requests.Wait()
 			case "outage":
 				r.down.Store(!r.down.Load())
+			case "lose":
+				must(t, r.LoseMessages(t.Context(), rapid.SampledFrom([]float64{0, 0.5, 1}).Draw(t, "share")))
 			case "flush":
 				r.redis.FlushAll()
 			case "expire":

@@ -63,6 +63,8 @@ func (h *budgetHook) cost(cmds ...redis.Cmder) (running, kept int64) {
 			running += allocatedSize(headerSize + int(h.valueSize))
 		case "getrange":
 			running += allocatedSize(sharedBlockBytes)
+		case "publish":
+			running += argumentBytes(cmd)
 		case "set", "eval":
 			stored := keyOverhead + argumentBytes(cmd)
 			running += 2 * stored

@@ -13,7 +13,8 @@ import (
 //
 // The races: a request that missed just before the rebuild ended would start a second one, so the shared
 // lookup covers the Redis read as well as the rebuild. And a read that starts after a write must not follow
-// a lookup from before it, which would give the old version, or a 404 for a product just inserted.
+// a lookup from before it, which would give the old version, or a 404 for a product just inserted. An
+// instance may not have heard of a peer's write, so a follower that cannot rule out an insert looks once more.
 type Singleflight struct{}
 
 func (Singleflight) configure(*store) {}
@@ -26,6 +27,7 @@ func (Singleflight) prepare(in *instance) installer {
 // A flightGroup is the lookups under way. Unlike that of x/sync/singleflight, it
 // lets followers leave at their own deadline, and starts no goroutine.
 type flightGroup struct {
+	in   *instance
 	mu   sync.Mutex
 	byID map[catalog.ID]*flight
 }
@@ -37,13 +39,13 @@ type flight struct {
 }
 
 func newFlightGroup(in *instance) *flightGroup {
-	g := &flightGroup{byID: map[catalog.ID]*flight{}}
+	g := &flightGroup{in: in, byID: map[catalog.ID]*flight{}}
 	in.onWrite = append(in.onWrite, g.forget)
 	return g
 }
 
 func (g *flightGroup) do(ctx context.Context, id catalog.ID, next source) (catalog.Product, error) {
-	for {
+	for isFirst := true; ; isFirst = false {
 		f, isLeader := g.join(id)
 		if isLeader {
 			f.product, f.err = next(ctx, id)
@@ -57,7 +59,9 @@ func (g *flightGroup) do(ctx context.Context, id catalog.ID, next source) (catal
 		}
 		// If the leader ran out of time, a follower that still has some tries again.
 		tryAgain := errors.Is(f.err, context.DeadlineExceeded) && ctx.Err() == nil
-		if !tryAgain {
+		// Only the first flight that it joins can have begun before it did.
+		mayPredateInsert := isFirst && errors.Is(f.err, catalog.ErrNotFound) && g.in.mayMissInsert(id)
+		if !tryAgain && !mayPredateInsert {
 			return f.product, f.err
 		}
 	}

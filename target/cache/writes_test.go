@@ -29,7 +29,10 @@ func (r *fixture) eventuallyReads(id catalog.ID, version int64) {
 }
 
 func TestFillThatAWriteOvertook(t *testing.T) {
-	for name, version := range map[string]int64{"delete": 1, "retry": 1, "update_first": 1, "lease": 2} {
+	for name, version := range map[string]int64{
+		"delete": 1, "retry": 1, "update_first": 1, "lease": 2,
+		"lease_retry": 2,
+	} {
 		r := newFixture(t, strategy(name))
 		r.raceAWrite()
 		r.want(0, 1, version)
@@ -73,6 +76,31 @@ func TestLostDelete(t *testing.T) {
 	}
 }
 
+// A write's delete is lost while a fill holds a lease. The fill lands before the retried delete, or after it.
+func TestLeaseWithRetryWhenBothGoWrong(t *testing.T) {
+	for _, fillsFirst := range []bool{true, false} {
+		r := newFixture(t, strategy("lease_retry"))
+		must(t, r.store().delete(1))
+		answer, retry := r.gate(1), newGate(t, 1)
+		slow := r.readTogether(1, 1, 1)
+		eventually(t, "the read has its answer", func() bool { return answer.held.Load() == 1 })
+		r.database.drains.Store(retry)
+		r.down.Store(true)
+		r.mustWrite(0, 1)
+		r.down.Store(false)
+		if fillsFirst {
+			answer.open()
+			slow.Wait()
+			r.want(0, 1, 1)
+		}
+		retry.open()
+		eventually(t, "the lease is void", func() bool { return !r.redis.Exists(leaseKey(r.productKey(1))) })
+		answer.open()
+		slow.Wait()
+		r.want(0, 1, 2)
+	}
+}
+
 func TestRetryOutlivesTheInstance(t *testing.T) {
 	r := newFixture(t, strategy("retry"))
 	r.down.Store(true)
@@ -94,7 +122,10 @@ func TestWriteReachesEveryLocalCache(t *testing.T) {
 	r := newFixture(t, `{service: {instances: 3}, mitigations: {local_cache: true}}`)
 	r.readTogether(3, 1, 1).Wait()
 	r.mustWrite(0, 1)
-	r.readTogether(3, 1, 2).Wait()
+	r.want(0, 1, 2)
+	for _, peer := range []int{1, 2} {
+		eventually(t, "the peer hears", func() bool { p, _ := r.read(peer, 1); return p.Version == 2 })
+	}
 }
 
 func TestLocalCacheDropsAFillThatAWriteOvertook(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 )
 
-// A Location says where the tables are. Only Table and Table_outbox are touched.
+// A Location says where the tables are. Only those whose names start with Table are touched.
 type Location struct {
 	Driver     string // "mysql" or "sqlite"
 	DSN        string

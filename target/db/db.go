@@ -55,9 +55,12 @@ func Open(ctx context.Context, at Location, s Settings, products *catalog.Catalo
 	}, nil
 }
 
+// CancelQueries cancels the reads and writes of products that are running, and fails all later ones.
+func (db *DB) CancelQueries() { db.pool.cancel() }
+
 // Close cancels the queries that are running, and fails all later ones.
 func (db *DB) Close() error {
-	db.pool.cancel()
+	db.CancelQueries()
 	return db.conns.Close()
 }
 

@@ -26,6 +26,9 @@ const (
 // Load makes the tables anew, with every product at version 1.
 func Load(ctx context.Context, at Location, d catalog.Data) error {
 	return withTables(at, "load", func(t *tables) error {
+		if err := t.createChangeLog(ctx); err != nil {
+			return err
+		}
 		keyType := "BIGINT"
 		if t.driver == sqliteDriver {
 			keyType = "INTEGER" // only this spelling makes the key SQLite's rowid
@@ -50,6 +53,9 @@ func Load(ctx context.Context, at Location, d catalog.Data) error {
 // Reset undoes every write since Load.
 func Reset(ctx context.Context, at Location, d catalog.Data) error {
 	return withTables(at, "reset", func(t *tables) error {
+		if err := t.emptyChangeLog(ctx); err != nil {
+			return err
+		}
 		return t.exec(ctx,
 			fmt.Sprintf("DELETE FROM %s WHERE id > %d", t.products, int64(d.Products)),
 			"UPDATE "+t.products+" SET version = 1 WHERE version > 1",

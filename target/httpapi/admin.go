@@ -46,6 +46,9 @@ type (
 	beginCall struct {
 		At time.Time `json:"at"`
 	}
+	loseCall struct {
+		Share float64 `json:"share"`
+	}
 	errorReply struct {
 		Error string `json:"error"`
 	}
@@ -94,6 +97,12 @@ func adminRoutes(s *target.Service, metrics http.Handler) http.Handler {
 	}))
 	mux.Handle("POST /admin/load/begins", post(func(ctx context.Context, c beginCall) (string, error) {
 		return "ok", s.BeginLoad(ctx, c.At)
+	}))
+	mux.Handle("POST /admin/messages/lose", post(func(ctx context.Context, c loseCall) (string, error) {
+		if err := s.LoseMessages(ctx, c.Share); err != nil {
+			return "", fmt.Errorf("%w: %w", errBadCall, err)
+		}
+		return "ok", nil
 	}))
 	mux.Handle("POST /admin/enable", post(func(ctx context.Context, c enableCall) (string, error) {
 		if err := s.Enable(ctx, c.Name); err != nil {

@@ -63,6 +63,11 @@ func (c *Client) ImpairDatabase(ctx context.Context, d time.Duration) error {
 	return postCall(ctx, c, "/admin/database/impaired", impairCall{fmt.Sprintf("%dms", d.Milliseconds())})
 }
 
+// LoseMessages is Service.LoseMessages.
+func (c *Client) LoseMessages(ctx context.Context, share float64) error {
+	return postCall(ctx, c, "/admin/messages/lose", loseCall{share})
+}
+
 // postCall sends a call whose only reply is "ok".
 func postCall[In any](ctx context.Context, c *Client, path string, in In) error {
 	body, err := json.Marshal(in)
