@@ -19,11 +19,12 @@ type Abilities struct {
 
 // A Server describes Redis or the database. The zero value is no server.
 type Server struct {
-	Proxied   bool     // it is reached through our proxies
-	Ours      bool     // the run starts it, so it may be harmed
-	Embedded  bool     // it is an imitation inside this process
-	Sentinels bool     // it has a replica, and Sentinels to promote it
-	Nodes     []string // what `node` may name
+	Proxied    bool     // it is reached through our proxies
+	Ours       bool     // the run starts it, so it may be harmed
+	Embedded   bool     // it is an imitation inside this process
+	Sentinels  bool     // it has a replica, and Sentinels to promote it
+	CPULimited bool     // it is held to an allowance of processor time
+	Nodes      []string // what `node` may name
 }
 
 // CheckSupported says why the step cannot be played with these abilities, or

@@ -27,6 +27,7 @@ type Kinds struct {
 	DBBlackhole    kindOf[Blackhole]   `yaml:"db_blackhole" doc:"Nothing reaches the database or comes back, and nothing says so."`
 	DBReset        kindOf[Reset]       `yaml:"db_reset" doc:"Connections to the database are reset."`
 	DBBandwidth    kindOf[Bandwidth]   `yaml:"db_bandwidth" doc:"Each connection's replies from the database are throttled."`
+	DBCPU          kindOf[CPU]         `yaml:"db_cpu" doc:"The database keeps only a part of database.cpu."`
 	ServiceRestart kindOf[Restart]     `yaml:"service_restart" doc:"The service restarts with its local caches cold."`
 	MessageLoss    kindOf[MessageLoss] `yaml:"message_loss" doc:"The reference service's instances miss each other's invalidations."`
 	Enable         kindOf[Enable]      `yaml:"enable" doc:"A mitigation is switched on."`

@@ -17,9 +17,10 @@ import (
 type Node struct {
 	Name  string
 	Proxy *proxy.Proxy
-	// These two are set only for a server that the run started.
+	// These are set only for a server that the run started.
 	Process   Process
-	MaxMemory int64 // as configured; 0 is no limit
+	MaxMemory int64    // as configured; 0 is no limit
+	CPU       CPULimit // of the database alone
 
 	usage *usage.Tracker // nil unless the clients are a user's service
 
@@ -29,9 +30,10 @@ type Node struct {
 	// The desired state: the steps in force.
 	kills, freezes int
 	memoryLimits   []int64
+	cpuShares      []float64
 	// The actual state.
-	frozen, memoryLimited bool
-	reopenProxy           func() error // set while the process is dead
+	frozen, memoryLimited, cpuSqueezed bool
+	reopenProxy                        func() error // set while the process is dead
 }
 
 // A Process is a server that can be killed and started again.
@@ -59,7 +61,7 @@ func (n *Node) changeState(ctx context.Context, add, remove func()) (undoFunc, e
 }
 
 // reconcile brings the process into the desired state. A kill outranks a freeze,
-// and the memory limit can be set only while the process runs.
+// and limits can be set only while the process runs.
 func (n *Node) reconcile(ctx context.Context) error {
 	dead := n.reopenProxy != nil
 	switch {
@@ -84,7 +86,7 @@ func (n *Node) reconcile(ctx context.Context) error {
 		n.frozen = false
 	}
 	// The process runs now.
-	if err := n.limitMemory(ctx); err != nil || n.freezes == 0 {
+	if err := errors.Join(n.limitMemory(ctx), n.limitCPU(ctx)); err != nil || n.freezes == 0 {
 		return err
 	}
 	n.frozen = true

@@ -11,6 +11,11 @@ const (
 	ReferenceService = "reference" // Service, when cachedrill ran its own
 	DirectLink       = "direct"    // Link, when the generator called the service in its own process
 	HTTPLink         = "http"
+
+	// The values of DBThrottle.
+	ThrottleCgroup  = "cgroup"
+	ThrottleDocker  = "docker"
+	ThrottleSignals = "signals" // SIGSTOP and SIGCONT
 )
 
 func (e Environment) isReference() bool { return e.Service == "" || e.Service == ReferenceService }

@@ -65,7 +65,7 @@ func (m Metric) Unit() Unit {
 	switch kind := m.Kind(); {
 	case kind == Latency || m == Recovery || m == RedisRecovery:
 		return Seconds
-	case kind == StreamRatio || kind == ServerRatio:
+	case kind == StreamRatio || kind == ServerRatio || m == DBCPU:
 		return Share
 	case m == HarnessMemory || m == ServiceMemory || m == RedisMemory:
 		return Bytes
@@ -85,7 +85,9 @@ func allMetrics() []Metric {
 func (m Metric) IsLatency() bool { return m.Kind() == Latency && m != StaleMax }
 
 // IsCPU reports whether the metric is cores in use, which is judged by its mean.
-func (m Metric) IsCPU() bool { return m == HarnessCPU || m == ServiceCPU || m == RedisCPU }
+func (m Metric) IsCPU() bool {
+	return m == HarnessCPU || m == ServiceCPU || m == RedisCPU || m == DBCores || m == DBCPULimit
+}
 
 // IsCount reports whether the metric has a total and a rate.
 func (m Metric) IsCount() bool { return m.Kind() == StreamCount || m.Kind() == ServerCount }

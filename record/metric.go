@@ -73,6 +73,9 @@ const (
 	HarnessCPU    Metric = "harness_cpu" // cores in use; holds the service too on the direct link
 	ServiceCPU    Metric = "service_cpu" // cores in use by a service in its own process
 	RedisCPU      Metric = "redis_cpu"
+	DBCores       Metric = "db_cores"       // cores in use by the real database server, whether or not it is modelled
+	DBCPULimit    Metric = "db_cpu_limit"   // cores that it was allowed
+	DBCPU         Metric = "db_cpu"         // db_cores / db_cpu_limit; a Window ends it at 1, which a burst may pass
 	HarnessMemory Metric = "harness_memory" // resident bytes
 	ServiceMemory Metric = "service_memory"
 	RedisMemory   Metric = "redis_memory"
@@ -110,6 +113,9 @@ var (
 		ChangesMissed,
 		RedisCommands, RedisBusiest, RedisExpired, RedisEvicted, RedisBytes,
 	}
-	Gauges       = []Metric{HarnessCPU, ServiceCPU, RedisCPU, HarnessMemory, ServiceMemory, RedisMemory, QueueLength}
+	Gauges = []Metric{
+		HarnessCPU, ServiceCPU, RedisCPU, DBCores, DBCPULimit, DBCPU,
+		HarnessMemory, ServiceMemory, RedisMemory, QueueLength,
+	}
 	faultMetrics = []Metric{LostRequests, Recovery, RedisRecovery}
 )

@@ -60,6 +60,8 @@ type Environment struct {
 	DB    string  `json:"db"`
 	Link  string  `json:"link"` // direct or http
 	Scale float64 `json:"scale"`
+	// DBThrottle says how the database was held to Variant.DBCPU, if any variant has that.
+	DBThrottle string `json:"db_throttle,omitempty"`
 	// Service is "reference", or the user's own URL without credentials.
 	Service string `json:"service"`
 	// Sources says where the figures came from, by metric. Format 1 has only "hit_ratio" and "db_queries".
@@ -87,6 +89,8 @@ type Variant struct {
 	// is their quotient. Both are 0 for a user's own service.
 	DBConnections int           `json:"db_connections,omitempty"`
 	DBQueryTime   time.Duration `json:"db_query_time_ns,omitempty"`
+	// DBCPU, if not 0, is the cores that the database was held to. It then ran real product pages, with no model.
+	DBCPU float64 `json:"db_cpu_cores,omitempty"`
 	// Marks are planned events that are not faults, such as a batch expiring.
 	Marks []Mark `json:"marks,omitempty"`
 	// MustExist names the streams that ask for keys which should exist, and for

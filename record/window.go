@@ -276,6 +276,10 @@ func (w *Window) duration(m Metric) (float64, bool) {
 }
 
 func (w *Window) gauge(m Metric) (float64, bool) {
+	if m == DBCPU {
+		used, allowed := w.DBCPUTime()
+		return divide(min(used, allowed), allowed)
+	}
 	var peak, area, measured float64
 	for i := range w.intervals {
 		if v, ok := w.intervals[i].Gauges[m]; ok {
@@ -289,6 +293,20 @@ func (w *Window) gauge(m Metric) (float64, bool) {
 		return divide(area, measured)
 	}
 	return peak, measured > 0
+}
+
+// DBCPUTime gives the seconds of processor time that the database used and was allowed, in the intervals
+// that measured both. A mean of their shares would overrate the intervals in which the allowance was small.
+func (w *Window) DBCPUTime() (used, allowed float64) {
+	for i := range w.intervals {
+		in := &w.intervals[i]
+		if share, ok := in.Gauges[DBCPU]; ok {
+			allowance := in.Gauges[DBCPULimit] * in.Length.Seconds()
+			used += share * allowance
+			allowed += allowance
+		}
+	}
+	return used, allowed
 }
 
 func divide(a, b float64) (float64, bool) {

@@ -18,12 +18,21 @@ var linkDescriptions = map[string]string{
 	record.HTTPLink: "http: the service is another process",
 }
 
+var throttleDescriptions = map[string]string{
+	record.ThrottleCgroup:  "a cgroup",
+	record.ThrottleDocker:  "Docker's limit on the container",
+	record.ThrottleSignals: "SIGSTOP and SIGCONT, whose pauses are longer than a cgroup's and add to latency",
+}
+
 // conditionsLine is the conditions of the run, in one line.
 func (v *view) conditionsLine() string {
 	e := v.Environment
 	parts := []string{"over " + strings.ToUpper(e.Link)}
 	if e.KnowsServers() {
 		parts = []string{e.Link + " link", "Redis " + e.Redis, "database " + e.DB}
+	}
+	if e.DBThrottle != "" {
+		parts = append(parts, "CPU limit by "+e.DBThrottle)
 	}
 	if e.KnowsServers() || e.Scale != 1 {
 		parts = append(parts, fmt.Sprintf("scale %g", e.Scale))
@@ -52,8 +61,11 @@ func (v *view) variantSettings() section {
 		if capacity := variant.DBCapacity(); capacity > 0 {
 			database = fmt.Sprintf("%d connections ÷ %s = %s/s",
 				variant.DBConnections, format.Duration(variant.DBQueryTime), format.Number(capacity))
-			s.caption = "The database is modelled: each query is real, and holds a connection for the query time, " +
-				"so it saturates by queueing. Lock and CPU contention are not modelled; busy connections stand in for its CPU."
+			s.caption = "A database with a query time is modelled: each query is real, and holds a connection for that time, " +
+				"so it saturates by queueing. Busy connections show how full it is; the real server's CPU does not."
+		} else if variant.DBCPU > 0 {
+			database = fmt.Sprintf("%d connections to %g cores, running real product pages",
+				variant.DBConnections, variant.DBCPU)
 		} else if variant.DBConnections > 0 {
 			database = fmt.Sprintf("%d connections to the bare server", variant.DBConnections)
 		}
@@ -92,6 +104,7 @@ func (v *view) conditions() section {
 		add("link", cmp.Or(linkDescriptions[e.Link], e.Link))
 		add("Redis", e.Redis)
 		add("database", e.DB)
+		add("database's CPU limit", cmp.Or(throttleDescriptions[e.DBThrottle], e.DBThrottle))
 	}
 	add("scale", scaleDescription(e))
 	if !e.HasBuiltInCounters() {

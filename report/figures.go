@@ -47,6 +47,9 @@ func (v *view) timelineFigure() figure {
 	if v.anyMeasured(record.DBBusyTime) {
 		rows = append(rows, v.connectionRow(55))
 	}
+	if v.anyMeasured(record.DBCPU) {
+		rows = append(rows, v.databaseCPURow(55))
+	}
 	const footer = "Outcomes and latency are drawn where a request was scheduled, so harm can show before its fault. " +
 		"The rest is drawn where it happened."
 	return v.timeFigure("timeline", "what happened", footer, append(rows, v.cpuRow(55))...)
@@ -69,9 +72,18 @@ func (v *view) databaseFigure() figure {
 	if v.anyMeasured(record.DBBusyTime) {
 		rows = append(rows, v.connectionRow(70))
 	}
+	if v.anyMeasured(record.DBCPU) {
+		rows = append(rows, v.databaseCPURow(70))
+	}
+	if v.anyMeasured(record.DBCores) {
+		rows = append(rows, v.databaseCoresRow(70))
+	}
 	footer := "Asked for counts a query before it waits for a connection; shed ones were refused."
 	if slices.ContainsFunc(v.Variants, func(variant record.Variant) bool { return variant.DBCapacity() > 0 }) {
 		footer += " Capacity is modelled: connections ÷ query time."
+		if v.anyMeasured(record.DBCores) {
+			footer += " Busy connections show how full the model is; the real server's CPU does not."
+		}
 	}
 	if !v.Environment.HasBuiltInCounters() {
 		footer = v.sourcesFooter("db_queries", []legendEntry{

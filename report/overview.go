@@ -62,7 +62,12 @@ func (v *view) serverColumns() []figureColumn {
 	addIf(v.anyBigReplies(), figureColumn{"Redis sent/s", valueCellIn(record.Bytes, record.RedisBytes), 0})
 	addIf(true, figureColumn{dbTitle, valueCell(dbLoad), 0})
 	addIf(v.anyCounted(record.DBShed), figureColumn{"DB shed/s", valueCell(record.DBShed), 0})
-	addIf(hasDemandAndQueries, figureColumn{"DB run/s", valueCell(record.DBQueries), 4})
+	runDropOrder := 4
+	if v.anyMeasured(record.DBCPU) {
+		runDropOrder = 0 // with no model, only this column shows the database's capacity
+	}
+	addIf(hasDemandAndQueries, figureColumn{"DB run/s", valueCell(record.DBQueries), runDropOrder})
+	addIf(v.anyMeasured(record.DBCPU), figureColumn{"DB CPU", valueCell(record.DBCPU), 0})
 	return columns
 }
 
@@ -156,6 +161,9 @@ func (v *view) overviewCaption(hasPeak bool) string {
 	caption += " Latency runs from each request's scheduled instant; timeouts are in it and errors are not."
 	if hasPeak {
 		caption += " " + v.peakCaption()
+	}
+	if v.anyMeasured(record.DBCPU) {
+		caption += " DB CPU is the share of its allowance that the database server used."
 	}
 	if v.anyCounted(record.Stale) {
 		caption += " Stale answers were older than an acknowledged write, and count as available."

@@ -140,6 +140,27 @@ func (v *view) connectionRow(height float64) chart.Row {
 	})
 }
 
+// databaseCPURow is for variants whose database has an allowance. The axis is fixed, so that full looks full.
+func (v *view) databaseCPURow(height float64) chart.Row {
+	return v.lineRow("Database CPU, of its allowance", height, percentAxis(),
+		layer{"", chart.Purple, chart.Line, readMetric(record.DBCPU)})
+}
+
+// databaseCoresRow shows the real server. Behind the model that does little, however full the model is.
+func (v *view) databaseCoresRow(height float64) chart.Row {
+	return v.chartRow("Database server's CPU, cores", height, numberAxis(), func(variant *variantView) []chart.Series {
+		return lines(variant, databaseCoresLayer(variant, "used"),
+			layer{"allowed", chart.Ink, chart.Dashed, readMetric(record.DBCPULimit)})
+	})
+}
+
+func databaseCoresLayer(variant *variantView, name string) layer {
+	if variant.DBCapacity() > 0 {
+		name = "real database, not the model"
+	}
+	return layer{name, chart.Purple, chart.Line, readMetric(record.DBCores)}
+}
+
 func (v *view) cpuRow(height float64) chart.Row {
 	harness, service := "generator", "service"
 	if v.Environment.InProcess() {
@@ -152,7 +173,7 @@ func (v *view) cpuRow(height float64) chart.Row {
 	return v.chartRow("CPU, cores", height, numberAxis(), func(variant *variantView) []chart.Series {
 		used := lines(variant, layer{harness, chart.Blue, chart.Line, readMetric(record.HarnessCPU)},
 			layer{service, chart.Green, chart.Line, readMetric(record.ServiceCPU)},
-			layer{"Redis", chart.Orange, chart.Line, readMetric(record.RedisCPU)})
+			layer{"Redis", chart.Orange, chart.Line, readMetric(record.RedisCPU)}, databaseCoresLayer(variant, "database"))
 		// On a large machine the line would flatten the others.
 		if variant.peakHarnessCPU()*4 < float64(v.Environment.Cores) {
 			return used

@@ -55,7 +55,7 @@ func (s *Scenario) describe(v Variant) record.Variant {
 		return d
 	}
 	d.Mitigations, d.Topology = v.Mitigations.Names(), v.Redis.Topology
-	d.DBConnections, d.DBQueryTime = v.Database.Connections, v.Database.QueryTime
+	d.DBConnections, d.DBQueryTime, d.DBCPU = v.Database.Connections, v.Database.QueryTime, v.Database.CPU
 	if b := v.Cache.Batch; b != nil && b.Expires < s.Duration {
 		label := "Hot key due"
 		if top := min(b.Top, v.Data.Products); top > 1 {

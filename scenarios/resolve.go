@@ -93,6 +93,9 @@ func (d Document) resolveVariant(name string, o Options) (Common, Variant, error
 		return Common{}, Variant{}, err
 	}
 	c, err := decodeConfig(tree, d.Dir)
+	if err == nil {
+		err = c.applyDatabaseCPU(tree)
+	}
 	if err != nil {
 		return Common{}, Variant{}, err
 	}

@@ -220,6 +220,10 @@ func (c *config) scaleRefreshers(factor float64, expiring units.Count) []setting
 // checkRatios refuses a scale that some capacity cannot follow.
 func (c *config) checkRatios(scaled []settings.Scaled, factor float64) error {
 	const consequence = "which changes the ratio of load to capacity"
+	if c.Database.CPU > 0 {
+		reason := "cannot be scaled, since a real server's capacity is not in proportion to its cores and connections"
+		return &scaleError{[]string{"database", "cpu"}, reason}
+	}
 	for _, s := range scaled {
 		if math.Abs(s.Value/s.Exact-1) > maxRoundingError+epsilon && c.dependsOn(s) {
 			reason := fmt.Sprintf("%.10g at scale %v is %.4g, and would run as %.10g, %s",

@@ -15,7 +15,7 @@ import (
 // Settings are the part of a scenario that describes the reference service.
 type Settings struct {
 	Data        catalog.Data      `yaml:"data" doc:"The catalogue."`
-	Database    db.Settings       `yaml:"database" doc:"The modelled database, whose capacity is connections / query_time."`
+	Database    db.Settings       `yaml:"database" doc:"The database: a model whose capacity is connections / query_time, or with cpu a real one."`
 	Service     AppServers        `yaml:"service" doc:"The application servers."`
 	Cache       Cache             `yaml:"cache" doc:"What Redis holds at the start, and for how long."`
 	Mitigations cache.Mitigations `yaml:"mitigations" doc:"The protections that are on; true takes a mitigation's defaults."`

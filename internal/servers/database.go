@@ -187,6 +187,8 @@ type Access struct {
 	// ServerName is what the server's certificate must name, since the proxy's
 	// address is not on it. It is empty without TLS.
 	ServerName string
+	// CPU is nil unless we started a real server.
+	CPU *DatabaseCPU
 
 	node *chaos.Node
 }
@@ -208,7 +210,8 @@ func (d *Database) Open() (*Access, error) {
 	config.Addr = front.Addr()
 	a := &Access{DSN: config.FormatDSN(), node: &chaos.Node{Name: "database", Proxy: front}}
 	if d.server != nil {
-		a.node.Process = d.server
+		a.CPU = &DatabaseCPU{server: d.server}
+		a.node.Process, a.node.CPU = a.CPU, a.CPU
 	}
 	if d.config.TLS != nil {
 		a.ServerName = d.config.TLS.ServerName
@@ -216,10 +219,14 @@ func (d *Database) Open() (*Access, error) {
 	return a, nil
 }
 
-// Close stops the proxy.
+// Close stops the proxy, and lifts any limit on the server.
 func (a *Access) Close() error {
 	if a.node == nil {
 		return nil
 	}
-	return a.node.Proxy.Close()
+	err := a.node.Proxy.Close()
+	if a.CPU != nil {
+		err = errors.Join(err, a.CPU.Close())
+	}
+	return err
 }

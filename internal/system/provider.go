@@ -41,6 +41,7 @@ type Provider struct {
 	dir              *local.TempDir
 	db               *servers.Database
 	loaded           catalog.Data // what the database holds
+	loadedPages      bool         // it also has the tables of database.cpu
 	dirty            bool         // it may have been written to since
 	removedLeftovers bool         // a user's servers have been rid of what killed runs left
 }

@@ -20,6 +20,9 @@ func (p *Provider) chooseServers(ctx context.Context, s *scenarios.Scenario) err
 	if err == nil && p.dbMode == "" {
 		err = p.chooseDB(ctx, s)
 	}
+	if err == nil {
+		err = p.checkDatabaseCPU(s)
+	}
 	return choiceAsInputError(err)
 }
 
@@ -96,10 +99,14 @@ func (p *Provider) loadDatabase(ctx context.Context, s *scenarios.Scenario) (err
 	case data != p.loaded:
 		err = target.LoadDatabase(ctx, p.backends(), data)
 		if err == nil {
-			p.loaded = data
+			p.loaded, p.loadedPages = data, false
 		}
 	case p.dirty:
 		err = target.ResetDatabase(ctx, p.backends(), data)
+	}
+	if err == nil && !p.loadedPages && mostDatabaseCPU(s) > 0 {
+		err = target.LoadPages(ctx, p.backends())
+		p.loadedPages = err == nil
 	}
 	p.dirty = hasWrites(s)
 	return err

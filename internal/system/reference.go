@@ -29,6 +29,7 @@ type reference struct {
 	unproxied target.Backends // for loading the cache, which no fault should touch
 	config    serviceConfig
 	checker   *checker.Checker
+	dbCPU     *servers.DatabaseCPU // nil unless we started a real database
 
 	steady      cache.SteadyState // nil unless the run starts from one
 	preloadedAt time.Time
@@ -45,7 +46,7 @@ func (r *reference) Capabilities() Capabilities {
 		const reason = "the embedded Redis does not give it; use a real one (make servers)"
 		can.Unmeasured = describeAll(embeddedRedisLacks, reason)
 	}
-	return can
+	return r.withDatabaseCPU(can)
 }
 
 // prepareBackends does all but start the service itself.
@@ -93,6 +94,9 @@ func (r *reference) startServers(ctx context.Context) error {
 		return err
 	}
 	r.onClose(func() { p.Warn(db.Close()) })
+	if err := r.watchDatabaseCPU(db.CPU); err != nil {
+		return err
+	}
 
 	r.targets = servers.NewTargets(redis, db)
 	r.targets.Seed, r.targets.Dir = r.run.Plan.Seed, r.scenario.Document.Dir

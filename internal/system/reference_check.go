@@ -52,6 +52,15 @@ func (r *reference) checkSize() error {
 	if v.Data.Products > maxProducts {
 		return v.ErrorAt(fmt.Errorf(tooMany, v.Data.Products, maxProducts), "data", "products")
 	}
+	// More pages would not fit the memory of the server, which takes 5,000 connections.
+	const maxPages, maxRealConnections units.Count = 500_000, 4096
+	const tooManyWithCPU = "%v is over the limit of %v that goes with database.cpu"
+	if v.Database.CPU > 0 && v.Data.Products > maxPages {
+		return v.ErrorAt(fmt.Errorf(tooManyWithCPU, v.Data.Products, maxPages), "data", "products")
+	}
+	if n := units.Count(v.Database.Connections); v.Database.CPU > 0 && n > maxRealConnections {
+		return v.ErrorAt(fmt.Errorf(tooManyWithCPU, n, maxRealConnections), "database", "connections")
+	}
 	if instances := units.Count(v.Service.Instances); instances > maxInstances {
 		return v.ErrorAt(fmt.Errorf(tooMany, instances, maxInstances), "service", "instances")
 	}

@@ -39,7 +39,7 @@ func (r *reference) preload(ctx context.Context, redis *servers.Redis) (err erro
 	if err := redis.Sync(ctx); err != nil {
 		return err
 	}
-	r.info.ArmTime = r.armTime(stored, time.Since(r.preloadedAt))
+	r.info.ArmTime += r.armTime(stored, time.Since(r.preloadedAt))
 
 	switch cache := r.variant.Cache; {
 	case r.steady != nil:
@@ -94,6 +94,9 @@ func (r *reference) batchSize() int64 {
 
 // Arm stores the keys whose expiries are counted from t=0. The batch comes last, and replaces the steady state's.
 func (r *reference) Arm(ctx context.Context, t0 time.Time) error {
+	if err := r.limitDatabaseCPU(ctx); err != nil {
+		return err
+	}
 	if err := r.armSteadyState(ctx, t0); err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ var (
 	databaseFigures  = []record.Metric{record.DBQueries, record.DBWrites}
 	processFigures   = []record.Metric{record.ServiceCPU, record.ServiceMemory}
 	// serverFigures are all that the generator cannot see for itself.
-	serverFigures = slices.Concat(record.ServerCounts, processFigures,
+	serverFigures = slices.Concat(record.ServerCounts, processFigures, dbCPUFigures,
 		[]record.Metric{record.RedisCPU, record.RedisMemory, record.QueueLength})
 )
 

@@ -56,6 +56,8 @@ func adviseSource(figure record.Metric) string {
 	switch {
 	case figure == record.QueueLength:
 		return "only the reference service gives it"
+	case slices.Contains(dbCPUFigures, figure):
+		return onlyOurDatabase
 	case figure.Kind() == record.Gauge:
 		return "it has no source; give target.metrics.redis"
 	case slices.Contains(userRedisFigures, figure):

@@ -65,10 +65,12 @@ func openMySQL(dsn, serverName string) (*sql.DB, error) {
 	return sql.OpenDB(connector), nil
 }
 
-// connect opens connections now, so that the first queries pay for no handshake.
-func (t *tables) connect(ctx context.Context) error {
-	const most = 64 // under MySQL's default limit of 151
-	for range min(t.conns.Stats().MaxOpenConnections, most) {
+// usualConnections is how many connections any server can spare at once: MySQL's default limit is 151.
+const usualConnections = 64
+
+// connect opens n connections now, so that the first queries pay for no handshake.
+func (t *tables) connect(ctx context.Context, n int) error {
+	for range min(t.conns.Stats().MaxOpenConnections, n) {
 		conn, err := t.conns.Conn(ctx)
 		if err != nil {
 			return fmt.Errorf("connect to the database: %w", err)

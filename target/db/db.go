@@ -4,6 +4,8 @@
 // A DB reads and writes products through the capacity model of pool.go. Load and Reset prepare the tables
 // before a run, and like DB.Scan they are outside the model and its counts.
 //
+// With Settings.CPU the query time is 0, so the pool only counts connections, and a read is the real work of page.go.
+//
 // The package does not import a SQLite driver, which is slow to compile. A program that opens SQLite must
 // import modernc.org/sqlite itself.
 package db
@@ -20,10 +22,11 @@ import (
 	"github.com/cachedrill/cachedrill/target/internal/counter"
 )
 
-// Settings describe a server that saturates by queueing.
+// Settings describe the server: a model that saturates by queueing, or with CPU a real one that runs out of it.
 type Settings struct {
 	Connections int           `yaml:"connections" default:"50" min:"1" max:"10000" scale:"true" doc:"The server's total concurrency, whatever the instances."`
 	QueryTime   time.Duration `yaml:"query_time" default:"10ms" max:"10s" doc:"How long a query holds its connection on average; 0s gives the bare server."`
+	CPU         float64       `yaml:"cpu" max:"1024" doc:"Holds the server to this many cores, such as 0.25, and makes each read a real query of six tables. It replaces the model and its query_time."`
 	// Rest is the part of QueryTime for which a connection is withheld after it has answered.
 	// Only a scale sets it, so that whole connections can stand for a fraction of one.
 	Rest time.Duration `yaml:"-"`
@@ -35,6 +38,7 @@ type DB struct {
 	pool    *pool
 	catalog *catalog.Catalog
 	keys    *keyStats
+	read    func(context.Context, catalog.ID) (version int64, err error)
 
 	demand, notFound, failures *atomic.Int64
 }
@@ -45,12 +49,17 @@ func Open(ctx context.Context, at Location, s Settings, products *catalog.Catalo
 	if err != nil {
 		return nil, err
 	}
-	if err := t.connect(ctx); err != nil {
+	read, ready := t.version, min(s.Connections, usualConnections)
+	if s.CPU > 0 {
+		// The server is ours, and would pay for each later handshake out of its allowance.
+		read, ready = t.pageVersion, s.Connections
+	}
+	if err := t.connect(ctx, ready); err != nil {
 		return nil, errors.Join(err, t.conns.Close())
 	}
 	counts.Of(record.DBShed) // reported beside the demand even when nothing can shed
 	return &DB{
-		tables: t, pool: newPool(s, counts), catalog: products, keys: newKeyStats(counts),
+		tables: t, pool: newPool(s, counts), catalog: products, keys: newKeyStats(counts), read: read,
 		demand: counts.Of(record.DBDemand), notFound: counts.Of(record.DBNotFound), failures: counts.Of(record.DBErrors),
 	}, nil
 }
@@ -70,7 +79,7 @@ func (db *DB) Product(ctx context.Context, id catalog.ID) (catalog.Product, erro
 	db.keys.observe(id)
 	var version int64
 	err := db.pool.read(ctx, func(ctx context.Context) (err error) {
-		version, err = db.version(ctx, id)
+		version, err = db.read(ctx, id)
 		if !catalog.Answered(err) {
 			db.failures.Add(1)
 			return fmt.Errorf("read product %d from the database: %w", id, err)

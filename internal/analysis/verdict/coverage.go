@@ -184,6 +184,8 @@ func (j *judge) estimateGauge(w *record.Window, m record.Metric) estimate {
 		stops = []string{"redis_kill", "redis_freeze", "redis_failover"}
 	case record.ServiceCPU, record.ServiceMemory, record.QueueLength:
 		stops = []string{"service_restart"}
+	case record.DBCPU, record.DBCPULimit, record.DBCores:
+		stops = []string{"db_kill"}
 	}
 	var seen, missed float64 // seconds
 	for _, in := range j.run.Between(w.From, w.Until()) {
@@ -196,6 +198,17 @@ func (j *judge) estimateGauge(w *record.Window, m record.Metric) estimate {
 	e := exactly(w.Value(m))
 	e.idle = seen+missed == 0
 	if missed == 0 {
+		return e
+	}
+	if m == record.DBCPU {
+		// Unseen, it may have used none of its whole allowance, or all of it.
+		variant, _ := j.header.Variant(j.run.Variant)
+		used, allowed := w.DBCPUTime()
+		unseen := variant.DBCPU * missed
+		e.least, e.most = 0, 1
+		if allowed > 0 {
+			e.least, e.most = min(used/(allowed+unseen), 1), min((used+unseen)/(allowed+unseen), 1)
+		}
 		return e
 	}
 	e.most = math.Inf(1)

@@ -47,6 +47,7 @@ func Start(ctx context.Context, image string, ports []int, env map[string]string
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting a container of %s: %w", image, err), m.Close())
 	}
+	m.engine, m.id, m.cgroup = engine, created.ID, findCgroup(ctx, engine, created.ID)
 	return m, nil
 }
 

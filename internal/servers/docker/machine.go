@@ -11,8 +11,10 @@ import (
 	"syscall"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/client"
 	"golang.org/x/sys/unix"
 
+	"github.com/cachedrill/cachedrill/internal/servers/cgroup"
 	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 	"github.com/cachedrill/cachedrill/internal/servers/machine"
 )
@@ -27,6 +29,9 @@ type containerMachine struct {
 	output  machine.Tail  // of all its servers
 	stopped chan struct{} // closed when the container's output ends
 	cleanup lifecycle.Cleanup
+	engine  *client.Client
+	id      string
+	cgroup  *cgroup.Group // nil if it cannot be seen from here
 
 	mu      sync.Mutex
 	stdin   io.Writer

@@ -99,6 +99,13 @@ func (s *Server) Freeze(ctx context.Context, frozen bool) error {
 	return child.Signal(ctx, syscall.SIGCONT)
 }
 
+// Child returns the server's present process, or nil while it is killed.
+func (s *Server) Child() Child {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.child
+}
+
 // Running reports that no fault has killed or frozen the server.
 func (s *Server) Running() bool {
 	s.mu.Lock()

@@ -35,6 +35,8 @@ type Stats struct {
 	Gauges map[record.Metric]float64
 	// CPU is the processor time used so far, or 0 if it is not known.
 	CPU time.Duration
+	// CPUAllowed is the processor time that a limit has allowed so far, or 0 if there is none.
+	CPUAllowed time.Duration
 }
 
 // breaksOfAll is Stats.Breaks for a server whose counters all break together.

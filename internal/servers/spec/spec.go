@@ -52,7 +52,8 @@ func (r Redis) DockerImage() string {
 
 // Database describes the database server that a run starts.
 type Database struct {
-	Image string `yaml:"image" doc:"The image for --db docker. The default is CACHEDRILL_DB_IMAGE, or else mariadb:11.4."`
+	Image    string `yaml:"image" doc:"The image for --db docker. The default is CACHEDRILL_DB_IMAGE, or else mariadb:11.4."`
+	Throttle string `yaml:"throttle" default:"auto" enum:"auto,cgroup,signals" doc:"How --db local is held to database.cpu: by a cgroup, by SIGSTOP and SIGCONT, or by the first of those that works."`
 }
 
 // DockerImage returns the image to run in Docker mode.

@@ -22,6 +22,9 @@ type Probe struct {
 	Read func(context.Context) meter.Stats
 	// CPU, if set, is the gauge that the source's processor time becomes.
 	CPU record.Metric
+	// CPULimit and CPUShare are set for a source that may have a limit. They become the cores
+	// that it was allowed, and the share of those that it used.
+	CPULimit, CPUShare record.Metric
 	// Name is set for a source that can restart or stop answering. It begins the
 	// note that says so, as in "Redis stopped answering".
 	Name string

@@ -187,22 +187,27 @@ func (s *Sampler) Fill(in *record.Interval) {
 		}
 		src.counters.add(in, now.Stats, s.onTime(now, in.Until()))
 		maps.Copy(in.Gauges, now.Gauges)
-		if cores, ok := src.coresUsed(now, in.Length); ok {
-			in.Gauges[src.CPU] = cores
-		}
+		src.addCPU(in, now)
 		src.last = now
 	}
 }
 
-// coresUsed is the mean use of the processors between the last reading and this one.
-func (src *source) coresUsed(now reading, interval time.Duration) (float64, bool) {
+// addCPU adds the mean use of the processors between the last reading and this one.
+func (src *source) addCPU(in *record.Interval, now reading) {
 	before := src.last
 	if src.CPU == "" || before.CPU == 0 || now.CPU < before.CPU || now.Breaks[src.CPU] != before.Breaks[src.CPU] {
-		return 0, false
+		return
 	}
 	// Processor time comes in ticks, which would swamp a much shorter stretch.
-	elapsed := max(now.began.Sub(before.began), interval/2)
-	return float64(now.CPU-before.CPU) / float64(elapsed), elapsed > 0
+	elapsed := max(now.began.Sub(before.began), in.Length/2)
+	if elapsed <= 0 {
+		return
+	}
+	used, allowed := float64(now.CPU-before.CPU), float64(now.CPUAllowed-before.CPUAllowed)
+	in.Gauges[src.CPU] = used / float64(elapsed)
+	if allowed > 0 {
+		in.Gauges[src.CPULimit], in.Gauges[src.CPUShare] = allowed/float64(elapsed), used/allowed
+	}
 }
 
 // Wait returns once no probe is being read, with a note on each source that restarted
