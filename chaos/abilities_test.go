@@ -27,6 +27,10 @@ func TestCheckSupported(t *testing.T) {
 	}{
 		{local, "redis_kill, node: primary", ""},
 		{local, "db_freeze", ""},
+		{local, "db_cpu", "database.cpu"},
+		{Abilities{Database: Server{Ours: true, CPULimited: true}}, "db_cpu, keep: 10%", ""},
+		{embedded, "db_cpu", "--db local"},
+		{theirs, "db_cpu", "that it started"},
 		{local, "enable, mitigation: bloom", ""},
 		{local, "enable, mitigation: blom", "there are bloom"},
 		{local, "expire, ids: [sku-1]", `"sku-1" is not a product ID`},

@@ -44,7 +44,7 @@ func (v *view) timelineFigure() figure {
 		rows = append(rows, v.shardRow(70))
 	}
 	rows = append(rows, v.databaseRow(105))
-	if v.anyMeasured(record.DBBusyTime) {
+	if v.showsConnections() {
 		rows = append(rows, v.connectionRow(55))
 	}
 	if v.anyMeasured(record.DBCPU) {
@@ -69,7 +69,7 @@ func (v *view) latencyFigure() figure {
 
 func (v *view) databaseFigure() figure {
 	rows := []chart.Row{v.databaseRow(240)}
-	if v.anyMeasured(record.DBBusyTime) {
+	if v.showsConnections() {
 		rows = append(rows, v.connectionRow(70))
 	}
 	if v.anyMeasured(record.DBCPU) {

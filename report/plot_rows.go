@@ -123,8 +123,18 @@ func (v *view) databaseRow(height float64) chart.Row {
 	})
 }
 
+// showsConnections reports whether any variant's busy connections can be drawn. A query's time is counted
+// as it ends, and on a database that is out of CPU that may be many intervals after it began.
+func (v *view) showsConnections() bool {
+	hasNoAllowance := func(variant record.Variant) bool { return variant.DBCPU == 0 }
+	return v.anyMeasured(record.DBBusyTime) && slices.ContainsFunc(v.Variants, hasNoAllowance)
+}
+
 func (v *view) connectionRow(height float64) chart.Row {
 	return v.chartRow("Database connections", height, numberAxis(), func(variant *variantView) []chart.Series {
+		if variant.DBCPU > 0 {
+			return nil // see showsConnections
+		}
 		// A query's time is counted as it ends, so those under way are the ones that end within a query time.
 		held := func(run *runView, i int) (float64, bool) {
 			in := run.Intervals[i]

@@ -13,7 +13,7 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// A prometheusSink publishes the generator's figures for Prometheus, as each interval closes.
+// A prometheusSink publishes the generator's figures, and db_cpu, for Prometheus, as each interval closes.
 type prometheusSink struct {
 	intervalsOnly
 	traffic  []loadgen.Stream
@@ -22,6 +22,7 @@ type prometheusSink struct {
 	requests *prometheus.CounterVec
 	latency  *prometheus.GaugeVec
 	lag      *prometheus.GaugeVec
+	dbCPU    *prometheus.GaugeVec
 }
 
 func newPrometheusSink(address string, traffic []loadgen.Stream) (*prometheusSink, error) {
@@ -40,9 +41,12 @@ func newPrometheusSink(address string, traffic []loadgen.Stream) (*prometheusSin
 		lag: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "cachedrill_lag_p99_seconds", Help: "How late the generator was, in the latest interval.",
 		}, []string{"variant", "stream"}),
+		dbCPU: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "cachedrill_db_cpu_ratio", Help: "The share of its allowance that the database used, in the latest interval.",
+		}, []string{"variant"}),
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(s.requests, s.latency, s.lag)
+	registry.MustRegister(s.requests, s.latency, s.lag, s.dbCPU)
 	handler := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	s.server = &http.Server{Handler: handler, ReadHeaderTimeout: 5 * time.Second}
 	go func() { _ = s.server.Serve(listener) }() // until close
@@ -55,6 +59,11 @@ func (s *prometheusSink) Start(start record.Start) error {
 }
 
 func (s *prometheusSink) Interval(in record.Interval) error {
+	if share, ok := record.NewWindow([]record.Interval{in}).Value(record.DBCPU); ok {
+		s.dbCPU.WithLabelValues(s.variant).Set(share)
+	} else {
+		s.dbCPU.DeleteLabelValues(s.variant)
+	}
 	for i, stream := range in.Streams {
 		name := s.traffic[i].Name
 		for _, outcome := range record.Outcomes {

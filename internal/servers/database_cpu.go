@@ -165,16 +165,18 @@ func (c *DatabaseCPU) Stats(ctx context.Context) meter.Stats {
 	return meter.Stats{CPU: used, CPUAllowed: c.allowed, Breaks: map[record.Metric]int{record.DBCores: c.breaks}}
 }
 
-// Close lets the server run freely again.
+// Close lets the server run freely again. No fault may be in force.
 func (c *DatabaseCPU) Close() error {
 	c.control.Lock()
 	defer c.control.Unlock()
-	if c.throttle == nil {
+	throttle := c.throttle
+	if throttle == nil {
 		return nil
 	}
+	c.throttle, c.method, c.full = nil, "", 0
 	ctx, cancel := context.WithTimeout(context.Background(), lifecycle.CloseTimeout)
 	defer cancel()
-	if err := c.throttle.Close(ctx); err != nil {
+	if err := throttle.Close(ctx); err != nil {
 		return fmt.Errorf("lifting the database's CPU limit: %w", err)
 	}
 	return nil

@@ -33,6 +33,10 @@ func actAs(name string) {
 		fmt.Println(must(firstPresent(ctx, spec.Redis{})))
 		return
 	}
+	if method, ok := strings.CutPrefix(name, throttlerRole); ok {
+		actAsThrottler(method)
+		return
+	}
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	r := must(StartRedis(ctx, name, spec.Redis{Topology: spec.Sentinel}, ""))
 	d := must(StartDB(ctx, name, spec.Database{}))

@@ -94,7 +94,7 @@ func (r *trialRunner) openAblation(found *finding.Ablation) error {
 		found.PeakSeconds = stretch.Seconds()
 		r.note(fmt.Sprintf("With intervals of %v, the database's peaks are rates over the busiest %v.", interval, stretch))
 	}
-	r.noteModelledDatabase(true)
+	r.noteDatabase(true)
 	return r.open()
 }
 

@@ -90,7 +90,7 @@ func (c *capacityStudy) searchLoads(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.noteModelledDatabase(true)
+	c.noteDatabase(true)
 	// With nothing to disturb the cache, the first two are one question.
 	if c.wants(finding.Drill) && (!c.builder.isWarm() || !c.wants(finding.Warm)) {
 		t := trial{builder: c.builder, measured: atPeak}
@@ -171,6 +171,7 @@ func (c *capacityStudy) addResult(s *search, heading finding.Search, err error) 
 	}
 	r := s.result(err == nil)
 	r.Name, r.Question, r.Path, r.Unit = heading.Name, heading.Question, heading.Path, heading.Unit
+	r.Warning = heading.Warning
 	r.Notes = slices.Concat(heading.Notes, s.contradictions(r))
 	c.found.Searches = append(c.found.Searches, r)
 }

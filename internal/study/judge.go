@@ -80,7 +80,7 @@ func lacksDataByFailing(v record.Variant, c verdict.Check) bool {
 // findBottleneck says whether a valid run missed its objectives through the service, or
 // through the machine that the service shares with the generator.
 func findBottleneck(rec *record.Record, missed []verdict.Check) (_ finding.Limit, cause string) {
-	run, connections := &rec.Runs[0], float64(rec.Variants[0].DBConnections)
+	run := &rec.Runs[0]
 	i := slices.IndexFunc(missed, func(c verdict.Check) bool { return isAboutAnswers(c.Expectation) })
 	if i < 0 {
 		availability := format.Of(record.NewWindow(run.Intervals), record.Availability)
@@ -93,22 +93,17 @@ func findBottleneck(rec *record.Record, missed []verdict.Check) (_ finding.Limit
 		intervals = run.Between(c.From, rec.Duration)
 	}
 	w := record.NewWindow(intervals)
-	const microsecondsPerSecond = 1e6
-	if busyTime := peakRate(intervals, record.DBBusyTime); busyTime != nil && connections > 0 {
-		if busy := *busyTime / microsecondsPerSecond; busy >= saturatedShare*connections {
-			return finding.Service, fmt.Sprintf(
-				"The database was full: %s of its %.0f connections were busy in the worst second.",
-				format.Number(min(busy, connections)), connections)
-		}
+	if cause := databaseBottleneck(rec, intervals); cause != "" {
+		return finding.Service, cause
 	}
 	var cores float64
-	for _, m := range []record.Metric{record.HarnessCPU, record.ServiceCPU, record.RedisCPU} {
+	for _, m := range []record.Metric{record.HarnessCPU, record.ServiceCPU, record.RedisCPU, record.DBCores} {
 		used, _ := w.Value(m)
 		cores += used
 	}
 	if all := rec.Environment.Cores; all > 0 && cores >= saturatedShare*float64(all) {
 		return finding.Machine, fmt.Sprintf(
-			"The generator, the service and Redis used %s of this machine's %d cores, so more cores may hold more.",
+			"The generator, the service and its servers used %s of this machine's %d cores, so more cores may hold more.",
 			format.Number(cores), all)
 	}
 	// The generator's lag is part of every latency, so it alone can break a tight ceiling.
@@ -121,29 +116,62 @@ func findBottleneck(rec *record.Record, missed []verdict.Check) (_ finding.Limit
 	return finding.Service, ""
 }
 
-// peakRate is the rate of a count in the worst second, or nil if it was not measured.
-func peakRate(intervals []record.Interval, m record.Metric) (highest *float64) {
+// databaseBottleneck says how the database was full in the worst second of some intervals, or is "" if it was not.
+func databaseBottleneck(rec *record.Record, intervals []record.Interval) string {
+	variant := rec.Variants[0]
+	var cpu float64
 	for w := range verdict.Windows(intervals, time.Second) {
-		// Dividing by the measured part alone would make a short burst a whole second's rate.
-		count, ok := w.Total(m)
-		rate := float64(count) / w.Length.Seconds()
-		if ok && (highest == nil || rate > *highest) {
-			highest = &rate
-		}
+		share, _ := w.Value(record.DBCPU)
+		cpu = max(cpu, share)
 	}
-	return highest
+	if cpu >= saturatedShare {
+		return fmt.Sprintf("The database was out of CPU: it used %s of its allowance in the worst second.",
+			format.Percent(cpu))
+	}
+	const microsecondsPerSecond = 1e6
+	busy := peakOf(intervals, rec.Interval, record.DBBusyTime).Rate / microsecondsPerSecond
+	if connections := float64(variant.DBConnections); connections > 0 && busy >= saturatedShare*connections {
+		return fmt.Sprintf("The database was full: %s of its %.0f connections were busy in the worst second.",
+			format.Number(min(busy, connections)), connections)
+	}
+	return ""
+}
+
+// peakOf is a count's rate in the worst second of some intervals of a run. They need not be consecutive.
+// If no stretch of them lasts a second, it is the rate over as long as the longest does.
+func peakOf(intervals []record.Interval, interval time.Duration, m record.Metric) (peak verdict.Peak) {
+	var stretches []record.Phase
+	var longest time.Duration
+	for i, in := range intervals {
+		if i == 0 || in.From != intervals[i-1].Until() {
+			stretches = append(stretches, record.Phase{From: in.From})
+		}
+		last := &stretches[len(stretches)-1]
+		last.Until = in.Until()
+		longest = max(longest, last.Until-last.From)
+	}
+	runs := []*record.Run{{Intervals: intervals}}
+	for _, stretch := range stretches {
+		p := verdict.PeakRate(runs, stretch, min(verdict.PeakLength(interval), longest), m)
+		peak.Rate = max(peak.Rate, p.Rate)
+		peak.Measured = peak.Measured || p.Measured
+		peak.Partial = peak.Partial || p.Partial
+	}
+	return peak
 }
 
 // figures describes some intervals of a record's run. Latency is that of the streams, if any are named.
 func figures(rec *record.Record, intervals []record.Interval, streams []string) finding.Figures {
 	indexes, _ := rec.StreamIndexes(streams)
 	w, ofStreams := record.NewWindow(intervals), record.NewWindow(intervals, indexes...)
+	demand, shed := peakOf(intervals, rec.Interval, record.DBDemand), peakOf(intervals, rec.Interval, record.DBShed)
 	f := finding.Figures{
 		Availability: optional(w.Value(record.Availability)),
 		P99:          optional(ofStreams.Value("p99")), P99TimedOut: format.AtTimeout(ofStreams, "p99", rec.Timeout),
 		Errors:   optional(w.Share(record.Failed, record.TimedOut, record.Wrong)),
 		Degraded: optional(w.Share(record.Degraded)),
-		DBPeak:   peakRate(intervals, record.DBDemand), DBShedPeak: peakRate(intervals, record.DBShed),
+		DBPeak:   optional(demand.Rate, demand.Measured), DBPeakPartial: demand.Measured && demand.Partial,
+		DBShedPeak: optional(shed.Rate, shed.Measured), DBCPU: optional(w.Value(record.DBCPU)),
 		RedisMemory: optional(w.Value(record.RedisMemory)), ProcessMemory: optional(w.Value(record.ServiceMemory)),
 	}
 	if rec.Measures(record.Stale) {

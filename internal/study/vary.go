@@ -111,7 +111,7 @@ func (c *capacityStudy) searchSetting(ctx context.Context) error {
 	if err := c.open(); err != nil {
 		return err
 	}
-	c.noteModelledDatabase(path[0] != "database")
+	c.noteDatabase(path[0] != "database")
 
 	s := &search{Range: c.Vary.Range, lowerIsHarder: c.Vary.Find != "most", precision: c.Precision, repeats: c.Repeat}
 	s.probe = func(value float64, repeat int) (finding.Probe, error) {
@@ -130,6 +130,20 @@ func (c *capacityStudy) searchSetting(ctx context.Context) error {
 			"Both ends of the range pass, so the edge lies outside it or the setting does not matter here.",
 		}
 	}
+	if slices.Equal(path, []string{"database", "connections"}) {
+		heading.Warning = c.connectionsWarning()
+	}
 	c.addResult(s, heading, err)
 	return err
+}
+
+// connectionsWarning keeps a search of database.connections from teaching that more is always better.
+func (c *capacityStudy) connectionsWarning() string {
+	if c.scaled.Variants[0].Database.QueryTime > 0 {
+		return "More connections always give more throughput here only because the database is a model. " +
+			"A real one gets slower with more connections once its CPU is full, so do not size a pool by this. " +
+			"Set database.cpu to search a real one, or run the scenario database-cpu."
+	}
+	return "A real database can have too many connections as well as too few, and a search finds only one edge. " +
+		"Values beyond those that were tried may fail."
 }

@@ -67,11 +67,16 @@ func measurements(a *finding.Ablation, f finding.Figures) []measurement {
 	if a.PeakSeconds != 0 {
 		peakTitle = fmt.Sprintf("DB/s, busiest %gs", a.PeakSeconds)
 	}
+	peak := valueText(record.Number, f.DBPeak)
+	if f.DBPeakPartial {
+		peak = "at least " + peak
+	}
 	return []measurement{
-		{peakTitle, false, f.DBPeak, valueText(record.Number, f.DBPeak)},
+		{peakTitle, false, f.DBPeak, peak},
 		{"p99", false, f.P99, p99Text(f)},
 		{"Errors", false, f.Errors, valueText(record.Share, f.Errors)},
 		{"DB shed/s", true, f.DBShedPeak, valueText(record.Number, f.DBShedPeak)},
+		{"DB CPU", true, f.DBCPU, valueText(record.Share, f.DBCPU)},
 		{"Stale", true, f.Stale, valueText(record.Share, f.Stale)},
 		{"Degraded", true, f.Degraded, valueText(record.Share, f.Degraded)},
 		{"Redis", true, f.RedisMemory, valueText(record.Bytes, f.RedisMemory)},

@@ -28,6 +28,11 @@ func Capacity(c *finding.Capacity) Report {
 		r.appendix = append(r.appendix, probeSection(s))
 	}
 	r.answer = document.Section{document.NewHeading(1, title), answers, dangerZone(c)}
+	for _, s := range c.Searches {
+		if s.Warning != "" {
+			r.answer = append(r.answer, document.NewList("Warning: "+s.Warning))
+		}
+	}
 	r.details = append(r.details, notes(c.Study)...)
 	r.plot = capacityPlot(c, title)
 	return r

@@ -37,6 +37,7 @@ func capacityPlot(c *finding.Capacity, title string) chart.Figure {
 	var goodput, latency chart.Panel
 	var column chart.Column
 	var offered plotter.XYs
+	var warning string
 	for _, s := range c.Searches {
 		addSearch(&goodput, s, func(p finding.Probe) float64 { return p.Rate * orNaN(p.Availability) })
 		addSearch(&latency, s, func(p finding.Probe) float64 { return orNaN(p.P99) })
@@ -54,6 +55,9 @@ func capacityPlot(c *finding.Capacity, title string) chart.Figure {
 			x = chart.Axis{Format: func(v float64) string { return format.In(s.Unit, v) }, Label: s.Path}
 			subtitle = s.Question + ". " + subtitle
 		}
+		if s.Warning != "" {
+			warning = "Warning: " + s.Warning + " "
+		}
 	}
 	addDangerZone(&column, c)
 	slices.SortFunc(offered, func(a, b plotter.XY) int { return cmp.Compare(a.X, b.X) })
@@ -67,7 +71,7 @@ func capacityPlot(c *finding.Capacity, title string) chart.Figure {
 		{Title: "Goodput, true answers/s", Y: rateAxis, Height: 190, Panels: []chart.Panel{goodput}},
 		{Title: "p99 latency", Y: latencyAxis, Height: 150, Panels: []chart.Panel{latency}},
 	}}
-	return chart.Figure{Title: title, Subtitle: subtitle, Grids: []chart.Grid{grid}, Footer: footer(c.Study)}
+	return chart.Figure{Title: title, Subtitle: subtitle, Grids: []chart.Grid{grid}, Footer: warning + footer(c.Study)}
 }
 
 func addDangerZone(column *chart.Column, c *finding.Capacity) {

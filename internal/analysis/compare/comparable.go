@@ -24,6 +24,9 @@ func (r *Result) checkComparable(base, next Side, matches []match) error {
 			conflicts = append(conflicts, fmt.Sprintf("%s is one shard of %d; merge them first", side.Label, shard.Count))
 		}
 	}
+	if old, now := a.Environment.DBThrottle, b.Environment.DBThrottle; old != "" && now != "" && old != now {
+		conflicts = append(conflicts, fmt.Sprintf("database's CPU limit: %s → %s", old, now))
+	}
 	conflicts = append(conflicts, sourceDifferences(a, b)...)
 	conflicts = append(conflicts, differences("", sharedSettings(a), sharedSettings(b))...)
 	conflicts = append(conflicts, r.inputDifferences(base, next)...)

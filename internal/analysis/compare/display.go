@@ -100,7 +100,7 @@ func (r Row) tolerance() string {
 	if r.Base == nil || r.Allowed == r.Tolerance*(metricSpec{metric: r.Metric}).cost(*r.Base) {
 		return format.Number(100*r.Tolerance) + "%"
 	}
-	if r.isShare() {
+	if r.isShare() || r.Metric == record.DBCPU {
 		return format.Number(100*r.Allowed) + " points"
 	}
 	return r.amount(r.Allowed)

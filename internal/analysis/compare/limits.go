@@ -116,7 +116,7 @@ func resolveTolerances(tolerances map[record.Metric]float64) (map[record.Metric]
 	for _, spec := range serviceSpecs(record.DBDemand) {
 		known = append(known, spec.metric)
 	}
-	known = append(slices.Compact(known), record.NotFound, record.TimedOut, record.OK, httpStatus)
+	known = append(slices.Compact(known), record.NotFound, record.TimedOut, record.OK, httpStatus, record.DBCPU)
 	resolved := map[record.Metric]float64{}
 	for _, metric := range slices.Sorted(maps.Keys(tolerances)) {
 		name, tolerance := toleranceName(metric), tolerances[metric]

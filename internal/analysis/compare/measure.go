@@ -70,6 +70,8 @@ func (s metricSpec) measure(r run, stall time.Duration) measurement {
 		return measureHitRatio(w)
 	case record.Wrong:
 		return measureCount(w.Count(record.Wrong), 1)
+	case record.DBCPU:
+		return measureDBCPU(w)
 	case record.RedisCommands:
 		return measureServerCount(w, s.metric, float64(offered))
 	}
@@ -124,6 +126,19 @@ func measureServerCount(w *record.Window, m record.Metric, per float64) measurem
 	r := measureCount(w.Count(m), per)
 	r.coverage = coverageOf(w, m)
 	return r
+}
+
+// measureDBCPU allows for the server's own background work, which comes and goes.
+func measureDBCPU(w *record.Window) measurement {
+	const backgroundWork = 0.02
+	share, ok := w.Value(record.DBCPU)
+	switch {
+	case !ok:
+		return measurement{coverage: unmeasured}
+	case w.Coverage(record.DBCPU) < 1:
+		return measurement{coverage: partlyMeasured}
+	}
+	return measurement{coverage: measured, value: share, noise: backgroundWork}
 }
 
 // measureHitRatio counts a hit in either layer as a hit, and a miss in the last layer as a miss.

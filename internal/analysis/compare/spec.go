@@ -68,6 +68,10 @@ func serviceSpecs(database record.Metric) []metricSpec {
 	}
 }
 
+// dbCPUSpec is compared only where the database has an allowance. The same work takes more
+// processor time on a busy machine, hence the wide tolerance.
+var dbCPUSpec = metricSpec{metric: record.DBCPU, scope: WholeRun, tolerance: 0.5, floor: 0.05, weight: 1}
+
 // answerSpec is the share of one kind of answer in a stream.
 func answerSpec(metric record.Metric, status string) metricSpec {
 	return metricSpec{metric: metric, status: status, scope: WholeRun, tolerance: 0.25, floor: shareFloor, weight: 0.25}
@@ -79,6 +83,12 @@ func (m *match) specs() []metricSpec {
 		return nil
 	}
 	specs := serviceSpecs(m.databaseMetric())
+	hasDBCPU := func(r run) bool { return r.window(WholeRun, "").Coverage(record.DBCPU) > 0 }
+	// A killed server has no readings, and their lack would stand in the way of every pass.
+	killsDB := slices.ContainsFunc(m.pairs[0].base.Faults, func(f record.Fault) bool { return f.Kind == "db_kill" })
+	if slices.ContainsFunc(m.runs(), hasDBCPU) && !killsDB {
+		specs = append(specs, dbCPUSpec)
+	}
 	streams := m.pairs[0].base.header.Streams
 	for _, stream := range streams {
 		own := m.answerSpecs(stream)

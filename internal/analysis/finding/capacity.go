@@ -42,6 +42,8 @@ type Search struct {
 	Confirmed bool   `json:"confirmed"` // the search ended, and the answer held in every repeat
 	Limit     Limit  `json:"limit,omitempty"`
 	Cause     string `json:"cause,omitempty"`
+	// Warning says how the answer could mislead. It goes wherever the answer does.
+	Warning string `json:"warning,omitempty"`
 	// Broke lists what was missed at Fails.
 	Broke  []string `json:"broke,omitempty"`
 	Notes  []string `json:"notes,omitempty"`

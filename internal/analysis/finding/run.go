@@ -76,7 +76,9 @@ type Figures struct {
 	Errors        *float64 `json:"errors"`                  // shares of the requests offered
 	Stale         *float64 `json:"stale"`
 	Degraded      *float64 `json:"degraded"`
-	DBPeak        *float64 `json:"db_demand_peak"` // in the worst second
+	DBPeak        *float64 `json:"db_demand_peak"`                   // in the worst second
+	DBPeakPartial bool     `json:"db_demand_peak_partial,omitempty"` // readings were missed, so it may be higher
+	DBCPU         *float64 `json:"db_cpu"`
 	DBShedPeak    *float64 `json:"db_shed_peak"`
 	RedisMemory   *float64 `json:"redis_memory_bytes"`
 	ProcessMemory *float64 `json:"process_memory_bytes"`
