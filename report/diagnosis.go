@@ -21,6 +21,7 @@ var remedyNames = map[string]string{
 	"singleflight": "request coalescing", "mutex": "rebuild lock", "logical_expiry": "stale-while-revalidate",
 	"early_refresh": "early refresh", "ttl_jitter": "TTL jitter", "db_limit": "database rate limit",
 	"local_cache": "in-process cache", "breaker": "circuit breaker", "warmup": "warm-up",
+	"db_concurrency": "database concurrency limit", "drop_abandoned": "dropping abandoned requests",
 }
 
 // diagnosis lists the episodes of harm in each variant's deciding run.

@@ -27,6 +27,13 @@ variants:
       - {metric: availability, above: 99.9%, during: calm}
       - {metric: availability, below: 70%, during: later}
       - {metric: db_demand, above: 12k, during: later} # more than the whole load
+  budget: # a retry budget ends the multiplying, but the first attempts alone keep the service down
+    retries: {attempts: 2, after: 330ms, backoff: 50ms, budget: 10%}
+    expect:
+      - {metric: availability, above: 99.9%, during: calm}
+      - {metric: availability, below: 70%, during: later}
+      - {metric: retries, below: 1400, during: later} # a tenth of the load, and what was saved up
+      - {metric: retries_refused, above: 1000, during: later}
   after: # refuses what the database cannot take, so the rest is in time to fill the cache
     retries: {attempts: 2, after: 330ms}
     mitigations:

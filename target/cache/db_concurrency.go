@@ -30,6 +30,9 @@ type DBConcurrency struct {
 	Workers units.Ratio `yaml:"workers" default:"50%" min:"0.1%" doc:"The share of an instance's workers that may wait for the database, for their own query or for another request's."`
 }
 
+// QueriesEach is the limit on the queries of one instance of so many.
+func (c DBConcurrency) QueriesEach(instances int) int { return max(c.Queries/instances, 1) }
+
 var errBulkheadFull = errors.New("the database's concurrency limit is reached")
 
 // A bulkhead is one instance's places.
@@ -43,7 +46,7 @@ func (DBConcurrency) configure(*store) {}
 func (c DBConcurrency) prepare(in *instance) installer {
 	config := in.group.config
 	b := &bulkhead{
-		queries: semaphore.NewWeighted(int64(max(c.Queries/config.Instances, 1))),
+		queries: semaphore.NewWeighted(int64(c.QueriesEach(config.Instances))),
 		workers: semaphore.NewWeighted(max(int64(float64(c.Workers)*float64(config.Workers)), 1)),
 	}
 	return func(p *path) {

@@ -132,10 +132,10 @@ func (t timeline) otherHarm(s series, usual baseline) Episode {
 	case usual.databaseSlow(s):
 		cause = fmt.Sprintf("The database was slow: a query took %s, against %s otherwise.",
 			format.Seconds(s.queryMicros()/1e6), format.Seconds(usual.queryMicros/1e6))
-		mitigations = []string{"breaker", "db_limit", "fallback"}
+		mitigations = []string{"db_concurrency", "fallback", "drop_abandoned", "breaker"}
 	case asked >= minEvents && (ran < 0.9*asked || t.poolFull(s, usual)):
 		cause = "The database did not keep up with the " + s.percent(missed, handled) + " of requests that missed."
-		mitigations = []string{"db_limit", "fallback"}
+		mitigations = []string{"db_limit", "db_concurrency", "fallback"}
 	case !s.measured(record.DBBusyTime, record.DBErrors):
 		cause = "Misses do not explain it. " +
 			"Without db_busy_us and db_errors, a slow or failing database cannot be ruled out."

@@ -57,7 +57,9 @@ func (m *model) warnings(v Variant) []string {
 	if m.isFull(peakMemory) {
 		warnings = append(warnings, m.fullRedisWarning())
 	}
-	isModelled := func(name string) bool { return name != "warmup" && name != "hot_key_split" }
+	isModelled := func(name string) bool {
+		return !slices.Contains([]string{"warmup", "hot_key_split", "drop_abandoned"}, name)
+	}
 	leftOut := slices.DeleteFunc(slices.Clone(v.Mitigations), isModelled)
 	if m.Retries != nil {
 		leftOut = append(leftOut, "retries")

@@ -22,7 +22,7 @@ type Expiry struct {
 	DBDemand float64 `json:"db_demand"`
 }
 
-// readCapacity is the reads a second that the database and db_limit allow.
+// readCapacity is the reads a second that the database, db_limit and db_concurrency allow.
 func (m *model) readCapacity(database *float64, writes float64) float64 {
 	capacity := math.Inf(1)
 	if database != nil {
@@ -30,6 +30,10 @@ func (m *model) readCapacity(database *float64, writes float64) float64 {
 	}
 	if l := m.Mitigations.DBLimit; l != nil {
 		capacity = min(capacity, float64(l.Rate))
+	}
+	if c := m.Mitigations.DBConcurrency; c != nil && m.Database.QueryTime > 0 {
+		places := c.QueriesEach(m.Service.Instances) * m.Service.Instances
+		capacity = min(capacity, float64(places)/m.Database.QueryTime.Seconds()-writes)
 	}
 	return capacity
 }
