@@ -52,6 +52,12 @@ func (v *view) streamColumns() []figureColumn {
 			columns = append(columns, figureColumn{outcome.title, shareCell(outcome.metric), outcome.dropOrder})
 		}
 	}
+	if v.anyCounted(record.Retries) {
+		columns = append(columns, figureColumn{"retries/s", valueCell(record.Retries), 1})
+	}
+	if v.anyCounted(record.RetriesRefused) {
+		columns = append(columns, figureColumn{"retries refused/s", valueCell(record.RetriesRefused), 2})
+	}
 	return columns
 }
 

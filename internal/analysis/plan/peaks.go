@@ -31,9 +31,10 @@ func (m *model) readCapacity(database *float64, writes float64) float64 {
 	if l := m.Mitigations.DBLimit; l != nil {
 		capacity = min(capacity, float64(l.Rate))
 	}
-	if c := m.Mitigations.DBConcurrency; c != nil && m.Database.QueryTime > 0 {
+	queryTime := m.Database.QueryTime - m.Database.Rest
+	if c := m.Mitigations.DBConcurrency; c != nil && queryTime > 0 {
 		places := c.QueriesEach(m.Service.Instances) * m.Service.Instances
-		capacity = min(capacity, float64(places)/m.Database.QueryTime.Seconds()-writes)
+		capacity = min(capacity, float64(places)/queryTime.Seconds()-writes)
 	}
 	return capacity
 }

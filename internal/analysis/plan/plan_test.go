@@ -142,6 +142,17 @@ func TestExpiryPeakAndColdStart(t *testing.T) {
 	near(t, "overload", *v.Phases[0].ColdStart.Overloaded, 0.95e6/100e3, 0.001) // until 95% are loaded
 }
 
+func TestABulkheadBoundsTheCapacity(t *testing.T) {
+	const scenario = `{duration: 1s, cache: {preload: none}, traffic: {a: {rate: 1k, keys: {absent: random}}},
+		mitigations: {db_concurrency: {queries: %d}, drop_abandoned: true}}`
+	for queries, overloaded := range map[int]bool{5: true, 50: false} { // of 10 ms each
+		warnings := fmt.Sprint(estimated(t, scenario, queries).Warnings)
+		if strings.Contains(warnings, "Demand is over") != overloaded || !strings.Contains(warnings, "drop_abandoned") {
+			t.Errorf("with %d queries at once: %s", queries, warnings)
+		}
+	}
+}
+
 // Only an entry that an instance filled itself keeps that instance away from Redis.
 func TestABatchBehindAWarmLocalCacheIsNotReloaded(t *testing.T) {
 	p := estimated(t, `{duration: 4s, phases: {before: 0s, due: 2s}, data: {products: 1000},
