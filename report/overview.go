@@ -68,7 +68,6 @@ func (v *view) serverColumns() []figureColumn {
 	}
 	addIf(hasDemandAndQueries, figureColumn{"DB run/s", valueCell(record.DBQueries), runDropOrder})
 	addIf(v.anyMeasured(record.DBCPU), figureColumn{"DB CPU", valueCell(record.DBCPU), 0})
-	addIf(hasDemandAndQueries, figureColumn{"DB run/s", valueCell(record.DBQueries), 4})
 	addIf(v.anyCounted(record.Dropped), figureColumn{"dropped/s", valueCell(record.Dropped), 2})
 	return columns
 }
