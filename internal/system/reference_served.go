@@ -78,5 +78,9 @@ func (s *servedReference) Driver() loadgen.Driver {
 	if s.provider.Pipeline == 0 && s.scenario.PeakRate() > maxUnpipelinedRate {
 		link.Pipeline = autoPipeline
 	}
+	// On the direct link an attempt brings its own deadline. Here only a hang-up can say that it was abandoned early.
+	if retries := s.variant.Retries; retries != nil && retries.After > 0 && link.Pipeline == 1 {
+		link.OnTimeout = endpoint.HangUp
+	}
 	return drivers.New(link, s.checker.JudgeHTTP)
 }
