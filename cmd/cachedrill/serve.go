@@ -15,9 +15,9 @@ const bareService = "{duration: 1s, traffic: {any: {rate: 300k}}}"
 
 func serveCommand() *cobra.Command {
 	var (
-		sf                 scenarioFlags
-		options            system.Options
-		listen, configFile string
+		sf                       scenarioFlags
+		options                  system.Options
+		listen, name, configFile string
 	)
 	cmd := &cobra.Command{
 		Use:   "serve [NAME|FILE]",
@@ -26,6 +26,9 @@ func serveCommand() *cobra.Command {
 
   GET, PUT /products/{id}       GET /health, /metrics
   POST /admin/cache/warmup      GET /admin/cache/absent
+
+Processes with the same --name, and URLs of the same servers, form one service.
+The first loads the data, and the last to stop removes it.
 
 It has no authentication, so keep it off networks that you do not trust.`,
 		Example: "  cachedrill serve incident --variant after\n  cachedrill serve --set mitigations.bloom=true",
@@ -47,12 +50,13 @@ It has no authentication, so keep it off networks that you do not trust.`,
 			options.Log = cmd.ErrOrStderr()
 			provider := system.NewProvider(options)
 			defer closeRunner(cmd, provider)
-			return asRunError(provider.Serve(cmd.Context(), s, listener, cmd.OutOrStdout()))
+			return asRunError(provider.Serve(cmd.Context(), s, name, listener, cmd.OutOrStdout()))
 		},
 	}
 	sf.add(cmd)
 	addServerFlags(cmd, &options.Redis, &options.DB)
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8080", "listen at this `PORT` of loopback, or host:port")
+	cmd.Flags().StringVar(&name, "name", "", "form one service with the other processes of this `NAME`, --redis and --db")
 	cmd.Flags().StringVar(&configFile, system.ConfigFlag, "", "")
 	cmd.Flags().Lookup(system.ConfigFlag).Hidden = true // for --link http
 	return cmd

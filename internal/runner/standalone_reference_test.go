@@ -33,7 +33,7 @@ func (d *drill) served(data string) (target string) {
 	serving.Go(func() {
 		provider := system.NewProvider(system.Options{Redis: "embedded", DB: "embedded"})
 		defer provider.Close()
-		announce.CloseWithError(provider.Serve(d.Context(), s, listener, announce))
+		announce.CloseWithError(provider.Serve(d.Context(), s, "", listener, announce))
 	})
 	if _, err := announced.Read(make([]byte, 1024)); err != nil {
 		d.Fatal(err)

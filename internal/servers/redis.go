@@ -40,7 +40,9 @@ func StartRedis(ctx context.Context, choice string, s spec.Redis, keyPrefix stri
 	r := &Redis{mode: mode, routes: map[string]string{}}
 	switch mode {
 	case spec.URL:
-		err = r.connectExternal(ctx, choice, keyPrefix)
+		err = r.connectExternal(ctx, choice, func(server *external.Redis) error {
+			return server.UseKeyPrefix(ctx, keyPrefix)
+		})
 	case spec.Embedded:
 		err = r.startEmbedded(ctx)
 	default:
@@ -48,6 +50,16 @@ func StartRedis(ctx context.Context, choice string, s spec.Redis, keyPrefix stri
 	}
 	if err != nil {
 		return nil, endpoint.HidePasswords(errors.Join(err, r.Close()), choice)
+	}
+	return r, nil
+}
+
+// JoinRedis connects to the user's own Redis in which other processes keep the tag's keys. It removes none.
+func JoinRedis(ctx context.Context, url string, tag external.Tag) (*Redis, error) {
+	r := &Redis{mode: spec.URL, routes: map[string]string{}}
+	err := r.connectExternal(ctx, url, func(server *external.Redis) error { return server.CheckLeased(ctx, tag) })
+	if err != nil {
+		return nil, endpoint.HidePasswords(errors.Join(err, r.Close()), url)
 	}
 	return r, nil
 }
@@ -69,13 +81,13 @@ func (r *Redis) startEmbedded(ctx context.Context) error {
 
 // connectExternal makes a user's Redis the cache of a run. Its nodes get no
 // Process, so no fault can reach past their proxies.
-func (r *Redis) connectExternal(ctx context.Context, url, keyPrefix string) error {
+func (r *Redis) connectExternal(ctx context.Context, url string, prepare func(*external.Redis) error) error {
 	server, err := external.DialRedis(ctx, url)
 	if err != nil {
 		return err
 	}
 	r.cleanup.Add(server.Close)
-	if err := server.UseKeyPrefix(ctx, keyPrefix); err != nil {
+	if err := prepare(server); err != nil {
 		return err
 	}
 	r.external = server

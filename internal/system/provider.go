@@ -35,8 +35,9 @@ type Options struct {
 // service's database between runs, since that is slow to load. All else is fresh for each.
 type Provider struct {
 	Options
-	redisMode, dbMode string       // what Redis and DB came to; empty until they are chosen
-	tag               external.Tag // keeps our keys and table apart on a user's servers
+	redisMode, dbMode string               // what Redis and DB came to; empty until they are chosen
+	tag               external.Tag         // keeps our keys and table apart on a user's servers
+	member            *external.Membership // nil unless it serves a named service
 
 	dir              *local.TempDir
 	db               *servers.Database
@@ -99,10 +100,13 @@ func (p *Provider) Close() (err error) {
 	if p.db != nil {
 		err = p.db.Close()
 	}
+	if p.member != nil {
+		err = errors.Join(err, p.member.Close()) // after the tables have gone, if they are to
+	}
 	if p.dir != nil {
 		err = errors.Join(err, p.dir.Close())
 	}
-	p.db, p.dir = nil, nil
+	p.db, p.dir, p.member = nil, nil, nil
 	return err
 }
 

@@ -77,7 +77,7 @@ func resolvedChoice(choice, mode string) string {
 // backends gives the database's address without its proxy, and the names that we may use.
 func (p *Provider) backends() target.Backends {
 	return target.Backends{
-		KeyPrefix: p.tag.KeyPrefix(), Table: p.tag.Table(),
+		KeyPrefix: p.tag.KeyPrefix(), Table: p.tag.Table(), Shared: p.member != nil,
 		Driver: p.db.Driver, DSN: p.db.DirectDSN, Dir: p.dir.Path,
 	}
 }
@@ -95,6 +95,9 @@ func (p *Provider) startDatabase(ctx context.Context, s *scenarios.Scenario) (er
 
 // loadDatabase makes sure that the database holds the catalogue, without an earlier run's writes.
 func (p *Provider) loadDatabase(ctx context.Context, s *scenarios.Scenario) (err error) {
+	if p.joinsOthers() {
+		return nil
+	}
 	switch data := s.Variants[0].Data; {
 	case data != p.loaded:
 		err = target.LoadDatabase(ctx, p.backends(), data)

@@ -78,11 +78,10 @@ func (r *reference) startServers(ctx context.Context) error {
 		return err
 	}
 	r.unproxied = p.backends()
-	redis, err := servers.StartRedis(ctx, resolvedChoice(p.Redis, p.redisMode), r.variant.Redis, r.unproxied.KeyPrefix)
+	redis, err := r.startRedis(ctx)
 	if err != nil {
 		return err
 	}
-	r.onClose(func() { p.Warn(redis.Close()) })
 	if err := r.protectUserServers(ctx, redis.External()); err != nil {
 		return choiceAsInputError(err)
 	}

@@ -17,6 +17,9 @@ import (
 
 // preload fills the cache, all but cache.batch.
 func (r *reference) preload(ctx context.Context, redis *servers.Redis) (err error) {
+	if r.provider.joinsOthers() {
+		return nil
+	}
 	r.unproxied.Redis, err = redis.Direct().Options()
 	if err != nil {
 		return err
@@ -100,7 +103,7 @@ func (r *reference) Arm(ctx context.Context, t0 time.Time) error {
 	if err := r.armSteadyState(ctx, t0); err != nil {
 		return err
 	}
-	if r.variant.Cache.Batch == nil {
+	if r.variant.Cache.Batch == nil || r.provider.joinsOthers() {
 		return nil
 	}
 	due, err := target.LoadBatch(ctx, r.unproxied, r.variant.Settings, r.run.Plan.Seed, t0, r.scenario.Duration)

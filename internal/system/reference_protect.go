@@ -42,11 +42,14 @@ func (r *reference) protectUserServers(ctx context.Context, redis *external.Redi
 	if redis == nil && db == nil {
 		return nil
 	}
-	if !p.removedLeftovers {
+	if !p.removedLeftovers && !p.joinsOthers() {
 		p.removeLeftovers(ctx, redis) // first, since they take up room
 		p.removedLeftovers = true
 	}
 	need := demandOf(r.scenario, r.unproxied)
+	if p.joinsOthers() {
+		need.redisBytes = 0 // the keys are there already
+	}
 	if db != nil {
 		if err := db.CheckConnections(ctx, need.dbConnections); err != nil {
 			return err
@@ -77,7 +80,8 @@ func (r *reference) protectUserRedis(ctx context.Context, redis *external.Redis,
 	}
 	// The user's own command may restart or flush Redis.
 	runsCommands := slices.ContainsFunc(r.scenario.Faults, func(step chaos.Step) bool { return step.Exec != nil })
-	if err := redis.AcquireLease(ctx, r.provider.tag, need.longestTTL, runsCommands); err != nil {
+	mayLoseData := runsCommands || r.provider.member != nil // and a named service outlives its Redis
+	if err := redis.AcquireLease(ctx, r.provider.tag, need.longestTTL, mayLoseData); err != nil {
 		return err
 	}
 	r.health = append(r.health, guard.Err)

@@ -23,8 +23,11 @@ import (
 const ConfigFlag = "service-config"
 
 // Serve starts servers for a scenario's one variant, and serves the reference
-// service on listener until ctx ends. It offers no load and plays no faults.
-func (p *Provider) Serve(ctx context.Context, s *scenarios.Scenario, listener net.Listener, out io.Writer) error {
+// service on listener until ctx ends. It offers no load and plays no faults. With a name, it is
+// one process of the service of that name; see serve_named.go.
+func (p *Provider) Serve(
+	ctx context.Context, s *scenarios.Scenario, name string, listener net.Listener, out io.Writer,
+) error {
 	v := s.Variants[0]
 	v.Target = nil // the scenario may be the one that drives this service
 	s.Variants = []scenarios.Variant{v}
@@ -38,11 +41,21 @@ func (p *Provider) Serve(ctx context.Context, s *scenarios.Scenario, listener ne
 	if err := p.chooseServers(ctx, s); err != nil {
 		return err
 	}
+	if name != "" {
+		if err := p.join(ctx, s, name); err != nil {
+			return err
+		}
+	}
 	if err := r.startServers(ctx); err != nil {
 		return err
 	}
 	if err := r.Arm(ctx, time.Now()); err != nil {
 		return err
+	}
+	if p.member != nil {
+		if err := p.member.Serving(ctx); err != nil {
+			return err
+		}
 	}
 	versions := r.info.Environment.Versions
 	fmt.Fprintf(p.Log, "%v products on %s (%s) and %s (%s); mitigations: %v\n",

@@ -82,7 +82,7 @@ func (s *standaloneReference) writesSoFar(ctx context.Context) (writes int64, kn
 	defer client.Close()
 	stats, err := client.Stats(ctx)
 	writes, counted := stats.Counts[record.DBWrites]
-	return writes, err == nil && counted
+	return writes, err == nil && counted && !stats.Shared // other processes count their own
 }
 
 func (s *standaloneReference) Driver() loadgen.Driver {

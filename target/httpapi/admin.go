@@ -23,6 +23,7 @@ import (
 type Stats struct {
 	Counts      map[record.Metric]int64 `json:"counts"`
 	QueueLength int                     `json:"queue_length"`
+	Shared      bool                    `json:"shared,omitempty"` // other processes may serve the same data
 }
 
 // The bodies of the admin calls.
@@ -73,7 +74,7 @@ func adminRoutes(s *target.Service, metrics http.Handler) http.Handler {
 		respond(w, "ok", nil)
 	})
 	mux.HandleFunc("GET /admin/stats", func(w http.ResponseWriter, _ *http.Request) {
-		respond(w, Stats{s.Counts(), s.QueueLength()}, nil)
+		respond(w, Stats{s.Counts(), s.QueueLength(), s.Config().Backends.Shared}, nil)
 	})
 	mux.HandleFunc("GET /admin/cache/absent", func(w http.ResponseWriter, r *http.Request) {
 		top, err := strconv.ParseUint(cmp.Or(r.URL.Query().Get("top"), "20"), 10, 31)

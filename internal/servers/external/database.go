@@ -21,6 +21,8 @@ type Database struct {
 	meter   *meter.MySQL
 	lease   *heartbeat // nil until we may have tables there
 	cleanup lifecycle.Cleanup
+
+	keepTables bool // see KeepTables
 }
 
 // DialDB connects to the server at a mysql:// URL.

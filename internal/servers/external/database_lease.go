@@ -35,9 +35,14 @@ func (d *Database) AcquireLease(ctx context.Context, tag Tag) error {
 	if err != nil {
 		return fmt.Errorf("creating table %s in your database: %w", tag.leaseTable(), err)
 	}
-	d.cleanup.AddWithTimeout(dropTimeout, func(ctx context.Context) error { return d.dropTables(ctx, tag) })
+	d.cleanup.AddWithTimeout(dropTimeout, func(ctx context.Context) error {
+		if d.keepTables {
+			return nil
+		}
+		return d.dropTables(ctx, tag)
+	})
 	d.lease = startHeartbeat(&d.cleanup, func(ctx context.Context) error { return d.renewLease(ctx, tag) })
-	_, err = d.admin.ExecContext(ctx, "INSERT INTO "+tag.leaseTable()+" VALUES (1, ?, UTC_TIMESTAMP(6))", thisHolder())
+	_, err = d.admin.ExecContext(ctx, "REPLACE INTO "+tag.leaseTable()+" VALUES (1, ?, UTC_TIMESTAMP(6))", thisHolder())
 	if err != nil {
 		return fmt.Errorf("writing to table %s in your database: %w", tag.leaseTable(), err)
 	}
@@ -45,7 +50,9 @@ func (d *Database) AcquireLease(ctx context.Context, tag Tag) error {
 }
 
 func (d *Database) renewLease(ctx context.Context, tag Tag) error {
-	_, err := d.admin.ExecContext(ctx, "UPDATE "+tag.leaseTable()+" SET renewed = UTC_TIMESTAMP(6)")
+	// The holder is written again because the last to write it may have left a named service.
+	statement := "UPDATE " + tag.leaseTable() + " SET holder = ?, renewed = UTC_TIMESTAMP(6)"
+	_, err := d.admin.ExecContext(ctx, statement, thisHolder())
 	if endpoint.IsMySQLError(err, errNoSuchTable) {
 		return lifecycle.Permanent(errors.New("this run's tables were removed from your database"))
 	}
@@ -65,7 +72,7 @@ func (d *Database) renewLease(ctx context.Context, tag Tag) error {
 // dropTables drops the lease last, so that a later run can finish the job.
 func (d *Database) dropTables(ctx context.Context, tag Tag) error {
 	changeLog, peers := tag.Table()+"_log", tag.Table()+"_peers"
-	for _, table := range []string{tag.Table(), tag.outboxTable(), changeLog, peers, tag.leaseTable()} {
+	for _, table := range []string{tag.Table(), tag.outboxTable(), changeLog, peers, tag.membersTable(), tag.leaseTable()} {
 		if _, err := d.admin.ExecContext(ctx, "DROP TABLE IF EXISTS "+table); err != nil {
 			return fmt.Errorf("dropping table %s from your database: %w", table, err)
 		}

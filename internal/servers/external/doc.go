@@ -10,6 +10,8 @@
 //   - Connection limits are checked before the run, and a connectionGate keeps
 //     checking the database's as the service's pool grows.
 //
+// Several processes can share one lease as a named service; see Membership.
+//
 // A guard never slows or shrinks the load, which would change what the run
 // measures. It refuses the scenario, or stops the run through Err.
 package external

@@ -30,6 +30,7 @@ type Redis struct {
 
 	dataNodes []*redis.Client // a client of each primary and replica
 	lease     *heartbeat      // nil until we may have keys there
+	keepKeys  bool            // see KeepKeys
 }
 
 // DialRedis connects to the Redis at host:port or a URL, and finds its nodes.

@@ -38,7 +38,12 @@ func (r *Redis) AcquireLease(ctx context.Context, tag Tag, longestTTL time.Durat
 	}
 	// Cleanup runs in reverse, so the lease is still renewed while the keys are removed.
 	r.lease = startHeartbeat(&r.cleanup, func(ctx context.Context) error { return r.renewLease(ctx, tag, mayLoseData) })
-	r.cleanup.AddWithTimeout(removalTimeout, func(ctx context.Context) error { return r.removeLeased(ctx, tag) })
+	r.cleanup.AddWithTimeout(removalTimeout, func(ctx context.Context) error {
+		if r.keepKeys {
+			return nil
+		}
+		return r.removeLeased(ctx, tag)
+	})
 	r.cleanup.Every(backstopMargin/4, func(ctx context.Context) {
 		_ = r.renewBackstops(ctx, tag, longestTTL) // the margin allows for two more tries
 	})
@@ -46,7 +51,8 @@ func (r *Redis) AcquireLease(ctx context.Context, tag Tag, longestTTL time.Durat
 }
 
 func (r *Redis) renewLease(ctx context.Context, tag Tag, mayLoseData bool) error {
-	found, err := r.client.PExpire(ctx, tag.leaseKey(), leaseTTL).Result()
+	// The holder is written again because the last to write it may have left a named service.
+	found, err := r.client.SetXX(ctx, tag.leaseKey(), thisHolder(), leaseTTL).Result()
 	switch {
 	case err != nil || found:
 		return err
