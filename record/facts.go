@@ -23,6 +23,10 @@ func (e Environment) isReference() bool { return e.Service == "" || e.Service ==
 // InProcess reports whether the service shared the generator's process, whose CPU and memory then include it.
 func (e Environment) InProcess() bool { return e.Link == DirectLink }
 
+// SharesMachine reports whether the service is known to have run on the generator's machine,
+// as a part of the drill. What starves that machine then starves the service.
+func (e Environment) SharesMachine() bool { return e.isReference() }
+
 // SizedConnections reports whether the run chose the generator's connections to suit the
 // service. If not, their cap may have shaped the load that the service saw.
 func (e Environment) SizedConnections() bool { return e.isReference() }

@@ -86,7 +86,8 @@ func (m Metric) IsLatency() bool { return m.Kind() == Latency && m != StaleMax }
 
 // IsCPU reports whether the metric is cores in use, which is judged by its mean.
 func (m Metric) IsCPU() bool {
-	return m == HarnessCPU || m == ServiceCPU || m == RedisCPU || m == DBCores || m == DBCPULimit
+	return m == HarnessCPU || m == ServiceCPU || m == RedisCPU || m == DBCores || m == DBCPULimit ||
+		slices.Contains(machineGauges, m)
 }
 
 // IsCount reports whether the metric has a total and a rate.

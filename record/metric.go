@@ -82,6 +82,14 @@ const (
 	QueueLength   Metric = "queue_length" // requests waiting for a worker
 )
 
+// Gauges of the machine that cachedrill ran on, in cores. Each is the mean since its last reading.
+const (
+	MachineCPU  Metric = "machine_cpu"  // in use by any program, of those that cachedrill may use
+	MachineIdle Metric = "machine_idle" // left over, within cachedrill's affinity mask and CPU quota
+	CPUWait     Metric = "cpu_wait"     // threads of cachedrill and the reference service that waited for a core
+	CPUWithheld Metric = "cpu_withheld" // stolen by the hypervisor, or throttled by a CPU quota
+)
+
 // Derived from the above. Percentiles are named p50, p99.9 and so on.
 const (
 	Availability  Metric = "availability"    // (ok + not_found) / offered
@@ -116,6 +124,8 @@ var (
 	Gauges = []Metric{
 		HarnessCPU, ServiceCPU, RedisCPU, DBCores, DBCPULimit, DBCPU,
 		HarnessMemory, ServiceMemory, RedisMemory, QueueLength,
+		MachineCPU, MachineIdle, CPUWait, CPUWithheld,
 	}
-	faultMetrics = []Metric{LostRequests, Recovery, RedisRecovery}
+	machineGauges = []Metric{MachineCPU, MachineIdle, CPUWait, CPUWithheld}
+	faultMetrics  = []Metric{LostRequests, Recovery, RedisRecovery}
 )

@@ -40,6 +40,9 @@ type Header struct {
 	Timeout  time.Duration `json:"timeout_ns"`
 	Interval time.Duration `json:"interval_ns"`
 	MaxLag   time.Duration `json:"max_lag_ns"`
+	// SmallerScales are the round scales under Environment.Scale that the scenario accepts, in
+	// rising order. A verdict offers one if the machine proves too slow.
+	SmallerScales []float64 `json:"smaller_scales,omitempty"`
 
 	Phases   []Phase   `json:"phases,omitempty"`
 	Streams  []string  `json:"streams"`

@@ -143,10 +143,12 @@ func firstReasons(reasons []string) []string {
 	return append(reasons[:maxReasons], fmt.Sprintf("and %d more, in result.json", len(reasons)-maxReasons))
 }
 
-// uncitedCause is the variant's leading cause of failures, unless one of its reasons has named that already.
+// uncitedCause is the variant's leading cause of failures, unless one of its reasons has named that already,
+// or a starved machine is the cause behind it.
 func (v *view) uncitedCause(variant *variantView) string {
 	cause := verdict.LeadingFailure(variant.windows.whole(), v.Timeout)
-	if slices.ContainsFunc(variant.runs, func(run *runView) bool { return cause.CitedBy(run.judged) }) {
+	explained := func(run *runView) bool { return run.judged.Starved || cause.CitedBy(run.judged) }
+	if slices.ContainsFunc(variant.runs, explained) {
 		return ""
 	}
 	return causeSentence(cause, variant.runs...)

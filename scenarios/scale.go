@@ -82,6 +82,22 @@ func roundScales() []float64 {
 	return append(scales, 1)
 }
 
+// SmallerScales lists the round scales at which the scenario could be run and judged instead,
+// in rising order. They go down to a tenth of its own, since a much smaller run is of little use.
+func (s *Scenario) SmallerScales() (scales []float64) {
+	o := s.Options
+	for _, scale := range roundScales() {
+		if scale >= s.Options.Scale || scale < s.Options.Scale/10*(1-epsilon) {
+			continue
+		}
+		o.Scale = scale
+		if smaller, err := s.Document.resolve(o); err == nil && smaller.CheckScale() == nil {
+			scales = append(scales, scale)
+		}
+	}
+	return scales
+}
+
 // suggestScale adds to a scaleError the next larger scale that would be accepted.
 func (d Document) suggestScale(o Options, refusal error) error {
 	asked := o.Scale

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
@@ -59,7 +58,8 @@ type activeRun struct {
 	system    system.System
 	generator *loadgen.Generator
 	driver    loadgen.Driver
-	faults    []chaos.Step // the scenario's, aimed at this run's traffic; none after the first shard
+	machine   []probe.Probe // of this process and this machine
+	faults    []chaos.Step  // the scenario's, aimed at this run's traffic; none after the first shard
 	stop      context.CancelCauseFunc
 
 	// result is what has been recorded. Its intervals are kept only if the run may be
@@ -90,8 +90,7 @@ func (a *activeRun) measure(interrupt context.Context) error {
 		}
 		background.Go(func() { timeline.Play(ctx, t0) })
 	}
-	harness := probe.Process(os.Getpid(), record.HarnessCPU, record.HarnessMemory)
-	sampler := probe.Start(ctx, append(a.system.Probes(), harness), t0, a.scenario)
+	sampler := probe.Start(ctx, append(a.system.Probes(), a.machine...), t0, a.scenario)
 	a.generator.OnProgress(a.emitProvisional)
 	loadErr := a.generator.Run(ctx, t0, a.driver, func(in record.Interval) {
 		sampler.Fill(&in)

@@ -142,6 +142,7 @@ func (a *activeRun) setUp(ctx context.Context, plan loadgen.Plan) (err error) {
 		return err
 	}
 	a.driver = a.system.Driver()
+	a.machine = machineProbes(info.ServicePID)
 	runtime.GC() // so that one run's garbage is not the next one's pause
 
 	loadStart := time.Now().Add(info.ArmTime + a.generator.Lead() + startMargin)
@@ -167,6 +168,9 @@ func (e *experiment) openSinks(info system.Info) (err error) {
 	h := e.scenario.Header()
 	h.Repeats, h.Shard = e.Repeat, e.Shard
 	h.Environment = withMachine(info.Environment, h.Environment.Scale)
+	if h.Environment.SharesMachine() {
+		h.SmallerScales = e.scenario.SmallerScales()
+	}
 	h.Notes = append(h.Notes, info.Notes...)
 	h.Inputs, err = e.scenario.InputDigests()
 	if err != nil {

@@ -15,8 +15,9 @@ import (
 const saturatedShare = 0.85
 
 // judge says what the one run of a record shows. The first of these that applies
-// decides: the generator fell behind; the run is invalid; an objective was missed;
-// the cap on connections may explain a miss or an abort; the run failed otherwise.
+// decides: the generator fell behind or the machine starved the service; the run is
+// invalid; an objective was missed; the cap on connections may explain a miss or an
+// abort; the run failed otherwise.
 func judge(rec *record.Record) finding.Run {
 	run := &rec.Runs[0]
 	judged, valid := verdict.JudgeRun(&rec.Header, run), validity(rec)

@@ -54,6 +54,7 @@ func (s *servedReference) Start(ctx context.Context, run Run) (Info, error) {
 	s.baseURL = announcement.FindStringSubmatch(child.Output())[1]
 	s.connectAdmin(s.baseURL)
 	s.probes = append(s.probes, probe.Process(child.Pid(), record.ServiceCPU, record.ServiceMemory))
+	s.info.ServicePID = child.Pid()
 	return s.info, nil
 }
 

@@ -78,6 +78,7 @@ type Info struct {
 	Environment record.Environment
 	Notes       []string // what a reader must know about every run on this System
 	ArmTime     time.Duration
+	ServicePID  int // of the reference service, if it has a process of its own
 }
 
 // Remarks are what a System has to say of a finished run. They may hold secrets.

@@ -30,6 +30,10 @@ func (r *run) judge() {
 	if !r.verdict.Verdict.Worse(verdict.Fail) {
 		return
 	}
+	if r.verdict.Starved { // its figures are the machine's
+		r.flaw = string(r.verdict.Verdict) + ": " + r.verdict.Reasons[0]
+		return
+	}
 	// A run is also invalid when its answers cannot prove an expectation, as when a lost route
 	// makes them all 404. That is what a comparison is there to find, so such a run is kept.
 	bare := *r.header

@@ -30,7 +30,7 @@ type Outcome string
 const (
 	Met        Outcome = "met"
 	Missed     Outcome = "missed"
-	Overloaded Outcome = "overloaded" // the generator fell behind
+	Overloaded Outcome = "overloaded" // the generator fell behind, or the machine starved the service
 	Capped     Outcome = "capped"     // it missed, but perhaps through our own cap on connections
 	Invalid    Outcome = "invalid"
 	// Unsteady is of a set of mitigations, never of a run: it missed once, and met in its other runs.

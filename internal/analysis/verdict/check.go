@@ -52,6 +52,10 @@ type Check struct {
 	fromUsersFloor bool
 	// generatorBlame says how the generator may have caused the result, if it may have.
 	generatorBlame string
+	// readingsMissing says that it has no data because some readings of a server were missed.
+	readingsMissing bool
+	// machineBlame says how the machine was starved, if that may have caused the result.
+	machineBlame string
 }
 
 func (c Check) String() string { return fmt.Sprintf("expected %s: %s", c.Wanted(), c.Found) }
@@ -243,7 +247,7 @@ func (c *Check) conclude(all windowResults) {
 		}
 	case all.unknown != nil:
 		c.useWindow(all.unknown, NoData)
-		c.Measured = false
+		c.Measured, c.readingsMissing = false, all.unknown.measured
 		c.Found = "no data: " + c.Found + " in " + format.Span(c.From, c.Until)
 	case all.inconclusive != nil:
 		c.useWindow(all.inconclusive, NoData)

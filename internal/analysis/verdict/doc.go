@@ -12,8 +12,8 @@
 //     that fault's Impact instead (fault.go, impact.go).
 //  3. Implied expectations, which keep a service that answers nothing from passing
 //     (implied.go, allowance.go, unchecked.go).
-//  4. Blame: a result that the generator's lag or its cap on connections may have caused is
-//     not the service's, and makes the run invalid (generator.go, cap.go).
+//  4. Blame: a result that the generator's lag, its cap on connections or a starved machine may
+//     have caused is not the service's, and makes the run invalid (generator.go, cap.go, machine.go).
 //
 // A false pass is the worst mistake, so doubt never gives Pass. A check is Met only if all that
 // the evidence allows would meet it, and one that is surely Missed stays so whatever else is unknown.

@@ -48,9 +48,12 @@ type Run struct {
 	Headline string
 	Harmed   bool     // it passed by showing the harm that was expected
 	Reasons  []string // why it did not pass
-	// Overloaded says that the generator fell behind: the limit was this
-	// machine, not the service.
+	// Overloaded says that the generator fell behind or the service was starved of
+	// processor time: the limit was this machine, not the service.
 	Overloaded bool
+	// Starved says that it is invalid, and that the machine had no processor time to spare.
+	// The first reason then gives the evidence, and a scale to try.
+	Starved bool
 	// Redo says that the run is invalid through the generator alone, so that
 	// making it again in its place hides nothing about the service.
 	Redo bool
@@ -60,6 +63,9 @@ type Run struct {
 
 	// mustStand says that some reason is not the generator's, so the run may not be made again.
 	mustStand bool
+	// machineEvidence and suggestedScale make up the first reason, if Starved.
+	machineEvidence string
+	suggestedScale  float64
 	// harm names the expected harm that it showed, if Harmed.
 	harm string
 	// causes are the leading causes that its reasons end with.
@@ -70,6 +76,7 @@ type Run struct {
 func Judge(rec *record.Record) Result {
 	result := Result{Verdict: NotJudged, Runs: make([]Run, len(rec.Runs))}
 	parallel.For(len(rec.Runs), func(i int) { result.Runs[i] = JudgeRun(&rec.Header, &rec.Runs[i]) })
+	agreeOnScale(result.Runs)
 	for _, run := range result.Runs {
 		result.downgrade(run.Verdict)
 	}
@@ -147,12 +154,14 @@ type judge struct {
 	impacts    map[string][]Impact // by the streams that they are measured on
 	counters   map[record.Metric]*counter
 	allowances allowances
+	starvation []starvation // of each interval; nil if the machine cannot be blamed
 }
 
 func newJudge(h *record.Header, run *record.Run) *judge {
 	j := &judge{header: h, run: run, impacts: map[string][]Impact{}, counters: map[record.Metric]*counter{}}
 	j.variant, _ = h.Variant(run.Variant)
 	j.allowances = j.collectAllowances()
+	j.starvation = findStarvation(h, run)
 	return j
 }
 
@@ -180,6 +189,7 @@ func JudgeRun(h *record.Header, run *record.Run) Run {
 		r.judgeAnswers(j, whole)
 		r.judgeExpectations(j)
 	}
+	r.blameMachine(j)
 	r.Redo = r.Overloaded && !r.mustStand && !j.lostRequests()
 	if r.Verdict == Pass {
 		r.harm = expectedHarm(h, run, r.Checks)
@@ -216,9 +226,19 @@ func (r *Run) judgeExpectations(j *judge) {
 		r.Checks = append(r.Checks, j.check(e))
 	}
 	r.Checks = append(r.Checks, j.impliedChecks(r.Checks)...)
+	for i := range r.Checks {
+		j.discountMachine(&r.Checks[i])
+	}
+	// A failure that the machine cannot explain says more than invalid would.
+	failed := r.Verdict == Fail || slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Status == Missed })
 	for i, c := range r.Checks {
 		r.Checks[i].Passed = c.Status == Met
 		switch {
+		case c.machineBlame != "" && failed && !c.readingsMissing:
+			continue
+		case c.machineBlame != "":
+			r.Overloaded = true
+			r.downgrade(Invalid, c.String())
 		case CapExplains(j.header, j.run, c), capCausedHarm(j.header, j.run, c):
 			r.downgrade(Invalid, c.String()+CapAdvice)
 		case c.Status == Missed:
