@@ -26,8 +26,8 @@ func (p Plan) PopularKeys(n int64, from, until time.Duration) ([]string, error) 
 	for _, s := range p.Streams {
 		var err error
 		if s.Keys.Trace != nil {
-			err = p.eachRead([]Stream{s}, from, until, func(key string) bool {
-				reads[key]++
+			err = p.eachRead([]Stream{s}, from, until, func(r *Request) bool {
+				reads[p.keyAsSent(r.ID, r.Key)]++
 				return true
 			})
 		} else {
@@ -68,11 +68,23 @@ func (p Plan) ReadsAny(keys []string, from time.Duration) (bool, error) {
 		wanted[key] = true
 	}
 	found := false
-	err := p.eachRead(p.Streams, from, p.Duration, func(key string) bool {
-		found = wanted[key]
+	err := p.eachRead(p.Streams, from, p.Duration, func(r *Request) bool {
+		found = wanted[p.keyAsSent(r.ID, r.Key)]
 		return !found
 	})
 	return found, err
+}
+
+// CountReads counts by ID the first reads of a stream, up to a limit, and says how long they take.
+func (p Plan) CountReads(s Stream, limit int) (counts map[int64]int, span time.Duration, err error) {
+	counts = map[int64]int{}
+	err = p.eachRead([]Stream{s}, 0, p.Duration, func(r *Request) bool {
+		counts[r.ID]++
+		span = r.At - s.From
+		limit--
+		return limit > 0
+	})
+	return counts, span, err
 }
 
 // addExpectedReads adds the expected reads of a stream's n most popular keys.
@@ -100,9 +112,9 @@ func (p Plan) addExpectedReads(reads map[string]float64, s Stream, n int64, from
 	return nil
 }
 
-// eachRead walks the schedule of some streams, and gives visit the key of each
+// eachRead walks the schedule of some streams, and gives visit each
 // read in [from, until) until it returns false.
-func (p Plan) eachRead(streams []Stream, from, until time.Duration, visit func(key string) bool) error {
+func (p Plan) eachRead(streams []Stream, from, until time.Duration, visit func(*Request) bool) error {
 	p.Streams, p.Shard = streams, record.Shard{Count: 1}
 	g, err := New(p)
 	if err != nil {
@@ -117,7 +129,7 @@ func (p Plan) eachRead(streams []Stream, from, until time.Duration, visit func(k
 	}
 	for c := cursors.earliest(); c.head.At < until; c = cursors.earliest() {
 		if !c.head.Write {
-			if more := visit(p.keyAsSent(c.head.ID, c.head.Key)); !more {
+			if more := visit(&c.head); !more {
 				break
 			}
 		}

@@ -20,6 +20,8 @@ type Config struct {
 	Queue int
 	// Later are mitigations that are made ready, and stay off until Enable.
 	Later cache.Mitigations
+	// History is the reads that the service had before the run, for the mitigations that learn from them.
+	History cache.History
 	// Steady is what the caches hold at the start under cache.preload: steady.
 	Steady cache.SteadyState
 }
@@ -66,7 +68,7 @@ func (c Config) cacheConfig() cache.Config {
 		TTL: c.Cache.TTL, Timeout: c.Timeout, QueryTime: c.Database.QueryTime, LateFill: c.Service.LateFill, Dir: b.Dir,
 		Workers: c.Service.Workers,
 		Redis:   b.Redis, Client: c.Service.Redis, KeyPrefix: b.KeyPrefix, Budget: b.Budget, BackstopTTL: b.BackstopTTL,
-		Steady:  c.Steady,
+		Steady: c.Steady, History: c.History,
 		Changes: c.Service.Changes, OtherProcesses: b.Shared,
 	}
 }

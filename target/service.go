@@ -28,7 +28,7 @@ type Service struct {
 }
 
 // New returns a service that is ready: connections open, Bloom filter loaded
-// and snapshot written. ctx bounds only the start.
+// and snapshots written. ctx bounds only the start.
 func New(ctx context.Context, c Config) (*Service, error) {
 	if min(c.Service.Instances, c.Service.Workers, c.Database.Connections) < 1 {
 		return nil, errors.New("the service needs at least one instance, worker and database connection")

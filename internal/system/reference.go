@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/analysis/plan"
 	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/internal/system/checker"
@@ -109,7 +110,8 @@ func (r *reference) startServers(ctx context.Context) error {
 		return err
 	}
 	r.configure(redis, db)
-	return nil
+	r.config.Config.History, err = plan.History(r.scenario, r.variant)
+	return err
 }
 
 // configure points the service at the proxies, and gives it a queue that holds all the

@@ -35,7 +35,7 @@ const (
 func (b Bloom) prepareShared(in *instance) installer {
 	f := &sharedFilter{bloomLayout: b.layout(in.group.config.Data, sharedBlockBits), in: in}
 	f.keyPrefix = fmt.Sprintf("%sbloom:%dx%d:", in.group.config.prefix(), f.blocks, f.hashes)
-	if in.first {
+	if in.index == 0 {
 		in.onStart = append(in.onStart, f.load)
 	}
 	return func(p *path) {

@@ -23,6 +23,7 @@ type Config struct {
 	LateFill  bool
 	Seed      uint64
 	Dir       string      // for files, such as the fallback snapshot
+	History   History     // what the service read before the run; with none, it has seen nothing
 	Steady    SteadyState // nil unless the caches start in one
 
 	Changes        ChangeSettings

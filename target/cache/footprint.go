@@ -27,7 +27,8 @@ func CheckStored(where string, products units.Count, size units.Size) error {
 // CheckSize refuses mitigations that would store too much at the start.
 func (c Config) CheckSize() error {
 	if f := c.possible().Fallback; f != nil {
-		return CheckStored("fallback.snapshot", f.snapshotProducts(c.Data), c.Data.ValueSize)
+		products := f.snapshotProducts(c.Data) * units.Count(c.Instances)
+		return CheckStored("fallback.snapshot, over all instances", products, c.Data.ValueSize)
 	}
 	return nil
 }

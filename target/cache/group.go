@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -36,6 +37,9 @@ type Group struct {
 
 	messageLoss atomic.Uint64 // see LoseMessages
 
+	// snapshotFiles stands for the instances' disks, which outlive a restart. Each reads only its own.
+	snapshotFiles []*os.File
+
 	loadBegun atomic.Bool // see BeginLoad
 	opened    atomic.Bool // the first start is over
 
@@ -53,6 +57,8 @@ func NewGroup(ctx context.Context, c Config, db Database, counts *counter.Set) (
 	g := &Group{
 		config: c, db: db, catalog: catalog.New(c.Data), counts: counts, enabled: c.Mitigations,
 		rng: splitmix.Rand{Seed: ^c.Seed}, // not the sequence that Load draws from
+
+		snapshotFiles: make([]*os.File, c.Instances),
 	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	if err := g.open(ctx); err != nil {
@@ -86,7 +92,7 @@ func (g *Group) open(ctx context.Context) error {
 func (g *Group) startInstances() error {
 	instances := make([]*instance, g.config.Instances)
 	for i := range instances {
-		in, err := newInstance(g, i == 0)
+		in, err := newInstance(g, i)
 		if err != nil {
 			return err
 		}

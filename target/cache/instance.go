@@ -12,7 +12,7 @@ import (
 // An instance is one application server's memory and connections. A restart replaces it.
 type instance struct {
 	group *Group
-	first bool // in its group; it does what needs doing only once
+	index int // in its group; a restart keeps it
 	redis redisClient
 	path  atomic.Pointer[path]
 
@@ -41,12 +41,12 @@ type instance struct {
 	tasks   sync.WaitGroup
 }
 
-func newInstance(g *Group, first bool) (*instance, error) {
+func newInstance(g *Group, index int) (*instance, error) {
 	client, err := newRedisClient(g.config)
 	if err != nil {
 		return nil, err
 	}
-	in := &instance{group: g, first: first, redis: client, installers: map[string]installer{}}
+	in := &instance{group: g, index: index, redis: client, installers: map[string]installer{}}
 	in.hasPeers, in.denies = g.config.hasPeers(), g.config.deniesProducts()
 	in.inserts.created = time.Now()
 	in.ctx, in.cancel = context.WithCancel(asBackground(g.ctx))

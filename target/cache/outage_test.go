@@ -33,14 +33,14 @@ func TestMutexWithoutRedisLetsOneAtATimeThrough(t *testing.T) {
 }
 
 func TestFallbackOrder(t *testing.T) {
-	r := newFixture(t, `mitigations: {local_cache: true, null_cache: true, fallback: {snapshot: 10%}}`)
+	r := newFixtureThatRead(t, 1, 10, `mitigations: {local_cache: true, null_cache: true, fallback: {snapshot: 10%}}`)
 	r.mustWrite(0, 1)
 	r.want(0, 1, 2)
 	r.mustWrite(0, 1)
 
 	r.down.Store(true)
 	before := r.count(record.DBDemand)
-	r.want(0, 1, 2)  // the stale copy, though the snapshot has version 1
+	r.want(0, 1, 2)  // the stale copy comes before the snapshot
 	r.want(0, 10, 1) // the snapshot
 	r.want(0, 11, 1) // the database
 	r.wantCounts(counts{record.FallbackStale: 1, record.FallbackSnapshot: 1, record.DBDemand: before + 1})
@@ -59,7 +59,7 @@ func TestFallbackOrder(t *testing.T) {
 }
 
 func TestFallbackWithoutPlaceholderFails(t *testing.T) {
-	r := newFixture(t, `{cache: {preload: 0}, mitigations: {fallback: {placeholder: false}}}`)
+	r := newFixtureThatRead(t, 1, 10, `{cache: {preload: 0}, mitigations: {fallback: {placeholder: false}}}`)
 	must(t, r.database.Close())
 	r.want(0, 1, 1)
 	if _, err := r.read(0, 50); catalog.Answered(err) {
@@ -157,7 +157,7 @@ func (r *fixture) locallyWarm(top catalog.ID) func() bool {
 
 func TestWarmupAtStartAndAfterRestart(t *testing.T) {
 	r := newFixture(t, `{cache: {preload: 0}, service: {instances: 2},
-		mitigations: {local_cache: true, warmup: {top: 30}}}`)
+		mitigations: {local_cache: true, mutex: {wait: 1ms, attempts: 1000}, warmup: {top: 30}}}`)
 	eventually(t, "the start's warm-up ends", r.locallyWarm(30))
 	r.redis.FlushAll()
 	must(t, r.Restart(t.Context(), 0))

@@ -135,7 +135,7 @@ func TestAbandonedRequestsAreDroppedAsTheyLeaveTheQueue(t *testing.T) {
 
 // The client leaves during its lookup in Redis. Neither the fallback nor the breaker may act on the drop.
 func TestAbandonedRequestsAreDroppedBeforeTheDatabase(t *testing.T) {
-	r := newFixture(t, `{cache: {preload: 0},
+	r := newFixtureThatRead(t, 1, 100, `{cache: {preload: 0},
 		mitigations: {drop_abandoned: true, fallback: {snapshot: 100%}, breaker: {failures: 1, db_cooldown: 10m}}}`)
 	ctx, hangUp := connected(t)
 	r.spy.Store(new(func(string, []string) { hangUp() }))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,28 +14,39 @@ import (
 	"github.com/cachedrill/cachedrill/units"
 )
 
-// Warmup loads the most popular products into Redis and the local caches when
-// the service starts, while it already serves. Keys that are present cost no
-// query, and the rest pass through mutex, db_limit and breaker like any miss.
+// Warmup has each instance, when it starts and while it already serves, load the products that were most read
+// before into Redis and its local cache. Keys that are present cost no query, and the rest pass through mutex,
+// db_limit and breaker like any miss.
 type Warmup struct {
 	Top         units.Count `yaml:"top" default:"10k" min:"1" max:"10M" scale:"true" doc:"How many of the most popular products."`
-	Concurrency int         `yaml:"concurrency" default:"10" min:"1" max:"1024" scale:"true" doc:"Products loaded at once."`
+	Concurrency int         `yaml:"concurrency" default:"10" min:"1" max:"1024" scale:"true" doc:"Products that an instance loads at once."`
 }
 
 func (Warmup) configure(*store) {}
 
-// prepare has one instance warm up for all, once: when it starts, or when the mitigation is enabled.
+// prepare has the instance warm up once: when it starts, or when the mitigation is enabled.
 func (w Warmup) prepare(in *instance) installer {
-	if !in.first {
-		return nil
-	}
 	if c := in.group.config; !in.group.opened.Load() && c.Steady != nil && c.Mitigations.Warmup != nil {
 		return nil // a service in a steady state started long ago
 	}
 	begin := sync.OnceFunc(func() {
-		in.runInBackground(func(ctx context.Context) { in.group.WarmTop(ctx, w.Top) })
+		in.runInBackground(func(ctx context.Context) { in.warm(ctx, w.products(in)) })
 	})
 	return func(p *path) { p.onServing = append(p.onServing, begin) }
+}
+
+// products lists what to load: the most read in a sample of the past, as an access log would give them, or
+// with no past the lowest IDs.
+func (w Warmup) products(in *instance) iter.Seq[catalog.ID] {
+	c := in.group.config
+	if c.History == nil {
+		return in.group.catalog.Top(w.Top)
+	}
+	var ids []catalog.ID
+	for _, seen := range c.mostSeen(0, int(w.Top)) { // one list for all instances
+		ids = append(ids, seen.id)
+	}
+	return slices.Values(ids)
 }
 
 // Warmed says what a warm-up did with the products it was given.
@@ -51,16 +63,32 @@ const (
 	maxWarmBackoff         = time.Second
 )
 
-// WarmTop warms the n most popular products.
+// WarmTop warms the products with the n lowest IDs.
 func (g *Group) WarmTop(ctx context.Context, n units.Count) Warmed {
 	return g.Warm(ctx, g.catalog.Top(n))
 }
 
-// Warm loads the products, and returns when all are done or ctx ends. It works with the mitigation off too.
+// Warm has each instance in turn load the products, and returns when all are done or ctx ends. It reports what
+// the first did, since the others find that one's keys in Redis. It works with the mitigation off too.
 func (g *Group) Warm(ctx context.Context, ids iter.Seq[catalog.ID]) (done Warmed) {
+	instances := g.running()
+	if instances == nil {
+		for range ids {
+			done.Failed++
+		}
+		return done
+	}
+	done = instances[0].warm(ctx, ids)
+	for _, in := range instances[1:] {
+		in.warm(ctx, ids)
+	}
+	return done
+}
+
+func (in *instance) warm(ctx context.Context, ids iter.Seq[catalog.ID]) (done Warmed) {
 	var loads errgroup.Group
 	loads.SetLimit(defaultWarmConcurrency)
-	if w := g.config.possible().Warmup; w != nil {
+	if w := in.group.config.possible().Warmup; w != nil {
 		loads.SetLimit(w.Concurrency)
 	}
 	var mu sync.Mutex
@@ -69,7 +97,7 @@ func (g *Group) Warm(ctx context.Context, ids iter.Seq[catalog.ID]) (done Warmed
 			break
 		}
 		loads.Go(func() error {
-			present, err := g.warmWithBackoff(asBackground(ctx), id)
+			present, err := in.warmWithBackoff(asBackground(ctx), id)
 			mu.Lock()
 			defer mu.Unlock()
 			switch {
@@ -90,9 +118,9 @@ func (g *Group) Warm(ctx context.Context, ids iter.Seq[catalog.ID]) (done Warmed
 }
 
 // warmWithBackoff waits longer each time that it is refused, since requests need the database more.
-func (g *Group) warmWithBackoff(ctx context.Context, id catalog.ID) (present bool, err error) {
+func (in *instance) warmWithBackoff(ctx context.Context, id catalog.ID) (present bool, err error) {
 	for backoff := firstWarmBackoff; ; backoff *= 2 {
-		present, err = g.warmOne(ctx, id)
+		present, err = in.warmOne(ctx, id)
 		if catalog.Answered(err) || backoff > maxWarmBackoff {
 			return present, err
 		}
@@ -102,15 +130,11 @@ func (g *Group) warmWithBackoff(ctx context.Context, id catalog.ID) (present boo
 	}
 }
 
-// warmOne puts a product in Redis unless it is present there, and then in each local cache.
-func (g *Group) warmOne(ctx context.Context, id catalog.ID) (present bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, g.config.Timeout)
+// warmOne puts a product in Redis unless it is present there, and then in the local cache.
+func (in *instance) warmOne(ctx context.Context, id catalog.ID) (present bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, in.group.config.Timeout)
 	defer cancel()
-	instances := g.running()
-	if instances == nil {
-		return false, ErrDown
-	}
-	p := instances[0].path.Load()
+	p := in.path.Load()
 	e, err := p.cached(id)
 	present = err == nil
 	if present {
@@ -118,10 +142,8 @@ func (g *Group) warmOne(ctx context.Context, id catalog.ID) (present bool, err e
 	} else if errors.Is(err, errMiss) {
 		_, err = p.miss(ctx, id)
 	}
-	for _, in := range instances {
-		if p := in.path.Load(); err == nil && p.local != nil {
-			_, err = p.read(ctx, id)
-		}
+	if err == nil && p.local != nil {
+		_, err = p.read(ctx, id)
 	}
 	return present, err
 }

@@ -68,7 +68,7 @@ func estimate(s *scenarios.Scenario, withRun bool) (*Plan, error) {
 			"and describe the service under cache, database, service and mitigations")
 		return nil, s.Variants[0].ErrorAt(err, "target")
 	}
-	traffic, err := newTraffic(s, withRun)
+	traffic, err := newTraffic(s, withRun, false)
 	if err != nil {
 		return nil, err
 	}

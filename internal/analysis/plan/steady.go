@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/cachedrill/cachedrill/internal/format"
-	"github.com/cachedrill/cachedrill/loadgen"
 	"github.com/cachedrill/cachedrill/scenarios"
 	"github.com/cachedrill/cachedrill/target/cache"
 	"github.com/cachedrill/cachedrill/target/catalog"
@@ -32,11 +31,11 @@ func SteadyState(s *scenarios.Scenario, v scenarios.Variant) (cache.SteadyState,
 func startsSteady(v scenarios.Variant) bool { return v.Cache.Preload.Steady != nil }
 
 func steadyState(s *scenarios.Scenario, v scenarios.Variant) (cache.SteadyState, error) {
-	if slices.ContainsFunc(s.Traffic, func(s loadgen.Stream) bool { return s.Keys.Trace != nil }) {
+	if slices.ContainsFunc(s.Traffic, isTrace) {
 		return nil, errors.New("steady needs each key's long-run rate, which a trace does not give; " +
 			"use preload: none, and a settle of one TTL or more")
 	}
-	traffic, err := newTraffic(s, true)
+	traffic, err := newTraffic(s, true, true)
 	if err != nil {
 		return nil, err
 	}

@@ -38,11 +38,11 @@ type traffic struct {
 }
 
 // newTraffic cuts the IDs into bands wherever a stream's share changes, or the
-// catalogue, a preload or a batch ends. replayed says that traces end or loop as in a run.
-func newTraffic(s *scenarios.Scenario, replayed bool) (*traffic, error) {
+// catalogue, a preload or a batch ends. replayed says that traces end or loop as in a run,
+// and exactIDs that the bands must name the very IDs that a list has.
+func newTraffic(s *scenarios.Scenario, replayed, exactIDs bool) (*traffic, error) {
 	t := &traffic{streams: slices.Clone(s.Traffic), products: float64(s.Variants[0].Data.Products)}
 	ranges := make([][]idRange, len(t.streams))
-	exactIDs := slices.ContainsFunc(s.Variants, startsSteady) // since a run stores the bands' IDs
 	for i := range t.streams {
 		var err error
 		if stream := &t.streams[i]; stream.Keys.Trace != nil {
