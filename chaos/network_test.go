@@ -87,11 +87,17 @@ func (e *echo) apply(t *testing.T, yaml string) func() {
 
 var errGarbled = errors.New("the bytes came back changed")
 
+// roundTrip reads while it writes, since a pipe has no buffer to hold the echo.
 func roundTrip(conn net.Conn, message []byte) error {
-	if _, err := conn.Write(message); err != nil {
+	written := make(chan error, 1)
+	go func() {
+		_, err := conn.Write(message)
+		written <- err
+	}()
+	if err := expect(conn, message); err != nil {
 		return err
 	}
-	return expect(conn, message)
+	return <-written
 }
 
 func expect(conn net.Conn, message []byte) error {

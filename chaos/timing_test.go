@@ -124,3 +124,28 @@ func TestJitterFillsItsRangeAndKeepsTheMean(t *testing.T) {
 		}
 	})
 }
+
+// Bytes go around the link once no fault is in force, and must not overtake those that are still in it.
+func TestBytesStayInOrderAsFaultsComeAndGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e, dial := newPipeEcho(t)
+		conn, message := dial(), randomBytes(1<<20)
+		var sender sync.WaitGroup
+		defer sender.Wait()
+		defer conn.Close()
+		sender.Go(func() {
+			for part := range slices.Chunk(message, 1<<14) {
+				undo := proxy.Impairment{Delay: time.Hour}.Apply(e.Proxy)
+				_, _ = conn.Write(part[:len(part)/2]) // the reader finds what is missing
+				synctest.Wait()
+				_ = undo()
+				for piece := range slices.Chunk(part[len(part)/2:], 1<<10) {
+					_, _ = conn.Write(piece)
+				}
+			}
+		})
+		if err := expect(conn, message); err != nil {
+			t.Error(err)
+		}
+	})
+}

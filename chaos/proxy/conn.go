@@ -38,56 +38,32 @@ func (c *conn) isClosed() bool {
 	}
 }
 
-// A requestReader reads what the client sends.
-type requestReader struct{ *conn }
-
-func (r requestReader) Read(b []byte) (int, error) {
-	n, err := r.client.Read(b)
-	if n > 0 && !r.proxy.carried.Load() { // a load is cheaper than a store that all connections share
-		r.proxy.carried.Store(true)
+// readRequest reads what the client sends.
+func (c *conn) readRequest(b []byte) (int, error) {
+	n, err := c.client.Read(b)
+	if n > 0 && !c.proxy.carried.Load() { // a load is cheaper than a store that all connections share
+		c.proxy.carried.Store(true)
 	}
-	if n > 0 && r.observer != nil {
-		r.observer.Request(b[:n])
+	if n > 0 && c.observer != nil {
+		c.observer.Request(b[:n])
 	}
-	active := r.proxy.active.Load()
+	active := c.proxy.active.Load()
 	if active.Reset {
-		r.reset()
+		c.reset()
 		return 0, net.ErrClosed
 	}
 	if active.Hold && err != nil {
 		// Clients that gave up must not pile up for as long as the fault lasts.
-		r.close()
+		c.close()
 	}
 	return n, err
 }
 
-// A replyReader reads what the server sends.
-type replyReader struct{ *conn }
-
-func (r replyReader) Read(b []byte) (int, error) {
-	n, err := r.server.Read(b)
-	if n > 0 && r.observer != nil {
-		r.observer.Reply(b[:n])
+// readReply reads what the server sends.
+func (c *conn) readReply(b []byte) (int, error) {
+	n, err := c.server.Read(b)
+	if n > 0 && c.observer != nil {
+		c.observer.Reply(b[:n])
 	}
 	return n, err
-}
-
-// A linkWriter is the far end of a link.
-type linkWriter struct {
-	*conn
-	to net.Conn
-}
-
-// Write hides errors, because a link whose writer stops is never drained and
-// leaks its goroutines. The opposite link meets the same error and closes.
-func (w linkWriter) Write(b []byte) (int, error) {
-	_, _ = w.to.Write(b)
-	return len(b), nil
-}
-
-// Close is called by toxiproxy when the link has ended.
-func (w linkWriter) Close() error {
-	w.close()
-	w.links.Done()
-	return nil
 }

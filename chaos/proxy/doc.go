@@ -6,8 +6,10 @@
 //
 // Each connection is a pair of toxiproxy links, one for each direction:
 //
-//	client -> requestReader -> link with toxic -> linkWriter -> server
-//	client <- linkWriter <- link with toxic <- replyReader <- server
+//	client -> readRequest -> link with toxic -> server
+//	client <- link with toxic <- readReply <- server
+//
+// While no fault is in force, bytes go around the link; see linkEnds.
 //
 // The sockets are held here and not by toxiproxy, whose accept loop hangs with its
 // upstream, ends for good at any error, and cannot reset an open connection.

@@ -57,6 +57,8 @@ type activeToxics struct {
 	replaced chan struct{} // closed when it is no longer in force
 }
 
+func (a *activeToxics) impaired() bool { return a.Impairment != Impairment{} }
+
 // combine adds up the delays, and takes the lowest bandwidth.
 func combine(all []*Impairment) *activeToxics {
 	sum := &activeToxics{replaced: make(chan struct{})}

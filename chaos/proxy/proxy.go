@@ -238,8 +238,10 @@ func (p *Proxy) startLinks(c *conn) {
 	p.starting = c
 	c.links.Add(2)
 	name := strconv.FormatUint(c.number, 10)
-	p.links.StartLink(p.toxiproxy, name+" up", requestReader{c}, linkWriter{c, c.server}, stream.Upstream)
-	p.links.StartLink(p.toxiproxy, name+" down", replyReader{c}, linkWriter{c, c.client}, stream.Downstream)
+	up := &linkEnds{conn: c, read: c.readRequest, to: c.server}
+	down := &linkEnds{conn: c, read: c.readReply, to: c.client}
+	p.links.StartLink(p.toxiproxy, name+" up", up, up, stream.Upstream)
+	p.links.StartLink(p.toxiproxy, name+" down", down, down, stream.Downstream)
 }
 
 // openUpstream connects to the server for a client, and relays any handshake.
