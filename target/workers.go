@@ -42,7 +42,10 @@ type workerPool[T any] struct {
 type worker[T any] struct {
 	ctx   requestContext
 	wake  chan struct{}
-	chunk *chunk[T] // the calls that it has taken, or nil; only its own goroutine uses this
+
+	// Only the worker's own goroutine uses the rest.
+	chunk  *chunk[T] // the calls that it has taken, or nil
+	waited bool      // whether its last call had to wait
 }
 
 // push queues every stride-th call. It returns the index of the first that it
@@ -79,6 +82,7 @@ func (p *workerPool[T]) unlockAndWake() {
 func (p *workerPool[T]) startWorker() {
 	w := &worker[T]{wake: make(chan struct{}, 1)}
 	w.ctx.beforeWait = func() {
+		w.waited = true
 		if w.chunk != nil && w.chunk.len() > 0 {
 			p.mu.Lock()
 			p.giveBack(w)
@@ -103,7 +107,12 @@ func (p *workerPool[T]) work(w *worker[T]) {
 		p.waking = false
 		for p.queue.len > 0 {
 			w.chunk = p.queue.take()
+			call := w.chunk.pop()
+			if w.waited {
+				p.giveBack(w) // this call will probably wait too, and giving back then would take the lock again
+			}
 			p.unlockAndWake()
+			p.serve(w, call)
 			for w.chunk != nil && w.chunk.len() > 0 {
 				p.serve(w, w.chunk.pop())
 			}
@@ -128,6 +137,7 @@ func (p *workerPool[T]) serve(w *worker[T], call Call[T]) {
 		p.server.reply(call, catalog.Product{}, ErrDown)
 		return
 	}
+	w.waited = false
 	w.ctx.reset(call.Deadline)
 	if clientOf := p.server.ClientOf; clientOf != nil {
 		w.ctx.client = clientOf(call.Tag)
