@@ -19,6 +19,9 @@ import (
 const (
 	// queueMargin is the room in the service's queue for the bursts of a low rate.
 	queueMargin = 1000
+	// queueSlack is more room, as a factor. An overloaded service's queue hovers around one timeout's worth of
+	// requests, and would turn some away whenever it was above that.
+	queueSlack = 1.25
 	// maxQueue keeps a long timeout from taking gigabytes.
 	maxQueue = 2_000_000
 )
@@ -119,9 +122,9 @@ func (r *reference) startServers(ctx context.Context) error {
 func (r *reference) configure(redis *servers.Redis, db *servers.Access) {
 	proxied := r.unproxied
 	proxied.DSN, proxied.DBServerName = db.DSN, db.ServerName
-	queue := int(r.run.Plan.PeakRate()*r.scenario.Timeout.Seconds()) + queueMargin
+	queue := int(queueSlack*r.run.Plan.PeakRate()*r.scenario.Timeout.Seconds()) + queueMargin
 	if queue > maxQueue {
-		const note = "The service's queue holds %v requests, less than peak rate x timeout."
+		const note = "The service's queue holds %v requests, less than 1.25 x peak rate x timeout."
 		r.addNote(fmt.Sprintf(note, units.Count(maxQueue)))
 	}
 	r.config = serviceConfig{Redis: redis.Endpoint(), Config: target.Config{
