@@ -8,7 +8,7 @@ RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests try the same cases each time; 0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: scenario scenarios build test lint bench ceiling soak validate overhead diagnosis regress servers dist
+.PHONY: scenario scenarios build test lint bench ceiling replay soak validate overhead diagnosis regress servers dist
 
 scenario: build ## Run one scenario: make scenario NAME=hot-key
 	@$(BIN) run $(NAME) $(ARGS)
@@ -41,7 +41,11 @@ bin/vegeta:
 
 ceiling: build ## The highest rates on the direct link
 	$(BIN) run internal/verify/scenarios/bench/protected.yaml --scale 1
+	$(BIN) run internal/verify/scenarios/bench/cold-local.yaml --scale 1
 	$(BIN) run internal/verify/scenarios/bench/unprotected.yaml --scale 1
+
+replay: build ## The incident under thirteen seeds, against the post-mortem's figures
+	go run ./internal/verify replay -binary $(BIN) $(ARGS)
 
 soak: build ## 300k requests/s for 30 minutes
 	$(BIN) run internal/verify/scenarios/bench/soak.yaml --scale 1 $(ARGS)

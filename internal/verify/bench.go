@@ -21,7 +21,6 @@ func benchChecks() []check {
 		against("latency", startNginx, latency),
 		against("pipelined", startPipelined, pipelined),
 		against("memory", startPipelined, flatMemory),
-		{"incident", incident},
 	}
 }
 
@@ -149,22 +148,6 @@ func flatMemory(h *harness, url string) ([]row, error) {
 		},
 		{"of the 5M, answered in time", "over 99%", format.Percent(answered), answered > 0.99},
 	}, nil
-}
-
-// incident has both cores for the generator, the service and their servers.
-func incident(h *harness) ([]row, error) {
-	r, err := h.recordOneRun(h.clientCore+","+h.serverCore,
-		"run incident --variant after --link http --redis local --db local --scale 1")
-	if err != nil {
-		return nil, err
-	}
-	peak := r.window("", "peak")
-	rate, p99 := peak.value(record.OK)+peak.value(record.NotFound), 1e3*peak.value("p99")
-	return []row{{
-		"over HTTP, after, peak", "300k/s, p99 at most 15 ms",
-		fmt.Sprintf("%s, p99 %.1f ms (%s)", perSecond(rate), p99, r.verdict()),
-		r.verdict() != verdict.Invalid && rate >= 299e3 && p99 <= 15,
-	}}, nil
 }
 
 // recordOneRun takes any verdict, since a run at an impossible rate is invalid on purpose.

@@ -7,6 +7,7 @@
 //	bench      the HTTP generator's speed, beside wrk, hey, h2load and vegeta
 //	overhead   the CPU that a trivial mitigation appears to cost
 //	validate   measurements whose right answer is known from theory, or from the servers
+//	replay     the incident under thirteen seeds, against the post-mortem's figures
 //	diagnosis  drills whose cause is known, under several seeds and scales
 //
 // A suite is a list of checks. A check gets a harness (harness.go), which runs the
@@ -32,7 +33,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const usage = "usage: verify bench|overhead|validate|diagnosis [FLAGS] [REGEXP]"
+const usage = "usage: verify bench|overhead|validate|replay|diagnosis [FLAGS] [REGEXP]"
 
 // A check makes some runs and judges them. It may return rows and an error together.
 type check struct {
@@ -43,7 +44,7 @@ type check struct {
 type options struct {
 	binary                 string
 	clientCore, serverCore string // of bench
-	out                    string // this and the rest, of diagnosis
+	out                    string // this and the rest, of diagnosis; the seed also of replay
 	seed, jobs             int
 }
 
@@ -101,6 +102,9 @@ func parseArgs(args []string) (checks []check, o options, err error) {
 		checks = []check{{"id-check", idCheckOverhead}}
 	case "validate":
 		checks = validateChecks()
+	case "replay":
+		flags.IntVar(&o.seed, "seed", 1, "the seed of the first run; each further run takes the next")
+		checks = replayChecks()
 	case "diagnosis":
 		flags.StringVar(&o.out, "out", "", "keep the results in `DIR`, and judge those already there without a run")
 		flags.IntVar(&o.seed, "seed", 101, "the seed of the first scale; each further scale takes the next")

@@ -27,12 +27,8 @@ func ofPlan(name string, compare func(plan.Phase, result) []row) check {
 
 // estimateAndRun compares the first phase of the first variant of a plan with a run of the check's scenario.
 func (h *harness) estimateAndRun(compare func(plan.Phase, result) []row, planArgs ...string) ([]row, error) {
-	out, err := output(h.command(anyCore, h.binary, append([]string{"plan", "--json"}, planArgs...)...))
+	estimate, err := h.plan(planArgs...)
 	if err != nil {
-		return nil, err
-	}
-	var estimate plan.Plan
-	if err := json.Unmarshal(out, &estimate); err != nil {
 		return nil, err
 	}
 	r, err := h.run(h.ownScenario())
@@ -40,6 +36,15 @@ func (h *harness) estimateAndRun(compare func(plan.Phase, result) []row, planArg
 		return nil, err
 	}
 	return compare(estimate.Variants[0].Phases[0], r), nil
+}
+
+// plan runs cachedrill plan.
+func (h *harness) plan(args ...string) (estimate plan.Plan, err error) {
+	out, err := output(h.command(anyCore, h.binary, append([]string{"plan", "--json"}, args...)...))
+	if err == nil {
+		err = json.Unmarshal(out, &estimate)
+	}
+	return estimate, err
 }
 
 func compareFigures(state string, f plan.Figures, w window) (rows []row) {

@@ -58,7 +58,7 @@ func TestOnlyAValueInRangeIsOK(t *testing.T) {
 
 func TestABinaryThatFailsIsAMiss(t *testing.T) {
 	for suite, name := range map[string]string{
-		"validate": "renewal", "overhead": "id-check", "diagnosis": "calm.*0.45", "bench": "incident",
+		"validate": "renewal", "overhead": "id-check", "diagnosis": "calm.*0.45", "replay": "direct-10", "bench": "memory",
 	} {
 		var out strings.Builder
 		missed, err := verify(t.Context(), []string{suite, "-binary", "false", name}, &out)

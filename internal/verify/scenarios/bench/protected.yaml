@@ -1,12 +1,12 @@
 name: protected
-description: The protected service of the incident at a million requests/s.
+description: A protected service at two million requests/s.
 duration: 8s
 settle: 2s
 
 traffic:
-  shoppers: {rate: 400k, keys: {zipf: 1.2}}
-  best-seller: {rate: 200k, keys: {ids: [1]}}
-  scraper: {rate: 400k, keys: {absent: random}}
+  shoppers: {rate: 800k, keys: {zipf: 1.2}}
+  best-seller: {rate: 400k, keys: {ids: [1]}}
+  scraper: {rate: 800k, keys: {absent: random}}
 
 mitigations:
   id_check: true
