@@ -130,7 +130,7 @@ variants:
 	z, a := s.Variants[0], s.Variants[1]
 	got := fmt.Sprint(z.Name, z.Database, z.Mitigations.Names(), len(z.Expect),
 		a.Database, a.Mitigations.Names(), len(a.Expect))
-	if want := "z{7 3ms 0s} [bloom breaker] 1 {9 3ms 0s} [breaker] 2"; got != want {
+	if want := "z{7 3ms 0 0s} [bloom breaker] 1 {9 3ms 0 0s} [breaker] 2"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -159,11 +159,11 @@ func TestScaleMultipliesRatesCountsPoolsAndThresholds(t *testing.T) {
 	v := s.Variants[0]
 	got := fmt.Sprint(s.PeakRate(), v.Data.Products, v.Database, v.Service.Workers, v.Cache.Batch.Top,
 		v.Mitigations.DBLimit.Rate, v.Expect[0].Above, v.Expect[2].Below)
-	if want := "30000 50k {5 10ms 0s} 205 1000 80/s 99.5% 100"; got != want {
+	if want := "30000 51k {50 100ms 0 0s} 205 999 80/s 99.5% 100"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	s = mustResolve(t, builtInText(t, "incident"), Options{Load: 2})
-	if s.PeakRate() != 600_000 || s.Variants[0].Database.Connections != 50 {
+	if s.PeakRate() != 600_000 || s.Variants[0].Database.Connections != 500 {
 		t.Errorf("load 2 gives %v/s on %d connections", s.PeakRate(), s.Variants[0].Database.Connections)
 	}
 }
