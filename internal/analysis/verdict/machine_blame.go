@@ -99,6 +99,8 @@ func (j *judge) machineCovers(c Check, span []starvation, limit float64, tooHigh
 		return j.meetsFloorUnstarved(c, span, streams)
 	case m == record.StaleMax:
 		return tooHigh && distance < delay.Seconds()
+	case m == record.DBCPU: // a starved database cannot use its allowance
+		return !tooHigh && distance < shareBacklogged(span)
 	case m == record.QueueLength:
 		offered, _ := w.Value(record.Offered)
 		return tooHigh && distance < offered*delay.Seconds()
@@ -185,6 +187,16 @@ func (j *judge) recoversUnstarved(c Check, limit float64) bool {
 	return lost > 0 && (took-lost).Seconds() < limit
 }
 
+func shareBacklogged(span []starvation) float64 {
+	backlogged := 0
+	for _, s := range span {
+		if s.backlogged {
+			backlogged++
+		}
+	}
+	return float64(backlogged) / float64(len(span))
+}
+
 func (s starvation) window(streams []int) *record.Window {
 	return record.NewWindow([]record.Interval{*s.Interval}, streams...)
 }
@@ -238,6 +250,14 @@ func (j *judge) followsFault(in *record.Interval) bool {
 // their connections for longer; it is used only where the capacity is not known.
 func (j *judge) databaseOverloaded(span []starvation, length time.Duration) bool {
 	intervals := j.run.Between(max(span[0].From-j.header.Timeout, 0), span[len(span)-1].Until())
+	if j.variant.DBCPU > 0 {
+		for w := range Windows(intervals, time.Second) {
+			if used, _ := w.Value(record.DBCPU); used >= fullDatabase {
+				return true
+			}
+		}
+		return false
+	}
 	if j.variant.DBQueryTime == 0 {
 		return databaseWasFull(j.header, j.variant.Name, intervals)
 	}
