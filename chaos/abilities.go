@@ -19,12 +19,13 @@ type Abilities struct {
 
 // A Server describes Redis or the database. The zero value is no server.
 type Server struct {
-	Proxied    bool     // it is reached through our proxies
-	Ours       bool     // the run starts it, so it may be harmed
-	Embedded   bool     // it is an imitation inside this process
-	Sentinels  bool     // it has a replica, and Sentinels to promote it
-	CPULimited bool     // it is held to an allowance of processor time
-	Nodes      []string // what `node` may name
+	Proxied       bool     // it is reached through our proxies
+	Ours          bool     // the run starts it, so it may be harmed
+	Embedded      bool     // it is an imitation inside this process
+	Sentinels     bool     // it has a replica, and Sentinels to promote it
+	CPULimited    bool     // it is held to an allowance of processor time
+	ShardReplicas bool     // it is a Cluster with a replica of each shard
+	Nodes         []string // what `node` may name
 }
 
 // CheckSupported says why the step cannot be played with these abilities, or
@@ -61,8 +62,8 @@ func (s Server) checkSupports(step Step, name, flag string) error {
 	case t.needs > needsProxy && !s.Ours:
 		return fmt.Errorf("cachedrill does this only to a %s server that it started; "+
 			"on yours, use a network fault or exec", name)
-	case t.needs == needsSentinels && !s.Sentinels:
-		return errors.New("there is no replica to promote; set redis.topology to sentinel")
+	case t.needs == needsReplica && !s.Sentinels && !s.ShardReplicas:
+		return errors.New("there is no replica to promote; set redis.topology to sentinel, or to cluster with replicas")
 	case step.Node == "":
 		return nil
 	case len(s.Nodes) == 0:

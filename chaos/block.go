@@ -25,7 +25,7 @@ func (b Block) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
 		return nil, err
 	}
 	// The node is not held while KEYS * runs, since that would make a kill or a freeze late.
-	if err := n.whileRunning(func() error { return nil }); err != nil {
+	if err := n.checkRunning(); err != nil {
 		return nil, fmt.Errorf("running KEYS * on %s: %w", n.Name, err)
 	}
 	for {

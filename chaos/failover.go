@@ -5,20 +5,23 @@ import (
 	"errors"
 )
 
-// Failover has the Sentinels promote the replica while the primary is well,
-// as before maintenance. It lasts until they announce the new primary.
+// Failover promotes a replica while its primary is well, as before maintenance: through
+// the Sentinels, or in the first shard of a Cluster. It lasts until the new primary is announced.
 type Failover struct{}
 
 // Check has nothing to reject.
 func (Failover) Check() error { return nil }
 
 func (Failover) describe(subject string) traits {
-	return traits{label: subject + " failover", needs: needsSentinels, once: true}
+	return traits{label: subject + " failover", needs: needsReplica, once: true}
 }
 
 func (Failover) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
-	if fc.targets.Sentinel == nil {
-		return nil, errors.New("there are no Sentinels")
+	switch {
+	case fc.targets.Shards != nil:
+		return nil, fc.targets.Shards.Failover(ctx)
+	case fc.targets.Sentinel != nil:
+		return nil, fc.targets.Sentinel.Failover(ctx)
 	}
-	return nil, fc.targets.Sentinel.Failover(ctx)
+	return nil, errors.New("there is no replica to promote")
 }

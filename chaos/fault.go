@@ -77,5 +77,5 @@ const (
 	needsProxy                 // any server behind a proxy
 	needsOwnership             // one that we started
 	needsProcess               // one that we started, and a real one
-	needsSentinels
+	needsReplica
 )

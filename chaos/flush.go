@@ -15,17 +15,21 @@ func (Flush) describe(subject string) traits {
 	return traits{label: subject + " flushed", needs: needsOwnership, instant: true}
 }
 
-func (Flush) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
-	first, err := fc.ownNode(ctx)
-	if err != nil {
-		return nil, err
+func (Flush) apply(ctx context.Context, fc faultContext) (_ undoFunc, err error) {
+	names := []string{fc.Node}
+	if fc.Node == "" {
+		names, err = fc.targets.primaries(ctx) // their replicas follow
+		if err != nil {
+			return nil, err
+		}
 	}
-	nodes := []*Node{first}
-	if fc.Node == "" && fc.targets.Sentinel == nil {
-		nodes = fc.targets.Redis
-	}
-	for _, n := range nodes {
-		err := n.whileRunning(func() error {
+	for _, name := range names {
+		fc.Node = name
+		n, err := fc.ownNode(ctx)
+		if err != nil {
+			return nil, err
+		}
+		err = n.whileRunning(func() error {
 			// ASYNC, so that the fault is the loss of the keys and not a stall too.
 			_, err := n.command(ctx, "FLUSHALL", "ASYNC")
 			return err

@@ -113,10 +113,24 @@ func (n *Node) limitMemory(ctx context.Context) error {
 func (n *Node) whileRunning(do func() error) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if err := n.checkRunningLocked(); err != nil {
+		return err
+	}
+	return do()
+}
+
+// checkRunning fails if a step has killed or frozen the process.
+func (n *Node) checkRunning() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.checkRunningLocked()
+}
+
+func (n *Node) checkRunningLocked() error {
 	if n.kills > 0 || n.freezes > 0 {
 		return errors.New("another fault has killed or frozen it")
 	}
-	return do()
+	return nil
 }
 
 // command sends a command to a Redis node that the run started, past its proxy.

@@ -53,7 +53,7 @@ func (s Step) traits() traits {
 // Check rejects settings that the step's kind would ignore.
 func (s Step) Check() error {
 	t := s.traits()
-	takesNode := !s.OnDatabase() && t.needs != needsNothing && t.needs != needsSentinels
+	takesNode := !s.OnDatabase() && t.needs != needsNothing && t.needs != needsReplica
 	switch {
 	case s.Kind() == "":
 		return errors.New("the fault has no kind")

@@ -16,6 +16,7 @@ type Targets struct {
 	Redis     []*Node   // the primary or first shard comes first
 	Database  *Node     // nil if there is nothing to act on
 	Sentinel  Sentinels // nil in other topologies
+	Shards    Shards    // nil unless it is a Cluster with replicas
 	Service   Service
 	Messenger Messenger // nil unless it is the reference service
 	Seed      uint64    // of latency jitter
@@ -43,6 +44,31 @@ type Sentinels interface {
 	Failover(ctx context.Context) error
 }
 
+// Shards are those of a Redis Cluster, each a primary and its replica.
+type Shards interface {
+	// Primaries names the node that is each shard's primary now.
+	Primaries(ctx context.Context) ([]string, error)
+	// Failover promotes the first shard's replica, and returns when it has taken over.
+	Failover(ctx context.Context) error
+}
+
+// primaries names the Redis nodes that take writes now, beginning with the first shard's.
+func (t *Targets) primaries(ctx context.Context) (names []string, err error) {
+	switch {
+	case t.Shards != nil:
+		return t.Shards.Primaries(ctx)
+	case t.Sentinel != nil:
+		primary, err := t.Sentinel.Primary(ctx)
+		return []string{primary}, err
+	case len(t.Redis) == 0:
+		return nil, errNoRedis
+	}
+	for _, n := range t.Redis {
+		names = append(names, n.Name)
+	}
+	return names, nil
+}
+
 // A faultContext is a step and all that its fault may use.
 type faultContext struct {
 	Step
@@ -63,7 +89,7 @@ func (fc faultContext) nodes() ([]*Node, error) {
 	}
 	nodes := fc.targets.Redis
 	if len(nodes) == 0 {
-		return nil, errors.New("there is no Redis to act on")
+		return nil, errNoRedis
 	}
 	if fc.Node == "" {
 		return nodes, nil
@@ -75,15 +101,15 @@ func (fc faultContext) nodes() ([]*Node, error) {
 	return nodes[i : i+1], nil
 }
 
-// ownNode returns the named node, or else the current primary or first shard.
+// ownNode returns the named node, or else the current primary, of the first shard if there are several.
 // It never returns a server that the run did not start.
 func (fc faultContext) ownNode(ctx context.Context) (*Node, error) {
-	if fc.Node == "" && !fc.OnDatabase() && fc.targets.Sentinel != nil {
-		primary, err := fc.targets.Sentinel.Primary(ctx)
+	if fc.Node == "" && !fc.OnDatabase() {
+		primaries, err := fc.targets.primaries(ctx)
 		if err != nil {
 			return nil, err
 		}
-		fc.Node = primary
+		fc.Node = primaries[0]
 	}
 	nodes, err := fc.nodes()
 	if err != nil {
@@ -95,7 +121,10 @@ func (fc faultContext) ownNode(ctx context.Context) (*Node, error) {
 	return nodes[0], nil
 }
 
-var errNotOurs = errors.New("cachedrill did not start this server")
+var (
+	errNoRedis = errors.New("there is no Redis to act on")
+	errNotOurs = errors.New("cachedrill did not start this server")
+)
 
 // onProxies applies a network fault to each proxy that the step is aimed at.
 func (fc faultContext) onProxies(apply func(*proxy.Proxy) (undo func() error)) (undoFunc, error) {

@@ -88,6 +88,7 @@ type Variant struct {
 	Mitigations []string      `json:"mitigations,omitempty"`
 	Expect      []Expectation `json:"expect,omitempty"`
 	Topology    string        `json:"topology,omitempty"`
+	Replicas    bool          `json:"replicas,omitempty"` // each shard of the Cluster has one
 	// DBConnections and DBQueryTime are the modelled database, whose capacity
 	// is their quotient. Both are 0 for a user's own service.
 	DBConnections int           `json:"db_connections,omitempty"`

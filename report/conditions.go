@@ -70,7 +70,11 @@ func (v *view) variantSettings() section {
 			database = fmt.Sprintf("%d connections to the bare server", variant.DBConnections)
 		}
 		mitigations := cmp.Or(strings.Join(variant.Mitigations, ", "), "none")
-		cells := document.Texts(variant.Name, mitigations, cmp.Or(variant.Topology, v.Environment.Redis), database)
+		redis := cmp.Or(variant.Topology, v.Environment.Redis)
+		if variant.Replicas {
+			redis += " with replicas"
+		}
+		cells := document.Texts(variant.Name, mitigations, redis, database)
 		s.table.Add(append(cells, lagCell(variant))...)
 	}
 	return s

@@ -1,5 +1,5 @@
 name: failover
-description: One Redis process is killed for five seconds. What do an append-only file, Sentinel and Cluster each buy?
+description: One Redis process is killed for five seconds. What do an append-only file, Sentinel, Cluster and its replicas each buy?
 duration: 13s
 interval: 250ms
 
@@ -40,3 +40,8 @@ variants:
       - {metric: availability, below: 90%, during: dead} # a third of the load is over three times the database
       - {metric: redis_hit_ratio, above: 80%, during: later}
       - {metric: availability, above: 80%, during: later} # the shard came back empty, and is still filling
+  cluster-replicas: # loses a third of the keys only until that shard's replica takes over
+    redis: {topology: cluster, replicas: true}
+    expect:
+      - {metric: redis_hit_ratio, above: 99%, during: promoted}
+      - {metric: redis_hit_ratio, above: 99%, during: later}

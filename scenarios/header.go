@@ -54,7 +54,7 @@ func (s *Scenario) describe(v Variant) record.Variant {
 		d.MustExist = s.mustExist(v.Target)
 		return d
 	}
-	d.Mitigations, d.Topology = v.Mitigations.Names(), v.Redis.Topology
+	d.Mitigations, d.Topology, d.Replicas = v.Mitigations.Names(), v.Redis.Topology, v.Redis.Replicas
 	d.DBConnections, d.DBQueryTime, d.DBCPU = v.Database.Connections, v.Database.QueryTime, v.Database.CPU
 	if b := v.Cache.Batch; b != nil && b.Expires < s.Duration {
 		label := "Hot key due"

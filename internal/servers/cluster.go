@@ -11,31 +11,68 @@ import (
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
 
+// In the Cluster topology this many primaries come first, and any replicas follow.
+const shardCount = 3
+
 // startCluster starts the shards, gives each an equal range of slots, and waits until all agree.
 func (b *builder) startCluster(ctx context.Context) error {
-	var addrs []string
-	for i, port := range b.ports {
-		// Without full coverage, the loss of a shard loses only its keys.
-		err := b.startDataNode(ctx, "cluster-enabled yes", "cluster-require-full-coverage no",
-			fmt.Sprint("cluster-node-timeout ", b.settings.DownAfter.Milliseconds()))
-		if err != nil {
+	b.meter.SkipReplication = b.settings.Replicas
+	for range shardCount {
+		if err := b.startClusterNode(ctx); err != nil {
 			return err
 		}
-		pipe := b.clients[i].Pipeline()
-		pipe.ClusterAddSlotsRange(ctx, i*spec.ClusterSlots/len(b.ports), (i+1)*spec.ClusterSlots/len(b.ports)-1)
-		pipe.Do(ctx, "cluster", "set-config-epoch", i+1)
-		for _, earlier := range b.ports[:i] {
-			pipe.ClusterMeet(ctx, "127.0.0.1", strconv.Itoa(earlier))
+	}
+	if b.settings.Replicas {
+		if err := b.startReplicas(ctx); err != nil {
+			return err
 		}
-		if _, err := pipe.Exec(ctx); err != nil {
-			return fmt.Errorf("forming the cluster: %w", err)
-		}
-		addrs = append(addrs, loopback(port))
 	}
 	if err := lifecycle.Retry(ctx, formationTimeout, b.clusterFormed); err != nil {
 		return fmt.Errorf("forming the cluster: %w", err)
 	}
+	var addrs []string
+	for _, port := range b.ports {
+		addrs = append(addrs, loopback(port))
+	}
 	b.url = "redis://" + addrs[0] + "?addr=" + strings.Join(addrs[1:], "&addr=")
+	return nil
+}
+
+// startClusterNode starts the next node, with slots if it is one of the shards, and introduces it to the others.
+func (b *builder) startClusterNode(ctx context.Context) error {
+	i := len(b.nodes)
+	config := []string{
+		"cluster-enabled yes", fmt.Sprint("cluster-node-timeout ", b.settings.DownAfter.Milliseconds()),
+		"cluster-require-full-coverage no", // so the loss of a shard loses only its keys
+	}
+	if err := b.startDataNode(ctx, append(config, disklessReplication...)...); err != nil {
+		return err
+	}
+	pipe := b.clients[i].Pipeline()
+	pipe.Do(ctx, "cluster", "set-config-epoch", i+1)
+	if i < shardCount {
+		pipe.ClusterAddSlotsRange(ctx, i*spec.ClusterSlots/shardCount, (i+1)*spec.ClusterSlots/shardCount-1)
+	}
+	_, err := pipe.Exec(ctx)
+	if err == nil {
+		err = b.meet(ctx, i, b.ports[:i])
+	}
+	if err != nil {
+		return fmt.Errorf("forming the cluster: %w", err)
+	}
+	return nil
+}
+
+// meet has a node greet the other nodes at some ports.
+func (b *builder) meet(ctx context.Context, node int, ports []int) error {
+	for _, port := range ports {
+		if port == b.ports[node] {
+			continue
+		}
+		if err := b.clients[node].ClusterMeet(ctx, "127.0.0.1", strconv.Itoa(port)).Err(); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

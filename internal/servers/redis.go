@@ -25,6 +25,7 @@ type Redis struct {
 	servers   []*machine.Server // the real processes, if we started them
 	external  *external.Redis   // nil unless it is a user's own
 	sentinels chaos.Sentinels
+	shards    chaos.Shards
 	stats     func(context.Context) meter.Stats
 	synced    func(context.Context) error // nil if a write is safe once it is answered
 	cleanup   lifecycle.Cleanup
@@ -76,7 +77,7 @@ func (r *Redis) startEmbedded(ctx context.Context) error {
 	}
 	r.cleanup.AddWithTimeout(lifecycle.CloseTimeout, server.Kill)
 	r.url, r.version, r.stats = "redis://"+addr, "miniredis", server.Stats
-	return r.addNode(&chaos.Node{Name: nodeNames(spec.Single)[0], Process: server}, addr)
+	return r.addNode(&chaos.Node{Name: nodeNames(spec.Redis{})[0], Process: server}, addr)
 }
 
 // connectExternal makes a user's Redis the cache of a run. Its nodes get no

@@ -126,6 +126,55 @@ func TestAClusterLosesOneShard(t *testing.T) {
 	}, spec.Local, spec.Docker)
 }
 
+func TestAClusterPromotesItsReplicas(t *testing.T) {
+	inModes(t, func(t *testing.T, mode string) {
+		const keys = 300
+		r := newRedis(t, mode, "topology: cluster, replicas: true")
+		client, targets := connect(t, r.Endpoint()), NewTargets(r, nil)
+		before := reading(t, r.Stats).Counts[record.RedisCommands]
+		fill(t, client, keys)
+		check(t, r.Sync(t.Context()))
+		// The margin is for the commands that connect and that wait for the replicas.
+		if n := reading(t, r.Stats).Counts[record.RedisCommands] - before; n < keys || n >= 2*keys {
+			t.Errorf("%d writes were counted as %d commands", keys, n)
+		}
+		firstPrimary := func() string { return must(targets.Shards.Primaries(t.Context()))[0] }
+		serves := func(found int) func() bool {
+			return func() bool {
+				client.(*redis.ClusterClient).ReloadState(t.Context()) // as the service does after an error
+				return answers(t, client, keys, found)()
+			}
+		}
+
+		undo := startFault(t, targets, "redis_kill")
+		eventually(t, "the replica is promoted", func() bool { return firstPrimary() == "replica-1" })
+		eventually(t, "every key is there", serves(keys))
+		if !r.nodes[shardCount].Proxy.Carried() {
+			t.Error("the new primary was reached past its proxy")
+		}
+		undo()
+		eventually(t, "the old primary has copied the new one", func() bool {
+			return expectInfo(t.Context(), nodeClient(t, r, 0), "master_link_status", "up") == nil
+		})
+		play(t.Context(), t, targets, "flush")
+		eventually(t, "every shard is empty", serves(0))
+		check(t, r.Err())
+	}, spec.Local, spec.Docker)
+}
+
+func TestAClusterFailsOverWhenAsked(t *testing.T) {
+	inModes(t, func(t *testing.T, mode string) {
+		r := newRedis(t, mode, "topology: cluster, replicas: true, down_after: 30s")
+		client, targets := connect(t, r.Endpoint()), NewTargets(r, nil)
+		fill(t, client, 30)
+		play(t.Context(), t, targets, "redis_failover")
+		if got := strings.Join(must(targets.Shards.Primaries(t.Context())), " "); got != "replica-1 shard-2 shard-3" {
+			t.Errorf("the primaries are %s", got)
+		}
+		eventually(t, "every key is there", answers(t, client, 30, 30))
+	}, spec.Local)
+}
+
 func TestFreezeSqueezeAndBlock(t *testing.T) {
 	inModes(t, func(t *testing.T, mode string) {
 		r := newRedis(t, mode, "maxmemory: 64MiB, eviction: allkeys-random")

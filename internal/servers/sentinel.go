@@ -19,15 +19,11 @@ const masterName = "cachedrill"
 const dataNodes = 2
 
 func (b *builder) startSentinel(ctx context.Context) error {
-	// Replication leaves nothing on disk, so a killed node comes back empty.
-	replication := []string{
-		"repl-diskless-sync yes", "repl-diskless-sync-delay 0", "repl-diskless-load swapdb",
-		"client-output-buffer-limit replica 0 0 0",
-	}
-	if err := b.startDataNode(ctx, replication...); err != nil {
+	if err := b.startDataNode(ctx, disklessReplication...); err != nil {
 		return err
 	}
-	if err := b.startDataNode(ctx, append(replication, fmt.Sprint("replicaof 127.0.0.1 ", b.ports[0]))...); err != nil {
+	replicaOf := []string{fmt.Sprint("replicaof 127.0.0.1 ", b.ports[0])}
+	if err := b.startDataNode(ctx, slices.Concat(disklessReplication, replicaOf)...); err != nil {
 		return err
 	}
 	primary, replica := b.clients[0], b.clients[1]

@@ -14,7 +14,8 @@ func Abilities(redisMode string, s spec.Redis, dbMode string) chaos.Abilities {
 	}
 	can := chaos.Abilities{Redis: describe(redisMode), Database: describe(dbMode)}
 	if can.Redis.Ours {
-		can.Redis.Nodes, can.Redis.Sentinels = nodeNames(s.Topology), s.Topology == spec.Sentinel
+		can.Redis.Nodes, can.Redis.Sentinels = nodeNames(s), s.Topology == spec.Sentinel
+		can.Redis.ShardReplicas = s.Replicas
 	}
 	if dbMode == spec.Embedded {
 		can.Database.Proxied = false // SQLite is a file
@@ -27,7 +28,7 @@ func Abilities(redisMode string, s spec.Redis, dbMode string) chaos.Abilities {
 func NewTargets(r *Redis, db *Access) *chaos.Targets {
 	targets := &chaos.Targets{}
 	if r != nil {
-		targets.Redis, targets.Sentinel = r.nodes, r.sentinels
+		targets.Redis, targets.Sentinel, targets.Shards = r.nodes, r.sentinels, r.shards
 	}
 	if db != nil {
 		targets.Database = db.node

@@ -23,11 +23,20 @@ import (
 // formationTimeout bounds the wait for started nodes to find each other.
 const formationTimeout = 30 * time.Second
 
-func nodeNames(topology string) []string {
-	switch topology {
+// disklessReplication leaves nothing on disk, so a killed node comes back empty.
+var disklessReplication = []string{
+	"repl-diskless-sync yes", "repl-diskless-sync-delay 0", "repl-diskless-load swapdb",
+	"client-output-buffer-limit replica 0 0 0",
+}
+
+func nodeNames(s spec.Redis) []string {
+	switch s.Topology {
 	case spec.Sentinel:
 		return []string{"primary", "replica", "sentinel-1", "sentinel-2", "sentinel-3"}
 	case spec.Cluster:
+		if s.Replicas {
+			return []string{"shard-1", "shard-2", "shard-3", "replica-1", "replica-2", "replica-3"}
+		}
 		return []string{"shard-1", "shard-2", "shard-3"}
 	}
 	return []string{"primary"}
@@ -47,7 +56,7 @@ type builder struct {
 // startTopology starts real servers, on this machine or in a container.
 func (r *Redis) startTopology(ctx context.Context, s spec.Redis) error {
 	s.DownAfter, s.Eviction = cmp.Or(s.DownAfter, time.Second), cmp.Or(s.Eviction, "allkeys-lru")
-	ports, err := freePorts(len(nodeNames(s.Topology)))
+	ports, err := freePorts(len(nodeNames(s)))
 	if err != nil {
 		return err
 	}
@@ -84,7 +93,7 @@ func (r *Redis) startTopology(ctx context.Context, s spec.Redis) error {
 // rewrites it, so that a node comes back in the role it last had.
 func (b *builder) startNode(ctx context.Context, config []string, args ...string) error {
 	i := len(b.nodes)
-	name, addr := nodeNames(b.settings.Topology)[i], loopback(b.ports[i])
+	name, addr := nodeNames(b.settings)[i], loopback(b.ports[i])
 	program, bind := local.FindRedis(), "127.0.0.1"
 	if b.mode == spec.Docker {
 		program, bind = "redis-server", "0.0.0.0" // the engine publishes the port on loopback only

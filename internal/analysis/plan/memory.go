@@ -71,6 +71,9 @@ func (m *model) newRedisSizes() redisSizes {
 		s.copies = 2
 	case spec.Cluster:
 		s.shards = 3
+		if m.Redis.Replicas {
+			s.copies = 2
+		}
 		s.fixed, s.limit = s.shards*s.fixed, s.shards*s.limit
 	}
 	if m.bloom != nil && m.bloom.Shared {

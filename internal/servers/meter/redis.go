@@ -18,6 +18,9 @@ type Redis struct {
 	// CountKeyspace adds the hits and misses of all the server's clients. The
 	// reference service counts its own first lookups instead.
 	CountKeyspace bool
+	// SkipReplication leaves out the commands that replicas repeat and the bytes that are
+	// sent to them, so that each of the service's counts once. Set it before adding nodes.
+	SkipReplication bool
 	// RoundTrip is how long a user's server took to answer before the load.
 	RoundTrip time.Duration
 
@@ -30,9 +33,10 @@ type Redis struct {
 // A node follows one node's counters across its restarts.
 type node struct {
 	poller
-	addr   string
-	info   func(context.Context) (string, error)
-	server *machine.Server // nil for a user's own
+	addr            string
+	info            func(context.Context) (string, error)
+	server          *machine.Server // nil for a user's own
+	skipReplication bool            // as in Redis
 
 	mu       sync.Mutex
 	last     resp.Info
@@ -48,6 +52,7 @@ type node struct {
 // AddNode adds a node. info fetches its reply to INFO, and server is nil unless we started it.
 func (m *Redis) AddNode(addr string, info func(context.Context) (string, error), server *machine.Server) {
 	n := &node{addr: addr, info: info, server: server, totals: map[record.Metric]int64{}}
+	n.skipReplication = m.SkipReplication
 	if server != nil {
 		server.BeforeStop = n.readBeforeStop
 	}
@@ -84,6 +89,9 @@ var infoFields = map[record.Metric]string{
 	record.RedisHits: "keyspace_hits", record.RedisMisses: "keyspace_misses",
 }
 
+// replicationBytes is the part of total_net_output_bytes that went to replicas.
+const replicationBytes = "total_net_repl_output_bytes"
+
 func (n *node) read(ctx context.Context) error {
 	asked := time.Now()
 	text, err := n.info(ctx)
@@ -111,10 +119,20 @@ func (n *node) add(text string, asked, answered time.Time) error {
 	if how == continued {
 		ours = map[record.Metric]int64{record.RedisCommands: 1, record.RedisBytes: int64(n.lastSize)}
 	}
+	growth := map[record.Metric]int64{}
 	for metric, field := range infoFields {
 		if _, ok := fields[field]; ok {
-			n.totals[metric] += max(0, int64(now.growth(field, n.previous, how))-ours[metric])
+			growth[metric] = int64(now.growth(field, n.previous, how)) - ours[metric]
 		}
+	}
+	if n.skipReplication {
+		growth[record.RedisBytes] -= int64(now.growth(replicationBytes, n.previous, how))
+		if wasReplica := n.last["role"] != "master" || how == fromZero; wasReplica && fields["role"] == "slave" {
+			growth[record.RedisCommands] = 0
+		}
+	}
+	for metric, more := range growth {
+		n.totals[metric] += max(0, more)
 	}
 	switch {
 	case now.id == n.previous.id && n.last != nil: // a reset leaves the processor time alone
@@ -159,6 +177,7 @@ func redisSnapshot(i resp.Info, asked, answered time.Time) snapshot {
 	for _, field := range infoFields {
 		s.values[field] = i.Number(field)
 	}
+	s.values[replicationBytes] = i.Number(replicationBytes)
 	// This one grows slowly, so it shows a reset that the others have already outgrown.
 	s.values["total_connections_received"] = i.Number("total_connections_received")
 	return s
