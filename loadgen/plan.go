@@ -112,12 +112,9 @@ func (p Plan) checkSettings() error {
 		return errors.New("duration, timeout and interval must be more than 0")
 	case p.Shard.Index < 0 || p.Shard.Index >= p.Shard.Count:
 		return fmt.Errorf("there is no shard %d of %d; they count from 0", p.Shard.Index, p.Shard.Count)
-	case p.Retries != nil && p.Retries.After >= p.Timeout:
-		return fmt.Errorf("retries.after (%v) must be less than the timeout (%v), which covers all attempts",
-			p.Retries.After, p.Timeout)
-	case p.Retries != nil && p.Retries.Backoff >= p.Timeout:
-		return fmt.Errorf("retries.backoff (%v) must be less than the timeout (%v), which covers all attempts",
-			p.Retries.Backoff, p.Timeout)
+	}
+	if err := p.Retries.CheckWithin(p.Timeout); err != nil {
+		return err
 	}
 	for _, s := range p.Streams {
 		if err := s.Check(); err != nil {

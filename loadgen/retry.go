@@ -39,6 +39,20 @@ func (r Retries) Check() error {
 	return nil
 }
 
+// CheckWithin reports settings that leave no time for a retry. Nil has none.
+func (r *Retries) CheckWithin(timeout time.Duration) error {
+	const tooLong = "retries.%s (%v) must be less than the timeout (%v), which covers all attempts"
+	switch {
+	case r == nil:
+		return nil
+	case r.After >= timeout:
+		return fmt.Errorf(tooLong, "after", r.After, timeout)
+	case r.Backoff >= timeout:
+		return fmt.Errorf(tooLong, "backoff", r.Backoff, timeout)
+	}
+	return nil
+}
+
 // pause is the backoff after an attempt, counted from 0, given a number in [0, 1).
 func (r Retries) pause(attempt uint8, random float64) time.Duration {
 	longest := min(r.Backoff<<attempt, cmp.Or(r.MaxBackoff, never))

@@ -13,6 +13,9 @@ import (
 // CheckEnvironment checks what lies outside the document: files, and environment variables.
 func (s *Scenario) CheckEnvironment() error {
 	for _, v := range s.Variants {
+		if err := v.Retries.CheckWithin(s.Timeout); err != nil {
+			return v.ErrorAt(err, "retries")
+		}
 		const firstRepeat = 0
 		generator, err := loadgen.New(s.Plan(v, firstRepeat, record.Shard{})) // opens the key files and traces
 		if err != nil {
