@@ -37,7 +37,8 @@ func (c chain) around(inner source) source {
 //	                      ├ miss  → missLayers   → queryLayers → database → fill Redis
 //	                      └ error → outageLayers → queryLayers → database
 //
-// A write goes through writeLayers. It then updates the database, deletes the key, and tells the other instances (changes.go).
+// A write goes through writeLayers. It then updates the database, deletes the key, and tells the other
+// instances (changes.go).
 //
 // Invariants:
 //   - Every variant runs this same code. There is no shortcut for a path without layers, so the difference
