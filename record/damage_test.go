@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/cachedrill/cachedrill/internal/testenv"
 )
 
 func TestEveryChangedByteIsRefused(t *testing.T) {
@@ -34,7 +36,7 @@ func TestAMissingFaultIsRefused(t *testing.T) {
 func format1(t *testing.T, old, with string) (*Record, error) {
 	t.Helper()
 	text, err := os.ReadFile("testdata/format1/" + File)
-	must(t, err)
+	testenv.NoError(t, err)
 	if !bytes.Contains(text, []byte(old)) {
 		t.Fatalf("the fixture has no %s", old)
 	}
@@ -58,7 +60,7 @@ func TestFormat1LosesItsArgumentsWhenRead(t *testing.T) {
 	rec, err := format1(t, `"source":"name: sale\n","hash":"abc","settings":{"duration":"3s"},"sets":["seed=1"]`,
 		`"source":"# Run with --scale 2\ntarget: {reset: [wipe, hunter2]}\n","hash":"abc",`+
 			`"settings":{"target.reset.1":"hunter2"},"sets":["target.env={A: hunter2}","seed=1"]`)
-	must(t, err)
+	testenv.NoError(t, err)
 	got := fmt.Sprint(rec.Source, rec.Settings, rec.Sets)
 	if strings.Contains(got, "hunter2") || !strings.Contains(got, "--scale 2") || !strings.Contains(got, "wipe") ||
 		rec.Sets[1] != "seed=1" {
@@ -69,15 +71,15 @@ func TestFormat1LosesItsArgumentsWhenRead(t *testing.T) {
 func TestAFaultThatWasNeverLiftedLastsToTheRecordsEnd(t *testing.T) {
 	rec, dir := sample(Shard{Count: 1}), t.TempDir()
 	w, err := Create(dir, rec.Header)
-	must(t, err)
-	must(t, w.Start(rec.Runs[0].Start))
-	must(t, w.FaultStart(Fault{Kind: "exec", At: 100 * ms}))
-	must(t, w.FaultStart(Fault{Kind: "exec", At: 200 * ms}))
-	must(t, w.Fault(Fault{Kind: "exec", At: 100 * ms, Until: 300 * ms}))
-	must(t, w.Interval(rec.Runs[0].Intervals[0]))
-	must(t, w.Close())
+	testenv.NoError(t, err)
+	testenv.NoError(t, w.Start(rec.Runs[0].Start))
+	testenv.NoError(t, w.FaultStart(Fault{Kind: "exec", At: 100 * ms}))
+	testenv.NoError(t, w.FaultStart(Fault{Kind: "exec", At: 200 * ms}))
+	testenv.NoError(t, w.Fault(Fault{Kind: "exec", At: 100 * ms, Until: 300 * ms}))
+	testenv.NoError(t, w.Interval(rec.Runs[0].Intervals[0]))
+	testenv.NoError(t, w.Close())
 	got, err := Read(dir)
-	must(t, err)
+	testenv.NoError(t, err)
 	inForce := Fault{Kind: "exec", At: 200 * ms, Until: time.Second, InForce: true}
 	lifted := Fault{Kind: "exec", At: 100 * ms, Until: 300 * ms}
 	if faults := got.Runs[0].Faults; len(faults) != 2 || faults[0] != inForce || faults[1] != lifted {
@@ -92,7 +94,7 @@ func TestReadLeavesOutRedoneRunsAndUnknownFigures(t *testing.T) {
 	rec.Runs[0].Unknown = []Metric{DBDemand}
 	rec.Runs = append([]Run{spoiled}, rec.Runs...)
 	got, err := Read(save(t, rec))
-	must(t, err)
+	testenv.NoError(t, err)
 	if len(got.Runs) != 2 || got.Runs[0].Seed != 1 {
 		t.Fatalf("got %+v", got.Runs)
 	}

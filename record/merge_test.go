@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/cachedrill/cachedrill/internal/testenv"
 )
 
 func shardsOf(n int) (shards []*Record) {
@@ -31,7 +33,7 @@ func merged(t *testing.T, shards ...*Record) (*Record, error) {
 	}
 	out := t.TempDir()
 	if err := Merge(out, dirs); err != nil {
-		must(t, Vacant(out))
+		testenv.NoError(t, Vacant(out))
 		return nil, err
 	}
 	return Read(out)
@@ -42,7 +44,7 @@ func TestMergeAddsAndNeverAverages(t *testing.T) {
 	shards[0].Runs[0].Intervals[0].Streams[0] = answered(map[time.Duration]int64{ms: 9900})
 	shards[1].Runs[0].Intervals[0].Streams[0] = answered(map[time.Duration]int64{time.Second: 100})
 	rec, err := merged(t, shards[1], shards[0])
-	must(t, err)
+	testenv.NoError(t, err)
 	run := rec.Runs[0]
 	w := NewWindow(run.Intervals[:1])
 	p := w.Latency().Percentiles(95, 99.5)
@@ -66,13 +68,13 @@ func TestMergedPercentilesAreThoseOfAllSamples(t *testing.T) {
 				samples := map[time.Duration]int64{}
 				for d, n := range rapid.MapOf(rapid.Int64Range(0, int64(Longest)), rapid.Int64Range(1, 1e6)).Draw(r, "samples") {
 					samples[time.Duration(d)] = n
-					must(t, all.RecordValues(d, n))
+					testenv.NoError(t, all.RecordValues(d, n))
 				}
 				in.Streams[0] = answered(samples)
 			}
 		}
 		rec, err := merged(t, rapid.Permutation(shards).Draw(r, "order")...)
-		must(t, err)
+		testenv.NoError(t, err)
 		w, p := NewWindow(rec.Runs[0].Intervals), rapid.Float64Range(0, 100).Draw(r, "percentile")
 		if want := Freeze(all); !reflect.DeepEqual(w.Latency(), want) || w.Latency().Percentile(p) != want.Percentile(p) {
 			r.Fatalf("p%v is %v, want %v", p, w.Latency().Percentile(p), want.Percentile(p))
@@ -103,7 +105,7 @@ func TestMergeNamesWhatIsWrongWithAShard(t *testing.T) {
 	} {
 		shards := c.change(shardsOf(3))
 		rec, err := merged(t, shards...)
-		must(t, err)
+		testenv.NoError(t, err)
 		run := rec.Runs[1]
 		if len(run.Problems) != 1 || !strings.Contains(run.Problems[0], c.want) || run.Ending != Finished ||
 			run.Length() != rec.Duration {
@@ -140,7 +142,7 @@ func TestMergedEnding(t *testing.T) {
 		shards := shardsOf(2)
 		shards[0].Runs[1].Ending, shards[1].Runs[1].Ending = c[0], c[1]
 		rec, err := merged(t, shards...)
-		must(t, err)
+		testenv.NoError(t, err)
 		if rec.Runs[1].Ending != c[2] || c[2] == Finished && rec.Runs[1].Problems == nil {
 			t.Errorf("%q and %q gave %+v", c[0], c[1], rec.Runs[1].End)
 		}
@@ -176,10 +178,10 @@ func BenchmarkMerge(b *testing.B) {
 		dirs = append(dirs, save(b, rec))
 	}
 	file, err := os.Stat(filepath.Join(dirs[0], File))
-	must(b, err)
+	testenv.NoError(b, err)
 	b.SetBytes(file.Size() * int64(len(dirs)))
 	for i := 0; b.Loop(); i++ {
-		must(b, Merge(filepath.Join(b.TempDir(), fmt.Sprint(i)), dirs))
+		testenv.NoError(b, Merge(filepath.Join(b.TempDir(), fmt.Sprint(i)), dirs))
 	}
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)

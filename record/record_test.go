@@ -9,16 +9,11 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/cachedrill/cachedrill/internal/testenv"
 )
 
 const ms = time.Millisecond
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantError(t *testing.T, err error, parts ...string) {
 	t.Helper()
@@ -65,33 +60,33 @@ func save(t testing.TB, rec *Record) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "a result")
 	w, err := Create(dir, rec.Header)
-	must(t, err)
+	testenv.NoError(t, err)
 	for _, run := range rec.Runs {
-		must(t, w.Start(run.Start))
+		testenv.NoError(t, w.Start(run.Start))
 		for _, in := range run.Intervals {
-			must(t, w.Interval(in))
+			testenv.NoError(t, w.Interval(in))
 		}
 		for _, f := range run.Faults {
-			must(t, w.Fault(f))
+			testenv.NoError(t, w.Fault(f))
 		}
 		if run.Ending != Lost {
-			must(t, w.End(run.End))
+			testenv.NoError(t, w.End(run.End))
 		}
 	}
-	must(t, w.Close())
+	testenv.NoError(t, w.Close())
 	return dir
 }
 
 func raw(t *testing.T, dir string) []byte {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(dir, File))
-	must(t, err)
+	testenv.NoError(t, err)
 	return text
 }
 
 func readText(t *testing.T, dir string, text []byte) (*Record, error) {
 	t.Helper()
-	must(t, os.WriteFile(filepath.Join(dir, File), text, 0o644))
+	testenv.NoError(t, os.WriteFile(filepath.Join(dir, File), text, 0o644))
 	return Read(dir)
 }
 
@@ -108,7 +103,7 @@ func TestRecordIsReadAsWritten(t *testing.T) {
 	resaved := append([]byte("\ufeff"), bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n\r\n"))...)
 	for _, form := range [][]byte{text, resaved} {
 		got, err := readText(t, dir, form)
-		must(t, err)
+		testenv.NoError(t, err)
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v\nwant %+v", got, want)
 		}
@@ -118,17 +113,17 @@ func TestRecordIsReadAsWritten(t *testing.T) {
 func TestEachLineIsOnDiskAtOnce(t *testing.T) {
 	rec, dir := sample(Shard{Count: 1}), t.TempDir()
 	w, err := Create(dir, rec.Header)
-	must(t, err)
+	testenv.NoError(t, err)
 	defer w.Close()
-	must(t, w.Start(rec.Runs[0].Start))
+	testenv.NoError(t, w.Start(rec.Runs[0].Start))
 	var faults sync.WaitGroup
 	for range 20 {
 		faults.Go(func() { _ = w.Fault(Fault{Kind: "flush"}) })
 	}
-	must(t, w.Interval(rec.Runs[0].Intervals[0]))
+	testenv.NoError(t, w.Interval(rec.Runs[0].Intervals[0]))
 	faults.Wait()
 	got, err := Read(dir)
-	must(t, err)
+	testenv.NoError(t, err)
 	if run := got.Runs[0]; len(run.Intervals) != 1 || len(run.Faults) != 20 || run.Ending != Lost {
 		t.Errorf("got %+v", run)
 	}
@@ -137,18 +132,18 @@ func TestEachLineIsOnDiskAtOnce(t *testing.T) {
 func TestWriterRefusesWhatCouldNotBeRead(t *testing.T) {
 	rec := sample(Shard{Count: 1})
 	w, err := Create(t.TempDir(), rec.Header)
-	must(t, err)
+	testenv.NoError(t, err)
 	wantError(t, w.Interval(rec.Runs[0].Intervals[0]), "no run is under way")
 	wantError(t, w.Start(Start{Variant: "other"}), `"other"`)
-	must(t, w.Start(rec.Runs[0].Start))
+	testenv.NoError(t, w.Start(rec.Runs[0].Start))
 	wantError(t, w.Interval(rec.Runs[0].Intervals[1]), "begins at 1s")
-	must(t, w.Close())
-	must(t, w.Close())
+	testenv.NoError(t, w.Close())
+	testenv.NoError(t, w.Close())
 }
 
 func TestCreateNeverOverwrites(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "notes.txt"), nil, 0o644))
+	testenv.NoError(t, os.WriteFile(filepath.Join(dir, "notes.txt"), nil, 0o644))
 	_, err := Create(dir, Header{})
 	wantError(t, err, dir, "notes.txt")
 	_, err = Create(filepath.Join(dir, "notes.txt"), Header{})
@@ -160,7 +155,7 @@ func TestRecordCutAtAnyByteOpens(t *testing.T) {
 	text := raw(t, dir)
 	for cut := bytes.IndexByte(text, '\n'); cut < len(text)-1; cut += 7 {
 		got, err := readText(t, dir, text[:cut])
-		must(t, err)
+		testenv.NoError(t, err)
 		whole := text[:bytes.LastIndexByte(text[:cut+1], '\n')]
 		var intervals, ends int
 		for _, run := range got.Runs {
@@ -215,7 +210,7 @@ func TestDamageIsRefusedWithItsPlace(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	fixture, err := os.ReadFile("testdata/format1/" + File)
-	must(f, err)
+	testenv.NoError(f, err)
 	f.Add(fixture)
 	f.Fuzz(func(t *testing.T, text []byte) {
 		rec, err := readText(t, t.TempDir(), text)
@@ -234,7 +229,7 @@ func FuzzRead(f *testing.F) {
 // The fixture stands for the results that users have kept. Never rewrite it.
 func TestFormat1Opens(t *testing.T) {
 	rec, err := Read("testdata/format1")
-	must(t, err)
+	testenv.NoError(t, err)
 	if len(rec.Runs) != 2 || rec.Runs[1].Ending != Finished || rec.Runs[1].Length() != rec.Duration {
 		t.Fatalf("got %+v", rec.Runs)
 	}
@@ -249,7 +244,7 @@ func TestFormat1Opens(t *testing.T) {
 	}
 	// Nothing in it is skipped: what was read is enough to write it again.
 	again, err := Read(save(t, rec))
-	must(t, err)
+	testenv.NoError(t, err)
 	if !reflect.DeepEqual(again, rec) {
 		t.Error("the record changed on its way through a file")
 	}

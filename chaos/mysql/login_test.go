@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/cachedrill/cachedrill/chaos/proxy"
+	"github.com/cachedrill/cachedrill/internal/testenv"
 )
 
 func packet(sequence byte, payload string) []byte {
@@ -31,13 +32,6 @@ var (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var errGarbled = errors.New("the bytes came back changed")
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func expect(conn net.Conn, message []byte) error {
 	got := make([]byte, len(message))
@@ -87,27 +81,27 @@ func (d database) apply(t *testing.T, fault string) (undo func()) {
 }
 
 func newDatabase(t *testing.T) database {
-	listener := must(proxy.ListenFree())
-	p := must(proxy.Start(proxy.Config{Name: "database", Upstream: listener.Addr().String(), Handshake: Login{}}))
+	listener := testenv.Must(proxy.ListenFree())
+	p := testenv.Must(proxy.Start(proxy.Config{Name: "database", Upstream: listener.Addr().String(), Handshake: Login{}}))
 	t.Cleanup(func() { listener.Close(); p.Close() })
 	return database{p, listener}
 }
 
 func (d database) client(t *testing.T) net.Conn {
-	client := must(net.Dial("tcp", d.Addr()))
+	client := testenv.Must(net.Dial("tcp", d.Addr()))
 	t.Cleanup(func() { client.Close() })
 	return client
 }
 
 func (d database) accept(t *testing.T) net.Conn {
-	server := must(d.listener.Accept())
+	server := testenv.Must(d.listener.Accept())
 	t.Cleanup(func() { server.Close() })
 	return server
 }
 
 func relayed(t *testing.T, from, to net.Conn, message []byte) {
 	t.Helper()
-	must(from.Write(message))
+	testenv.Must(from.Write(message))
 	if err := expect(to, message); err != nil {
 		t.Fatalf("%q did not arrive: %v", message, err)
 	}
@@ -175,7 +169,7 @@ func TestALoginUnderWayRunsToItsEnd(t *testing.T) {
 					return
 				}
 				// The fault applies again from the server's last answer.
-				must(server.Write(loggedIn))
+				testenv.Must(server.Write(loggedIn))
 				if fault == "blackhole" || fault == "latency" {
 					expectSilence(t, client)
 				} else if expect(client, loggedIn) == nil {
@@ -193,12 +187,12 @@ func refuse(t *testing.T, server net.Conn) {
 	if err != nil || !bytes.Contains(login, []byte(nobody)) {
 		t.Fatalf("the greeting was answered with %q, %v", login, err)
 	}
-	must(server.Write(authSwitch))
+	testenv.Must(server.Write(authSwitch))
 	if answer, err := readPacket(server); err != nil || !bytes.Equal(answer, packet(3, "")) {
 		t.Fatalf("the question was answered with %q, %v", answer, err)
 	}
-	must(server.Write(packet(4, "\xff\x15\x04Access denied")))
-	if rest := must(io.ReadAll(server)); len(rest) > 0 {
+	testenv.Must(server.Write(packet(4, "\xff\x15\x04Access denied")))
+	if rest := testenv.Must(io.ReadAll(server)); len(rest) > 0 {
 		t.Errorf("after the refusal came %q", rest)
 	}
 }
@@ -209,7 +203,7 @@ func TestAGreetingIsAlwaysAnswered(t *testing.T) {
 		client := d.client(t)
 		server := d.accept(t)
 		client.Close()
-		must(server.Write(greeting))
+		testenv.Must(server.Write(greeting))
 		refuse(t, server)
 	})
 	t.Run("the client leaves after it", func(t *testing.T) {
@@ -226,7 +220,7 @@ func TestAGreetingIsAlwaysAnswered(t *testing.T) {
 			t.Fatal(err)
 		}
 		server := d.accept(t)
-		must(server.Write(greeting))
+		testenv.Must(server.Write(greeting))
 		refuse(t, server)
 	})
 }
@@ -236,12 +230,12 @@ func TestADatabaseWhoseClientSpeaksFirstGetsOnlyItsBytes(t *testing.T) {
 	defer d.apply(t, "latency")()
 	startup := []byte("\x00\x00\x00\x09\x00\x03\x00\x00\x00") // PostgreSQL's
 	client := d.client(t)
-	must(client.Write(startup))
+	testenv.Must(client.Write(startup))
 	server := d.accept(t)
-	must(server.Write([]byte("R")))
+	testenv.Must(server.Write([]byte("R")))
 	expectSilence(t, client)
 	client.Close()
-	if got := must(io.ReadAll(server)); !bytes.Equal(got, startup) {
+	if got := testenv.Must(io.ReadAll(server)); !bytes.Equal(got, startup) {
 		t.Errorf("the server got %q", got)
 	}
 }
@@ -254,7 +248,7 @@ func TestAfterAFewBrokenLoginsTheNextIsNotDelayed(t *testing.T) {
 		relayed(t, server, client, greeting)
 		relayed(t, client, server, tlsRequest)
 		client.Close()
-		must(io.ReadAll(server))
+		testenv.Must(io.ReadAll(server))
 	}
 	defer d.apply(t, "latency")()
 	client := d.client(t)

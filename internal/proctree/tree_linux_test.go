@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/cachedrill/cachedrill/internal/testenv"
 )
 
 const (
@@ -27,17 +29,17 @@ func TestWorker(t *testing.T) {
 	case "burn":
 		for used := time.Duration(0); used < workerCPU; {
 			var usage syscall.Rusage
-			must(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+			testenv.NoError(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 			used = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 		}
 	case "share":
 		file, err := os.Open("shared")
-		must(t, err)
+		testenv.NoError(t, err)
 		_, err = syscall.Mmap(int(file.Fd()), 0, sharedMemory, syscall.PROT_READ, syscall.MAP_SHARED|syscall.MAP_POPULATE)
-		must(t, err)
+		testenv.NoError(t, err)
 	case "listen":
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
+		testenv.NoError(t, err)
 		defer listener.Close()
 	case "discard":
 		signal.Ignore(syscall.SIGCHLD)
@@ -46,29 +48,22 @@ func TestWorker(t *testing.T) {
 	_, _ = os.Stdin.Read(make([]byte, 1))
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // measure runs a script in which `worker JOB` is a TestWorker, and reads its tree
 // once the workers have said "done" so many times.
 func measure(t *testing.T, script string, done int) (*Tree, Usage) {
 	self, err := os.Executable()
-	must(t, err)
+	testenv.NoError(t, err)
 	const functions = `exec 3<&0; worker() { WORKER=$1 "$0" -test.run='^TestWorker$'; }; `
 	cmd := exec.Command("/bin/sh", "-c", functions+script, self)
 	cmd.Dir, cmd.SysProcAttr = t.TempDir(), &syscall.SysProcAttr{Setpgid: true}
 	cmd.Env = append(cmd.Environ(), "GORACE=atexit_sleep_ms=0")
-	must(t, os.WriteFile(cmd.Dir+"/shared", nil, 0o600))
-	must(t, os.Truncate(cmd.Dir+"/shared", sharedMemory))
+	testenv.NoError(t, os.WriteFile(cmd.Dir+"/shared", nil, 0o600))
+	testenv.NoError(t, os.Truncate(cmd.Dir+"/shared", sharedMemory))
 	_, err = cmd.StdinPipe()
-	must(t, err)
+	testenv.NoError(t, err)
 	output, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	testenv.NoError(t, err)
+	testenv.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		_ = cmd.Wait()
@@ -83,7 +78,7 @@ func measure(t *testing.T, script string, done int) (*Tree, Usage) {
 	}
 	tree := &Tree{}
 	usage, err := tree.Read(cmd.Process.Pid)
-	must(t, err)
+	testenv.NoError(t, err)
 	return tree, usage
 }
 

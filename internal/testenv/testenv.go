@@ -1,4 +1,5 @@
-// Package testenv decides what a test does when a real server is missing.
+// Package testenv holds what the tests of several packages share: what to do when a real server is missing, and a
+// few assertions.
 package testenv
 
 import (
