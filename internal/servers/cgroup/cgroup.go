@@ -90,6 +90,15 @@ func (g Group) Limit(cores float64) error {
 	return g.write("cpu.cfs_quota_us", fmt.Sprint(quota))
 }
 
+// Prioritize gives the group the highest weight among its siblings. Together with a limit, that
+// makes its allowance a share that it really gets, and not only the most that it may get.
+func (g Group) Prioritize() error {
+	if g.V2 {
+		return g.write("cpu.weight", "10000")
+	}
+	return g.write("cpu.shares", "262144")
+}
+
 // NoLimit gives the file, and what to write to it, that takes the group's limit away.
 func (g Group) NoLimit() (file, text string) {
 	if g.V2 {

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -42,7 +43,7 @@ func NewCgroup(cores float64) (*Cgroup, error) {
 	}
 	err = os.Mkdir(c.group.Dir, 0o755)
 	if err == nil {
-		err = c.group.Limit(cores)
+		err = cmp.Or(c.group.Limit(cores), c.group.Prioritize())
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("making a cgroup: %w", err), c.remove())
