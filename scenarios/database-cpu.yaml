@@ -1,5 +1,5 @@
 name: database-cpu
-description: A scraper takes all of a real database's CPU, and the more connections it has, the fewer queries it runs.
+description: A scraper takes all of a real database's CPU, and more connections do not help.
 duration: 8s
 interval: 500ms
 
@@ -14,7 +14,8 @@ traffic:
   scraper: {from: 1s, rate: 8k, keys: {absent: random}}
 
 # How many queries the database runs depends on the machine, so no limit is set on that.
-# Compare "DB run/s" in peak: the first three variants use the same CPU.
+# Compare "DB run/s" in peak: the first three variants use the same CPU, and under a cgroup
+# or Docker's limit they run fewer queries the more connections they have.
 variants:
   before:
     expect: &saturated

@@ -96,6 +96,7 @@ func TestBadInputIsRefusedBeforeAnyRun(t *testing.T) {
 		{scraped, vary("database.conections=1..9"), "connections"},
 		{scraped, vary("database.connections=0..9"), "under the least"},
 		{scraped, vary("database.query_time=1..9"), "no unit"},
+		{scraped, vary("database.cpu=0..0.5"), "is the model"},
 		{scraped, vary("seed=1..9"), "stays the same"},
 		{scraped, CapacityOptions{Only: []string{"cold"}}, "--only"},
 		{scraped, CapacityOptions{Loss: "crash"}, "--loss"},

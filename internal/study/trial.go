@@ -203,12 +203,15 @@ func (r *trialRunner) close(ctx context.Context, err error) error {
 	return nil
 }
 
+const realDatabaseNote = "The database is a real server held to database.cpu, " +
+	"so its capacity depends on how fast this machine is."
+
 // noteDatabase says what the database's capacity rests on: a model, whose size it gives if
 // every run has the same, or this machine's cores.
 func (r *trialRunner) noteDatabase(sizeIsFixed bool) {
 	db, size := r.scaled.Variants[0].Database, ""
 	if db.CPU > 0 {
-		r.note("The database is a real server held to database.cpu, so its capacity depends on how fast this machine is.")
+		r.note(realDatabaseNote)
 	}
 	if !r.can.ModelledDatabase || db.QueryTime == 0 {
 		return

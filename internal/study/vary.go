@@ -36,6 +36,8 @@ var (
 	serviceKeys = []string{"mitigations", "standby", "database", "service", "cache", "redis", "data"}
 )
 
+var databaseCPU = []string{"database", "cpu"}
+
 // settingPath gives the setting's path in the builder's scenario, or says why varying it would mislead.
 func (c *capacityStudy) settingPath() ([]string, error) {
 	path := strings.Split(strings.TrimPrefix(c.Vary.Path, "variants."+c.study.Variant+"."), ".")
@@ -49,6 +51,8 @@ func (c *capacityStudy) settingPath() ([]string, error) {
 		return nil, fmt.Errorf("%s stays the same for every run of a search", path[0])
 	case isEnv && !c.can.FreshStart:
 		return nil, errors.New("target.env reaches only target.command and target.reset, and the scenario has neither")
+	case slices.Equal(path, databaseCPU) && c.Vary.Low == 0:
+		return nil, errors.New("a database.cpu of 0 is the model, not a smaller server; start from 0.02 or more")
 	case settingsAreFixed && slices.Contains(serviceKeys, path[0]):
 		return nil, fmt.Errorf("%s would not reach a service that is already running", path[0])
 	}
@@ -111,7 +115,11 @@ func (c *capacityStudy) searchSetting(ctx context.Context) error {
 	if err := c.open(); err != nil {
 		return err
 	}
-	c.noteDatabase(path[0] != "database")
+	if slices.Equal(path, databaseCPU) {
+		c.note(realDatabaseNote) // whatever the scenario itself has
+	} else {
+		c.noteDatabase(path[0] != "database")
+	}
 
 	s := &search{Range: c.Vary.Range, lowerIsHarder: c.Vary.Find != "most", precision: c.Precision, repeats: c.Repeat}
 	s.probe = func(value float64, repeat int) (finding.Probe, error) {
