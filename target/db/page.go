@@ -28,7 +28,8 @@ WHERE p.id = %d`
 // pageTables make and fill the other five tables from the products: 3 SKUs and 5 reviews each.
 var pageTables = []struct{ name, columns, rows string }{
 	{
-		"{table}_details", "id BIGINT PRIMARY KEY, brand_id INT, category_id INT, title VARCHAR(80), description VARCHAR(400)",
+		"{table}_details",
+		"id BIGINT PRIMARY KEY, brand_id INT, category_id INT, title VARCHAR(80), description VARCHAR(400)",
 		"SELECT id, id % 1000 + 1, id % 100 + 1, 'A product', '" + strings.Repeat("Some words. ", 20) + "' FROM {table}",
 	},
 	{"{table}_brands", "id INT PRIMARY KEY, name VARCHAR(80)", "SELECT DISTINCT brand_id, 'A brand' FROM {table}_details"},
