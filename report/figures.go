@@ -82,7 +82,7 @@ func (v *view) databaseFigure() figure {
 	if slices.ContainsFunc(v.Variants, func(variant record.Variant) bool { return variant.DBCapacity() > 0 }) {
 		footer += " Capacity is modelled: connections ÷ query time."
 		if v.anyMeasured(record.DBCores) {
-			footer += " Busy connections show how full the model is; the real server's CPU does not."
+			footer += "\nBusy connections show how full the model is; the real server's CPU does not."
 		}
 	}
 	if !v.Environment.HasBuiltInCounters() {

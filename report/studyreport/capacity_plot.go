@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/plot/plotter"
@@ -56,7 +57,7 @@ func capacityPlot(c *finding.Capacity, title string) chart.Figure {
 			subtitle = s.Question + ". " + subtitle
 		}
 		if s.Warning != "" {
-			warning = "Warning: " + s.Warning + " "
+			warning = "Warning: " + strings.ReplaceAll(s.Warning, ". ", ".\n") + "\n" // a line that is too long is cut
 		}
 	}
 	addDangerZone(&column, c)
