@@ -24,6 +24,9 @@
 //  4. memory.go turns keys into bytes, and peaks.go estimates the bursts of a
 //     cold start and of a mass expiry.
 //
+// For a run, [SteadyState] gives the long run to start from, and [History] the
+// traffic that came before.
+//
 // Keys affect each other only by competing for room: through the admission
 // threshold of a local cache, and the characteristic time of a full Redis. Each
 // is solved for once in a step, and every band is then worked out by itself.

@@ -64,6 +64,10 @@ func (m *model) warnings(v Variant) []string {
 	if m.Retries != nil {
 		leftOut = append(leftOut, "retries")
 	}
+	if m.Database.CPU > 0 {
+		warnings = append(warnings, "Under database.cpu a query's time and the capacity are not known; measure them with "+
+			"cachedrill capacity. Queries are taken to be instant, so stampedes are larger than estimated.")
+	}
 	if len(leftOut) > 0 {
 		warnings = append(warnings, fmt.Sprintf("Not modelled: %s.", strings.Join(leftOut, ", ")))
 	}
