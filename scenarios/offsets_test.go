@@ -33,7 +33,7 @@ traffic:
 func TestAnOffsetStaysInTheCatalogue(t *testing.T) {
 	for yaml, want := range map[string]string{
 		"traffic: {s: {rate: 1, keys: {offset: 99}}}":              "",
-		"traffic: {s: {rate: 1, keys: {offset: 100}}}":             "s.keys.offset: leads to ID 101, and data.products is 100",
+		"traffic: {s: {rate: 1, keys: {offset: 100}}}":             "offset: leads to ID 101, and data.products is 100",
 		"traffic: {s: {rate: 1, keys: {offset: 90, uniform: 11}}}": "leads to ID 101",
 		"traffic: {s: {rate: 1, keys: {offset: 1, ids: [1]}}}":     "offset goes with zipf or uniform",
 

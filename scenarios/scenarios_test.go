@@ -255,3 +255,18 @@ func FuzzResolve(f *testing.F) {
 		}
 	})
 }
+
+func TestASteadyStartNeedsAPhaseWithTraffic(t *testing.T) {
+	for preload, want := range map[string]string{
+		"{steady: peak}": "", "{steady: peek}": `"peek"`, "steady": "there is no traffic in calm",
+	} {
+		const yaml = "duration: 8s\nphases: {calm: 0s, peak: 4s}\ntraffic: {s: {from: 4s, rate: 1}}\ncache:\n  preload: "
+		d, err := Parse("s.yaml", ".", []byte(yaml+preload))
+		if err == nil {
+			_, err = d.Resolve(Options{})
+		}
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", preload, err, want)
+		}
+	}
+}

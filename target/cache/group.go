@@ -39,6 +39,8 @@ type Group struct {
 
 	// snapshotFiles stands for the instances' disks, which outlive a restart. Each reads only its own.
 	snapshotFiles []*os.File
+	// warmupList stands for a file that is deployed with every instance. It does not change once made.
+	warmupList []catalog.ID
 
 	loadBegun atomic.Bool // see BeginLoad
 	opened    atomic.Bool // the first start is over

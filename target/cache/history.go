@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -27,7 +28,8 @@ type Popularity struct {
 // A sighting is how often a product was in a sample.
 type sighting struct {
 	id catalog.ID
-	// count is negative for a product that was last seen before the sample began, by how many samples' lengths.
+	// count has a random fraction added, to break ties. It is negative for a product that was last seen
+	// before the sample began, by how many samples' lengths.
 	count float64
 }
 
@@ -37,23 +39,36 @@ func (c Config) mostSeen(n, top int) []sighting {
 	source := rand.NewPCG(c.Seed, uint64(n))
 	rng := rand.New(source)
 	var seen []sighting
+	least := math.Inf(-1) // that can still be among the top
 	for _, p := range c.History {
 		counts := distuv.Poisson{Lambda: p.Share * samplesPerSlot * float64(top), Src: source}
 		for id := p.First; id <= p.Last; id++ {
 			count := counts.Rand()
-			if count == 0 {
+			if count > 0 {
+				count += rng.Float64()
+			} else {
 				count = -rng.ExpFloat64() / counts.Lambda
 			}
-			seen = append(seen, sighting{id, count})
+			if count > least {
+				seen = append(seen, sighting{id, count})
+			}
+			if len(seen) > 3*top {
+				seen = keepMostSeen(seen, top)
+				if len(seen) == top {
+					least = seen[top-1].count
+				}
+			}
 		}
 	}
-	rng.Shuffle(len(seen), func(i, j int) { seen[i], seen[j] = seen[j], seen[i] }) // or ties would go by ID
-	slices.SortFunc(seen, func(a, b sighting) int { return cmp.Compare(b.count, a.count) })
+	return keepMostSeen(seen, top)
+}
 
-	// A product that is both in a trace and in another stream has been drawn twice.
+// keepMostSeen keeps the top sightings, in place, and one for each product.
+func keepMostSeen(seen []sighting, top int) []sighting {
+	slices.SortFunc(seen, func(a, b sighting) int { return cmp.Compare(b.count, a.count) })
 	most, taken := seen[:0], make(map[catalog.ID]bool, min(top, len(seen)))
 	for _, s := range seen {
-		if len(most) < top && !taken[s.id] {
+		if len(most) < top && !taken[s.id] { // a product may be both in a trace and in another stream
 			most, taken[s.id] = append(most, s), true
 		}
 	}

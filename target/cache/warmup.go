@@ -26,27 +26,29 @@ func (Warmup) configure(*store) {}
 
 // prepare has the instance warm up once: when it starts, or when the mitigation is enabled.
 func (w Warmup) prepare(in *instance) installer {
+	if in.group.warmupList == nil {
+		in.group.warmupList = w.products(in.group)
+	}
 	if c := in.group.config; !in.group.opened.Load() && c.Steady != nil && c.Mitigations.Warmup != nil {
 		return nil // a service in a steady state started long ago
 	}
 	begin := sync.OnceFunc(func() {
-		in.runInBackground(func(ctx context.Context) { in.warm(ctx, w.products(in)) })
+		in.runInBackground(func(ctx context.Context) { in.warm(ctx, slices.Values(in.group.warmupList)) })
 	})
 	return func(p *path) { p.onServing = append(p.onServing, begin) }
 }
 
 // products lists what to load: the most read in a sample of the past, as an access log would give them, or
 // with no past the lowest IDs.
-func (w Warmup) products(in *instance) iter.Seq[catalog.ID] {
-	c := in.group.config
-	if c.History == nil {
-		return in.group.catalog.Top(w.Top)
+func (w Warmup) products(g *Group) []catalog.ID {
+	if g.config.History == nil {
+		return slices.Collect(g.catalog.Top(w.Top))
 	}
 	var ids []catalog.ID
-	for _, seen := range c.mostSeen(0, int(w.Top)) { // one list for all instances
+	for _, seen := range g.config.mostSeen(0, int(w.Top)) {
 		ids = append(ids, seen.id)
 	}
-	return slices.Values(ids)
+	return ids
 }
 
 // Warmed says what a warm-up did with the products it was given.

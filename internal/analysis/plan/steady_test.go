@@ -40,9 +40,11 @@ func TestASteadyStartIsOfThePhaseThatItNames(t *testing.T) {
 }
 
 func TestASteadyStartHasOnlyTheNullMarkersThatMatter(t *testing.T) {
+	const scraper = "traffic: {a: {rate: 1k, keys: {absent: random}}}, mitigations: {null_cache: true}"
 	for settings, want := range map[string]float64{
-		"traffic: {a: {rate: 1k, keys: {absent: random}}}, mitigations: {null_cache: true}":                            0,
-		"traffic: {a: {rate: 1k, keys: {absent: random}}}, mitigations: {null_cache: true}, redis: {maxmemory: 1GB}":   120_000,
+		scraper:                               0,
+		scraper + ", redis: {maxmemory: 1GB}": 120_000,
+
 		"traffic: {a: {rate: 1M, keys: {absent: 100k}}}, mitigations: {null_cache: true, bloom: {false_positive: 1%}}": 1000,
 	} {
 		s := resolved(t, `{duration: 1s, cache: {preload: steady}, %s}`, settings)
