@@ -84,7 +84,8 @@ type starvation struct {
 }
 
 // findStarvation gives an entry for each interval of a run, or none if the machine cannot be blamed.
-func findStarvation(h *record.Header, run *record.Run) []starvation {
+func (j *judge) findStarvation() []starvation {
+	h, run := j.header, j.run
 	if !h.Environment.SharesMachine() {
 		return nil
 	}
@@ -102,10 +103,15 @@ func findStarvation(h *record.Header, run *record.Run) []starvation {
 	}
 
 	all := make([]starvation, len(run.Intervals))
+	_, readsRedis := record.NewWindow(run.Intervals).Value(record.RedisCPU)
 	var backlog time.Duration
 	for i, load := range loads {
 		s := starvation{Interval: &run.Intervals[i], starved: i < measured && load.starved()}
-		if s.starved && load.backlogged() {
+		// The servers' own waits are not measured, but a Redis that starves misses its readings.
+		_, redisAnswered := s.Gauges[record.RedisCPU]
+		redisStarved := readsRedis && !redisAnswered && !j.underFault(s.Interval)
+		stillQueued := backlog > 0 && s.Gauges[record.QueueLength] > 0
+		if s.starved && (load.backlogged() || redisStarved || stillQueued) {
 			backlog = min(backlog+s.Length, stallEffect*h.Timeout)
 			s.delay, s.backlogged = stallEffect*backlog, true
 		} else {

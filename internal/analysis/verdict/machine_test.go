@@ -73,6 +73,10 @@ func TestStarvedMachine(t *testing.T) {
 		{"readings missed", fast, slowAnd(func(d drill) {
 			d.each(20*sec, 29*sec, func(in *record.Interval) { clear(in.Gauges) })
 		}), Invalid, blamed},
+		{"Redis too starved to be read", fast, onMachine(nicedMachine, func(d drill) {
+			d.answerIn(21*sec, 30*sec, 300*ms)
+			d.each(0, 20*sec, func(in *record.Interval) { in.Gauges[record.RedisCPU] = 0.1 })
+		}), Invalid, blamed},
 		{"harm that only the machine did", slowed, onMachine(fullMachine, slow), Invalid, blamed},
 
 		{"all met", fast, onMachine(fullMachine, func(drill) {}), Pass, "passed"},

@@ -161,7 +161,7 @@ func newJudge(h *record.Header, run *record.Run) *judge {
 	j := &judge{header: h, run: run, impacts: map[string][]Impact{}, counters: map[record.Metric]*counter{}}
 	j.variant, _ = h.Variant(run.Variant)
 	j.allowances = j.collectAllowances()
-	j.starvation = findStarvation(h, run)
+	j.starvation = j.findStarvation()
 	return j
 }
 
