@@ -5,8 +5,8 @@ interval: 250ms
 timeout: 3s # an insert waits for a poll while messages are lost
 
 data: {products: 2k}
-database: {connections: 100, query_time: 5ms}
-service: {instances: 3, workers: 512}
+database: {connections: 20, query_time: 5ms}
+service: {instances: 3, workers: 512, redis: {timeout: 2s}} # so that a busy machine loses no delete
 
 phases: {heard: 0s, lost: 2s, catching-up: 5s, caught-up: 7s}
 

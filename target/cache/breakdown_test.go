@@ -111,7 +111,7 @@ func TestLockHolderOutlivesItsLock(t *testing.T) {
 	r := newFixture(t, `{cache: {preload: 0}, mitigations: {mutex: {stalls: 1, ttl: 20ms}}}`)
 	g := r.gate(2)
 	stalled := r.readTogether(1, 1, 1)
-	eventually(t, "the lock is held", func() bool { return sharedState[lockHolders](r.Group).count.Load() == 1 })
+	eventually(t, "the lock is held", func() bool { return r.lockHolders.count.Load() == 1 })
 	r.redis.FastForward(time.Second)
 	next := r.readTogether(1, 1, 1)
 	eventually(t, "both rebuild", func() bool { return g.held.Load() == 2 })

@@ -11,7 +11,8 @@ import (
 	"github.com/cachedrill/cachedrill/target/catalog"
 )
 
-// Instances share no memory. They learn of each other's writes in two ways:
+// This file and changes_*.go keep instances right, though they share no memory.
+// They learn of each other's writes in two ways:
 //
 //	writer ─ at once ──────> Redis Pub/Sub ───────────────────> every peer    quick, and may be lost
 //	       └ within 50 ms ─> the change log in the database ─> polled        slow, and complete

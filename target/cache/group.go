@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -31,11 +30,11 @@ type Group struct {
 	catalog *catalog.Catalog
 	counts  *counter.Set
 	rng     splitmix.Rand
-	shared  sync.Map        // see sharedState
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
 
 	messageLoss atomic.Uint64 // see LoseMessages
+	lockHolders lockHolders   // see DrilledMutex
 
 	// snapshotFiles stands for the instances' disks, which outlive a restart. Each reads only its own.
 	snapshotFiles []*os.File
@@ -144,13 +143,6 @@ func (g *Group) Serve(ctx context.Context, n int, id catalog.ID, write bool) (ca
 		return p.write(ctx, id)
 	}
 	return p.read(ctx, id)
-}
-
-// sharedState returns the group's one T, which starts as its zero value. It is for a mitigation's state
-// that all instances share and that survives a restart.
-func sharedState[T any](g *Group) *T {
-	state, _ := g.shared.LoadOrStore(reflect.TypeFor[T](), new(T))
-	return state.(*T)
 }
 
 // Enable switches on one of Config.Later. Requests under way finish on the

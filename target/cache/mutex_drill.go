@@ -32,7 +32,7 @@ func (d DrilledMutex) prepare(in *instance) installer {
 	if d.Crashes+d.Stalls == 0 {
 		return installMutex
 	}
-	holders := sharedState[lockHolders](in.group)
+	holders := &in.group.lockHolders
 	return func(p *path) {
 		installMutex(p)
 		// This layer is inside the mutex's, so only a holder that must rebuild reaches it.

@@ -72,7 +72,8 @@ func (d *Database) renewLease(ctx context.Context, tag Tag) error {
 // dropTables drops the lease last, so that a later run can finish the job.
 func (d *Database) dropTables(ctx context.Context, tag Tag) error {
 	changeLog, peers := tag.Table()+"_log", tag.Table()+"_peers"
-	for _, table := range []string{tag.Table(), tag.outboxTable(), changeLog, peers, tag.membersTable(), tag.leaseTable()} {
+	tables := []string{tag.Table(), tag.outboxTable(), changeLog, peers, tag.membersTable(), tag.leaseTable()}
+	for _, table := range tables {
 		if _, err := d.admin.ExecContext(ctx, "DROP TABLE IF EXISTS "+table); err != nil {
 			return fmt.Errorf("dropping table %s from your database: %w", table, err)
 		}

@@ -136,7 +136,8 @@ func (m *Membership) findOther(ctx context.Context) (settings string, found bool
 func (m *Membership) Serving(ctx context.Context) error {
 	table := m.Tag.membersTable()
 	_, err := m.db.admin.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS "+table+" (id BIGINT PRIMARY KEY, "+
-		"service VARCHAR(40) NOT NULL, settings CHAR(64) NOT NULL, holder VARCHAR(400) NOT NULL, renewed DATETIME(6) NOT NULL)")
+		"service VARCHAR(40) NOT NULL, settings CHAR(64) NOT NULL, "+
+		"holder VARCHAR(400) NOT NULL, renewed DATETIME(6) NOT NULL)")
 	renew := func(ctx context.Context) error {
 		statement := "REPLACE INTO " + table + " VALUES (?, ?, ?, ?, UTC_TIMESTAMP(6))"
 		_, err := m.db.admin.ExecContext(ctx, statement, m.id, m.name, m.settings, thisHolder())
