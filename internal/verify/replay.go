@@ -28,7 +28,7 @@ func replay(h *harness, link string, seed int) ([]row, error) {
 		return nil, err
 	}
 	phases := estimate.Variants[0].Phases
-	planned := phases[slices.IndexFunc(phases, func(p plan.Phase) bool { return p.Name == "peak" })].LongRun
+	planned := phases[slices.IndexFunc(phases, func(p plan.Phase) bool { return p.Name == "peak" })]
 
 	began := time.Now()
 	r, err := h.record(anyCore, h.newResultDir(), "run", "incident", "--redis", "local", "--db", "local",
@@ -48,7 +48,9 @@ func replay(h *harness, link string, seed int) ([]row, error) {
 		unjudged("before: p50, ms", format.Number(1e3*before.value("p50"))),
 		between("after: Redis hits", format.Percent, after.value(record.RedisHitRatio), 0.995, 1),
 		between("after: local hits", format.Percent, after.value(record.LocalHitRatio), 0.8, 1),
-		near("after: database demand, as planned", format.Number, wanted, planned.DBDemand, demandShare),
+		near("after: database demand, as planned", format.Number, wanted, planned.Run.DBDemand, demandShare),
+		// The long run leaves out the batch, which begins to fall due in this phase.
+		unjudged("after: database demand, over the long run's", format.Percent(wanted/planned.LongRun.DBDemand)),
 	}
 	if link == "direct" {
 		rows = append(rows,
