@@ -8,7 +8,7 @@ settle: 1s
 
 # ID 1 is the best-seller, the next 10k are the sale's batch, and the rest are the ordinary catalogue.
 data: {products: 510k, value_size: 512B}
-database: {connections: 500, query_time: 100ms} # 5,000 queries/s
+database: {connections: 200, query_time: 100ms} # 2,000 queries/s
 service: {workers: 2048, late_fill: false} # a request that has timed out fills nothing
 cache:
   ttl: 1h
