@@ -40,8 +40,8 @@ type workerPool[T any] struct {
 }
 
 type worker[T any] struct {
-	ctx   requestContext
-	wake  chan struct{}
+	ctx  requestContext
+	wake chan struct{}
 
 	// Only the worker's own goroutine uses the rest.
 	chunk  *chunk[T] // the calls that it has taken, or nil

@@ -22,7 +22,7 @@ func TestTheCollectorsSettingGoesByTheRateAloneAndIsRestored(t *testing.T) {
 	}{
 		"fast":               {rate: "500k", want: relaxedGCPercent},
 		"with a local cache": {rate: "500k", more: "mitigations: {local_cache: true}", want: relaxedGCPercent},
-		"slow":               {rate: "300k", want: hosts},
+		"slow":               {rate: "200k", want: hosts},
 		"GOGC is set":        {rate: "500k", gogc: "50", want: hosts},
 		"through the Go API": {rate: "500k", goAPI: true, want: hosts},
 	} {

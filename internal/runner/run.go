@@ -134,6 +134,7 @@ func (a *activeRun) setUp(ctx context.Context, plan loadgen.Plan) (err error) {
 	}
 	info, err := a.system.Start(ctx, system.Run{
 		Plan: plan, Generator: a.generator, First: a.completed == 0, Secrets: a.secrets, Output: a.output,
+		GCPercent: gcPercent(a.scenario),
 	})
 	if err == nil && a.writer == nil {
 		err = system.AsInputError(a.openSinks(info))

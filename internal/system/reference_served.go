@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -68,7 +69,11 @@ func (s *servedReference) spawn() (*local.Process, error) {
 	if err := errors.Join(encodeErr, selfErr, writeErr); err != nil {
 		return nil, err
 	}
-	return local.Spawn([]string{self, "serve", "--listen", "127.0.0.1:0", "--" + ConfigFlag, file}, nil, "")
+	var env []string
+	if s.run.GCPercent > 0 {
+		env = []string{fmt.Sprint("GOGC=", s.run.GCPercent)}
+	}
+	return local.Spawn([]string{self, "serve", "--listen", "127.0.0.1:0", "--" + ConfigFlag, file}, env, "")
 }
 
 func (s *servedReference) Driver() loadgen.Driver {

@@ -69,6 +69,7 @@ type Run struct {
 	First     bool               // no other run of the scenario has been completed
 	Secrets   *secret.Set
 	Output    secret.OutputFilter // for what programs print
+	GCPercent int                 // the GOGC of the reference service, if it has a process of its own; 0 leaves it alone
 }
 
 // Info describes a System that has started.
