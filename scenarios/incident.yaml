@@ -1,7 +1,7 @@
 name: incident
 description: A sale takes a product page from 50k to 300k requests/s; a scraper joins in, the best-seller and a batch expire, and Redis is cut off.
 # docs/incident.md says which of these figures are the post-mortem's, and which are assumptions.
-duration: 32s
+duration: 34s
 timeout: 1s
 interval: 100ms
 settle: 1s
@@ -22,20 +22,20 @@ phases:
   hot-key: 9s
   peak: 12s
   outage: 21s
-  redis-back: 24s
+  back: 24s
   degraded: 26s
-  recovery: 29s
+  recovery: 30s
 
 traffic:
   shoppers:
-    rate: [{at: 2s, rate: 49.5k}, {at: 2s, rate: 180k}, {at: 29s, rate: 180k}, {at: 29s, rate: 49.5k}]
+    rate: [{at: 2s, rate: 49.5k}, {at: 2s, rate: 180k}, {at: 30s, rate: 180k}, {at: 30s, rate: 49.5k}]
     keys: {zipf: 1.2, offset: 10001}
-  best-seller: {from: 2s, until: 29s, rate: 45k, keys: {ids: [1]}}
-  sale-items: {from: 2s, until: 29s, rate: 45k, keys: {uniform: 10k, offset: 1}}
+  best-seller: {from: 2s, until: 30s, rate: 45k, keys: {ids: [1]}}
+  sale-items: {from: 2s, until: 30s, rate: 45k, keys: {uniform: 10k, offset: 1}}
   dead-links:
-    rate: [{at: 2s, rate: 500}, {at: 2s, rate: 0}, {at: 29s, rate: 0}, {at: 29s, rate: 500}]
+    rate: [{at: 2s, rate: 500}, {at: 2s, rate: 0}, {at: 30s, rate: 0}, {at: 30s, rate: 500}]
     keys: {absent: random}
-  scraper: {from: 5s, until: 29s, rate: 30k, keys: {absent: random}}
+  scraper: {from: 5s, until: 30s, rate: 30k, keys: {absent: random}}
 
 faults:
   - {at: 9s, kind: expire, ids: [1]}
@@ -60,7 +60,7 @@ variants:
       - {metric: availability, below: 95%, during: scraping}
       - {metric: availability, below: 77%, during: hot-key}
       - {metric: availability, below: 62%, during: peak}
-      - {metric: db_demand, below: 1000, during: recovery} # the degraded page spares the database
+      - {metric: availability, above: 90%, during: recovery}
   after:
     mitigations:
       # The post-mortem's five fixes.
