@@ -24,6 +24,9 @@ import (
 const (
 	maxUnpipelinedRate = 20_000
 	autoPipeline       = 1024
+	// A miss holds up the hits that were written after it. In batches of this size it holds up about
+	// eight, so one miss in a thousand requests still leaves p99 alone.
+	autoPipelineBatch = 16
 )
 
 // announcement matches the line that serviceConfig.serve prints once it serves.
@@ -82,7 +85,7 @@ func (s *servedReference) Driver() loadgen.Driver {
 	link.OnTimeout = endpoint.Wait // as on the direct link, which cannot hang up
 	link.MaxBody = max(link.MaxBody, 2*s.variant.Data.ValueSize)
 	if s.provider.Pipeline == 0 && s.scenario.PeakRate() > maxUnpipelinedRate {
-		link.Pipeline = autoPipeline
+		link.Pipeline, link.PipelineBatch = autoPipeline, autoPipelineBatch
 	}
 	// On the direct link an attempt brings its own deadline. Here only a hang-up can say that it was abandoned early.
 	if retries := s.variant.Retries; retries != nil && retries.After > 0 && link.Pipeline == 1 {

@@ -26,6 +26,7 @@ type HTTP struct {
 	MinConnections      int            `yaml:"min_connections" default:"32" min:"1" max:"60000" doc:"How many connections to each host are used in turn, so that a balancer that picks a backend for each connection spreads the load. At most connections."`
 	OnTimeout           string         `yaml:"on_timeout" default:"hang_up" enum:"hang_up,wait" doc:"Whether to close the connection of a request that times out, as real clients do, or wait for its late answer."`
 	Pipeline            int            `yaml:"pipeline" default:"1" min:"1" max:"4096" doc:"The most requests in flight on a connection. Above 1, a slow answer holds up those behind it."`
+	PipelineBatch       int            `yaml:"pipeline_batch" min:"1" max:"4096" doc:"With pipeline: the most requests that an idle connection is given at once. Fewer are then held up by a slow answer, for more system calls."`
 	MaxBody             units.Size     `yaml:"max_body" default:"8MiB" min:"1" max:"1GiB" doc:"An answer with a longer body fails as malformed."`
 	CAFile              string         `yaml:"ca_file" path:"true" doc:"A PEM file of the certificate authorities to trust, in place of the system's."`
 	Insecure            bool           `yaml:"insecure" doc:"Do not verify the server's certificate."`

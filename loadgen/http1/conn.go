@@ -40,14 +40,14 @@ type sentRequest struct {
 	bodiless bool // it is a HEAD
 }
 
-// send writes as many of the queue's requests as there is room for. The first must not be overdue.
-func (c *conn) send(queue *fifo.Queue[queuedRequest], now time.Duration) {
+// send writes the queue's requests until the connection has depth in flight. The first must not be overdue.
+func (c *conn) send(queue *fifo.Queue[queuedRequest], depth int, now time.Duration) {
 	l := c.loop
 	out := l.out[:0]
 	if c.sent.Len() == 0 {
 		c.hangUpAt = now
 	}
-	for c.sent.Len() < l.depth && queue.Len() > 0 {
+	for c.sent.Len() < depth && queue.Len() > 0 {
 		c.sent.Push(sentRequest{queuedRequest: queue.Pop(), sentAt: now})
 		r := c.sent.At(c.sent.Len() - 1)
 		l.reporter.Sending(&r.Request)

@@ -83,7 +83,7 @@ func (p *pool) finishDial(result dialResult, now time.Duration) {
 	p.conns = append(p.conns, c)
 	p.dropOverdue(now)
 	if p.resends.Len() > 0 {
-		c.send(&p.resends, now)
+		c.send(&p.resends, p.loop.batch, now)
 		return
 	}
 	p.fresh = append(p.fresh, c)
@@ -100,7 +100,7 @@ func (p *pool) dialFailed(err error, now time.Duration) {
 		incidents.dialErr = cmp.Or(incidents.dialErr, err)
 		return // those it was for have timed out already
 	}
-	n := min(p.loop.depth, p.awaitingDial())
+	n := min(p.loop.batch, p.awaitingDial())
 	if len(p.conns) == 0 && errors.Is(err, syscall.ECONNREFUSED) {
 		n = p.waiting.Len() + p.resends.Len() // nothing listens; a dial for each would only overload us
 	}

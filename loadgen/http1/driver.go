@@ -99,6 +99,7 @@ type eventLoop struct {
 	maxConns int // to an origin
 	minConns int // of those, how many are used round-robin
 	depth    int // the most requests in flight on a connection
+	batch    int // the most that an idle connection is given at once
 
 	streams []*stream
 	pools   []*pool
@@ -123,6 +124,7 @@ func (d *driver) newLoop(plan loadgen.Plan, streams []loadgen.PreparedStream) (*
 		return nil, err
 	}
 	l := &eventLoop{driver: d, plan: plan, tls: config, depth: max(d.settings.Pipeline, 1), nextSweep: -never}
+	l.batch = min(cmp.Or(d.settings.PipelineBatch, l.depth), l.depth)
 	l.maxConns = cmp.Or(d.settings.Connections, defaultMaxConns)
 	l.minConns = min(cmp.Or(d.settings.MinConnections, defaultMinConns), l.maxConns)
 	l.parsers.maxBody = d.settings.BodyLimit()

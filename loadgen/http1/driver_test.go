@@ -299,6 +299,26 @@ func TestPipelining(t *testing.T) {
 	})
 }
 
+func TestASlowAnswerHoldsUpOnlyItsOwnBatch(t *testing.T) {
+	onEachPoller(t, func(t *testing.T, run runFunc) {
+		var seen atomic.Int64
+		release := make(chan struct{})
+		server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+			if seen.Add(1) == 1 {
+				<-release
+			}
+		}))
+		defer server.Close()
+		defer close(release)
+		h := settings.Must[endpoint.HTTP](`{pipeline: 64, pipeline_batch: 4}`)
+		h.URL = server.URL + "/{key}"
+		p := burst(20)
+		p.Timeout = time.Second
+		p.Streams[0].Rate, p.Streams[0].Until = loadgen.Steady(1e6), 20*time.Microsecond
+		run(p, h).Expect(t, counts{record.OK: 16, record.TimedOut: 4})
+	})
+}
+
 func TestRequestsBehindAClosingReplyMoveOn(t *testing.T) {
 	onEachPoller(t, func(t *testing.T, run runFunc) {
 		h := serveRaw(t, func(_ int64, c *net.TCPConn) bool {

@@ -120,7 +120,7 @@ func (p *pool) dispatch(ctx context.Context, now time.Duration) {
 	for p.waiting.Len() > 0 && p.idle() > 0 {
 		c := p.takeIdle()
 		if !c.closed {
-			c.send(&p.waiting, now)
+			c.send(&p.waiting, p.loop.batch, now)
 		}
 	}
 	for _, c := range p.fresh {
@@ -182,7 +182,7 @@ func (p *pool) pipeline(now time.Duration) {
 		}
 		p.pipelined = (p.pipelined + 1) % len(p.conns)
 		if c := p.conns[p.pipelined]; c.sent.Len() < p.loop.depth && c.sent.At(0).Deadline > now {
-			c.send(&p.waiting, now)
+			c.send(&p.waiting, p.loop.depth, now)
 		}
 	}
 }
@@ -202,5 +202,5 @@ func dropOverdue(queue *fifo.Queue[queuedRequest], now time.Duration) {
 
 // awaitingDial counts the waiting requests for which no dial is under way. It may be negative.
 func (p *pool) awaitingDial() int {
-	return p.waiting.Len() + p.resends.Len() - p.dialing*p.loop.depth
+	return p.waiting.Len() + p.resends.Len() - p.dialing*p.loop.batch
 }
