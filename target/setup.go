@@ -25,7 +25,8 @@ func ResetDatabase(ctx context.Context, b Backends, d catalog.Data) error {
 // Preload puts cache.preload in Redis, at version 1, with the TTLs and in the
 // form that the mitigations give them.
 func Preload(ctx context.Context, b Backends, s Settings, seed uint64) error {
-	if _, err := loadRedis(ctx, b, s, seed, cache.Bulk{Top: s.preloaded(), WarmedAt: time.Now()}); err != nil {
+	bulk := cache.Bulk{Top: s.Cache.Preload.Of(s.Data.Products), WarmedAt: time.Now()}
+	if _, err := loadRedis(ctx, b, s, seed, bulk); err != nil {
 		return fmt.Errorf("cache.preload: %w", err)
 	}
 	return nil
@@ -67,8 +68,14 @@ func (c Config) CountDue(within time.Duration) int64 { return c.cacheConfig().Co
 
 func (s Settings) rebuildTime() time.Duration { return s.Database.QueryTime - s.Database.Rest }
 
-// preloaded is how many products Preload stores, or the most that LoadSteady does.
-func (s Settings) preloaded() units.Count { return s.Cache.Preload.Of(s.Data.Products) }
+// preloaded is how many products Preload or LoadSteady stores.
+func (c Config) preloaded() units.Count {
+	if c.Steady == nil {
+		return c.Cache.Preload.Of(c.Data.Products)
+	}
+	products, _ := c.cacheConfig().SteadyKeys()
+	return products
+}
 
 // batched is how many products LoadBatch stores.
 func (s Settings) batched() units.Count {
@@ -78,14 +85,12 @@ func (s Settings) batched() units.Count {
 	return min(s.Cache.Batch.Top, s.Data.Products)
 }
 
-// CheckSize refuses settings that would store more before a run than Preload,
-// LoadBatch and New allow. Later are the mitigations that may be switched on.
-// It starts nothing.
-func CheckSize(s Settings, later cache.Mitigations) error {
+// CheckSize refuses settings that would store too much before a run. It starts nothing.
+func (c Config) CheckSize() error {
 	return cmp.Or(
-		cache.CheckStored("cache.preload: Redis", s.preloaded(), s.Data.ValueSize),
-		cache.CheckStored("cache.batch: Redis", s.batched(), s.Data.ValueSize),
-		Config{Settings: s, Later: later}.cacheConfig().CheckSize(),
+		cache.CheckStored("cache.preload: Redis", c.preloaded(), c.Data.ValueSize),
+		cache.CheckStored("cache.batch: Redis", c.batched(), c.Data.ValueSize),
+		c.cacheConfig().CheckSize(),
 	)
 }
 
@@ -93,7 +98,10 @@ func CheckSize(s Settings, later cache.Mitigations) error {
 // any request: the preload, the batch, the warm-up and the shared Bloom filter.
 func (c Config) Footprint() int64 {
 	products := c.preloaded()
-	if b := c.Cache.Batch; b != nil {
+	switch b := c.Cache.Batch; {
+	case b != nil && c.Steady != nil:
+		products += c.batched() // any of them may be missing from the steady state
+	case b != nil:
 		products += max(b.Offset+c.batched()-max(b.Offset, products), 0) // those that are not preloaded too
 	}
 	return c.cacheConfig().Footprint(products)

@@ -1,7 +1,6 @@
 package system
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -41,8 +40,7 @@ func (r *reference) Check() error {
 	if err := r.checkSize(); err != nil {
 		return err
 	}
-	_, err := plan.SteadyState(r.scenario, r.variant)
-	return cmp.Or(err, checkAbortRules(r.scenario, r.variant, uncounted(r.scenario.Variants)))
+	return checkAbortRules(r.scenario, r.variant, uncounted(r.scenario.Variants))
 }
 
 // checkSize refuses a service that is too large for anything but plan.
@@ -64,10 +62,20 @@ func (r *reference) checkSize() error {
 	if instances := units.Count(v.Service.Instances); instances > maxInstances {
 		return v.ErrorAt(fmt.Errorf(tooMany, instances, maxInstances), "service", "instances")
 	}
-	if err := target.CheckSize(v.Settings, v.Standby); err != nil {
+	config, err := configAtStart(r.scenario, v)
+	if err != nil {
+		return err
+	}
+	if err := config.CheckSize(); err != nil {
 		return v.ErrorAt(err, "data")
 	}
 	return nil
+}
+
+// configAtStart is enough of a variant's configuration to tell what it stores before a run.
+func configAtStart(s *scenarios.Scenario, v scenarios.Variant) (target.Config, error) {
+	steady, err := plan.SteadyState(s, v)
+	return target.Config{Settings: v.Settings, Later: v.Standby, Steady: steady}, err
 }
 
 // uncounted gives the counts that no mitigation of any of the variants keeps. It takes

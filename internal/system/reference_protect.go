@@ -21,16 +21,20 @@ type demand struct {
 	longestTTL       time.Duration
 }
 
-func demandOf(s *scenarios.Scenario, b target.Backends) (d demand) {
+func demandOf(s *scenarios.Scenario, b target.Backends) (d demand, _ error) {
 	for _, v := range s.Variants {
-		config := target.Config{Settings: v.Settings, Backends: b, Later: v.Standby}
+		config, err := configAtStart(s, v)
+		if err != nil {
+			return demand{}, err
+		}
+		config.Backends = b
 		d.redisBytes = max(d.redisBytes, config.Footprint())
 		toDB, toRedis := config.Connections()
 		d.redisConnections = max(d.redisConnections, toRedis)
 		d.dbConnections = max(d.dbConnections, toDB)
 		d.longestTTL = max(d.longestTTL, config.LongestTTL())
 	}
-	return d
+	return d, nil
 }
 
 // protectUserServers comes before anything is written to a Redis or database that the user
@@ -46,7 +50,10 @@ func (r *reference) protectUserServers(ctx context.Context, redis *external.Redi
 		p.removeLeftovers(ctx, redis) // first, since they take up room
 		p.removedLeftovers = true
 	}
-	need := demandOf(r.scenario, r.unproxied)
+	need, err := demandOf(r.scenario, r.unproxied)
+	if err != nil {
+		return AsInputError(err)
+	}
 	if p.joinsOthers() {
 		need.redisBytes = 0 // the keys are there already
 	}

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -33,8 +34,21 @@ func (c Config) CheckSize() error {
 	return nil
 }
 
-// Footprint estimates the memory that Redis needs before any request, when the
-// top products are loaded. It adds the warm-up and the shared Bloom filter.
+// SteadyKeys is how many products and null markers LoadSteady is expected to store.
+func (c Config) SteadyKeys() (products, markers units.Count) {
+	var existing, absent SteadyState
+	for _, b := range c.Steady {
+		if c.exists(b.First) {
+			existing = append(existing, b)
+		} else {
+			absent = append(absent, b)
+		}
+	}
+	return units.Count(math.Ceil(existing.Keys())), units.Count(math.Ceil(absent.Keys()))
+}
+
+// Footprint estimates the memory that Redis needs before any request, when the top products
+// are loaded. It adds the warm-up, a steady state's null markers and the shared Bloom filter.
 func (c Config) Footprint(top units.Count) int64 {
 	possible := c.possible()
 	if possible.Warmup != nil {
@@ -48,14 +62,19 @@ func (c Config) Footprint(top units.Count) int64 {
 
 	// Products differ little in size, so the last of each kind stands for all.
 	s, products := newStore(redisClient{}, c, c.Mitigations), catalog.New(c.Data)
-	footprintOf := func(id catalog.ID) (bytes int64) {
-		e := s.newEntry(products.Product(max(id, 1), 1), time.Now(), 0)
+	footprintOf := func(id catalog.ID, e entry) (bytes int64) {
 		for _, kv := range slices.Concat(s.values(id, e)) {
 			bytes += keyOverhead + allocatedSize(len(kv.key)) + allocatedSize(len(kv.value))
 		}
 		return bytes
 	}
-	total := int64(copied)*footprintOf(catalog.ID(copied)) + int64(top-copied)*footprintOf(catalog.ID(top))
+	productAt := func(rank units.Count) int64 {
+		id := catalog.ID(max(rank, 1))
+		return footprintOf(id, s.newEntry(products.Product(id, 1), time.Now(), 0))
+	}
+	total := int64(copied)*productAt(copied) + int64(top-copied)*productAt(top)
+	_, markers := c.SteadyKeys()
+	total += int64(markers) * footprintOf(catalog.MaxID, entry{form: formNull, expires: time.Now()})
 	if b := possible.Bloom; b != nil && b.Shared {
 		keys := b.layout(c.Data, sharedBlockBits).blocks/sharedBlocksPerKey + 1
 		total += int64(keys) * (keyOverhead + allocatedSize(sharedBlocksPerKey*sharedBlockBytes))
