@@ -134,13 +134,18 @@ func (l *localLayer) load(ctx context.Context, id catalog.ID, next source) (cata
 	now := time.Since(l.start)
 	e := &localEntry{product: product, err: err, expires: now + ttl}
 	e.refreshAt.Store(int64(now + l.Refresh))
-	l.entries.Compute(id, func(*localEntry, bool) (*localEntry, otter.ComputeOp) {
-		if l.writeCount(id).Load() != writesBefore {
+	l.storeUnlessWritten(id, e, writesBefore)
+	return product, err
+}
+
+// storeUnlessWritten stores an entry that was current when its ID had had so many writes.
+func (c *localCache) storeUnlessWritten(id catalog.ID, e *localEntry, writesBefore uint32) {
+	c.entries.Compute(id, func(*localEntry, bool) (*localEntry, otter.ComputeOp) {
+		if c.writeCount(id).Load() != writesBefore {
 			return nil, otter.CancelOp
 		}
 		return e, otter.WriteOp
 	})
-	return product, err
 }
 
 func (c *localCache) writeCount(id catalog.ID) *atomic.Uint32 {

@@ -62,7 +62,7 @@ type localFiller struct {
 func (f *localFiller) fill() {
 	const maxFrequency = 15 // the eviction policy counts no higher
 	bands := slices.SortedStableFunc(slices.Values(f.Steady), func(a, b Band) int { return cmp.Compare(a.Reads, b.Reads) })
-	entries := f.path.local.entries
+	local := f.path.local
 	for _, b := range bands {
 		if b.Kept == 0 {
 			continue
@@ -70,9 +70,9 @@ func (f *localFiller) fill() {
 		// The band's IDs are alike, so evenly spaced ones are as good a sample as any.
 		for n := f.rng.Float64() / b.Kept; n < float64(b.Len()); n += 1 / b.Kept {
 			id := b.id(int64(n))
-			entries.Set(id, f.newEntry(&b, id))
+			local.storeUnlessWritten(id, f.newEntry(&b, id), 0) // another process may be taking writes already
 			for range int(min(b.Frequency, maxFrequency)) {
-				entries.GetIfPresent(id)
+				local.entries.GetIfPresent(id)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/target/catalog"
+	"github.com/cachedrill/cachedrill/target/internal/counter"
 )
 
 func TestSteadyKeysExpireAtAnEvenRate(t *testing.T) {
@@ -97,4 +98,23 @@ func TestASteadyStartFillsLocalCachesWithAgedEntries(t *testing.T) {
 
 	must(t, r.Restart(t.Context(), 0))
 	eventually(t, "the restart's warm-up ends", r.locallyWarm(10))
+}
+
+// Another process of the service may take writes while the first is still starting.
+func TestASteadyStartDoesNotBringBackWhatAPeerHasWritten(t *testing.T) {
+	c := configOf(t, `mitigations: {local_cache: {ttl: 24h, refresh: 0s}}`)
+	c.OtherProcesses = true
+	peer := startFixture(t, c)
+	peer.mustWrite(0, 1)
+	peer.Close()
+
+	config := peer.config
+	config.Steady = SteadyState{{
+		First: 1, Last: 100, Stored: 1, Redis: Occupancy{Held: 1}, Local: Occupancy{Held: 1}, Kept: 1, Reads: 1,
+	}}
+	group, err := NewGroup(t.Context(), config, peer.database, new(counter.Set))
+	must(t, err)
+	t.Cleanup(group.Close)
+	first := &fixture{Group: group, t: t}
+	first.want(0, 1, 2)
 }
