@@ -99,7 +99,11 @@ func (m *model) readLocal(k *key, step timeStep) {
 	k.localMisses = bypasses + holders*(state.firstLoads+state.reloads*missChance)
 
 	if !startedEmpty || !step.endsBy(k.ttl) { // whatever expires sooner was preloaded, not filled by an instance
-		k.lookupLead = refreshLead(k.ttl, refresh, reads) * (ratio(loads, k.lookups) / m.instances)
+		sinceFill := k.ttl
+		if k.logical.preloadExpiry > 0 && step.endsBy(k.ttl) {
+			sinceFill = forever // no instance stored the batch, so it expires at a random instant of their gaps
+		}
+		k.lookupLead = refreshLead(sinceFill, refresh, reads) * (ratio(loads, k.lookups) / m.instances)
 	}
 	if bypasses > 0 && k.readsSoFar > 0 {
 		k.lookupLead -= m.admissionDelay(k, loads) * bypasses / k.lookups

@@ -86,3 +86,10 @@ func TestHistoryKnowsNothingOfLaterTrafficOrOfKeysThatComeOnce(t *testing.T) {
 		t.Errorf("got %v, %v", history, err)
 	}
 }
+
+// The batch was not stored by an instance, so the refreshes of its local copies do not fall due with it.
+func TestLocalCopiesOfASteadyStartOutlastTheBatch(t *testing.T) {
+	p := estimated(t, `{duration: 4s, cache: {ttl: 1m, preload: steady, batch: {top: 6k, expires: 0s}},
+		mitigations: {local_cache: {refresh: 1m}}, traffic: {a: {rate: 6k, keys: {uniform: 6k}}}}`).Phases[0]
+	near(t, "demand", p.Run.DBDemand, 6000.0/61, 1) // each copy is refreshed every 61 s; the model is within a factor of 2
+}
