@@ -1,8 +1,12 @@
 package scenarios
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/cachedrill/cachedrill/units"
 )
@@ -37,6 +41,56 @@ func (c *config) offsetRanges() (ranges []offsetRange) {
 func (r offsetRange) scaleEnd(factor float64) {
 	end := units.Count(math.Round(float64(r.end) * factor))
 	*r.count = max(end-*r.offset, 1)
+}
+
+// An idSpan is the IDs in (after, last] that a stream asks for, or that the batch holds.
+type idSpan struct {
+	path        []string // of its settings
+	after, last units.Count
+	hasOffset   bool
+}
+
+func (s idSpan) overlaps(other idSpan) bool { return s.after < other.last && other.after < s.last }
+
+// idSpans lists the spans in an order that a scale does not change. Each listed ID is one.
+func (c *config) idSpans() (spans []idSpan) {
+	add := func(offset, count units.Count, path ...string) {
+		spans = append(spans, idSpan{path, offset, offset + count, offset > 0})
+	}
+	for _, stream := range c.Traffic {
+		keys, path := stream.Keys, []string{"traffic", stream.Name, "keys"}
+		_, ranked := keys.Exponent()
+		if keys.Uniform > 0 || ranked && keys.File == "" {
+			add(keys.Offset, cmp.Or(keys.Uniform, keys.Top, c.Data.Products-keys.Offset), path...)
+		}
+		for _, text := range keys.IDs {
+			if id, err := strconv.ParseInt(text, 10, 64); err == nil {
+				spans = append(spans, idSpan{path: path, after: units.Count(id - 1), last: units.Count(id)})
+			}
+		}
+	}
+	if batch := c.Cache.Batch; batch != nil {
+		add(batch.Offset, batch.Top, "cache", "batch")
+	}
+	return spans
+}
+
+// checkStillApart refuses a scale at which an offset no longer keeps two spans apart. That happens because
+// listed IDs are not scaled, and a range is never less than one ID.
+func checkStillApart(before, after []idSpan, factor float64) error {
+	for i, span := range after {
+		if !span.hasOffset {
+			continue
+		}
+		for j, other := range after {
+			if span.overlaps(other) && !before[i].overlaps(before[j]) {
+				reason := fmt.Sprintf("at scale %v is %d, which shares IDs with %s and so changes the load on them",
+					factor, span.after, strings.Join(other.path, "."))
+				return &scaleError{append(slices.Clip(span.path), "offset"), reason}
+			}
+		}
+	}
+	return nil
 }
 
 // checkOffsets refuses an offset that leads outside the catalogue.

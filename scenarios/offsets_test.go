@@ -48,3 +48,21 @@ func TestAnOffsetStaysInTheCatalogue(t *testing.T) {
 		}
 	}
 }
+
+func TestAScaleKeepsApartWhatAnOffsetDid(t *testing.T) {
+	for hot, want := range map[string]string{
+		"{ids: [1]}":              "",
+		"{ids: [1, 9]}":           "", // ID 9 was among the others already
+		"{ids: [1, 2]}":           "traffic.rest.keys.offset: at scale 0.1 is 1, which shares IDs with traffic.hot.keys",
+		"{offset: 1, uniform: 1}": "which shares IDs with traffic.rest.keys",
+	} {
+		yaml := "duration: 8s\ntraffic: {hot: {rate: 1k, keys: " + hot + "}, rest: {rate: 1k, keys: {offset: 2}}}"
+		d, err := Parse("s.yaml", ".", []byte(yaml))
+		if err == nil {
+			_, err = d.Resolve(Options{Scale: 0.1})
+		}
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", hot, err, want)
+		}
+	}
+}

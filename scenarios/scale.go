@@ -125,7 +125,7 @@ func (v Variant) IsScaledInteger(path []string) bool {
 func (c *config) scale(o Options) ([]settings.Scaled, error) {
 	expiring := c.maxExpiringKeys()
 	connections := float64(c.Database.Connections)
-	ranges := c.offsetRanges()
+	ranges, spans := c.offsetRanges(), c.idSpans()
 	scaled, err := settings.ApplyScale(c, o.Scale)
 	if err != nil {
 		return nil, err
@@ -140,6 +140,9 @@ func (c *config) scale(o Options) ([]settings.Scaled, error) {
 	c.scaleMemory(o.Scale)
 	scaled = append(scaled, c.scaleRefreshers(o.Scale, expiring)...)
 	if err := c.checkRatios(scaled, o.Scale); err != nil {
+		return nil, err
+	}
+	if err := checkStillApart(spans, c.idSpans(), o.Scale); err != nil {
 		return nil, err
 	}
 	c.scaleDatabase(connections * o.Scale)
