@@ -31,7 +31,8 @@ func (m MessageLoss) describe(string) traits {
 
 func (MessageLoss) supportedBy(can Abilities) error {
 	if !can.Messages {
-		return errors.New("only the reference service, with service.instances of 2 or more, has messages to lose")
+		return errors.New("only the reference service has messages to lose, " +
+			"and only with service.instances of 2 or more and traffic that writes")
 	}
 	return nil
 }

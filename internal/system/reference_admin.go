@@ -34,7 +34,8 @@ type referenceAdmin interface {
 
 // withAdminFaults adds the faults that a referenceAdmin makes possible.
 func (b *base) withAdminFaults(can chaos.Abilities) chaos.Abilities {
-	can.Messages = b.variant.Service.Instances > 1
+	servesOthers := b.variant.Target != nil // whose writes make messages too
+	can.Messages = b.variant.Service.Instances > 1 && (hasWrites(b.scenario) || servesOthers)
 	can.Expire, can.NumericIDs, can.Restart, can.Mitigations = true, true, true, cache.MitigationNames()
 	return can
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -45,5 +46,19 @@ func TestARuleOnAFigureThatRedisDoesNotGiveIsRefused(t *testing.T) {
 				t.Errorf("%s: got %v, want refused: %t", name, err, c.refused)
 			}
 		})
+	}
+}
+
+func TestMessagesCanBeLostOnlyWhereThereAreWrites(t *testing.T) {
+	for writes, want := range map[string]bool{"0%": false, "1%": true} {
+		yaml := "{duration: 1s, service: {instances: 2}, traffic: {a: {rate: 9, writes: " + writes + "}}}"
+		document, err := scenarios.Parse("s.yaml", ".", []byte(yaml))
+		noError(t, err)
+		s, err := document.Resolve(scenarios.Options{})
+		noError(t, err)
+		b := newBase(nil, s, s.Variants[0])
+		if got := b.withAdminFaults(chaos.Abilities{}).Messages; got != want {
+			t.Errorf("with %s of writes, there are messages to lose: %t", writes, got)
+		}
 	}
 }
