@@ -92,6 +92,10 @@ func uncounted(variants []scenarios.Variant) reasons {
 			unmeasured[figure] = "it is counted by " + strings.Join(mitigations, " or ") + ", which no variant has"
 		}
 	}
+	hasPeers := func(v scenarios.Variant) bool { return v.Service.Instances > 1 }
+	if !slices.ContainsFunc(variants, hasPeers) {
+		unmeasured[record.ChangesMissed] = "it is counted between instances, and service.instances is 1"
+	}
 	return unmeasured
 }
 

@@ -15,7 +15,7 @@ import (
 // The refusals rest on lists of who counts what, which must not drift from the service.
 func TestTheReferenceServiceLacksJustWhatIsRefused(t *testing.T) {
 	yaml := "duration: 50ms\nmax_lag: 1m\ndata: {products: 100}\ntraffic: {shoppers: {rate: 100}}\n" +
-		"variants:\n  plain: {}\n"
+		"service: {instances: 2}\nvariants:\n  plain: {}\n  alone: {service: {instances: 1}, mitigations: {bloom: true}}\n"
 	counters := slices.Concat(slices.Collect(maps.Values(system.CountedBy))...)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(counters))) {
 		yaml += fmt.Sprintf("  %[1]s: {mitigations: {%[1]s: true}}\n", name)
