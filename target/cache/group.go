@@ -73,9 +73,14 @@ func (g *Group) open(ctx context.Context) error {
 	if err := g.startInstances(); err != nil {
 		return err
 	}
+	// These come first, because the loads can keep every core busy for longer than Redis's timeout.
+	for _, in := range g.running() {
+		if err := in.redis.ping(ctx); err != nil {
+			return err
+		}
+	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	for _, in := range g.running() {
-		tasks.Go(func() error { return in.redis.ping(ctx) })
 		for _, load := range in.onStart {
 			tasks.Go(func() error { return load(ctx) })
 		}

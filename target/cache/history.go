@@ -35,19 +35,28 @@ type sighting struct {
 
 // mostSeen draws the sample of the history that the n-th instance took, and gives up to top
 // products, the most seen first. The sample has samplesPerSlot reads for each product wanted.
+//
+// Most products of a large catalogue were last seen too long ago to be among the top, so it does not visit each.
+// Reads are Poisson, so the spans of time that matter for equally popular products can be laid end to end. One
+// exponential wait then says which is the next product that was seen in its span, and how long ago.
 func (c Config) mostSeen(n, top int) []sighting {
 	source := rand.NewPCG(c.Seed, uint64(n))
 	rng := rand.New(source)
 	var seen []sighting
 	least := math.Inf(-1) // that can still be among the top
 	for _, p := range c.History {
-		counts := distuv.Poisson{Lambda: p.Share * samplesPerSlot * float64(top), Src: source}
+		rate := p.Share * samplesPerSlot * float64(top) // times are in samples' lengths
 		for id := p.First; id <= p.Last; id++ {
-			count := counts.Rand()
-			if count > 0 {
-				count += rng.Float64()
-			} else {
-				count = -rng.ExpFloat64() / counts.Lambda
+			span, wait := 1+max(-least, 0), rng.ExpFloat64()/rate
+			skipped := math.Floor(wait / span)
+			if skipped > float64(p.Last-id) {
+				break
+			}
+			id += catalog.ID(skipped)
+			count := 1 - math.Mod(wait, span)
+			if count > 0 { // the part of the sample that came before its last read
+				earlierReads := distuv.Poisson{Lambda: rate * count, Src: source}
+				count = 1 + earlierReads.Rand() + rng.Float64()
 			}
 			if count > least {
 				seen = append(seen, sighting{id, count})
