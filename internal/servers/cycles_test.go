@@ -134,8 +134,9 @@ func BenchmarkThroughput(b *testing.B) {
 }
 
 func BenchmarkStart(b *testing.B) {
+	const withReplicas = spec.Cluster + ", replicas: true"
 	for _, mode := range []string{spec.Local, spec.Docker} {
-		for _, what := range []string{spec.Single, spec.AOF, spec.Sentinel, spec.Cluster, "database"} {
+		for _, what := range []string{spec.Single, spec.AOF, spec.Sentinel, spec.Cluster, withReplicas, "database"} {
 			b.Run(mode+"/"+what, func(b *testing.B) {
 				for b.Loop() {
 					var server io.Closer
