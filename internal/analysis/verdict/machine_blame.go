@@ -114,12 +114,35 @@ func (j *judge) machineCovers(c Check, span []starvation, limit float64, tooHigh
 		return !tooHigh && lost > 0 && distance <= inUnitOf(c, w, lost)
 	case m == record.Completed:
 		return distance < inUnitOf(c, w, lost)+moved*max(c.Value, limit)
+	case tooHigh && j.absentKeysReach(c, limit, moved):
+		return false
 	case m.Kind() == record.ServerCount, m.Kind() == record.ServerRatio:
 		// A request that was lost made no lookup, or left its key unfilled for the next to miss.
 		recent := j.starvationIn(c.From-j.header.Timeout, c.Until)
 		return j.serverFigureWithin(c, limit, j.lostToMachine(recent, nil)+j.starvedLookups(span), moved)
 	}
 	return false
+}
+
+// absentKeysReach reports whether reads of keys that do not exist would by themselves take the database's
+// load to a limit. Unless a mitigation remembers what is absent, they reach it on any machine. A share
+// of them may have been moved from another time, and any retry may be the machine's doing.
+func (j *judge) absentKeysReach(c Check, limit, moved float64) bool {
+	reads := []record.Metric{record.DBDemand, record.DBWanted, record.DBQueries}
+	if !slices.Contains(reads, c.Expectation.Metric) || j.mayRememberAbsence(c.Until) {
+		return false
+	}
+	w := record.NewWindow(j.run.Between(c.From, c.Until))
+	absentShare := float64(w.Count(record.DBNotFound)) / float64(max(w.Count(record.DBQueries), 1))
+	return c.Value*absentShare*(1-moved)-inUnitOf(c, w, w.Count(record.Retries)) >= limit
+}
+
+// mayRememberAbsence reports whether bloom or null_cache may have been on before some time. Starvation can
+// defeat either. The record does not say which mitigation a fault enabled, so any counts.
+func (j *judge) mayRememberAbsence(until time.Duration) bool {
+	enabled := slices.ContainsFunc(j.run.Faults, func(f record.Fault) bool { return f.Kind == "enable" && f.At < until })
+	return enabled || slices.Contains(j.variant.Mitigations, "bloom") ||
+		slices.Contains(j.variant.Mitigations, "null_cache")
 }
 
 // serverFigureWithin reports whether a server's count or hit ratio would reach a limit if some

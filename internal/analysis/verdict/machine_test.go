@@ -57,6 +57,18 @@ func TestStarvedMachine(t *testing.T) {
 		d.count(20*sec, 30*sec, record.RedisErrors, 490)
 		stampede(d)
 	}
+	// scraped has a limiter shed most reads of the database, and finds nothing with some of the rest.
+	spared := []string{"metric: db_wanted, below: 100, each: 1s"}
+	scraped := func(notFound int64, mitigations ...string) func(drill) {
+		return onMachine(fullMachine, func(d drill) {
+			timeOut(d)
+			d.Variants[0].Mitigations = mitigations
+			d.count(0, 60*sec, record.DBDemand, 5)
+			d.count(20*sec, 30*sec, record.DBQueries, 5)
+			d.count(20*sec, 30*sec, record.DBNotFound, notFound)
+			d.count(20*sec, 30*sec, record.DBShed, 45)
+		})
+	}
 	judgeAll(t, 100*ms, []verdictCase{
 		{
 			"busy", fast, onMachine(fullMachine, slow), Invalid,
@@ -70,6 +82,8 @@ func TestStarvedMachine(t *testing.T) {
 		{"failed lookups", []string{"metric: redis_hit_ratio, above: 99%"}, slowAnd(lookupsFail), Invalid, blamed},
 		{"their queries", []string{"metric: db_demand, below: 2000, each: 1s"}, slowAnd(lookupsFail), Invalid, blamed},
 		{"too little demand", []string{"metric: db_demand, above: 200"}, onMachine(fullMachine, timeOut), Invalid, blamed},
+		{"keys left unfilled", spared, scraped(0, "db_limit"), Invalid, blamed},
+		{"absent keys left unfilled", spared, scraped(5, "db_limit", "null_cache"), Invalid, blamed},
 		{"readings missed", fast, slowAnd(func(d drill) {
 			d.each(20*sec, 29*sec, func(in *record.Interval) { clear(in.Gauges) })
 		}), Invalid, blamed},
@@ -90,6 +104,7 @@ func TestStarvedMachine(t *testing.T) {
 		{"within max_lag", fast, slowAnd(func(d drill) { d.MaxLag = sec }), Fail, "300 ms"},
 		{"a user's service", fast, slowAnd(func(d drill) { d.Environment.Service = "http://shop" }), Fail, "300 ms"},
 		{"a collapse that fills the machine", fast, slowAnd(stampede), Fail, "300 ms"},
+		{"absent keys that nothing turns away", spared, scraped(5, "db_limit"), Fail, "expected db_wanted"},
 		{"wrong answers", fast, slowAnd(func(d drill) { d.spoil(21*sec, 22*sec, record.Wrong, 0.1) }), Fail, "no wrong"},
 		{"errors in an outage", served, slowAnd(func(d drill) {
 			outage(d)
