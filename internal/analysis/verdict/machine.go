@@ -111,7 +111,7 @@ func (j *judge) findStarvation() []starvation {
 		_, redisAnswered := s.Gauges[record.RedisCPU]
 		redisStarved := readsRedis && !redisAnswered && !j.underFault(s.Interval)
 		stillQueued := backlog > 0 && s.Gauges[record.QueueLength] > 0
-		if s.starved && (load.backlogged() || redisStarved || stillQueued) {
+		if s.starved && (load.backlogged() || redisStarved || databaseShortOfCPU(run, s.Interval) || stillQueued) {
 			backlog = min(backlog+s.Length, stallEffect*h.Timeout)
 			s.delay, s.backlogged = stallEffect*backlog, true
 		} else {
@@ -180,8 +180,8 @@ func (j *judge) machineEvidence(from, until time.Duration) string {
 	if !known { // the reading that covers this time came after it
 		return "it had no processor time to spare in " + format.Span(from, until)
 	}
-	return fmt.Sprintf("for %s of %s, %s",
-		format.Duration(record.NewWindow(starved).Length), format.Span(from, until), load)
+	return fmt.Sprintf("for %s of %s, %s%s", format.Duration(record.NewWindow(starved).Length),
+		format.Span(from, until), load, databaseEvidence(j.run, starved))
 }
 
 func starvedIntervals(span []starvation) (intervals []record.Interval) {

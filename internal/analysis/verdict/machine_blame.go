@@ -53,10 +53,11 @@ func (j *judge) discountMachine(c *Check) {
 
 func (j *judge) machineCausedMiss(c Check, span []starvation) bool {
 	expectsHarm := slices.ContainsFunc(j.variant.Expect, AsksForHarm)
-	if !expectsHarm && j.databaseOverloaded(span, time.Second) {
+	e := c.Expectation
+	// A database that was full for a second may still have been starved of its allowance in the others.
+	if !expectsHarm && e.Metric != record.DBCPU && j.databaseOverloaded(span, time.Second) {
 		return false
 	}
-	e := c.Expectation
 	limit := e.Above
 	if e.Below != nil && (e.Above == nil || c.Value > e.Above.Value) {
 		limit = e.Below
