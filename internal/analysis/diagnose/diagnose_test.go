@@ -77,6 +77,10 @@ func TestCausesAtAnyScaleAndInterval(t *testing.T) {
 			[]change{always(func(s *state) { s.many, s.expired = 0.02, 0.02 }), later(func(s *state) { s.dbSlow = true })},
 			[]want{{Other, 10, 14, "took 500 ms, against 10 ms"}},
 		},
+		"slow database behind traffic that is never cached": {
+			[]change{always(func(s *state) { s.many = 0.07 }), later(func(s *state) { s.dbSlow = true })},
+			[]want{{Other, 10, 14, "took 500 ms, against 10 ms"}},
+		},
 		"dead database": {
 			[]change{always(func(s *state) { s.many, s.expired = 0.02, 0.02 }), later(func(s *state) { s.dbFails = true })},
 			[]want{{Other, 10, 14, "database failed 100%"}},

@@ -57,7 +57,7 @@ func (t timeline) explainMassMisses(s series, known, earlierSurges []Episode) (E
 		return t.episode(Avalanche, s, spike, misses, spread), true
 	case explains(redisExpired), explains(count(record.RedisEvicted)), explains(count(record.DBWrites)):
 		return Episode{}, false
-	case endOfStampede, !manyMissed && !newHarm:
+	case endOfStampede, !manyMissed && (!newHarm || t.isUsualShare(s)):
 		return Episode{}, false
 	case !t.leadUp(s).measured(record.RedisExpired, record.DBDemand, record.DBNotFound, record.DBDistinct):
 		return undetermined("Readings are missing where it began, so keys may have expired unseen."), true
@@ -69,6 +69,18 @@ func (t timeline) explainMassMisses(s series, known, earlierSurges []Episode) (E
 	e := t.episode(ColdCache, s, misses, expiries+" expired as it began, so this is no avalanche.")
 	e.Evidence = append(e.Evidence, t.whyCold(onset, known)...)
 	return e, true
+}
+
+// isUsualShare reports whether a surge is only the share of the traffic that is never cached: the run began with
+// about as many misses, unharmed, and seldom had fewer. Its harm then has another cause, such as a slower database.
+func (t timeline) isUsualShare(s series) bool {
+	first := t.between(t.from(), t.from()+time.Second)
+	if slices.ContainsFunc(first, (*bucket).harmed) {
+		return false
+	}
+	share := t.bySecond(otherKeys, handled)
+	usual := min(first.ratio(otherKeys, handled), t.quantile(0.25, share))
+	return s.quantile(0.95, share) < 2*usual
 }
 
 // onset is the first second of a series, with the bucket before it.
