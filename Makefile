@@ -13,10 +13,19 @@ export RAPID_SEED ?= 1
 scenario: build ## Run one scenario: make scenario NAME=hot-key
 	@$(BIN) run $(NAME) $(ARGS)
 
-scenarios: build ## Run every built-in scenario
-	@failed=; for name in $$($(BIN) list | cut -d' ' -f1); do \
-		$(BIN) run $$name $(ARGS); case $$? in 0) ;; 130) exit 130 ;; *) failed="$$failed $$name" ;; esac; \
-	done; [ -z "$$failed" ] || { echo "Did not pass:$$failed"; exit 1; }
+scenarios: build ## Run every built-in scenario that the servers at hand allow
+	@passed=; skipped=; failed=; for name in $$($(BIN) list | cut -d' ' -f1); do \
+		$(BIN) run $$name $(ARGS); case $$? in \
+			0) passed="$$passed $$name" ;; \
+			2) skipped="$$skipped $$name" ;; \
+			130) exit 130 ;; \
+			*) failed="$$failed $$name" ;; \
+		esac; \
+	done; \
+	[ -z "$$passed" ] || echo "Passed:$$passed"; \
+	[ -z "$$skipped" ] || echo "Not run, for the reasons given above:$$skipped"; \
+	[ -z "$$failed" ] || echo "Did not pass:$$failed"; \
+	[ -n "$$passed" ] && [ -z "$$failed" ]
 
 build:
 	@$(BUILD) -o $(BIN) ./cmd/cachedrill

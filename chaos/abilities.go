@@ -56,7 +56,8 @@ func (s Server) checkSupports(step Step, name, flag string) error {
 	case t.needs == needsNothing:
 		return nil
 	case s.Embedded && (t.needs > needsOwnership || !s.Proxied):
-		return fmt.Errorf("the embedded %s cannot do this; use --%s local or --%[2]s docker", name, flag)
+		return fmt.Errorf("the embedded %s cannot do this; "+
+			"use --%s local (`make servers` installs it) or --%[2]s docker", name, flag)
 	case t.needs == needsProxy && !s.Proxied:
 		return fmt.Errorf("there is no proxy in front of the %s server; add one under `proxies`", name)
 	case t.needs > needsProxy && !s.Ours:
