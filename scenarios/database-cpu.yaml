@@ -1,5 +1,5 @@
 name: database-cpu
-description: A scraper takes all of a real database's CPU, and more connections do not help.
+description: A scraper takes all of a real database's CPU, and more connections do not save the service.
 duration: 8s
 interval: 500ms
 
@@ -15,7 +15,7 @@ traffic:
 
 # How many queries the database runs depends on the machine, so no limit is set on that.
 # Compare "DB run/s" in peak: the first three variants use the same CPU, and under a cgroup
-# or Docker's limit they run fewer queries the more connections they have.
+# or Docker's limit they run fewer queries the more connections they have. Signals hide much of that.
 variants:
   before:
     expect: &saturated

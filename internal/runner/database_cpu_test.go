@@ -2,10 +2,12 @@ package runner_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/verdict"
 	"github.com/cachedrill/cachedrill/internal/servers/local"
+	"github.com/cachedrill/cachedrill/internal/system"
 	"github.com/cachedrill/cachedrill/internal/testenv"
 	"github.com/cachedrill/cachedrill/record"
 )
@@ -31,5 +33,23 @@ expect: [{metric: availability, above: 99.99%}]
 	}
 	if d.rec.Environment.DBThrottle == "" {
 		t.Error("the record does not say how the database was limited")
+	}
+}
+
+func TestPoolsComparedUnderSignalsCarryANote(t *testing.T) {
+	if local.FindDatabase() == "" {
+		testenv.Missing(t, "no database server is installed")
+	}
+	d := newDrill(t)
+	d.Redis, d.DB = "embedded", "local"
+	d.run(verdict.Pass, `
+data: {products: 50}
+database: {cpu: 0.5, connections: 2}
+db_server: {throttle: signals}
+expect: [{metric: availability, above: 99%}]
+variants: {few: {}, more: {database: {connections: 4}}}
+`)
+	if !slices.Contains(d.rec.Notes, system.SignalsHidePoolCost) {
+		t.Errorf("the notes are %q", d.rec.Notes)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/system"
+	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -151,6 +152,9 @@ func (c *capacityStudy) connectionsWarning() string {
 		return "More connections always give more throughput here only because the database is a model. " +
 			"A real one gets slower with more connections once its CPU is full, so do not size a pool by this. " +
 			"Set database.cpu to search a real one, or run the scenario database-cpu."
+	}
+	if c.study.Environment.DBThrottle == record.ThrottleSignals {
+		return system.SignalsHidePoolCost + " Do not size a pool by this."
 	}
 	return "A real database can have too many connections as well as too few, and a search finds only one edge. " +
 		"Values beyond those that were tried may fail."

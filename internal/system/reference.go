@@ -70,7 +70,7 @@ func (r *reference) prepareBackends(ctx context.Context, run Run) error {
 	if p.redisMode == spec.Embedded {
 		const note = "Redis is an embedded imitation, and the scenario runs at scale %v (%v at its peak). " +
 			"For the real servers at full scale: make servers"
-		r.info.Notes = []string{fmt.Sprintf(note, r.scenario.Options.Scale, units.Rate(r.scenario.PeakRate()))}
+		r.info.Notes = append(r.info.Notes, fmt.Sprintf(note, r.scenario.Options.Scale, units.Rate(r.scenario.PeakRate())))
 	}
 	return nil
 }

@@ -26,6 +26,21 @@ const dockerUpdateTime = 500 * time.Millisecond
 
 const onlyOurDatabase = "it is measured only for the reference service, with --db local or --db docker"
 
+// SignalsHidePoolCost is for results that compare numbers of connections under record.ThrottleSignals.
+const SignalsHidePoolCost = "The database's CPU is limited by signals, under which it works in bursts and extra " +
+	"connections cost less. To see what they cost a full server, use --db docker, or a cgroup (which needs root)."
+
+// comparesPools reports whether variants on a real database differ in their number of connections.
+func comparesPools(s *scenarios.Scenario) bool {
+	sizes := map[int]bool{}
+	for _, v := range s.Variants {
+		if v.Database.CPU > 0 {
+			sizes[v.Database.Connections] = true
+		}
+	}
+	return len(sizes) > 1
+}
+
 // mostDatabaseCPU is the highest database.cpu of any variant, or 0 if none has one.
 func mostDatabaseCPU(s *scenarios.Scenario) (cores float64) {
 	for _, v := range s.Variants {
@@ -87,6 +102,9 @@ func (r *reference) watchDatabaseCPU(cpu *servers.DatabaseCPU) error {
 	r.info.Environment.DBThrottle = method
 	if method == record.ThrottleDocker {
 		r.info.ArmTime += dockerUpdateTime
+	}
+	if method == record.ThrottleSignals && comparesPools(r.scenario) {
+		r.info.Notes = append(r.info.Notes, SignalsHidePoolCost)
 	}
 	return choiceAsInputError(err)
 }

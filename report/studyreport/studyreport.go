@@ -73,6 +73,9 @@ func notes(s finding.Study) document.Document {
 func footer(s finding.Study) string {
 	e := s.Environment
 	system := fmt.Sprintf("Redis %s, database %s, %s link", e.Redis, e.DB, e.Link)
+	if e.DBThrottle != "" {
+		system += ", CPU limit by " + e.DBThrottle
+	}
 	if !e.KnowsServers() {
 		system = e.Service
 	}
