@@ -276,6 +276,9 @@ func (c *config) dependsOn(s settings.Scaled) bool {
 		return c.Database.QueryTime > 0 && s.Exact < minConnections-epsilon
 	case "service.redis.pool_size":
 		return !c.Service.Redis.Pipelining
+	case "mitigations.warmup.top", "mitigations.warmup.concurrency":
+		restarts := slices.ContainsFunc(c.Faults, func(step chaos.Step) bool { return step.ServiceRestart != nil })
+		return c.Cache.Preload.Steady == nil || restarts // after a steady start, only a restart runs the warm-up
 	}
 	return true
 }

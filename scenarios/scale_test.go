@@ -157,3 +157,16 @@ func TestOneQueryForEachInstanceIsTheSameAtAnyScale(t *testing.T) {
 		t.Errorf("the limit is %v, and the refusal %v", limit, s.CheckScale())
 	}
 }
+
+func TestAWarmUpThatNeverRunsDoesNotLimitTheScale(t *testing.T) {
+	for faults, wantRefusal := range map[string]bool{"[]": false, "[{at: 1s, kind: service_restart}]": true} {
+		d, err := Parse("s.yaml", ".", []byte(`{duration: 2s, traffic: {a: {rate: 1k}}, cache: {preload: steady},
+			mitigations: {warmup: {concurrency: 3}}, faults: `+faults+`}`))
+		if err == nil {
+			_, err = d.Resolve(Options{Scale: 0.1})
+		}
+		if (err != nil) != wantRefusal {
+			t.Errorf("with the faults %s: %v", faults, err)
+		}
+	}
+}
