@@ -6,14 +6,14 @@ timeout: 1s
 interval: 100ms
 settle: 1s
 
-# ID 1 is the best-seller, the next 10k are the sale's batch, and the rest are the ordinary catalogue.
-data: {products: 510k, value_size: 512B}
+# ID 1 is the best-seller, the next 8k are the sale's batch, and the rest are the ordinary catalogue.
+data: {products: 408k, value_size: 512B}
 database: {connections: 200, query_time: 100ms} # 2,000 queries/s
 service: {workers: 2048, late_fill: false} # a request that has timed out fills nothing
 cache:
   ttl: 1h
   preload: {steady: peak}
-  batch: {offset: 1, top: 10k, expires: 12s} # warmed together, an hour before
+  batch: {offset: 1, top: 8k, expires: 12s} # warmed together, an hour before
 
 phases:
   calm: 0s
@@ -29,9 +29,9 @@ phases:
 traffic:
   shoppers:
     rate: [{at: 2s, rate: 49.5k}, {at: 2s, rate: 180k}, {at: 30s, rate: 180k}, {at: 30s, rate: 49.5k}]
-    keys: {zipf: 1.2, offset: 10001}
+    keys: {zipf: 1.2, offset: 8001}
   best-seller: {from: 2s, until: 30s, rate: 45k, keys: {ids: [1]}}
-  sale-items: {from: 2s, until: 30s, rate: 45k, keys: {uniform: 10k, offset: 1}}
+  sale-items: {from: 2s, until: 30s, rate: 45k, keys: {uniform: 8k, offset: 1}}
   dead-links:
     rate: [{at: 2s, rate: 500}, {at: 2s, rate: 0}, {at: 30s, rate: 0}, {at: 30s, rate: 500}]
     keys: {absent: random}

@@ -159,7 +159,7 @@ func TestScaleMultipliesRatesCountsPoolsAndThresholds(t *testing.T) {
 	v := s.Variants[0]
 	got := fmt.Sprint(s.PeakRate(), v.Data.Products, v.Database, v.Service.Workers, v.Cache.Batch.Top,
 		v.Mitigations.DBLimit.Rate, v.Expect[0].Above, v.Expect[2].Below)
-	if want := "30000 51k {20 100ms 0 0s} 205 999 80/s 99.5% 100"; got != want {
+	if want := "30000 40.8k {20 100ms 0 0s} 205 799 80/s 99.5% 100"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	s = mustResolve(t, builtInText(t, "incident"), Options{Load: 2})
