@@ -54,7 +54,7 @@ func TestMessageAloneCarriesUpdatesAndConfirmations(t *testing.T) {
 	log.cut.Store(true) // its lease outlasts the test
 	peer.want(0, 1, 1)
 	writer.mustWrite(0, 1)
-	peer.eventuallyReads(1, 2)
+	peer.eventuallyReadsTheWrite()
 	writer.mustWrite(0, absent)
 	peer.want(0, absent, 1)
 }
@@ -67,7 +67,7 @@ func TestLogMakesUpForLostMessages(t *testing.T) {
 	writer.mustWrite(0, 1)
 	peer.want(0, 1, 1) // nothing else tells it
 	log.cut.Store(false)
-	peer.eventuallyReads(1, 2)
+	peer.eventuallyReadsTheWrite()
 	eventually(t, "the miss is counted", func() bool { return peer.count(record.ChangesMissed) == 1 })
 }
 
@@ -79,7 +79,7 @@ func TestGapBringsThePollForward(t *testing.T) {
 	must(t, writer.store().delete(1))
 	must(t, writer.database.LogChanges(t.Context(), catalog.Changes{Writer: 7, Last: 1, IDs: []catalog.ID{1}}))
 	writer.redis.Publish(writer.config.changeChannel(), `{"writer": 7, "last": 2, "ids": [2]}`)
-	peer.eventuallyReads(1, 2)
+	peer.eventuallyReadsTheWrite()
 }
 
 func TestSubscriptionOutlivesRedis(t *testing.T) {
@@ -148,7 +148,7 @@ func TestPeerThatLeftHoldsUpNoInsert(t *testing.T) {
 	peer.mustWrite(0, 1)
 	peer.Close()
 	writer.mustWrite(0, absent) // the lease is longer than the write may take
-	writer.eventuallyReads(1, 2)
+	writer.eventuallyReadsTheWrite()
 }
 
 func TestFilterRefusesWithoutRedisOrAFreeConnection(t *testing.T) {

@@ -108,10 +108,10 @@ func connected(t *testing.T) (request context.Context, hangUp func()) {
 	return context.WithValue(request, ClientKey{}, client), hangUp
 }
 
-func (r *fixture) wantDropped(ctx context.Context, id catalog.ID, write bool) {
+func (r *fixture) wantDropped(ctx context.Context, write bool) {
 	r.t.Helper()
-	if p, err := r.Serve(ctx, 0, id, write); !errors.Is(err, errAbandoned) {
-		r.t.Errorf("product %d (write: %t): %.40q, %v; want it dropped", id, write, p.Body, err)
+	if p, err := r.Serve(ctx, 0, 1, write); !errors.Is(err, errAbandoned) {
+		r.t.Errorf("product 1 (write: %t): %.40q, %v; want it dropped", write, p.Body, err)
 	}
 }
 
@@ -123,8 +123,8 @@ func TestAbandonedRequestsAreDroppedAsTheyLeaveTheQueue(t *testing.T) {
 
 	r := newFixture(t, `mitigations: {drop_abandoned: true, fallback: true}`)
 	for _, ctx := range []context.Context{hungUp, late} {
-		r.wantDropped(ctx, 1, false)
-		r.wantDropped(ctx, 1, true)
+		r.wantDropped(ctx, false)
+		r.wantDropped(ctx, true)
 	}
 	r.wantCounts(counts{record.Dropped: 4, record.RedisHits: 0, record.DBWrites: 0})
 
@@ -139,7 +139,7 @@ func TestAbandonedRequestsAreDroppedBeforeTheDatabase(t *testing.T) {
 		mitigations: {drop_abandoned: true, fallback: {snapshot: 100%}, breaker: {failures: 1, db_cooldown: 10m}}}`)
 	ctx, hangUp := connected(t)
 	r.spy.Store(new(func(string, []string) { hangUp() }))
-	r.wantDropped(ctx, 1, false)
+	r.wantDropped(ctx, false)
 	r.want(0, 1, 1)
 	r.wantCounts(counts{record.Dropped: 1, record.DBDemand: 1, record.DBShed: 0, record.FallbackSnapshot: 0})
 }
@@ -150,7 +150,7 @@ func TestFollowersTakeOverFromADroppedLeader(t *testing.T) {
 	r.spy.Store(new(func(string, []string) { inRedis.pass() }))
 	leader, hangUp := connected(t)
 	var reads sync.WaitGroup
-	reads.Go(func() { r.wantDropped(leader, 1, false) })
+	reads.Go(func() { r.wantDropped(leader, false) })
 	eventually(t, "the leader is in Redis", func() bool { return inRedis.held.Load() > 0 })
 
 	follower := &waitingContext{Context: t.Context(), waits: make(chan struct{}, 1)}

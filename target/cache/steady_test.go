@@ -17,8 +17,8 @@ func TestSteadyKeysExpireAtAnEvenRate(t *testing.T) {
 	// Half of 200,000 keys are held, for 100 s to 200 s. So 100,000 / 150 s expire in each second until the 100th.
 	c := configOf(t, `{data: {products: 200k}, cache: {ttl: 100s}, mitigations: {ttl_jitter: {spread: 100%}}}`)
 	c.Steady = SteadyState{{First: 1, Last: 200_000, Stored: 0.5, Redis: Occupancy{Held: 0.5, Expired: 0.5}}}
-	for within, want := range map[time.Duration]float64{10: 6667, 100: 66_667, 150: 91_667, 200: 100_000} {
-		if got := float64(c.CountDue(within * time.Second)); math.Abs(got/want-1) > 0.04 {
+	for within, want := range map[int]float64{10: 6667, 100: 66_667, 150: 91_667, 200: 100_000} {
+		if got := float64(c.CountDue(time.Duration(within) * time.Second)); math.Abs(got/want-1) > 0.04 {
 			t.Errorf("%v keys are due within %d s, want %v", got, within, want)
 		}
 	}

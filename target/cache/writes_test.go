@@ -24,8 +24,9 @@ func (r *fixture) raceAWrite() {
 	slow.Wait()
 }
 
-func (r *fixture) eventuallyReads(id catalog.ID, version int64) {
-	eventually(r.t, "the stale value is gone", func() bool { p, _ := r.read(0, id); return p.Version == version })
+// eventuallyReadsTheWrite waits until product 1 is at version 2.
+func (r *fixture) eventuallyReadsTheWrite() {
+	eventually(r.t, "the stale value is gone", func() bool { p, _ := r.read(0, 1); return p.Version == 2 })
 }
 
 func TestFillThatAWriteOvertook(t *testing.T) {
@@ -63,7 +64,7 @@ func TestDoubleDeleteRemovesWhatCameAfterTheFirst(t *testing.T) {
 	_, err := Load(t.Context(), r.config, Bulk{Top: 1, WarmedAt: time.Now()})
 	must(t, err)
 	close(refilled)
-	r.eventuallyReads(1, 2)
+	r.eventuallyReadsTheWrite()
 }
 
 func TestLostDelete(t *testing.T) {
@@ -111,7 +112,7 @@ func TestRetryOutlivesTheInstance(t *testing.T) {
 	var err error
 	r.Group, err = NewGroup(t.Context(), r.config, r.database, r.counts)
 	must(t, err)
-	r.eventuallyReads(1, 2)
+	r.eventuallyReadsTheWrite()
 	eventually(t, "the outbox is empty", func() bool {
 		refuse := func(map[catalog.ID]bool) error { return errors.New("there are rows") }
 		return r.database.DrainOutbox(t.Context(), refuse) == nil
@@ -140,7 +141,7 @@ func TestLocalCacheRefreshesBehindItsReads(t *testing.T) {
 	_, err := r.database.Update(t.Context(), 1) // behind the service's back
 	must(t, err)
 	r.redis.FlushAll()
-	r.eventuallyReads(1, 2)
+	r.eventuallyReadsTheWrite()
 	r.wantCounts(counts{record.LocalMisses: 1, record.RedisHits: 1, record.RedisMisses: 0})
 }
 

@@ -20,7 +20,7 @@ func TestADatabaseThatTheMachineStarvesIsNotTheServicesFault(t *testing.T) {
 				in.Gauges[record.DBCPU] = used
 				in.Counts[record.DBBusyTime] = int64(queries * float64(in.Length/time.Microsecond))
 			})
-			d.answerIn(20*sec, 30*sec, 300*ms)
+			d.answerSlowly(20*sec, 30*sec)
 		})
 	}
 	fault := func(kind string) record.Fault { return record.Fault{Kind: kind, At: 20 * sec, Until: 30 * sec} }

@@ -34,8 +34,8 @@ func onMachine(state gauges, change func(drill)) func(drill) {
 	}
 }
 
-func (d drill) answerIn(from, until, latency time.Duration) {
-	slow := record.HistogramOf(map[time.Duration]int64{latency: int64(d.Interval / ms)})
+func (d drill) answerSlowly(from, until time.Duration) {
+	slow := record.HistogramOf(map[time.Duration]int64{300 * ms: int64(d.Interval / ms)})
 	d.each(from, until, func(in *record.Interval) { in.Streams[0].Latency = slow })
 }
 
@@ -43,7 +43,7 @@ func TestStarvedMachine(t *testing.T) {
 	const blamed = "this machine was too slow or busy to judge the service"
 	fast, served := []string{"metric: p99, below: 15ms"}, []string{"metric: ok, above: 99%, traffic: [shoppers]"}
 	slowed := []string{"metric: p99, above: 200ms, during: peak"}
-	slow := func(d drill) { d.answerIn(20*sec, 30*sec, 300*ms) }
+	slow := func(d drill) { d.answerSlowly(20*sec, 30*sec) }
 	timeOut := func(d drill) { d.spoil(20*sec, 30*sec, record.TimedOut, 0.5) }
 	slowAnd := func(change func(drill)) func(drill) {
 		return onMachine(fullMachine, func(d drill) {
@@ -88,7 +88,7 @@ func TestStarvedMachine(t *testing.T) {
 			d.each(20*sec, 29*sec, func(in *record.Interval) { clear(in.Gauges) })
 		}), Invalid, blamed},
 		{"Redis too starved to be read", fast, onMachine(nicedMachine, func(d drill) {
-			d.answerIn(21*sec, 30*sec, 300*ms)
+			d.answerSlowly(21*sec, 30*sec)
 			d.each(0, 20*sec, func(in *record.Interval) { in.Gauges[record.RedisCPU] = 0.1 })
 		}), Invalid, blamed},
 		{"harm that only the machine did", slowed, onMachine(fullMachine, slow), Invalid, blamed},
@@ -100,7 +100,7 @@ func TestStarvedMachine(t *testing.T) {
 		{"idle", fast, onMachine(idleMachine, slow), Fail, "300 ms"},
 		{"no gauges", fast, slow, Fail, "300 ms"},
 		{"waits too short to explain it", fast, onMachine(nicedMachine, slow), Fail, "300 ms"},
-		{"slow when idle too", fast, slowAnd(func(d drill) { d.answerIn(40*sec, 50*sec, 300*ms) }), Fail, "300 ms"},
+		{"slow when idle too", fast, slowAnd(func(d drill) { d.answerSlowly(40*sec, 50*sec) }), Fail, "300 ms"},
 		{"within max_lag", fast, slowAnd(func(d drill) { d.MaxLag = sec }), Fail, "300 ms"},
 		{"a user's service", fast, slowAnd(func(d drill) { d.Environment.Service = "http://shop" }), Fail, "300 ms"},
 		{"a collapse that fills the machine", fast, slowAnd(stampede), Fail, "300 ms"},
@@ -118,7 +118,7 @@ func TestStarvedMachine(t *testing.T) {
 
 func TestStarvedRunIsNotMadeAgain(t *testing.T) {
 	d := newDrill(sec, "metric: p99, below: 15ms")
-	onMachine(fullMachine, func(d drill) { d.answerIn(20*sec, 30*sec, 300*ms) })(d)
+	onMachine(fullMachine, func(d drill) { d.answerSlowly(20*sec, 30*sec) })(d)
 	r := Judge(d.Record).Runs[0]
 	if !r.Starved || !r.Overloaded || r.Redo || !r.Checks[0].Invalidates || !strings.Contains(r.Reasons[0], "--scale") {
 		t.Errorf("got %+v", r)
@@ -130,7 +130,7 @@ func TestStarvedRunsOfferOneScale(t *testing.T) {
 	var runs []record.Run
 	for _, state := range []gauges{slowMachine, fullMachine} {
 		d := newDrill(sec, "metric: p99, below: 15ms")
-		onMachine(state, func(d drill) { d.answerIn(20*sec, 30*sec, 300*ms) })(d)
+		onMachine(state, func(d drill) { d.answerSlowly(20*sec, 30*sec) })(d)
 		rec, runs = d.Record, append(runs, *d.run())
 	}
 	rec.Repeats, rec.Runs = len(runs), runs
