@@ -42,11 +42,11 @@ const (
 // while the recorder reads the other, so a lock is held only to append or to swap.
 //
 // Each processor keeps to one shard for its events, or the shard's memory would move between cores with every event.
-// It moves on to the next shard when its own is taken. With a single lock, descheduling the thread that holds it
+// It moves to another shard when its own is taken. With a single lock, descheduling the thread that holds it
 // would park thousands of a service's goroutines behind it.
 type eventQueue struct {
 	shards [16]eventShard
-	// lastUsed holds an *int for each processor, since a Pool keeps its items by processor: the index of its shard.
+	// lastUsed holds each processor's *eventShard, since a Pool keeps its items by processor.
 	lastUsed sync.Pool
 	closed   atomic.Bool
 
@@ -78,22 +78,26 @@ func (q *eventQueue) post(e *event) {
 	shard.mu.Unlock()
 }
 
-// lockShard locks this processor's shard or the first after it that is free, or else waits for its own.
+// lockShard locks the shard that this processor used last, or else another.
 func (q *eventQueue) lockShard() *eventShard {
-	index, known := q.lastUsed.Get().(*int)
-	if !known {
-		index = new(int)
+	shard, known := q.lastUsed.Get().(*eventShard)
+	if !known || !shard.mu.TryLock() {
+		shard = q.lockFreeShard()
 	}
-	defer q.lastUsed.Put(index)
-	for range q.shards {
-		if shard := &q.shards[*index]; shard.mu.TryLock() {
-			return shard
-		}
-		*index = (*index + 1) % len(q.shards)
-	}
-	shard := &q.shards[*index]
-	shard.mu.Lock()
+	q.lastUsed.Put(shard)
 	return shard
+}
+
+// lockFreeShard locks the first shard that is free, or else waits for the last.
+func (q *eventQueue) lockFreeShard() *eventShard {
+	for i := range q.shards {
+		if q.shards[i].mu.TryLock() {
+			return &q.shards[i]
+		}
+	}
+	last := &q.shards[len(q.shards)-1]
+	last.mu.Lock()
+	return last
 }
 
 func (q *eventQueue) postOffers(offers []offer, pacedUntil time.Duration) {
