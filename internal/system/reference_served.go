@@ -25,8 +25,8 @@ const (
 	maxUnpipelinedRate = 20_000
 	autoPipeline       = 1024
 	// A miss holds up the hits that were written after it. In batches of this size it holds up about
-	// eight, so one miss in a thousand requests still leaves p99 alone.
-	autoPipelineBatch = 16
+	// sixteen, so one miss in two thousand requests still leaves p99 alone.
+	autoPipelineBatch = 32
 )
 
 // announcement matches the line that serviceConfig.serve prints once it serves.
