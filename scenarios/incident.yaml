@@ -28,14 +28,14 @@ phases:
 
 traffic:
   shoppers:
-    rate: [{at: 2s, rate: 49.5k}, {at: 2s, rate: 180k}, {at: 30s, rate: 180k}, {at: 30s, rate: 49.5k}]
+    rate: [{at: 2s, rate: 49.5k}, {at: 2s, rate: 180k}, {at: 29s, rate: 180k}, {at: 29s, rate: 49.5k}]
     keys: {zipf: 1.2, offset: 8001}
-  best-seller: {from: 2s, until: 30s, rate: 45k, keys: {ids: [1]}}
-  sale-items: {from: 2s, until: 30s, rate: 45k, keys: {uniform: 8k, offset: 1}}
+  best-seller: {from: 2s, until: 29s, rate: 45k, keys: {ids: [1]}}
+  sale-items: {from: 2s, until: 29s, rate: 45k, keys: {uniform: 8k, offset: 1}}
   dead-links:
-    rate: [{at: 2s, rate: 500}, {at: 2s, rate: 0}, {at: 30s, rate: 0}, {at: 30s, rate: 500}]
+    rate: [{at: 2s, rate: 500}, {at: 2s, rate: 0}, {at: 29s, rate: 0}, {at: 29s, rate: 500}]
     keys: {absent: random}
-  scraper: {from: 5s, until: 30s, rate: 30k, keys: {absent: random}}
+  scraper: {from: 5s, until: 29s, rate: 30k, keys: {absent: random}}
 
 faults:
   - {at: 9s, kind: expire, ids: [1]}
