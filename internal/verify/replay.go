@@ -39,7 +39,7 @@ func replay(h *harness, link string, seed int) ([]row, error) {
 	took := time.Since(began)
 
 	before, after := r.window("before", "peak"), r.window("after", "peak")
-	wanted := after.value(record.DBDemand) + after.value(record.DBShed)
+	wanted := after.value(record.DBWanted)
 	rows := []row{
 		{"verdict", string(verdict.Pass), string(r.verdict()), r.verdict() == verdict.Pass},
 		between("seconds", format.Number, took.Seconds(), 0, 120),
