@@ -81,16 +81,19 @@ func (p *workerPool[T]) unlockAndWake() {
 // startWorker needs mu.
 func (p *workerPool[T]) startWorker() {
 	w := &worker[T]{wake: make(chan struct{}, 1)}
-	w.ctx.beforeWait = func() {
-		w.waited = true
-		if w.chunk != nil && w.chunk.len() > 0 {
-			p.mu.Lock()
-			p.giveBack(w)
-			p.unlockAndWake()
-		}
-	}
+	w.ctx.beforeWait = func() { p.beforeWait(w) }
 	p.workers, p.waking = append(p.workers, w), true
 	p.running.Go(func() { p.work(w) })
+}
+
+// beforeWait passes on the calls that a worker holds behind the one that is about to wait.
+func (p *workerPool[T]) beforeWait(w *worker[T]) {
+	w.waited = true
+	if w.chunk != nil && w.chunk.len() > 0 {
+		p.mu.Lock()
+		p.giveBack(w)
+		p.unlockAndWake()
+	}
 }
 
 // giveBack returns a worker's chunk, if it has one, to the queue. It needs mu.
