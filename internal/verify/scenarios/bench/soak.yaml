@@ -1,5 +1,5 @@
 name: soak
-description: The protected service of the incident, at 300k requests/s for 30 minutes.
+description: A protected service at 300k requests/s for 30 minutes.
 duration: 30m
 settle: 2s
 
