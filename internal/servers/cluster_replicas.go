@@ -88,6 +88,9 @@ func (s shards) claim(ctx context.Context, node int) (int, error) {
 		return ofStopped, nil
 	}
 	known, err := s.clients[node].ClusterNodes(ctx).Result()
+	if !s.servers[node].Running() { // another fault stopped it while it was being asked
+		return ofStopped, nil
+	}
 	if err != nil {
 		return 0, fmt.Errorf("asking %s for its role: %w", s.nodes[node].Name, err)
 	}
