@@ -7,9 +7,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cachedrill/cachedrill/chaos/keystats"
 	"github.com/cachedrill/cachedrill/chaos/mysql"
 	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/chaos/resp"
+	"github.com/cachedrill/cachedrill/chaos/sqlstats"
 	"github.com/cachedrill/cachedrill/chaos/usage"
 )
 
@@ -81,8 +83,11 @@ func (p Proxies) Start() (targets *Targets, stop func(), err error) {
 		return nil, nil, err
 	}
 	targets = &Targets{Database: database}
+	if database != nil {
+		targets.Statements = sqlstats.New()
+	}
 	if cache != nil {
-		targets.Redis = []*Node{cache}
+		targets.Redis, targets.Keys = []*Node{cache}, keystats.New()
 	}
 	return targets, stop, nil
 }

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cachedrill/cachedrill/chaos/keystats"
 	"github.com/cachedrill/cachedrill/chaos/proxy"
+	"github.com/cachedrill/cachedrill/chaos/sqlstats"
 	"github.com/cachedrill/cachedrill/internal/secret"
 )
 
@@ -21,6 +23,10 @@ type Targets struct {
 	Messenger Messenger // nil unless it is the reference service
 	Seed      uint64    // of latency jitter
 	Dir       string    // where exec commands run
+
+	// What the proxies read on the wire. Each is nil unless a user's service reaches that server through one.
+	Keys       *keystats.Stats
+	Statements *sqlstats.Stats
 
 	messageLosses messageLosses
 }

@@ -1,5 +1,7 @@
 package record
 
+import "slices"
+
 // A Metric names something measured, or derived from what was.
 type Metric string
 
@@ -68,6 +70,24 @@ const (
 	RedisBytes    Metric = "redis_bytes_out"
 )
 
+// Counted on the wire, by the proxies in front of a user's servers. The wire gives some of the counts above too.
+const (
+	RedisReplies  Metric = "redis_replies" // commands answered, other than those that block on purpose
+	RedisWaitTime Metric = "redis_wait_us" // microseconds that the service waited for those replies
+	RedisDownTime Metric = "redis_down_us" // microseconds in which the service's way to Redis refused connections
+
+	RepeatMisses  Metric = "repeat_misses"  // of redis_misses: the key had missed already, and was not yet filled
+	ExpiredMisses Metric = "expired_misses" // of the other misses: the TTL that the key was written with had run out
+	LostMisses    Metric = "lost_misses"    // of the other misses: the key was there before, and should still be
+	Fills         Metric = "fills"          // writes of a key that had missed
+	RepeatFills   Metric = "repeat_fills"   // of fills: another request had rebuilt the key since it went missing
+
+	DBSent     Metric = "db_sent"    // reads sent to the database, answered or not
+	DBReplies  Metric = "db_replies" // reads and writes answered
+	DBWaitTime Metric = "db_wait_us" // microseconds that the service waited for those replies
+	DBDownTime Metric = "db_down_us" // microseconds in which the service's way to the database refused connections
+)
+
 // Gauges, read as each interval ends.
 const (
 	HarnessCPU    Metric = "harness_cpu" // cores in use; holds the service too on the direct link
@@ -113,13 +133,18 @@ var (
 		Offered, OK, NotFound, Degraded, Wrong, Failed, TimedOut, Unsent, Unfinished,
 		Stale, Completed, Writes, Retries, RetriesRefused, Resent, Refused, Reset, Malformed, PoolWaits,
 	}
-	ServerCounts = []Metric{
+	ServerCounts = slices.Concat([]Metric{
 		LocalHits, LocalMisses, RedisHits, RedisMisses, RedisErrors, RedisSkipped, NullHits, ExpiredHits,
 		DBDemand, DBQueries, DBShed, DBNotFound, DBErrors, DBWrites, DBDistinct, DBHottest, DBBusyTime,
 		Served, Dropped, IDRefusals, BloomRefusals, BloomFalsePositives, LockWaits, Refreshes,
 		FallbackStale, FallbackSnapshot,
 		ChangesMissed,
 		RedisCommands, RedisBusiest, RedisExpired, RedisEvicted, RedisBytes,
+	}, WireCounts)
+	// WireCounts are those of ServerCounts that only the wire gives.
+	WireCounts = []Metric{
+		RedisReplies, RedisWaitTime, RedisDownTime, RepeatMisses, ExpiredMisses, LostMisses, Fills, RepeatFills,
+		DBSent, DBReplies, DBWaitTime, DBDownTime,
 	}
 	Gauges = []Metric{
 		HarnessCPU, ServiceCPU, RedisCPU, DBCores, DBCPULimit, DBCPU,

@@ -139,6 +139,8 @@ type End struct {
 	// intervals had been written with them. Read takes them out of every
 	// interval, and Notes say why.
 	Unknown []Metric `json:"unknown,omitempty"`
+	// Wire is what the proxies learnt of a user's service.
+	Wire Wire `json:"wire,omitzero"`
 	// Redone says that the generator spoiled the run, and that it is made again.
 	// Read leaves such a run out.
 	Redone bool `json:"redone,omitempty"`

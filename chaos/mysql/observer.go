@@ -30,7 +30,13 @@ type Observer struct {
 }
 
 // Request implements proxy.Observer.
-func (o *Observer) Request(chunk []byte) { o.Tracker.Record(o.classify(chunk)) }
+func (o *Observer) Request(chunk []byte) []byte {
+	o.Tracker.Record(o.classify(chunk))
+	return chunk
+}
+
+// Close implements proxy.Observer.
+func (*Observer) Close() {}
 
 func (o *Observer) classify(chunk []byte) usage.Purpose {
 	if o.encrypted || usage.StartsTLSRecord(chunk) {
@@ -54,4 +60,4 @@ func (o *Observer) classify(chunk []byte) usage.Purpose {
 }
 
 // Reply implements proxy.Observer. Replies show nothing that is needed.
-func (*Observer) Reply([]byte) {}
+func (*Observer) Reply(chunk []byte) []byte { return chunk }

@@ -10,7 +10,7 @@ type conn struct {
 	proxy          *Proxy
 	number         uint64 // in the order of arrival
 	client, server *Socket
-	observer       Observer       // may be nil
+	observer       Observer
 	links          sync.WaitGroup // the two directions
 	once           sync.Once
 	closed         chan struct{}
@@ -38,32 +38,46 @@ func (c *conn) isClosed() bool {
 	}
 }
 
-// readRequest reads what the client sends.
-func (c *conn) readRequest(b []byte) (int, error) {
-	n, err := c.client.Read(b)
+// readRequest reads what the client sends into buffer, and returns what is to be sent on.
+func (c *conn) readRequest(buffer []byte) (forward []byte, err error) {
+	n, err := c.client.Read(buffer)
 	if n > 0 && !c.proxy.carried.Load() { // a load is cheaper than a store that all connections share
 		c.proxy.carried.Store(true)
 	}
-	if n > 0 && c.observer != nil {
-		c.observer.Request(b[:n])
+	if n > 0 {
+		forward = c.observer.Request(buffer[:n])
 	}
 	active := c.proxy.active.Load()
 	if active.Reset {
 		c.reset()
-		return 0, net.ErrClosed
+		return nil, net.ErrClosed
 	}
 	if active.Hold && err != nil {
 		// Clients that gave up must not pile up for as long as the fault lasts.
 		c.close()
 	}
-	return n, err
+	return forward, err
 }
 
-// readReply reads what the server sends.
-func (c *conn) readReply(b []byte) (int, error) {
-	n, err := c.server.Read(b)
-	if n > 0 && c.observer != nil {
-		c.observer.Reply(b[:n])
+// readReply reads what the server sends into buffer.
+func (c *conn) readReply(buffer []byte) ([]byte, error) {
+	n, err := c.server.Read(buffer)
+	return buffer[:n], err
+}
+
+func (c *conn) writeRequest(chunk []byte) { send(c.server, chunk) }
+
+// writeReply shows the observer no reply that comes after its client has gone.
+func (c *conn) writeReply(chunk []byte) {
+	if len(chunk) > 0 && !c.isClosed() {
+		send(c.client, c.observer.Reply(chunk))
 	}
-	return n, err
+}
+
+// send hides errors, because a link whose writer stops is never drained and
+// leaks its goroutines. The opposite link meets the same error and closes.
+func send(to net.Conn, chunk []byte) {
+	if len(chunk) > 0 {
+		_, _ = to.Write(chunk)
+	}
 }

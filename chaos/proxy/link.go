@@ -1,9 +1,6 @@
 package proxy
 
-import (
-	"net"
-	"sync/atomic"
-)
+import "sync/atomic"
 
 // A linkEnds is the source and the destination of one of toxiproxy's links.
 //
@@ -12,33 +9,39 @@ import (
 // or they would overtake what a fault had delayed.
 type linkEnds struct {
 	*conn
-	read   func([]byte) (int, error)
-	to     net.Conn
-	inLink atomic.Int64 // bytes that Read has returned and Write has yet to send
+	read  func(buffer []byte) ([]byte, error)
+	write func(chunk []byte)
+
+	unread  []byte       // the rest of a chunk that an observer made longer than the link's buffer
+	readErr error        // what came with that chunk
+	inLink  atomic.Int64 // bytes that were left to the link, and that Write has yet to send
 }
 
 // Read returns the next chunk that has to pass through the link, and forwards those before it.
 func (l *linkEnds) Read(b []byte) (int, error) {
-	for {
-		n, err := l.read(b)
+	for len(l.unread) == 0 && l.readErr == nil {
+		chunk, err := l.read(b)
 		if err != nil || l.proxy.active.Load().impaired() || l.inLink.Load() > 0 {
-			l.inLink.Add(int64(n))
-			return n, err
+			l.inLink.Add(int64(len(chunk)))
+			l.unread, l.readErr = chunk, err
+			continue
 		}
-		l.send(b[:n])
+		l.write(chunk)
 	}
+	n := copy(b, l.unread)
+	l.unread = l.unread[n:]
+	if len(l.unread) > 0 {
+		return n, nil
+	}
+	return n, l.readErr
 }
 
 // Write sends a chunk that has passed through the link.
 func (l *linkEnds) Write(b []byte) (int, error) {
-	l.send(b)
+	l.write(b)
 	l.inLink.Add(-int64(len(b)))
 	return len(b), nil
 }
-
-// send hides errors, because a link whose writer stops is never drained and
-// leaks its goroutines. The opposite link meets the same error and closes.
-func (l *linkEnds) send(b []byte) { _, _ = l.to.Write(b) }
 
 // Close is called by toxiproxy when the link has ended.
 func (l *linkEnds) Close() error {

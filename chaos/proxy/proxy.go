@@ -31,14 +31,29 @@ type Config struct {
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 
-// An Observer sees one connection's bytes as the proxy reads them, after any
-// Handshake and before any fault acts on them. A chunk is never empty, and may hold
-// part of a message or several. The two methods are called from different
-// goroutines. They must be quick, and must neither change nor keep the chunk.
+// An Observer sees one connection's bytes as the client does: a request as it arrives, before
+// any network fault, and a reply as it leaves, after them. So the time between the two is what
+// the client waited.
+//
+// A chunk is never empty, and may hold part of a message or several. Request and Reply return
+// the bytes to send on, which are the chunk itself unless the Observer rewrites traffic. What
+// they return must stay unchanged until their next call. They are called from different
+// goroutines, must be quick, and must neither change nor keep the chunk.
+//
+// The bytes of a Handshake are shown too, but cannot be rewritten.
 type Observer interface {
-	Request(chunk []byte)
-	Reply(chunk []byte)
+	Request(chunk []byte) (forward []byte)
+	Reply(chunk []byte) (forward []byte)
+	// Close is called once, after the last chunk.
+	Close()
 }
+
+// passThrough is the Observer of a proxy that reads nothing.
+type passThrough struct{}
+
+func (passThrough) Request(chunk []byte) []byte { return chunk }
+func (passThrough) Reply(chunk []byte) []byte   { return chunk }
+func (passThrough) Close()                      {}
 
 // A Gate is asked before each connection to the server, and the client is dropped
 // if it fails. Otherwise done is called once the server has accepted or refused.
@@ -57,6 +72,7 @@ type Proxy struct {
 	resets           atomic.Uint64 // how often ResetAll has run
 	greetings        atomic.Uint64 // how many delays delayGreeting has drawn
 	brokenHandshakes atomic.Int64  // since the last that was finished
+	failedDials      atomic.Int64
 
 	mu          sync.Mutex
 	listener    net.Listener // nil while cut off or closed
@@ -65,6 +81,8 @@ type Proxy struct {
 	accepted    uint64
 	impairments []*Impairment
 	cuts        int
+	cutAt       time.Time     // when the present cut began
+	cutFor      time.Duration // the length of the cuts that have ended
 	closed      bool
 }
 
@@ -81,6 +99,9 @@ func Start(config Config) (*Proxy, error) {
 func Serve(listener net.Listener, config Config) (*Proxy, error) {
 	if config.Dial == nil {
 		config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	}
+	if config.NewObserver == nil {
+		config.NewObserver = func() Observer { return passThrough{} }
 	}
 	p := &Proxy{config: config, addr: listener.Addr().String(), conns: map[*conn]struct{}{}}
 	p.active.Store(combine(nil))
@@ -106,6 +127,19 @@ func (p *Proxy) Upstream() string { return p.config.Upstream }
 
 // Carried reports whether any client has sent anything.
 func (p *Proxy) Carried() bool { return p.carried.Load() }
+
+// FailedDials counts the clients that were dropped because the server could not be reached.
+func (p *Proxy) FailedDials() int64 { return p.failedDials.Load() }
+
+// TimeCut is how long the proxy has refused connections so far. The clients that it refused cannot be counted.
+func (p *Proxy) TimeCut() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.cuts > 0 {
+		return p.cutFor + time.Since(p.cutAt)
+	}
+	return p.cutFor
+}
 
 // CheckUpstream fails if the server does not accept a connection.
 func (p *Proxy) CheckUpstream() error {
@@ -137,6 +171,9 @@ func (p *Proxy) Cut() (undo func() error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cuts++
+	if p.cuts == 1 {
+		p.cutAt = time.Now()
+	}
 	if p.listener != nil {
 		p.listener.Close()
 		p.listener = nil
@@ -151,6 +188,9 @@ func (p *Proxy) undoCut() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cuts--
+	if p.cuts == 0 {
+		p.cutFor += time.Since(p.cutAt)
+	}
 	if p.cuts > 0 || p.closed {
 		return nil
 	}
@@ -200,15 +240,14 @@ func (p *Proxy) serveClient(ctx context.Context, from net.Listener, client *Sock
 		}
 	}
 	resetsBefore := p.resets.Load()
-	server, err := p.openUpstream(ctx, client)
+	observer := p.config.NewObserver()
+	defer observer.Close()
+	server, err := p.openUpstream(ctx, client, observer)
 	if err != nil {
 		return
 	}
 	defer server.Close()
-	c := &conn{proxy: p, client: client, server: server, closed: make(chan struct{})}
-	if p.config.NewObserver != nil {
-		c.observer = p.config.NewObserver()
-	}
+	c := &conn{proxy: p, client: client, server: server, observer: observer, closed: make(chan struct{})}
 
 	// The connection is not in conns yet, so a cut or a reset may have passed it by.
 	p.mu.Lock()
@@ -238,14 +277,14 @@ func (p *Proxy) startLinks(c *conn) {
 	p.starting = c
 	c.links.Add(2)
 	name := strconv.FormatUint(c.number, 10)
-	up := &linkEnds{conn: c, read: c.readRequest, to: c.server}
-	down := &linkEnds{conn: c, read: c.readReply, to: c.client}
+	up := &linkEnds{conn: c, read: c.readRequest, write: c.writeRequest}
+	down := &linkEnds{conn: c, read: c.readReply, write: c.writeReply}
 	p.links.StartLink(p.toxiproxy, name+" up", up, up, stream.Upstream)
 	p.links.StartLink(p.toxiproxy, name+" down", down, down, stream.Downstream)
 }
 
 // openUpstream connects to the server for a client, and relays any handshake.
-func (p *Proxy) openUpstream(ctx context.Context, client *Socket) (*Socket, error) {
+func (p *Proxy) openUpstream(ctx context.Context, client *Socket, observer Observer) (*Socket, error) {
 	if p.config.Gate != nil {
 		done, err := p.config.Gate()
 		if err != nil {
@@ -260,12 +299,14 @@ func (p *Proxy) openUpstream(ctx context.Context, client *Socket) (*Socket, erro
 	}
 	dialed, err := p.config.Dial(ctx, "tcp", p.config.Upstream)
 	if err != nil {
+		p.failedDials.Add(1)
 		return nil, err
 	}
 	server := newSocket(dialed)
 	if handshake == nil {
 		return server, nil
 	}
+	client.observe, server.observe = observer.Request, observer.Reply
 	if err := handshake.Relay(client, server); err != nil {
 		p.brokenHandshakes.Add(1)
 		server.Close()

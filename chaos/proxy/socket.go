@@ -13,6 +13,8 @@ import (
 type Socket struct {
 	net.Conn
 	reader *bufio.Reader
+	// observe, if set, is shown what Forward moves.
+	observe func(chunk []byte) []byte
 }
 
 func newSocket(c net.Conn) *Socket { return &Socket{Conn: c, reader: bufio.NewReader(c)} }
@@ -31,6 +33,9 @@ func (s *Socket) Unread() []byte {
 // Forward moves the unread bytes to another socket.
 func (s *Socket) Forward(to *Socket) error {
 	b := s.Unread()
+	if s.observe != nil && len(b) > 0 {
+		s.observe(b)
+	}
 	_, err := to.Write(b)
 	_, _ = s.reader.Discard(len(b))
 	return err

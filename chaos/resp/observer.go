@@ -30,7 +30,13 @@ type Observer struct {
 }
 
 // Request implements proxy.Observer.
-func (o *Observer) Request(chunk []byte) { o.Tracker.Record(o.classify(chunk)) }
+func (o *Observer) Request(chunk []byte) []byte {
+	o.Tracker.Record(o.classify(chunk))
+	return chunk
+}
+
+// Close implements proxy.Observer.
+func (*Observer) Close() {}
 
 func (o *Observer) classify(chunk []byte) usage.Purpose {
 	if o.encrypted || usage.StartsTLSRecord(chunk) {
@@ -59,7 +65,7 @@ func (o *Observer) classify(chunk []byte) usage.Purpose {
 }
 
 // Reply implements proxy.Observer.
-func (o *Observer) Reply(chunk []byte) {
+func (o *Observer) Reply(chunk []byte) []byte {
 	askedSentinel := o.askedSentinel.Swap(false)
 	askedShards := o.askedShards.Swap(false)
 	if askedSentinel && chunk[0] == '*' {
@@ -69,6 +75,7 @@ func (o *Observer) Reply(chunk []byte) {
 	if listsShards || bytes.HasPrefix(chunk, []byte("-MOVED ")) {
 		o.Tracker.RecordCluster()
 	}
+	return chunk
 }
 
 // countShards reads the reply to CLUSTER SLOTS or SHARDS, which is an array, or

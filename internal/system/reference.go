@@ -3,6 +3,7 @@ package system
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/plan"
@@ -43,12 +44,12 @@ func (r *reference) Capabilities() Capabilities {
 	p := r.provider
 	can := Capabilities{
 		Faults:       r.withAdminFaults(servers.Abilities(p.redisMode, r.variant.Redis, p.dbMode)),
-		Unmeasured:   reasons{},
+		Unmeasured:   describeAll(record.WireCounts, "it is read on the wire, in front of a service of your own"),
 		Configurable: true, ModelledDatabase: true, FreshStart: true,
 	}
 	if p.redisMode == spec.Embedded {
 		const reason = "the embedded Redis does not give it; use a real one (make servers)"
-		can.Unmeasured = describeAll(embeddedRedisLacks, reason)
+		maps.Copy(can.Unmeasured, describeAll(embeddedRedisLacks, reason))
 	}
 	return r.withDatabaseCPU(can)
 }

@@ -45,7 +45,7 @@ func (s *standaloneReference) sources() map[record.Metric]string {
 	sources := s.processSources()
 	sources[record.QueueLength] = serviceCounters
 	for _, figure := range record.ServerCounts {
-		if !slices.Contains(redisFigures, figure) {
+		if !slices.Contains(redisFigures, figure) && !slices.Contains(record.WireCounts, figure) {
 			sources[figure] = serviceCounters
 		}
 	}
