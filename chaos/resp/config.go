@@ -1,0 +1,27 @@
+package resp
+
+import (
+	"github.com/cachedrill/cachedrill/chaos/keystats"
+	"github.com/cachedrill/cachedrill/chaos/proxy"
+	"github.com/cachedrill/cachedrill/chaos/usage"
+)
+
+// Config says what a proxy does with the Redis traffic through it. Every field is optional.
+type Config struct {
+	Keys   *keystats.Stats // is told what happens to each key
+	Usage  *usage.Tracker  // is told whether the traffic is work or only health checks
+	Faults *Faults         // those that alter commands; one for each proxy
+	// TTLScale multiplies the TTLs that the service writes. 0 and 1 leave them alone.
+	TTLScale float64
+	// Addresses is given each host:port that a Sentinel or a Cluster announces, and returns
+	// the one that the client is told in its place.
+	Addresses func(announced string) string
+}
+
+// NewObserver returns the observer of one connection. It is for proxy.Config.
+func (c Config) NewObserver() proxy.Observer {
+	if c.Usage == nil {
+		c.Usage = usage.NewTracker()
+	}
+	return &Observer{Tracker: c.Usage}
+}
