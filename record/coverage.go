@@ -16,6 +16,9 @@ func (w *Window) Coverage(m Metric) float64 {
 	case ServerRatio:
 		hits, misses, _ := m.HitCounts()
 		return min(w.Coverage(hits), w.Coverage(misses))
+	case ServerLatency:
+		_, replies, _ := m.WaitCounts()
+		return w.Coverage(replies)
 	case Gauge:
 		for i := range w.intervals {
 			if _, ok := w.intervals[i].Gauges[m]; ok {

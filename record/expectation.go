@@ -40,7 +40,7 @@ func (b Bound) Limits() (limits []*Limit) {
 // be false, or has two readings. Stored records are not held to it.
 func (b Bound) Check() error {
 	kind := b.Metric.Kind()
-	ofWholeService := kind == ServerCount || kind == ServerRatio || kind == Gauge || b.Metric == RedisRecovery
+	ofWholeService := b.Metric.IsFromCounters() || kind == Gauge || b.Metric == RedisRecovery
 	switch {
 	case kind == Unknown:
 		return units.Unknown("metric", b.Metric, allMetrics())
@@ -86,7 +86,7 @@ func (l Limit) checkUnit(m Metric) error {
 func (b Bound) checkRange() error {
 	below, above, unit := b.Below, b.Above, b.Metric.Unit()
 	sameUnit := below != nil && above != nil && (below.Unit == above.Unit || unit == Share)
-	neverZero := b.Metric.IsLatency() || unit == Bytes
+	neverZero := b.Metric.IsLatency() || b.Metric.Kind() == ServerLatency || unit == Bytes
 	switch {
 	case below != nil && below.Value == 0:
 		return errors.New("nothing is below 0; for none at all, write below: 1 with total: true")

@@ -12,6 +12,8 @@ const (
 	DirectLink       = "direct"    // Link, when the generator called the service in its own process
 	HTTPLink         = "http"
 
+	WireSource = "the wire" // in Sources, for a figure that a proxy counted
+
 	// The values of DBThrottle.
 	ThrottleCgroup  = "cgroup"
 	ThrottleDocker  = "docker"
@@ -54,6 +56,10 @@ func (e Environment) ChecksAnswers() bool { return e.isReference() }
 // HasBuiltInCounters reports whether the service handed over its own counters, and not the
 // Sources. A counter that is missing then belongs to a feature that was off.
 func (e Environment) HasBuiltInCounters() bool { return e.isReference() }
+
+// ReadsOnWire reports whether a figure was counted by a proxy. It then leaves out whatever the
+// service did not send, such as the lookups that an open breaker skipped.
+func (e Environment) ReadsOnWire(m Metric) bool { return e.Sources[string(m)] == WireSource }
 
 // OwnService reports whether the target was the user's, not the reference one.
 // It is for users of the Go API; cachedrill's own code asks for one of the facts above.

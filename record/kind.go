@@ -20,6 +20,7 @@ const (
 	Latency // a duration, per stream
 	Gauge
 	OfFault
+	ServerLatency // the mean time that a server took to answer
 )
 
 var percentileName = regexp.MustCompile(`^p(\d{1,2}(\.\d{1,6})?|999)$`)
@@ -52,6 +53,8 @@ func (m Metric) Kind() Kind {
 		return StreamRatio
 	case m == LocalHitRatio || m == RedisHitRatio:
 		return ServerRatio
+	case m == RedisLatency || m == DBLatency:
+		return ServerLatency
 	case slices.Contains(Gauges, m):
 		return Gauge
 	case slices.Contains(faultMetrics, m):
@@ -63,7 +66,7 @@ func (m Metric) Kind() Kind {
 // Unit is what the metric's values measure.
 func (m Metric) Unit() Unit {
 	switch kind := m.Kind(); {
-	case kind == Latency || m == Recovery || m == RedisRecovery:
+	case kind == Latency || kind == ServerLatency || m == Recovery || m == RedisRecovery:
 		return Seconds
 	case kind == StreamRatio || kind == ServerRatio || m == DBCPU:
 		return Share
@@ -77,6 +80,7 @@ func (m Metric) Unit() Unit {
 func allMetrics() []Metric {
 	derived := []Metric{
 		"p50", "p90", "p99", "p99.9", Max, Mean, StaleMax, Availability, LocalHitRatio, RedisHitRatio, DBWanted,
+		RedisLatency, DBLatency,
 	}
 	return slices.Concat(derived, StreamCounts, ServerCounts, Gauges, faultMetrics)
 }
@@ -88,6 +92,12 @@ func (m Metric) IsLatency() bool { return m.Kind() == Latency && m != StaleMax }
 func (m Metric) IsCPU() bool {
 	return m == HarnessCPU || m == ServiceCPU || m == RedisCPU || m == DBCores || m == DBCPULimit ||
 		slices.Contains(machineGauges, m)
+}
+
+// IsFromCounters reports whether the metric is worked out from the counters of a service or its servers.
+func (m Metric) IsFromCounters() bool {
+	kind := m.Kind()
+	return kind == ServerCount || kind == ServerRatio || kind == ServerLatency
 }
 
 // IsCount reports whether the metric has a total and a rate.

@@ -116,6 +116,8 @@ const (
 	LocalHitRatio Metric = "local_hit_ratio" // hits / (hits + misses)
 	RedisHitRatio Metric = "redis_hit_ratio" // hits / (hits + misses + errors)
 	DBWanted      Metric = "db_wanted"       // db_demand + db_shed
+	RedisLatency  Metric = "redis_latency"   // redis_wait_us / redis_replies
+	DBLatency     Metric = "db_latency"      // db_wait_us / db_replies
 	Max           Metric = "max"
 	Mean          Metric = "mean"
 	StaleMax      Metric = "stale_max"

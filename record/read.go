@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 )
@@ -43,6 +44,9 @@ func Read(dir string) (*Record, error) {
 	}
 	for i := range rec.Runs {
 		rec.Runs[i].endFaultsInForce(rec.Runs[i].Length())
+	}
+	if len(rec.Runs) > 0 && rec.Environment.Sources != nil {
+		maps.Copy(rec.Environment.Sources, rec.Runs[0].Sources)
 	}
 	if redone > 0 {
 		rec.Notes = append(rec.Notes, fmt.Sprintf(redoneNote, redone))

@@ -139,6 +139,9 @@ type End struct {
 	// intervals had been written with them. Read takes them out of every
 	// interval, and Notes say why.
 	Unknown []Metric `json:"unknown,omitempty"`
+	// Sources holds the entries of Environment.Sources that proved wrong during the run, as
+	// they really were. Read corrects the header with those of the first run.
+	Sources map[string]string `json:"sources,omitempty"`
 	// Wire is what the proxies learnt of a user's service.
 	Wire Wire `json:"wire,omitzero"`
 	// Redone says that the generator spoiled the run, and that it is made again.

@@ -75,6 +75,8 @@ func mergedEnd(shards, begun []*shard) End {
 		NotFoundURLs: map[string]string{},
 		Redone:       begun[0].run.Redone,
 		Unknown:      begun[0].run.Unknown,
+		Sources:      begun[0].run.Sources,
+		Wire:         begun[0].run.Wire,
 	}
 	for _, s := range begun {
 		maps.Copy(end.NotFoundURLs, s.run.NotFoundURLs)

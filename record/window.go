@@ -228,6 +228,9 @@ func (w *Window) Value(m Metric) (float64, bool) {
 		return w.Share(OK, NotFound)
 	case ServerRatio:
 		return w.hitRatio(m)
+	case ServerLatency:
+		waited, replies, _ := m.WaitCounts()
+		return divide(float64(w.Count(waited))*time.Microsecond.Seconds(), float64(w.Count(replies)))
 	case Latency:
 		return w.duration(m)
 	case Gauge:
@@ -252,6 +255,15 @@ func (m Metric) HitCounts() (hits, misses Metric, others []Metric) {
 		return RedisHits, RedisMisses, []Metric{RedisErrors}
 	}
 	return LocalHits, LocalMisses, nil
+}
+
+// WaitCounts names what a server's latency is made of: the microseconds waited, and the replies. It also
+// names the counts which show that the service waited in vain, and for longer than the mean can tell.
+func (m Metric) WaitCounts() (waited, replies Metric, unanswered []Metric) {
+	if m == RedisLatency {
+		return RedisWaitTime, RedisReplies, []Metric{RedisErrors, RedisDownTime}
+	}
+	return DBWaitTime, DBReplies, []Metric{DBErrors, DBDownTime}
 }
 
 func (w *Window) hitRatio(m Metric) (float64, bool) {

@@ -64,8 +64,7 @@ func (m *AbortMonitor) Add(in record.Interval) (reason string, stop bool) {
 // add reports whether the interval ends a window in which the condition held,
 // and what was measured there. No data neither counts nor clears.
 func (rule *ruleState) add(in record.Interval) (found string, holds bool) {
-	kind := rule.Metric.Kind()
-	fromCounters := kind == record.ServerCount || kind == record.ServerRatio
+	fromCounters := rule.Metric.IsFromCounters()
 	if fromCounters {
 		in.Streams = nil // a gap can be long, and their histograms are large
 	}
@@ -106,6 +105,9 @@ func wasRead(in *record.Interval, m record.Metric) bool {
 	case m.Kind() == record.ServerRatio:
 		hits, misses, _ := m.HitCounts()
 		return wasRead(in, hits) && wasRead(in, misses)
+	case m.Kind() == record.ServerLatency:
+		_, replies, _ := m.WaitCounts()
+		return wasRead(in, replies)
 	}
 	_, counted := in.Counts[m]
 	_, closesGap := in.Gaps[m]

@@ -35,6 +35,8 @@ func (j *judge) evaluate(w *record.Window, b record.Bound, total bool) evaluatio
 			return j.estimateCount(w, b.Metric, total)
 		case record.ServerRatio:
 			return j.estimateRatio(w, b.Metric)
+		case record.ServerLatency:
+			return j.estimateServerLatency(w, b.Metric)
 		case record.Gauge:
 			return j.estimateGauge(w, b.Metric)
 		}
@@ -157,8 +159,10 @@ func (j *judge) estimateRatio(w *record.Window, m record.Metric) estimate {
 	if !hits.measured || !misses.measured {
 		return estimate{idle: hits.most+misses.most == 0}
 	}
+	// A proxy cannot count the clients that it refuses. Its ratio is of the lookups that reached it.
+	onWire := j.header.Environment.ReadsOnWire(record.RedisErrors)
 	for _, other := range others {
-		misses = j.addIfSupplied(misses, w, other, stopped)
+		misses = j.addIfSupplied(misses, w, other, func(h hole) bool { return stopped(h) || onWire && h.reset })
 	}
 	switch {
 	case hits.most+misses.most == 0:
@@ -171,6 +175,29 @@ func (j *judge) estimateRatio(w *record.Window, m record.Metric) estimate {
 	e := estimate{least: hits.least / (hits.least + misses.most), most: 1, measured: true}
 	if !math.IsInf(hits.most, 1) {
 		e.most = hits.most / (hits.most + misses.least)
+	}
+	return e
+}
+
+// estimateServerLatency bounds a mean by the least waiting over the most replies, and the reverse.
+// A command that failed may never have been answered, so the mean then has no upper bound.
+func (j *judge) estimateServerLatency(w *record.Window, m record.Metric) estimate {
+	never := func(hole) bool { return false }
+	waitCount, replyCount, unansweredCounts := m.WaitCounts()
+	waited, replies := j.totalOf(w, waitCount, never), j.totalOf(w, replyCount, never)
+	var unanswered estimate
+	for _, count := range unansweredCounts {
+		unanswered = j.addIfSupplied(unanswered, w, count, never)
+	}
+	if !replies.measured || replies.least == 0 {
+		return estimate{}
+	}
+	microsecond := time.Microsecond.Seconds()
+	e := estimate{
+		least: waited.least * microsecond / replies.most, most: waited.most * microsecond / replies.least, measured: true,
+	}
+	if unanswered.most > 0 {
+		e.most = math.Inf(1)
 	}
 	return e
 }

@@ -178,6 +178,11 @@ func lookupTimeline(h *record.Header, run *record.Run) timeline {
 	t := timeline{quietGap: max(steadyTime, steadyIntervals*h.Interval), polled: true}
 	for _, in := range run.Intervals {
 		s := sample{from: in.From, until: in.Until()}
+		if h.Environment.ReadsOnWire(record.RedisErrors) {
+			// The wire does not show the lookups that an open breaker skips, so it would date recovery too early.
+			t.samples = append(t.samples, s)
+			continue
+		}
 		if failed, measured := in.Counts[record.RedisErrors]; measured {
 			s.lost = failed
 			s.tried = failed + in.Counts[record.RedisHits] + in.Counts[record.RedisMisses]
