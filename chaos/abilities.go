@@ -11,6 +11,7 @@ import (
 type Abilities struct {
 	Redis, Database Server
 	Expire          bool     // the service's keys may be expired
+	ExpireHottest   bool     // so may the hottest that the wire has shown, though the scenario cannot name them
 	NumericIDs      bool     // its keys are named by product number; see ProductIDs
 	Restart         bool     // it can be restarted
 	Messages        bool     // its instances may send each other messages

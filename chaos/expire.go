@@ -5,16 +5,24 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cachedrill/cachedrill/chaos/keystats"
 	"github.com/cachedrill/cachedrill/units"
 )
 
-// Expire ends the life of cached keys, as if their TTL had run out. Only the traffic
-// can say which keys Top stands for, so such a fault must be Aimed before it is played.
+// Expire ends the life of cached keys, as if their TTL had run out. If the scenario
+// can name the service's keys, its traffic says which ones Top stands for, and the fault must
+// be Aimed before it is played. If not, Top is the hottest keys that the wire has shown.
 type Expire struct {
 	IDs []string    `yaml:"ids" doc:"The products, or your own service's keys, to expire."`
-	Top units.Count `yaml:"top" scale:"true" max:"10M" doc:"Expire this many of the keys that the traffic asks for most."`
+	Top units.Count `yaml:"top" scale:"true" max:"10M" doc:"Expire this many of the keys that are asked for most."`
 
 	unread bool // the traffic asks for none of the keys afterwards
+}
+
+// A KeyExpirer expires keys whose names are known only from the wire.
+type KeyExpirer interface {
+	// ExpireHottest expires up to n of the keys that the service has looked up most.
+	ExpireHottest(ctx context.Context, n int) error
 }
 
 // Check allows one way of choosing the keys.
@@ -37,10 +45,17 @@ func (e Expire) describe(string) traits {
 }
 
 func (e Expire) supportedBy(can Abilities) error {
-	if !can.Expire {
-		return errors.New("expiring the keys of your own service needs target.redis_key and --allow-expire")
-	}
-	if !can.NumericIDs {
+	const permission = "on a Redis that cachedrill did not start, it also needs --allow-expire"
+	switch {
+	case can.ExpireHottest && e.Top > keystats.MaxHottest:
+		return fmt.Errorf("the wire ranks at most %d keys; for more, give target.redis_key", keystats.MaxHottest)
+	case can.ExpireHottest && e.Top > 0:
+		return nil
+	case !can.Expire && e.Top > 0:
+		return errors.New("expiring the keys of your own service needs proxies.redis or target.redis_key; " + permission)
+	case !can.Expire:
+		return errors.New("expiring the keys of your own service by ids needs target.redis_key; " + permission)
+	case !can.NumericIDs:
 		return nil
 	}
 	_, err := ProductIDs(e.IDs)
@@ -57,8 +72,11 @@ func (e Expire) Aimed(keys []string, read bool) *Expire {
 }
 
 func (e Expire) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
-	if e.unread {
+	switch {
+	case e.unread:
 		return nil, nil
+	case e.Top > 0: // it was not Aimed
+		return nil, fc.targets.KeyExpirer.ExpireHottest(ctx, int(e.Top))
 	}
 	return nil, fc.targets.Service.Expire(ctx, e.IDs)
 }

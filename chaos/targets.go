@@ -15,14 +15,15 @@ import (
 
 // Targets are everything that faults act on.
 type Targets struct {
-	Redis     []*Node   // the primary or first shard comes first
-	Database  *Node     // nil if there is nothing to act on
-	Sentinel  Sentinels // nil in other topologies
-	Shards    Shards    // nil unless it is a Cluster with replicas
-	Service   Service
-	Messenger Messenger // nil unless it is the reference service
-	Seed      uint64    // of latency jitter
-	Dir       string    // where exec commands run
+	Redis      []*Node   // the primary or first shard comes first
+	Database   *Node     // nil if there is nothing to act on
+	Sentinel   Sentinels // nil in other topologies
+	Shards     Shards    // nil unless it is a Cluster with replicas
+	Service    Service
+	KeyExpirer KeyExpirer // nil unless it is a user's service
+	Messenger  Messenger  // nil unless it is the reference service
+	Seed       uint64     // of latency jitter
+	Dir        string     // where exec commands run
 
 	// What the proxies read on the wire. Each is nil unless a user's service reaches that server through one.
 	Keys       *keystats.Stats

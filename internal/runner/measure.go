@@ -165,4 +165,5 @@ func (a *activeRun) addRemarks(failure error, remarks system.Remarks, probeNotes
 		end.Notes[i] = a.secrets.Hide(note)
 	}
 	end.Unknown, end.NotFoundURLs = remarks.Unknown, a.generator.NotFoundURLs()
+	end.Sources, end.Wire = remarks.Sources, remarks.Wire.WithText(a.secrets.Hide)
 }

@@ -127,7 +127,10 @@ func (e *experiment) runOnce(
 // setUp starts the system, and chooses the run's t=0.
 func (a *activeRun) setUp(ctx context.Context, plan loadgen.Plan) (err error) {
 	if a.Shard.Index == 0 { // the other shards play no faults
-		a.faults, err = aimExpiries(plan, a.scenario.Faults)
+		a.faults = a.scenario.Faults
+	}
+	if !a.system.Capabilities().Faults.ExpireHottest { // or else the wire chooses the keys, as they are due
+		a.faults, err = aimExpiries(plan, a.faults)
 		if err != nil {
 			return system.AsInputError(err)
 		}

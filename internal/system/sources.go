@@ -27,7 +27,8 @@ var (
 	}
 	embeddedRedisLacks = []record.Metric{record.RedisEvicted, record.RedisBytes, record.RedisCPU, record.RedisMemory}
 	// A user's Redis gives the hits and misses too; the reference service counts those itself.
-	userRedisFigures = slices.Concat([]record.Metric{record.RedisHits, record.RedisMisses}, redisFigures)
+	keyspaceFigures  = []record.Metric{record.RedisHits, record.RedisMisses}
+	userRedisFigures = slices.Concat(keyspaceFigures, redisFigures)
 	databaseFigures  = []record.Metric{record.DBQueries, record.DBWrites}
 	processFigures   = []record.Metric{record.ServiceCPU, record.ServiceMemory}
 	// serverFigures are all that the generator cannot see for itself.
@@ -41,11 +42,14 @@ var derivedFrom = map[record.Metric][]record.Metric{
 	record.RedisHitRatio: {record.RedisHits, record.RedisMisses},
 	record.DBWanted:      {record.DBDemand},
 	record.RedisRecovery: {record.RedisErrors},
+	record.RedisLatency:  {record.RedisReplies},
+	record.DBLatency:     {record.DBReplies},
 	record.StaleMax:      {record.Stale},
 }
 
 const (
 	serviceCounters = "the service's own counters"
+	redisInfo       = "Redis INFO, of all the server's clients"
 	silentRedis     = "Redis does not give it; its user may need permission to run INFO"
 )
 
@@ -109,10 +113,15 @@ func (b *base) dropSource(figures []record.Metric, reason string) error {
 // are taken out of its intervals, so an expectation on one has no data. If an abort rule
 // depended on one, the run was not guarded, and is invalid.
 func (b *base) retract(figures []record.Metric, reason string) {
-	b.remarks.Unknown = append(b.remarks.Unknown, figures...)
 	b.noteNoData(figures, reason)
+	b.markUnknown(figures)
+}
+
+// markUnknown is retract without the note that says why.
+func (b *base) markUnknown(figures []record.Metric) {
+	b.remarks.Unknown = append(b.remarks.Unknown, figures...)
 	for _, rule := range b.scenario.Abort {
-		if reasons(describeAll(figures, reason)).of(rule.Metric) != "" {
+		if reasons(describeAll(figures, "unknown")).of(rule.Metric) != "" {
 			b.addProblem(fmt.Errorf("the abort rule on %s had no true figure to watch", rule.Metric))
 			return
 		}

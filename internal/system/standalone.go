@@ -27,7 +27,7 @@ const noServer = "none"
 // Each stands for its like: hits for misses, and service_cpu for service_memory.
 var headlineFigures = []record.Metric{
 	record.LocalHits, record.RedisHits, record.DBDemand, record.DBQueries, record.DBWrites,
-	record.RedisCommands, record.ServiceCPU,
+	record.RedisErrors, record.RedisCommands, record.ServiceCPU,
 }
 
 // standalone is the part that every service at a scenario's target.url has: the commands

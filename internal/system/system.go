@@ -87,6 +87,9 @@ type Remarks struct {
 	Problems []error // each makes the run invalid
 	Notes    []string
 	Unknown  []record.Metric // figures that were recorded, but proved to mean nothing
+	// Sources corrects Info.Environment.Sources, for figures that another source had to give.
+	Sources map[string]string
+	Wire    record.Wire
 }
 
 // An InputError is a user's mistake that was found before any load.

@@ -34,6 +34,9 @@ func (u *userService) probeRedis(ctx context.Context) error {
 	}
 
 	figures := slices.DeleteFunc(slices.Clone(userRedisFigures), u.hasSeries)
+	if u.redisWire != nil {
+		figures = without(figures, keyspaceFigures)
+	}
 	u.redis, err = external.DialRedis(ctx, address)
 	if err != nil && (expires || u.target.Metrics.Redis != "") {
 		return fmt.Errorf("target.metrics.redis: %w", err)
@@ -44,7 +47,14 @@ func (u *userService) probeRedis(ctx context.Context) error {
 		return u.dropSource(figures, reason)
 	}
 	u.onClose(func() { _ = u.redis.Close() })
-	u.probes = append(u.probes, probe.Probe{Name: "Redis", Read: u.withoutSeries(u.redis.Stats), CPU: record.RedisCPU})
+	u.probes = append(u.probes, probe.Probe{
+		Name: "Redis", Read: u.withoutSeries(u.redis.Stats), CPU: record.RedisCPU, Withheld: u.redisWire.replaces,
+	})
+	if u.redisWire != nil {
+		lacking := absentFromRedis(ctx, u.redis.Stats, keyspaceFigures)
+		u.redisWire.fallback = slices.DeleteFunc(without(keyspaceFigures, lacking), u.hasSeries)
+		u.redisWire.fallbackSource = redisInfo
+	}
 	u.info.Environment.Versions["redis"] = u.redis.Version()
 	return u.dropSource(absentFromRedis(ctx, u.redis.Stats, figures), silentRedis)
 }

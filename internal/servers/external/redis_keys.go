@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 )
 
 const (
@@ -43,8 +45,28 @@ func (r *Redis) UseKeyPrefix(ctx context.Context, prefix string) error {
 // Expire makes the named keys expire within a millisecond, and returns how
 // many of them existed.
 func (r *Redis) Expire(ctx context.Context, keys []string) (existed int, err error) {
+	return expire(ctx, r.client, keys)
+}
+
+// ExpireIn is Expire in a numbered database, whichever one the URL names.
+func (r *Redis) ExpireIn(ctx context.Context, database int, keys []string) (existed int, err error) {
+	single, hasDatabases := r.client.(*redis.Client)
+	if !hasDatabases || single.Options().DB == database {
+		return r.Expire(ctx, keys)
+	}
+	options, err := endpoint.Redis{URL: r.url}.Options()
+	if err != nil {
+		return 0, err
+	}
+	options.DB = database
+	client := redis.NewUniversalClient(endpoint.AdminOptions(*options))
+	defer client.Close()
+	return expire(ctx, client, keys)
+}
+
+func expire(ctx context.Context, client redis.UniversalClient, keys []string) (existed int, err error) {
 	for keys := range slices.Chunk(keys, keysPerBatch) {
-		pipe := r.client.Pipeline()
+		pipe := client.Pipeline()
 		for _, key := range keys {
 			pipe.PExpire(ctx, key, time.Millisecond)
 		}

@@ -28,6 +28,9 @@ type Probe struct {
 	// Name is set for a source that can restart or stop answering. It begins the
 	// note that says so, as in "Redis stopped answering".
 	Name string
+	// Withheld, if set, lists the counts to leave out of the interval that is being
+	// filled, because another probe is the better source of them just then.
+	Withheld func() []record.Metric
 }
 
 // Process reads the processor time and memory of one process, without its children.

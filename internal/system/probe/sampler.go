@@ -185,11 +185,28 @@ func (s *Sampler) Fill(in *record.Interval) {
 		if s.t0.Add(in.Until()).Sub(now.ended) > s.tolerance(in.Until()) {
 			now = reading{} // the run stopped well before this interval's end
 		}
-		src.counters.add(in, now.Stats, s.onTime(now, in.Until()))
+		src.addCounts(in, now, s.onTime(now, in.Until()))
 		maps.Copy(in.Gauges, now.Gauges)
 		src.addCPU(in, now)
 		src.last = now
 	}
+}
+
+// addCounts follows even the counters that are withheld, so that they can take over in any interval.
+func (src *source) addCounts(in *record.Interval, now reading, onTime bool) {
+	own := record.Interval{From: in.From, Length: in.Length, Counts: map[record.Metric]int64{}}
+	src.counters.add(&own, now.Stats, onTime)
+	if src.Withheld != nil {
+		for _, metric := range src.Withheld() {
+			delete(own.Counts, metric)
+			delete(own.Gaps, metric)
+		}
+	}
+	maps.Copy(in.Counts, own.Counts)
+	if in.Gaps == nil && len(own.Gaps) > 0 {
+		in.Gaps = map[record.Metric]record.Gap{}
+	}
+	maps.Copy(in.Gaps, own.Gaps)
 }
 
 // addCPU adds the mean use of the processors between the last reading and this one.
