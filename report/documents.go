@@ -25,11 +25,13 @@ func (v *view) background() document.Document {
 }
 
 // inFull gives sections their titles and captions, which a terminal does without.
-func inFull(sections ...section) document.Document {
+func inFull(sections ...section) document.Document { return underHeadings(2, sections...) }
+
+func underHeadings(level int, sections ...section) document.Document {
 	var doc document.Document
 	for _, s := range sections {
 		if !s.table.IsEmpty() {
-			doc = append(doc, document.Section{document.NewHeading(2, s.title), s.table, document.Caption(s.caption)})
+			doc = append(doc, document.Section{document.NewHeading(level, s.title), s.table, document.Caption(s.caption)})
 		}
 	}
 	return doc
@@ -44,13 +46,14 @@ func (v *view) notesSection(title document.Span) document.Section {
 }
 
 func (v *view) findingsInFull() document.Document {
-	return append(inFull(v.findings()...), v.notesSection(document.Text("Notes")))
+	doc := append(inFull(v.findings()...), v.notesSection(document.Text("Notes")))
+	return append(doc, v.yourCacheInFull()...)
 }
 
 // terminalDocument ends with the verdict, since the end is what stays on the screen.
 func (v *view) terminalDocument() document.Document {
 	doc := document.Document{{document.NewParagraph(v.Scenario + " · " + v.conditionsLine())}, {v.overview().table}}
-	for _, s := range v.findings() {
+	for _, s := range append(v.yourCacheInBrief(), v.findings()...) {
 		if !s.routine {
 			doc = append(doc, document.Section{s.table})
 		}

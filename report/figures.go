@@ -39,7 +39,11 @@ func (v *view) timelineFigure() figure {
 	if v.anyCounted(record.Stale) {
 		rows = append(rows, v.staleRow(60))
 	}
-	rows = append(rows, v.latencyRow(105, false), v.redisRow(95))
+	rows = append(rows, v.latencyRow(105, false))
+	if v.hasServerLatency() {
+		rows = append(rows, v.serverLatencyRow(80))
+	}
+	rows = append(rows, v.redisRow(95))
 	if v.anySharded() {
 		rows = append(rows, v.shardRow(70))
 	}

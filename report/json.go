@@ -63,6 +63,8 @@ type (
 		Checks      []checkJSON     `json:"checks"`
 		Faults      []faultJSON     `json:"faults"`
 		Diagnosis   diagnosisJSON   `json:"diagnosis"`
+		Cache       *cacheJSON      `json:"cache"`
+		Database    *databaseJSON   `json:"database"`
 		trafficJSON
 		Traffic  map[string]trafficJSON `json:"traffic"`
 		Timeline []json.RawMessage      `json:"timeline"`
@@ -164,6 +166,7 @@ func (v *view) runJSON(run *runView) runJSON {
 		Mitigations: nonNil(variant.Mitigations), DBCapacity: orNull(variant.DBCapacity(), variant.DBCapacity() > 0),
 		Diagnosis: newDiagnosisJSON(run.diagnosis, variant.Mitigations),
 		Checks:    []checkJSON{}, Faults: []faultJSON{}, Timeline: []json.RawMessage{}, Gaps: []gapJSON{},
+		Cache: newCacheJSON(run), Database: newDatabaseJSON(run),
 		trafficJSON: v.trafficJSON(run, v.allStreams()), Traffic: map[string]trafficJSON{},
 	}
 	if !v.Environment.KnowsMitigations() {

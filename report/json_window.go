@@ -99,6 +99,10 @@ func addServerFigures(o *orderedObject, w *record.Window, wanted bool) {
 		n, ok := w.Total(m)
 		add(m, float64(n), ok)
 	}
+	for _, m := range []record.Metric{record.RedisLatency, record.DBLatency} {
+		seconds, ok := w.Value(m)
+		o.number(m+"_ms", seconds*1e3, ok && wanted)
+	}
 	for _, m := range slices.Concat([]record.Metric{record.LocalHitRatio, record.RedisHitRatio}, record.Gauges) {
 		value, ok := w.Value(m)
 		add(m, value, ok)

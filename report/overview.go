@@ -67,6 +67,8 @@ func (v *view) serverColumns() []figureColumn {
 		runDropOrder = 0 // with no model, only this column shows the database's capacity
 	}
 	addIf(hasDemandAndQueries, figureColumn{"DB run/s", valueCell(record.DBQueries), runDropOrder})
+	addIf(v.anyMeasured(record.RedisLatency), figureColumn{"Redis latency", valueCell(record.RedisLatency), 3})
+	addIf(v.anyMeasured(record.DBLatency), figureColumn{"DB latency", valueCell(record.DBLatency), 3})
 	addIf(v.anyMeasured(record.DBCPU), figureColumn{"DB CPU", valueCell(record.DBCPU), 0})
 	addIf(v.anyCounted(record.Dropped), figureColumn{"dropped/s", valueCell(record.Dropped), 2})
 	return columns
@@ -136,7 +138,8 @@ func (v *view) overviewNotes(table document.Table, hasPeak bool) []string {
 		notes = append(notes, "With intervals of "+format.Duration(v.Interval)+
 			" the busiest second is unknown, and may be higher. Set interval to 1s to measure it.")
 	}
-	if v.anyMeasured(record.RedisHitRatio) && !v.anyMeasured(record.RedisErrors) {
+	missesOutages := !v.anyMeasured(record.RedisErrors) || v.anyCounted(record.RedisDownTime)
+	if v.anyMeasured(record.RedisHitRatio) && missesOutages {
 		notes = append(notes, "Redis hits leaves out lookups that never reached Redis, so an outage does not lower it.")
 	}
 	var unfinished int64
@@ -162,6 +165,9 @@ func (v *view) overviewCaption(hasPeak bool) string {
 	caption += " Latency runs from each request's scheduled instant; timeouts are in it and errors are not."
 	if hasPeak {
 		caption += " " + v.peakCaption()
+	}
+	if v.hasServerLatency() {
+		caption += " A server's latency is the mean time that the service waited for a reply, at the proxy."
 	}
 	if v.anyMeasured(record.DBCPU) {
 		caption += " DB CPU is the share of its allowance that the database server used."

@@ -95,6 +95,16 @@ func (v *view) streamLatencyRow(height float64) chart.Row {
 	return v.lineRow("p99 of each stream (log)", height, latencyAxis(), layers...)
 }
 
+func (v *view) hasServerLatency() bool {
+	return v.anyMeasured(record.RedisLatency) || v.anyMeasured(record.DBLatency)
+}
+
+func (v *view) serverLatencyRow(height float64) chart.Row {
+	return v.lineRow("Servers' mean latency (log)", height, latencyAxis(),
+		layer{"Redis", chart.Orange, chart.Line, readMetric(record.RedisLatency)},
+		layer{"database", chart.Purple, chart.Line, readMetric(record.DBLatency)})
+}
+
 func (v *view) availabilityRow(height float64) chart.Row {
 	return v.lineRow("Availability", height, percentAxis(),
 		layer{"", chart.Green, chart.Line, readMetric(record.Availability)})
@@ -118,9 +128,18 @@ func (v *view) databaseRow(height float64) chart.Row {
 		return slices.Concat(
 			counterLines(variant, record.DBDemand, layer{"asked for", chart.Red, chart.Line, smoothed(record.DBDemand)}),
 			counterLines(variant, record.DBQueries, layer{"run", chart.Blue, chart.Broad, smoothed(record.DBQueries)}),
+			lines(variant, layer{"found no row", chart.Orange, chart.Thin, v.notFoundOnWire()}),
 			lines(variant, layer{"shed", chart.Purple, chart.Line, readMetric(record.DBShed).positive()}),
 			v.limitLine("capacity", variant.DBCapacity()))
 	})
+}
+
+// notFoundOnWire reads nothing from the reference service, whose outcomes already show its absent keys.
+func (v *view) notFoundOnWire() reading {
+	return func(run *runView, i int) (float64, bool) {
+		value, ok := smoothed(record.DBNotFound).positive()(run, i)
+		return value, ok && run.Wire.Database != nil
+	}
 }
 
 // showsConnections reports whether any variant's busy connections can be drawn. A query's time is counted

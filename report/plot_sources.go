@@ -19,7 +19,7 @@ type legendEntry struct {
 func (v *view) sourcesFooter(sharedKey string, entries []legendEntry) string {
 	entries = slices.DeleteFunc(entries, func(e legendEntry) bool { return !v.anyMeasured(e.metric) })
 	if len(entries) == 0 {
-		return "Not measured. target.metrics says where to read it."
+		return "Not measured. Give the server a proxy, or name a source under target.metrics."
 	}
 	sources := v.Environment.Sources
 	var lines []string

@@ -1,0 +1,127 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/cachedrill/cachedrill/internal/format"
+	"github.com/cachedrill/cachedrill/record"
+	"github.com/cachedrill/cachedrill/report/document"
+)
+
+// "Your cache" is the part of a report that describes what the proxies read on the wire. Profiles
+// cannot be pooled, so each variant is shown by its deciding run.
+
+// How many rows each variant gets in a table. result.json has them all.
+const (
+	rowsInFull  = 15
+	rowsInBrief = 4
+)
+
+// yourCacheInFull is for the page and for Markdown. It is empty if no traffic was read.
+func (v *view) yourCacheInFull() document.Document {
+	summary := v.wireSummary()
+	if summary.table.IsEmpty() {
+		return nil
+	}
+	details := underHeadings(3, v.keyPatterns(rowsInFull), v.hotKeys(rowsInFull), v.statements(rowsInFull))
+	return append(inFull(summary), details...)
+}
+
+// yourCacheInBrief is for a terminal.
+func (v *view) yourCacheInBrief() []section {
+	return []section{v.wireSummary(), v.keyPatterns(rowsInBrief), v.statements(rowsInBrief)}
+}
+
+// wireSummary says what one request costs in each server.
+func (v *view) wireSummary() section {
+	s := section{
+		title: "Your cache",
+		caption: "Read on the wire by the proxies. Lookups leave out locks, sessions and counters, and queries are reads. " +
+			"Latency is what the service waited, with any delay that a fault added.",
+	}
+	if v.Repeats > 1 {
+		s.caption += " Each variant is shown by the repeat that decided its verdict."
+	}
+	s.table.Columns = append([]document.Column{v.variantColumn(false)}, figureColumns(
+		"lookups a request", "queries a request", "Redis p50", "Redis p99", "DB p50", "DB p99", "most queries at once")...)
+	for _, variant := range v.variantsThatRan() {
+		run := variant.deciding
+		cache, database := run.Wire.Cache, run.Wire.Database
+		if cache == nil && database == nil {
+			continue
+		}
+		var redisLatency, dbLatency record.Histogram
+		atOnce := figureCell(format.NoData)
+		if cache != nil {
+			redisLatency = cache.Latency
+		}
+		if database != nil {
+			dbLatency, atOnce = database.Latency, countCell(database.MostAtOnce)
+		}
+		s.table.Add(document.Text(variant.Name), knownCell(run.lookupsPerRequest()), knownCell(run.queriesPerRequest()),
+			percentileCell(redisLatency, 50), percentileCell(redisLatency, 99),
+			percentileCell(dbLatency, 50), percentileCell(dbLatency, 99), atOnce)
+	}
+	return s
+}
+
+func (run *runView) lookupsPerRequest() (float64, bool) {
+	return run.perRequest(record.RedisHits, record.RedisMisses)
+}
+
+func (run *runView) queriesPerRequest() (float64, bool) { return run.perRequest(record.DBSent) }
+
+// perRequest divides some counts by the attempts that were sent, if all of the run was measured.
+func (run *runView) perRequest(counts ...record.Metric) (float64, bool) {
+	w := run.windows.whole()
+	sent := w.Count(record.Offered, record.Retries) - w.Count(record.Unsent)
+	if sent == 0 || slices.ContainsFunc(counts, func(m record.Metric) bool { return !whollyMeasured(w, m) }) {
+		return 0, false
+	}
+	return float64(w.Count(counts...)) / float64(sent), true
+}
+
+// figureColumns are columns that a terminal leaves out if they have no data.
+func figureColumns(titles ...string) (columns []document.Column) {
+	for _, title := range titles {
+		columns = append(columns, document.Column{Title: title, Numeric: true, Optional: true})
+	}
+	return columns
+}
+
+func knownCell(value float64, known bool) document.Span {
+	if !known {
+		return figureCell(format.NoData)
+	}
+	return figureCell(format.Number(value))
+}
+
+func countCell(n int64) document.Span { return figureCell(format.Count(n)) }
+
+func ratioCell(part, whole int64) document.Span {
+	if whole == 0 {
+		return figureCell(format.NoData)
+	}
+	return figureCell(format.Percent(float64(part) / float64(whole)))
+}
+
+func percentileCell(h record.Histogram, percentile float64) document.Span {
+	if h.IsZero() {
+		return figureCell(format.NoData)
+	}
+	return figureCell(format.Duration(h.Percentile(percentile)))
+}
+
+// literalCell holds text that came from the service.
+func literalCell(text string) document.Span { return document.Span{Text: text, Literal: true} }
+
+// firstRows returns at most limit rows, and notes under the table how many it left out.
+func firstRows[T any](table *document.Table, variant *variantView, rows []T, limit int, noun string) []T {
+	if len(rows) <= limit {
+		return rows
+	}
+	table.Notes = append(table.Notes, fmt.Sprintf("%s: %d of %d %s; result.json has the rest.",
+		variant.Name, limit, len(rows), noun))
+	return rows[:limit]
+}
