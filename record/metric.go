@@ -81,6 +81,8 @@ const (
 	LostMisses    Metric = "lost_misses"    // of the other misses: the key was there before, and should still be
 	Fills         Metric = "fills"          // writes of a key that had missed
 	RepeatFills   Metric = "repeat_fills"   // of fills: another request had rebuilt the key since it went missing
+	HerdMisses    Metric = "herd_misses"    // of repeat_misses: the key has been seen with a value, so it exists
+	HottestMisses Metric = "hottest_misses" // of herd_misses: for the one key that had the most in that second
 
 	DBSent     Metric = "db_sent"    // reads sent to the database, answered or not
 	DBReplies  Metric = "db_replies" // reads and writes answered
@@ -146,7 +148,7 @@ var (
 	// WireCounts are those of ServerCounts that only the wire gives.
 	WireCounts = []Metric{
 		RedisReplies, RedisWaitTime, RedisDownTime, RepeatMisses, ExpiredMisses, LostMisses, Fills, RepeatFills,
-		DBSent, DBReplies, DBWaitTime, DBDownTime,
+		HerdMisses, HottestMisses, DBSent, DBReplies, DBWaitTime, DBDownTime,
 	}
 	Gauges = []Metric{
 		HarnessCPU, ServiceCPU, RedisCPU, DBCores, DBCPULimit, DBCPU,
