@@ -106,6 +106,7 @@ func shapes() map[string]*record.Record {
 			}
 		}
 	})
+	all["markup on the wire"] = observed(hostile, hostile)
 	add("markup", func(r *record.Record) {
 		r.Scenario, r.Description, r.Source, r.Streams[2], r.Phases[3].Name = hostile, hostile, hostile, hostile, hostile
 		r.Variants[0].Name, r.Runs[0].Variant, r.Runs[0].Faults[0].Label = hostile, hostile, hostile

@@ -1,0 +1,59 @@
+package verdict
+
+import (
+	"testing"
+	"time"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// onWire has Redis answer 1,000 commands a second in 2 ms each, as a proxy would count them.
+func onWire(d drill) {
+	d.Environment.Sources = map[string]string{string(record.RedisErrors): record.WireSource}
+	d.count(0, 60*sec, record.RedisReplies, 1000)
+	d.count(0, 60*sec, record.RedisWaitTime, 2_000_000)
+	d.count(0, 60*sec, record.RedisDownTime, 0)
+}
+
+// cutOnWire is what a proxy counts while it refuses connections: no lookup, and errors of an unknown number.
+func cutOnWire(from, until time.Duration) func(drill) {
+	return func(d drill) {
+		onWire(d)
+		d.run().Faults = []record.Fault{{Kind: "redis_down", Planned: from, At: from, Until: until}}
+		d.each(from, until, func(in *record.Interval) {
+			in.Counts[record.RedisHits], in.Counts[record.RedisReplies], in.Counts[record.RedisWaitTime] = 0, 0, 0
+			in.Counts[record.RedisDownTime] = in.Length.Microseconds()
+			delete(in.Counts, record.RedisErrors)
+			in.Gaps = map[record.Metric]record.Gap{record.RedisErrors: {From: in.From, AtLeast: true}}
+		})
+	}
+}
+
+func TestAServersLatencyIsTheMeanOfItsReplies(t *testing.T) {
+	slow := func(d drill) {
+		onWire(d)
+		d.count(20*sec, 26*sec, record.RedisWaitTime, 102_000_000)
+	}
+	unanswered := func(d drill) {
+		onWire(d)
+		d.count(20*sec, 21*sec, record.RedisErrors, 5)
+	}
+	judgeAll(t, sec, []verdictCase{
+		{"quick", expect("metric: redis_latency, below: 3ms"), onWire, Pass, "2 ms"},
+		{"slow for a while", expect("metric: redis_latency, below: 10ms"), slow, Fail, "12 ms"},
+		{"in each window", expect("metric: redis_latency, below: 50ms, each: 1s"), slow, Fail, "102 ms"},
+		{"some were never answered", expect("metric: redis_latency, below: 3ms"), unanswered, Invalid, ""},
+		{"but not in that phase", expect("metric: redis_latency, below: 3ms, during: calm"), unanswered, Pass, ""},
+		{"cut off", expect("metric: redis_latency, below: 3ms"), cutOnWire(20*sec, 25*sec), Invalid, ""},
+		{"no proxy", expect("metric: db_latency, below: 3ms"), onWire, Invalid, ""},
+	})
+}
+
+func TestTheWireCannotCountWhatItRefused(t *testing.T) {
+	cut := cutOnWire(20*sec, 25*sec)
+	judgeAll(t, sec, []verdictCase{
+		{"errors have no ceiling", expect("metric: redis_errors, below: 1"), cut, Invalid, ""},
+		{"the ratio is of what was seen", expect("metric: redis_hit_ratio, above: 99%"), cut, Pass, "100%"},
+		{"skipped lookups do not show", expect("metric: redis_recovery, below: 9s, fault: redis_down"), cut, Invalid, ""},
+	})
+}
