@@ -35,8 +35,8 @@ class Database:
         for _ in range(POOL_SIZE):
             self.idle.put(pymysql.connect(
                 host="127.0.0.1", port=int(os.environ["DB_PORT"]),
-                user="shop", password=os.environ["DB_PASSWORD"],
-                database="shop", autocommit=True))
+                user="app", password=os.environ["DB_PASSWORD"],
+                database="app", autocommit=True))
 
     def pages(self, query: str, *args: str | float) -> dict[str, bytes]:
         with self.lock:

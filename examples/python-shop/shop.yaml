@@ -21,7 +21,7 @@ target:
     - {status: 404, is: wrong} # every key that we ask for exists
   metrics:
     redis: "redis://:${REDIS_PASSWORD}@127.0.0.1:18379"
-    database: "mysql://shop:${DB_PASSWORD}@127.0.0.1:18306"
+    database: "mysql://app:${DB_PASSWORD}@127.0.0.1:18306"
     prometheus: "http://127.0.0.1:18080/metrics"
     series: {db_demand: shop_db_requests_total}
 

@@ -1,0 +1,27 @@
+# Run it with ./drill.sh, which sets the service up.
+name: mediawiki
+description: MediaWiki loses the cache entries that it reads most.
+
+target:
+  url: "http://127.0.0.1:${PORT}/index.php?title=Page_{key}"
+  command: [./serve.sh]
+  ready: "http://127.0.0.1:${PORT}/resources/assets/poweredby_mediawiki_88x31.png"
+  env: {REDIS_PORT: "18101", DB_PORT: "18102"} # the only change to the service: two addresses
+
+proxies:
+  redis: {listen: "127.0.0.1:18101"} # no upstream, so cachedrill starts the Redis
+  database: {listen: "127.0.0.1:18102", upstream: "127.0.0.1:18103"}
+
+settle: 6s
+duration: 10s
+timeout: 5s
+phases: {calm: 0s, expiry: 4s}
+
+traffic:
+  readers: {rate: 8, keys: {zipf: 1.2, top: 10}}
+
+faults:
+  - {at: 4s, kind: expire, top: 40}
+
+expect:
+  - {metric: availability, above: 99%}
