@@ -12,16 +12,9 @@ import (
 )
 
 var kindNames = map[diagnose.Kind]string{
+	diagnose.Penetration: "absent keys (penetration)", diagnose.Breakdown: "hot-key stampede (breakdown)",
+	diagnose.Avalanche: "mass expiry (avalanche)", diagnose.SlowRedis: "slow Redis",
 	diagnose.Outage: "Redis outage", diagnose.Other: "other harm", diagnose.Undetermined: "cannot tell",
-}
-
-// remedyNames describes mitigations for a service that lacks the reference service's settings.
-var remedyNames = map[string]string{
-	"bloom": "Bloom filter", "id_check": "ID validation", "null_cache": "negative caching",
-	"singleflight": "request coalescing", "mutex": "rebuild lock", "logical_expiry": "stale-while-revalidate",
-	"early_refresh": "early refresh", "ttl_jitter": "TTL jitter", "db_limit": "database rate limit",
-	"local_cache": "in-process cache", "breaker": "circuit breaker", "warmup": "warm-up",
-	"db_concurrency": "database concurrency limit", "drop_abandoned": "dropping abandoned requests",
 }
 
 // diagnosis lists the episodes of harm in each variant's deciding run.
@@ -83,8 +76,11 @@ func (v *view) signalNotes(missing, partial []record.Metric) (notes []string) {
 	}
 	if len(missing) > 0 {
 		note := "Not measured, so not every cause can be told: " + names(missing) + "."
-		if !v.Environment.HasBuiltInCounters() && !v.TargetIsServe() {
-			note += " target.metrics.series can supply them."
+		switch {
+		case slices.Contains(missing, record.DBWaitTime):
+			note += " proxies.database reads it from the wire."
+		case !v.Environment.HasBuiltInCounters() && !v.TargetIsServe():
+			note += " proxies.redis, if its traffic can be read, or target.metrics.series can supply them."
 		}
 		notes = append(notes, note)
 	}
@@ -106,7 +102,7 @@ func (v *view) diagnosisCaption(slowLimits []string) string {
 	if v.Environment.KnowsMitigations() {
 		return caption + " Mitigations that are on are left out."
 	}
-	return caption + " The service may have some of the remedies already."
+	return caption + " Remedies that the wire shows are left out; the service may have others already."
 }
 
 func (v *view) episodeRow(variant string, e diagnose.Episode, enabled []string) []document.Span {
@@ -131,7 +127,7 @@ func (v *view) remedyCell(e diagnose.Episode, enabled []string) document.Span {
 	if !v.Environment.KnowsMitigations() {
 		var remedies []string
 		for _, name := range e.Mitigations(nil) {
-			remedies = append(remedies, cmp.Or(remedyNames[name], name))
+			remedies = append(remedies, diagnose.RemedyName(name))
 		}
 		return document.Text(joinNames(remedies))
 	}

@@ -17,11 +17,18 @@ type bucket struct {
 	longestWait         time.Duration // the longest that a slow one took
 	congested           bool          // requests that were harmed were in the service
 
+	silent bool // Redis was asked and said nothing; see markSilences
+
+	// The rest is filled in by the run's source.
 	handled float64 // requests that the service got to; behind a queue, far from those offered
+	wanted  float64 // the cached values that those requests needed
 	missed  float64 // of those, sent on to the database
 	// missed, split by what was asked for: keys that do not exist, the hottest
 	// key that does, and other keys that do. What is in doubt is in none.
 	absent, hotKey, otherKeys float64
+	rebuilds                  float64 // the misses for keys that exist, less those that shared a rebuild
+	gone                      float64 // keys that missed, and are known to have been in the cache
+	expiries                  float64 // keys whose TTL ran out
 }
 
 // A signal is one figure of a bucket.
@@ -32,6 +39,10 @@ func lost(b *bucket) float64       { return b.lost }
 func slow(b *bucket) float64       { return b.slow }
 func lostOrSlow(b *bucket) float64 { return b.lost + b.slow }
 func handled(b *bucket) float64    { return b.handled }
+func wanted(b *bucket) float64     { return b.wanted }
+func rebuilds(b *bucket) float64   { return b.rebuilds }
+func gone(b *bucket) float64       { return b.gone }
+func expiries(b *bucket) float64   { return b.expiries }
 func missed(b *bucket) float64     { return b.missed }
 func absent(b *bucket) float64     { return b.absent }
 func hotKey(b *bucket) float64     { return b.hotKey }
@@ -44,15 +55,24 @@ var (
 	lookups      = count(record.RedisHits, record.RedisMisses, record.RedisErrors)
 	redisErrors  = count(record.RedisErrors)
 	redisSkipped = count(record.RedisSkipped)
-	redisExpired = count(record.RedisExpired)
+	redisEvicted = count(record.RedisEvicted)
+	completed    = count(record.Completed)
+	notFound     = count(record.NotFound)
 	dbDemand     = count(record.DBDemand)
 	dbQueries    = count(record.DBQueries)
 	dbShed       = count(record.DBShed)
 	dbNotFound   = count(record.DBNotFound)
 	dbDistinct   = count(record.DBDistinct)
 	dbHottest    = count(record.DBHottest)
-	dbStatements = count(record.DBQueries, record.DBWrites)
 )
+
+// dbAsked is the reads that the service tried to make or, since the wire cannot see into its pool, those that it sent.
+func dbAsked(b *bucket) float64 {
+	if b.measured(record.DBDemand) {
+		return dbDemand(b)
+	}
+	return b.count(record.DBSent)
+}
 
 func count(metrics ...record.Metric) signal {
 	return func(b *bucket) float64 { return b.count(metrics...) }
@@ -69,19 +89,11 @@ func makeBuckets(intervals []record.Interval) (buckets series) {
 		b := &bucket{Window: record.NewWindow(intervals[first:end]), intervals: intervals[first:end]}
 		b.offered = b.count(record.Offered)
 		tooShort := b.Length < 100*time.Millisecond
-		tooFewRequests := b.offered > 0 && b.offered < 100 && b.Length < time.Second
+		tooFewRequests := b.offered > 0 && b.offered < fewRequests && b.Length < time.Second
 		if end < len(intervals) && (tooShort || tooFewRequests) {
 			continue
 		}
 		b.lost = b.count(record.Failed, record.TimedOut, record.Degraded, record.Wrong)
-		b.handled = max(b.count(record.Completed), lookups(b))
-		// Warm-ups and refreshes ask the database too, but no request waits for them.
-		b.missed = b.count(record.RedisMisses, record.RedisErrors)
-		if wanted := b.count(record.DBWanted); !b.measured(record.RedisMisses) {
-			b.missed = min(wanted, b.handled)
-		} else if b.measured(record.DBDemand) {
-			b.missed = min(wanted, b.missed)
-		}
 		buckets = append(buckets, b)
 		first = end
 	}
@@ -99,61 +111,6 @@ func (b *bucket) countSlow(limit time.Duration) {
 			}
 		}
 	}
-}
-
-// splitMisses divides the misses among absent keys, the hottest key and other keys.
-//
-// The hottest key's share of the demand is counted exactly. Whether a key exists is known only
-// when its query runs, and a saturated database runs few of those asked of it. So the queries
-// that ran, in this bucket or those just ahead, serve as a sample. With a share f of n found,
-// the standard error is √(f(1-f)/n), and three of those are allowed for before a part is named.
-func (b *bucket) splitMisses(ahead series) {
-	const sampleSize = 20
-	var ran, notFound float64
-	for _, next := range ahead {
-		if b.missed == 0 || ran >= sampleSize || !next.measured(record.DBNotFound, record.DBQueries) {
-			break
-		}
-		ran += dbQueries(next)
-		notFound += dbNotFound(next)
-	}
-	if ran == 0 {
-		return
-	}
-	found := max(1-notFound/ran, 0)
-	b.absent = b.missed * (1 - found)
-
-	// While Redis does not answer, every key misses, and which ones says nothing.
-	asked := b.count(record.DBDemand)
-	if asked == 0 || !b.measured(record.DBDemand, record.DBHottest, record.DBDistinct) || b.redisDown() {
-		return
-	}
-	hottest, distinct := b.count(record.DBHottest)/asked, b.count(record.DBDistinct)/asked
-	// The hottest key exists if the sample found about its share, or if there
-	// were other keys enough to account for all that found nothing.
-	if found < hottest/2 && (ran-notFound < sampleSize/4 || b.count(record.DBNotFound) > distinct*asked) {
-		hottest = 0
-	}
-	b.absent = min(b.absent, b.missed*(1-hottest))
-	// The sample is noisy, so the exact count of repeats may vouch for it.
-	doubt, repeats := 3*math.Sqrt(found*(1-found)/ran), 1-distinct
-	// A popular key has a share of any misses, but not a third of those for keys that exist.
-	if hottest >= max(found, min(found+doubt, repeats))/3 {
-		b.hotKey = b.missed * hottest
-	}
-	if others := found - hottest; others > 0 && max(others-doubt, repeats-hottest) > others/4 {
-		b.otherKeys = max(b.missed*others-b.count(record.RedisErrors), 0)
-	}
-}
-
-// redisDown reports whether over 1% of lookups got no answer from Redis.
-// Where the answered ones were not counted, the requests stand in for them.
-func (b *bucket) redisDown() bool {
-	tried := lookups(b)
-	if !b.measured(record.RedisHits, record.RedisMisses) {
-		tried = b.handled
-	}
-	return lessChance(b.count(record.RedisErrors)) > tried/100
 }
 
 // lessChance is a count less two standard deviations, taking it as Poisson with variance n.

@@ -35,12 +35,6 @@ func closeShortGaps(intervals []record.Interval) []record.Interval {
 	return closed
 }
 
-// neededSignals are the counts that the rules need in order to name every cause.
-var neededSignals = []record.Metric{
-	record.RedisHits, record.RedisMisses, record.RedisErrors, record.RedisExpired,
-	record.DBDemand, record.DBQueries, record.DBNotFound, record.DBDistinct, record.DBHottest,
-}
-
 // measured reports whether every one of these counts is known for the whole bucket.
 func (b *bucket) measured(metrics ...record.Metric) bool {
 	for _, m := range metrics {
@@ -55,7 +49,7 @@ func (b *bucket) measured(metrics ...record.Metric) bool {
 
 // measured reports whether every one of these counts is known for every bucket.
 func (s series) measured(metrics ...record.Metric) bool {
-	return !slices.ContainsFunc(s, func(b *bucket) bool { return !b.measured(metrics...) })
+	return s.all(func(b *bucket) bool { return b.measured(metrics...) })
 }
 
 // whereMeasured keeps the buckets in which these counts are known, so that the others
@@ -65,14 +59,18 @@ func (s series) whereMeasured(metrics ...record.Metric) series {
 }
 
 // lacking lists the signals that are not known throughout the series.
-func (s series) lacking() []record.Metric {
-	return slices.DeleteFunc(slices.Clone(neededSignals), func(m record.Metric) bool { return s.measured(m) })
+func (t timeline) lacking(s series) []record.Metric {
+	return slices.DeleteFunc(t.source.signals(), func(m record.Metric) bool { return s.measured(m) })
 }
 
 // coverage lists the signals that were never measured, and those measured only at times.
-func coverage(intervals []record.Interval) (missing, partial []record.Metric) {
+func (t timeline) coverage(intervals []record.Interval) (missing, partial []record.Metric) {
 	w := record.NewWindow(intervals)
-	for _, m := range neededSignals {
+	signals := t.source.signals()
+	if t.source == (wire{}) && w.Coverage(record.DBBusyTime) == 0 {
+		signals = append(signals, record.DBWaitTime) // no failure of the cache needs it, but a slow database does
+	}
+	for _, m := range signals {
 		switch share := w.Coverage(m); {
 		case share == 0:
 			missing = append(missing, m)

@@ -13,18 +13,20 @@ type Kind string
 
 // The four failures of a cache, and what else can be found.
 const (
-	Penetration  Kind = "penetration"  // lookups of keys that do not exist
-	Breakdown    Kind = "breakdown"    // a stampede that rebuilds one hot key
-	Avalanche    Kind = "avalanche"    // many keys that expired together
-	Outage       Kind = "outage"       // Redis did not answer
-	ColdCache    Kind = "cold cache"   // many keys missing that had not expired
-	Other        Kind = "other"        // harm that the signals show to be none of those
-	Undetermined Kind = "undetermined" // the signals that would tell were not measured
+	Penetration  Kind = "penetration"   // lookups of keys that do not exist
+	Breakdown    Kind = "breakdown"     // a stampede that rebuilds one hot key
+	Avalanche    Kind = "avalanche"     // many keys that expired together
+	Outage       Kind = "outage"        // Redis did not answer
+	ColdCache    Kind = "cold cache"    // many keys missing that had not expired
+	SlowRedis    Kind = "slow redis"    // Redis answered, but late
+	SlowDatabase Kind = "slow database" // the database answered late, and no failure of the cache flooded it
+	Other        Kind = "other"         // harm that the signals show to be none of those
+	Undetermined Kind = "undetermined"  // the signals that would tell were not measured
 )
 
 // Kinds lists them in the order that reports show them.
 func Kinds() []Kind {
-	return []Kind{Penetration, Breakdown, Avalanche, Outage, ColdCache, Other, Undetermined}
+	return []Kind{Penetration, Breakdown, Avalanche, Outage, ColdCache, SlowRedis, SlowDatabase, Other, Undetermined}
 }
 
 // A Diagnosis is of one run.
@@ -54,15 +56,26 @@ func (e Episode) Mitigations(on []string) []string {
 	return slices.DeleteFunc(slices.Clone(e.remedies), func(name string) bool { return slices.Contains(on, name) })
 }
 
+// DiagnoseRun is Diagnose with the run's profile of the wire, if it has one. That names the keys or the
+// statement concerned, and rules out the remedies that the service is seen to have.
+func DiagnoseRun(run *record.Run) Diagnosis {
+	d := Diagnose(run.Intervals)
+	for i := range d.Episodes {
+		d.Episodes[i].addProfile(run.Wire)
+	}
+	return d
+}
+
 // Diagnose finds the episodes in a run's consecutive intervals.
 func Diagnose(intervals []record.Interval) Diagnosis {
 	intervals = closeShortGaps(intervals)
 	t := newTimeline(intervals)
 	episodes := slices.Concat(t.penetrations(), t.breakdowns(), t.outages())
 	episodes = append(episodes, t.massMisses(episodes)...)
+	episodes = slices.Concat(episodes, t.slowRedis(), t.slowDatabase(episodes))
 	episodes = append(episodes, t.unexplained(episodes)...)
 	slices.SortStableFunc(episodes, func(a, b Episode) int { return cmp.Compare(a.From, b.From) })
-	missing, partial := coverage(intervals)
+	missing, partial := t.coverage(intervals)
 	return Diagnosis{Episodes: episodes, Missing: missing, Partial: partial, SlowOver: t.slowOver}
 }
 

@@ -75,11 +75,11 @@ func TestCausesAtAnyScaleAndInterval(t *testing.T) {
 		},
 		"slow database": {
 			[]change{always(func(s *state) { s.many, s.expired = 0.02, 0.02 }), later(func(s *state) { s.dbSlow = true })},
-			[]want{{Other, 10, 14, "took 500 ms, against 10 ms"}},
+			[]want{{SlowDatabase, 10, 14, "took 500 ms, against 10 ms"}},
 		},
 		"slow database behind traffic that is never cached": {
 			[]change{always(func(s *state) { s.many = 0.07 }), later(func(s *state) { s.dbSlow = true })},
-			[]want{{Other, 10, 14, "took 500 ms, against 10 ms"}},
+			[]want{{SlowDatabase, 10, 14, "took 500 ms, against 10 ms"}},
 		},
 		"dead database": {
 			[]change{always(func(s *state) { s.many, s.expired = 0.02, 0.02 }), later(func(s *state) { s.dbFails = true })},

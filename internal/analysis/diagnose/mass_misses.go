@@ -12,7 +12,7 @@ import (
 // massMisses finds surges of misses for many keys that exist. known holds the episodes found so far.
 func (t timeline) massMisses(known []Episode) (episodes []Episode) {
 	standsOut := func(b *bucket) bool { return b.otherKeys >= b.missed/2 }
-	for _, s := range t.surges(otherKeys, standsOut, (*bucket).redisDown) {
+	for _, s := range t.surges(otherKeys, wanted, standsOut, (*bucket).redisDown) {
 		if e, ok := t.explainMassMisses(s, known, episodes); ok {
 			episodes = append(episodes, e)
 		}
@@ -25,48 +25,45 @@ func (t timeline) massMisses(known []Episode) (episodes []Episode) {
 // episode, and for misses with a steady cause, such as writes or a short TTL.
 func (t timeline) explainMassMisses(s series, known, earlierSurges []Episode) (Episode, bool) {
 	onset := t.onset(s)
-	distinct, notFound := onset.sum(dbDistinct), onset.sum(dbNotFound)
-	reloadedKeys := min(distinct, onset.sum(dbQueries)-notFound)
+	reloadedKeys := t.source.reloadedKeys(onset)
 	explains := func(cause signal) bool { return onset.sum(cause) >= max(reloadedKeys/4, minEvents) }
 	usualExpiries, usualKnown := t.expiriesAround(onset)
 
-	misses := fmt.Sprintf("%s of requests (%s) missed for keys that exist.",
-		s.percent(existing, handled), s.perSecond(existing))
+	misses, spread := t.source.otherKeysEvidence(s)
 	undetermined := func(why string) Episode {
 		e := t.episode(Undetermined, s, misses, why)
 		e.Suspects = []Kind{Avalanche, ColdCache}
 		return e
 	}
 
-	fewKeys := distinct-notFound < minEvents && onset.sum(existing) > riseFactor*distinct
+	fewKeys := t.source.fewKeys(onset)
 	// As a stampede ends, its queries are still in the sample, and pass for those of other keys.
 	endOfStampede := s.sum(seconds) < episodeGap.Seconds() && overlaps(known, Breakdown, s.from()-episodeGap, s.until())
 	// After an avalanche, keys that are seldom asked for go on missing for a long time.
 	newHarm := s.sum(lostOrSlow) >= s.sum(offered)/100 && !overlaps(earlierSurges, Avalanche, 0, s.from())
-	manyMissed := onset.ratio(otherKeys, handled) >= 0.25
+	manyMissed := onset.ratio(otherKeys, wanted) >= 0.25 || onset.sum(gone) >= max(onset.sum(otherKeys)/4, minEvents)
 	switch {
 	case fewKeys:
 		e := t.episode(Breakdown, s, misses, fmt.Sprintf("They were for fewer than %d keys.", minEvents))
-		return e, !overlaps(known, Breakdown, s.from(), s.until())
-	case len(onset.whereMeasured(record.RedisExpired)) == 0, !usualKnown && explains(redisExpired):
+		return e, s.isSignificant(rebuilds) && !overlaps(known, Breakdown, s.from(), s.until())
+	case len(onset.filter(t.source.knowsExpiries)) == 0, !usualKnown && explains(expiries):
 		return undetermined("Without redis_expired, keys that expired look like keys that were never cached."), true
-	case explains(redisExpired) && onset.rate(redisExpired) >= riseFactor*usualExpiries:
+	case explains(expiries) && onset.rate(expiries) >= riseFactor*usualExpiries:
 		spike := fmt.Sprintf("Redis expired %s keys as it began (%s), against %s/s otherwise.",
-			format.Number(onset.sum(redisExpired)), onset.perSecond(redisExpired), format.Number(usualExpiries))
-		spread := "The hottest key drew " + s.percent(dbHottest, dbDemand) + " of the queries."
+			format.Number(onset.sum(expiries)), onset.perSecond(expiries), format.Number(usualExpiries))
 		return t.episode(Avalanche, s, spike, misses, spread), true
-	case explains(redisExpired), explains(count(record.RedisEvicted)), explains(count(record.DBWrites)):
+	case slices.ContainsFunc(t.source.steadyCauses(), explains):
 		return Episode{}, false
 	case endOfStampede, !manyMissed && (!newHarm || t.isUsualShare(s)):
 		return Episode{}, false
-	case !t.leadUp(s).measured(record.RedisExpired, record.DBDemand, record.DBNotFound, record.DBDistinct):
+	case !t.source.knowsKeys(t.leadUp(s)), !t.leadUp(s).all(t.source.knowsExpiries):
 		return undetermined("Readings are missing where it began, so keys may have expired unseen."), true
 	}
-	expiries := "No key"
-	if n := onset.sum(redisExpired); n != 0 {
-		expiries = "Only " + format.Number(n) + " keys"
+	expired := "No key"
+	if n := onset.sum(expiries); n != 0 {
+		expired = "Only " + format.Number(n) + " keys"
 	}
-	e := t.episode(ColdCache, s, misses, expiries+" expired as it began, so this is no avalanche.")
+	e := t.episode(ColdCache, s, misses, expired+" expired as it began, so this is no avalanche.")
 	e.Evidence = append(e.Evidence, t.whyCold(onset, known)...)
 	return e, true
 }
@@ -78,8 +75,8 @@ func (t timeline) isUsualShare(s series) bool {
 	if slices.ContainsFunc(first, (*bucket).harmed) {
 		return false
 	}
-	share := t.bySecond(otherKeys, handled)
-	usual := min(first.ratio(otherKeys, handled), t.quantile(0.25, share))
+	share := t.bySecond(otherKeys, wanted)
+	usual := min(first.ratio(otherKeys, wanted), t.quantile(0.25, share))
 	return s.quantile(0.95, share) < 2*usual
 }
 
@@ -97,11 +94,11 @@ func (t timeline) leadUp(s series) series {
 // expiriesAround is the median rate of expiry in the half minute before or, if nothing was
 // measured then, after. It reports false if neither was measured.
 func (t timeline) expiriesAround(onset series) (float64, bool) {
-	around := t.between(onset.from()-30*time.Second, onset.from()).whereMeasured(record.RedisExpired)
+	around := t.between(onset.from()-30*time.Second, onset.from()).filter(t.source.knowsExpiries)
 	if len(around) == 0 {
-		around = t.between(onset.until(), onset.until()+30*time.Second).whereMeasured(record.RedisExpired)
+		around = t.between(onset.until(), onset.until()+30*time.Second).filter(t.source.knowsExpiries)
 	}
-	return around.quantile(0.5, around.bySecond(redisExpired, seconds)), len(around) > 0
+	return around.quantile(0.5, around.bySecond(expiries, seconds)), len(around) > 0
 }
 
 // whyCold gives what evidence there is of why the cache was cold.

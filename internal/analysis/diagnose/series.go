@@ -26,6 +26,11 @@ func (s series) filter(keep func(*bucket) bool) series {
 	return slices.DeleteFunc(slices.Clone(s), func(b *bucket) bool { return !keep(b) })
 }
 
+// all reports whether every bucket passes a test.
+func (s series) all(test func(*bucket) bool) bool {
+	return !slices.ContainsFunc(s, func(b *bucket) bool { return !test(b) })
+}
+
 func (s series) sum(of signal) (sum float64) {
 	for _, b := range s {
 		sum += of(b)

@@ -16,6 +16,8 @@ const (
 	riseFactor = 3
 	// minEvents is the least number of events that anything is concluded from.
 	minEvents = 10
+	// fewRequests are too few for a share of them to be sure.
+	fewRequests = 100
 	// episodeGap is how long a signal must be gone for its episode to be over.
 	episodeGap = time.Second
 )
@@ -23,11 +25,12 @@ const (
 // A timeline is all the buckets of a run, in order.
 type timeline struct {
 	series
+	source   source
 	slowOver time.Duration // as in Diagnosis
 }
 
 func newTimeline(intervals []record.Interval) timeline {
-	t := timeline{series: makeBuckets(intervals)}
+	t := timeline{series: makeBuckets(intervals), source: sourceOf(intervals)}
 	var sample series // adding up every bucket's histograms would take longer than all the rest
 	for i := 0; i < len(t.series); i += len(t.series)/50 + 1 {
 		sample = append(sample, t.series[i])
@@ -35,11 +38,9 @@ func newTimeline(intervals []record.Interval) timeline {
 	median := sample.calmest(func(b *bucket) (float64, bool) { return b.Value("p50") })
 	// An answer is slow at five times the usual median, but never under 100 ms.
 	t.slowOver = max(100*time.Millisecond, time.Duration(5*median*float64(time.Second)))
-	parallel.For(len(t.series), func(i int) {
-		b := t.series[i]
-		b.countSlow(t.slowOver)
-		b.splitMisses(t.between(b.From, b.Until()+5*time.Second))
-	})
+	parallel.For(len(t.series), func(i int) { t.series[i].countSlow(t.slowOver) })
+	t.markSilences()
+	t.source.countMisses(t.series)
 	// Requests are recorded where they were scheduled, and stay in the service for as long as they wait.
 	var congestedUntil time.Duration
 	for _, b := range t.series {
@@ -71,15 +72,22 @@ func (t timeline) groupBy(shows, masked func(*bucket) bool) (groups []series) {
 	return groups
 }
 
-// surges finds where one part of the misses is a large share of requests or,
+// surges finds where one part of the misses is a large share of a whole or,
 // while requests suffer, has risen and stands out.
-func (t timeline) surges(part signal, standsOut, masked func(*bucket) bool) []series {
+func (t timeline) surges(part, whole signal, standsOut, masked func(*bucket) bool) []series {
 	// A bucket in which the misses could not be split has none of any part, which is no usual level.
-	seen := t.whereMeasured(record.DBQueries, record.DBNotFound)
-	floor := riseFactor * seen.calmest(seen.bySecond(part, handled))
+	seen := t.filter(func(b *bucket) bool {
+		return b.measured(record.DBQueries, record.DBNotFound) || t.source.knowsKeys(series{b})
+	})
+	floor := riseFactor * seen.calmest(seen.bySecond(part, whole))
 	groups := t.groupBy(func(b *bucket) bool {
-		n := lessChance(part(b))
-		return n > largeShare*b.handled || b.congested && n > floor*b.handled && standsOut(b)
+		// At a few requests a second, no bucket alone is beyond chance. Its neighbours may vouch for it.
+		pool := series{b}
+		if t.source == (wire{}) && whole(b) < fewRequests && part(b) > largeShare*whole(b) {
+			pool = t.between(b.From-time.Second, b.Until()+time.Second)
+		}
+		share := max(lessChance(part(b))/whole(b), lessChance(pool.sum(part))/pool.sum(whole))
+		return share > largeShare || b.congested && share > floor && standsOut(b)
 	}, masked)
 	return slices.DeleteFunc(groups, func(s series) bool { return !s.isSignificant(part) })
 }

@@ -30,7 +30,7 @@ func (t timeline) undetermined(s series, usual baseline, lacking []record.Metric
 			what, missing = "Misses", counted
 		}
 		evidence = append(evidence, fmt.Sprintf("%s rose to %s, and %s of requests were answered as not found.",
-			what, missing.perSecond(missed), missing.percent(count(record.NotFound), offered)))
+			what, missing.perSecond(missed), missing.percent(notFound, offered)))
 	}
 	evidence = slices.Concat(evidence, usual.loadEvidence(s), redisEvidence, s.databaseEvidence())
 	if len(evidence) == 0 {
@@ -47,7 +47,7 @@ func (t timeline) undetermined(s series, usual baseline, lacking []record.Metric
 // suspectsForMisses lists the causes that the count of expired keys and the answers leave open.
 func (t timeline) suspectsForMisses(s series, usual baseline) (suspects []Kind) {
 	// A request for an absent key ends in a 404, unless it is lost.
-	more404s := s.sum(count(record.NotFound)) - usual.notFoundShare*s.sum(offered)
+	more404s := s.sum(notFound) - usual.notFoundShare*s.sum(offered)
 	if more404s+s.sum(lost) >= s.sum(missed)/2 {
 		suspects = append(suspects, Penetration)
 	}
@@ -56,7 +56,7 @@ func (t timeline) suspectsForMisses(s series, usual baseline) (suspects []Kind) 
 	}
 	onset := t.onset(s)
 	usualExpiries, _ := t.expiriesAround(onset)
-	expiriesRose := onset.sum(redisExpired) >= minEvents && onset.rate(redisExpired) >= riseFactor*usualExpiries
+	expiriesRose := onset.sum(expiries) >= minEvents && onset.rate(expiries) >= riseFactor*usualExpiries
 	if expiriesRose || !t.leadUp(s).measured(record.RedisExpired) {
 		suspects = append(suspects, Avalanche)
 	}

@@ -18,10 +18,10 @@ func (t timeline) unexplained(known []Episode) (episodes []Episode) {
 	needsExplaining := func(b *bucket) bool {
 		alone := series{b}
 		if explained[b] {
-			// A database that fails or slows is a cause of its own, even within another episode.
-			return b.harmed() && (alone.databaseFails() || usual.databaseSlow(alone))
+			// A database that fails is a cause of its own, even within another episode.
+			return b.harmed() && alone.databaseFails()
 		}
-		return b.harmed() || usual.changedUnseen(alone)
+		return b.harmed() || t.changedUnseen(alone, usual)
 	}
 	for _, s := range t.groupBy(needsExplaining, nil) {
 		// A hiccup of the database within another episode is not one of its own.
@@ -29,12 +29,12 @@ func (t timeline) unexplained(known []Episode) (episodes []Episode) {
 			continue
 		}
 		harm := s.sum(lost) >= max(s.rate(offered)/100, minEvents) || s.sum(slow) >= max(s.rate(offered)/2, minEvents)
-		lacking := s.lacking()
+		lacking := t.lacking(s)
 		// Expiry only tells one cause of misses from another, so a reading of it may be missed.
 		if len(s.whereMeasured(record.RedisExpired)) > 0 {
 			lacking = slices.DeleteFunc(lacking, func(m record.Metric) bool { return m == record.RedisExpired })
 		}
-		if len(lacking) > 0 && (harm || usual.changedUnseen(s)) {
+		if len(lacking) > 0 && (harm || t.changedUnseen(s, usual)) {
 			episodes = append(episodes, t.undetermined(s, usual, lacking))
 		} else if harm {
 			episodes = append(episodes, t.otherHarm(s, usual))
@@ -64,14 +64,14 @@ func (t timeline) explainedBy(episodes []Episode) map[*bucket]bool {
 // A baseline is the run at its calmest.
 type baseline struct {
 	load          float64 // requests a second
-	queryMicros   float64 // how long a query holds its connection
+	queryTime     float64 // seconds that a query takes
 	missShare     float64
 	notFoundShare float64
 	lookupShare   float64 // Redis lookups for each request, at their most
 }
 
 func (t timeline) baseline() baseline {
-	calm := t.filter(func(b *bucket) bool { return !b.congested }).whereMeasured(record.DBBusyTime, record.DBQueries)
+	calm := t.filter(func(b *bucket) bool { return !b.congested })
 	looked := t.whereMeasured(record.RedisHits, record.RedisMisses)
 	missShare := looked.calmest(looked.bySecond(missed, lookups))
 	if len(looked) == 0 { // the database's reads stand in for the misses
@@ -80,24 +80,23 @@ func (t timeline) baseline() baseline {
 	}
 	return baseline{
 		load:          t.calmest(func(b *bucket) (float64, bool) { return b.offered / seconds(b), b.offered > 0 }),
-		queryMicros:   calm.quantile(0.5, per(count(record.DBBusyTime), dbStatements)),
+		queryTime:     calm.quantile(0.5, per(dbServer.waited, dbServer.replies)),
 		missShare:     missShare,
-		notFoundShare: t.calmest(t.bySecond(count(record.NotFound), offered)),
+		notFoundShare: t.calmest(t.bySecond(notFound, offered)),
 		lookupShare:   looked.quantile(0.8, per(lookups, func(b *bucket) float64 { return max(b.offered, b.handled) })),
 	}
 }
 
-func (s series) queryMicros() float64 {
-	timed := s.whereMeasured(record.DBBusyTime, record.DBQueries)
-	return timed.ratio(count(record.DBBusyTime), dbStatements)
+func (usual baseline) databaseSlow(s series) bool {
+	wait := dbServer.meanWait(s)
+	return usual.queryTime > 0 && wait >= max(riseFactor*usual.queryTime, usual.queryTime+minDelay.Seconds())
 }
 
-func (usual baseline) databaseSlow(s series) bool {
-	return usual.queryMicros > 0 && s.queryMicros() >= riseFactor*usual.queryMicros
-}
+var dbRefusing = count(record.DBDownTime)
 
 func (s series) databaseFails() bool {
-	return s.whereMeasured(record.DBErrors, record.DBDemand).ratio(count(record.DBErrors), dbDemand) >= largeShare
+	counted := s.whereMeasured(record.DBErrors)
+	return s.sum(dbRefusing) > 0 || counted.ratio(count(record.DBErrors), dbAsked) >= largeShare
 }
 
 func (usual baseline) missesRose(s series) bool {
@@ -112,12 +111,11 @@ func (usual baseline) redisQuiet(s series) bool {
 }
 
 // changedUnseen reports a change in the cache that only a signal which is missing could name.
-func (usual baseline) changedUnseen(s series) bool {
-	keysKnown := s.measured(record.DBNotFound, record.DBHottest, record.DBDistinct, record.DBDemand)
-	if !keysKnown && usual.missesRose(s) && s.isSignificant(missed) {
+func (t timeline) changedUnseen(s series, usual baseline) bool {
+	if !t.source.knowsKeys(s) && usual.missesRose(s) && s.isSignificant(missed) {
 		return true
 	}
-	return !s.measured(record.RedisErrors) && usual.redisQuiet(s)
+	return !s.measured(record.RedisErrors) && !s.measured(record.RedisDownTime) && usual.redisQuiet(s)
 }
 
 // otherHarm describes harm that is none of a cache's failures, and blames the database if its signals allow.
@@ -126,19 +124,23 @@ func (t timeline) otherHarm(s series, usual baseline) Episode {
 	var mitigations []string
 	asked, ran := s.sum(count(record.DBWanted)), s.sum(dbQueries)
 	switch {
+	case s.sum(dbRefusing) > 0:
+		cause = "The database refused connections for " + format.Seconds(s.sum(dbRefusing)/1e6) + "."
+		mitigations = []string{"breaker", "fallback"}
 	case s.databaseFails():
-		cause = "The database failed " + s.percent(count(record.DBErrors), dbDemand) + " of its queries."
+		cause = "The database failed " + s.percent(count(record.DBErrors), dbAsked) + " of its queries."
 		mitigations = []string{"breaker", "fallback"}
 	case usual.databaseSlow(s):
-		cause = fmt.Sprintf("The database was slow: a query took %s, against %s otherwise.",
-			format.Seconds(s.queryMicros()/1e6), format.Seconds(usual.queryMicros/1e6))
-		mitigations = []string{"db_concurrency", "fallback", "drop_abandoned", "breaker"}
+		cause, mitigations = t.slowDatabaseEvidence(s), remedies[SlowDatabase]
 	case asked >= minEvents && (ran < 0.9*asked || t.poolFull(s, usual)):
 		cause = "The database did not keep up with the " + s.percent(missed, handled) + " of requests that missed."
 		mitigations = []string{"db_limit", "db_concurrency", "fallback"}
-	case !s.measured(record.DBBusyTime, record.DBErrors):
+	case !s.measured(record.DBBusyTime, record.DBErrors) && !s.measured(record.DBWaitTime):
 		cause = "Misses do not explain it. " +
-			"Without db_busy_us and db_errors, a slow or failing database cannot be ruled out."
+			"Without a database proxy, or db_busy_us and db_errors, a slow or failing database cannot be ruled out."
+	case s.sum(redisServer.replies) > 0:
+		cause = "Misses do not explain it, and a reply from Redis took " + format.Seconds(redisServer.meanWait(s)) +
+			". A small pool, another dependency and a service that is stopped or short of CPU all look like this."
 	default:
 		cause = "Neither misses nor the database explain it. A slow Redis, a small pool and " +
 			"a service that is stopped or short of CPU all look like this; these signals do not say which."
@@ -147,7 +149,7 @@ func (t timeline) otherHarm(s series, usual baseline) Episode {
 				format.Number(s.sum(lookups)), format.Number(s.sum(offered)))
 		}
 	}
-	evidence := slices.Concat([]string{cause}, usual.loadEvidence(s), s.redisEvidence(), s.databaseEvidence())
+	evidence := slices.Concat([]string{cause}, usual.loadEvidence(s), s.machineEvidence(), s.redisEvidence(), s.databaseEvidence())
 	e := t.episode(Other, s, evidence...)
 	e.remedies = mitigations
 	return e
@@ -164,7 +166,7 @@ func (t timeline) poolFull(s series, usual baseline) bool {
 	busy := seen.bySecond(count(record.DBBusyTime), seconds)
 	level := s.quantile(0.25, busy)
 	return level >= 0.9*seen.quantile(0.9, busy) && level > 1.2*seen.calmest(busy) &&
-		s.queryMicros() < 1.25*usual.queryMicros
+		dbServer.meanWait(s) < 1.25*usual.queryTime
 }
 
 // loadEvidence gives a sentence on the load, if it was well over the usual.
@@ -173,6 +175,14 @@ func (usual baseline) loadEvidence(s series) []string {
 		return nil
 	}
 	return []string{"Load was " + s.perSecond(offered) + ", against " + format.Number(usual.load) + "/s at its calmest."}
+}
+
+// machineEvidence gives a sentence on the machine, if it was starved for most of the series.
+func (s series) machineEvidence() []string {
+	if 2*len(s.filter((*bucket).starved)) <= len(s) {
+		return nil
+	}
+	return []string{"The machine that ran the drill had no core to spare."}
 }
 
 // redisEvidence gives a sentence on each thing that was measured of Redis.

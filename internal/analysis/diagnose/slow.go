@@ -1,0 +1,141 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/format"
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// A server is Redis or the database, as the service waits for it. Both signals are 0 unless both were measured.
+type server struct {
+	waited, replies signal // seconds, and the replies that they were spent on
+}
+
+var (
+	redisServer = timedBy(timing{record.RedisWaitTime, []record.Metric{record.RedisReplies}})
+	dbServer    = timedBy(
+		timing{record.DBBusyTime, []record.Metric{record.DBQueries, record.DBWrites}},
+		timing{record.DBWaitTime, []record.Metric{record.DBReplies}})
+)
+
+// A timing is a count of microseconds and the counts of what took them, of which the first is needed.
+type timing struct {
+	micros  record.Metric
+	replies []record.Metric
+}
+
+// timedBy reads the first of the timings that a bucket has.
+func timedBy(timings ...timing) server {
+	read := func(b *bucket) (waited, replies float64) {
+		for _, t := range timings {
+			if b.measured(t.micros, t.replies[0]) {
+				return b.count(t.micros) / 1e6, b.count(t.replies...)
+			}
+		}
+		return 0, 0
+	}
+	return server{
+		waited:  func(b *bucket) float64 { waited, _ := read(b); return waited },
+		replies: func(b *bucket) float64 { _, replies := read(b); return replies },
+	}
+}
+
+// meanWait is in seconds, and 0 if there was no reply.
+func (v server) meanWait(s series) float64 { return s.ratio(v.waited, v.replies) }
+
+const (
+	// A server is slow once its delay costs a request minDelay, but no sooner than each reply is minReplyDelay late.
+	minDelay, minReplyDelay = 20 * time.Millisecond, 2 * time.Millisecond
+	// minSlowTime tells a slow server from one that paused.
+	minSlowTime = 1500 * time.Millisecond
+)
+
+// slowRedis finds the times when Redis answered, but late.
+func (t timeline) slowRedis() (episodes []Episode) {
+	for _, s := range t.slowSpells(redisServer, dbServer, (*bucket).redisDown) {
+		evidence := []string{"Redis was slow: a reply took " + t.againstUsual(redisServer, s) + "."}
+		if each := t.repliesEach(redisServer); each >= 2 {
+			evidence = append(evidence, "A request makes about "+format.Number(each)+" commands.")
+		}
+		episodes = append(episodes, t.slowEpisode(SlowRedis, redisServer, s, evidence...))
+	}
+	return episodes
+}
+
+// slowDatabase finds the times when the database answered late, other than under a flood from a known episode.
+func (t timeline) slowDatabase(known []Episode) (episodes []Episode) {
+	for _, s := range t.slowSpells(dbServer, redisServer, nil) {
+		if !t.isFlooded(s, known) {
+			evidence := slices.Concat([]string{t.slowDatabaseEvidence(s)}, t.baseline().loadEvidence(s), s.databaseEvidence())
+			episodes = append(episodes, t.slowEpisode(SlowDatabase, dbServer, s, evidence...))
+		}
+	}
+	return episodes
+}
+
+func (t timeline) slowDatabaseEvidence(s series) string {
+	return "The database was slow: a query took " + t.againstUsual(dbServer, s) + "."
+}
+
+// isFlooded reports whether the database was slow because a failure of the cache sent it more, or heavier, work:
+// the two began together, or it ran twice its usual number of queries meanwhile.
+func (t timeline) isFlooded(s series, known []Episode) bool {
+	earlier := t.between(0, s.from())
+	busier := s.rate(dbServer.replies) >= 2*earlier.calmest(earlier.bySecond(dbServer.replies, seconds))
+	return slices.ContainsFunc(known, func(e Episode) bool {
+		together := (e.From - s.from()).Abs() <= 2*episodeGap
+		meanwhile := e.From < s.until() && s.from() < e.Until+episodeGap
+		return meanwhile && (together || busier && e.From <= s.from())
+	})
+}
+
+// slowSpells finds where a server's replies took several times as long as usual, by enough to matter, and for long.
+//
+// A machine with no core to spare delays the replies of every server, and whoever times them. There the delay must
+// be larger, and well over that of the other server.
+func (t timeline) slowSpells(v, other server, masked func(*bucket) bool) []series {
+	usual, otherUsual := t.usualWait(v), t.usualWait(other)
+	floor := max(minDelay.Seconds()/max(t.repliesEach(v), 1), minReplyDelay.Seconds())
+	unseen := func(b *bucket) bool { return v.replies(b) == 0 || masked != nil && masked(b) }
+	groups := t.groupBy(func(b *bucket) bool {
+		wait, least := v.meanWait(series{b}), floor
+		if b.starved() {
+			least = max(riseFactor*floor, min(2*(other.meanWait(series{b})-otherUsual), t.slowOver.Seconds()))
+		}
+		return !unseen(b) && wait >= riseFactor*usual && wait-usual >= least
+	}, unseen)
+	return slices.DeleteFunc(groups, func(s series) bool {
+		// Replies come in waves when each takes longer than a bucket.
+		covered := s.sum(func(b *bucket) float64 { return max(seconds(b), v.meanWait(series{b})) })
+		span := (s.until() - s.from()).Seconds()
+		return s.sum(v.replies) < minEvents || min(covered, span) < minSlowTime.Seconds() || covered < span/2
+	})
+}
+
+// starved reports whether the machine is known to have had under a tenth of a core to spare.
+func (b *bucket) starved() bool {
+	idle, known := b.Value(record.MachineIdle)
+	return known && idle < 0.1
+}
+
+func (t timeline) usualWait(v server) float64 { return t.calmest(t.bySecond(v.waited, v.replies)) }
+
+func (t timeline) repliesEach(v server) float64 {
+	return t.quantile(0.5, t.bySecond(v.replies, completed))
+}
+
+// againstUsual words the mean wait in a series, beside the median outside it.
+func (t timeline) againstUsual(v server, s series) string {
+	rest := slices.Concat(t.between(0, s.from()), t.between(s.until(), t.until()))
+	return fmt.Sprintf("%s, against %s otherwise",
+		format.Seconds(v.meanWait(s)), format.Seconds(rest.quantile(0.5, per(v.waited, v.replies))))
+}
+
+// slowEpisode starts one wait before its series, since a wait is counted when it ends.
+func (t timeline) slowEpisode(kind Kind, v server, s series, evidence ...string) Episode {
+	wait := time.Duration(v.meanWait(s[:1]) * float64(time.Second))
+	return t.episode(kind, t.between(min(s.from()+s[0].Length/2-wait, s.from()), s.until()), evidence...)
+}
