@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/cachedrill/cachedrill/units"
 )
 
 // Abilities says what a run's servers and service can have done to them.
 type Abilities struct {
 	Redis, Database Server
+	OtherProxies    []string // the names of the plain TCP proxies
 	Expire          bool     // the service's keys may be expired
 	ExpireHottest   bool     // so may the hottest that the wire has shown, though the scenario cannot name them
 	NumericIDs      bool     // its keys are named by product number; see ProductIDs
@@ -39,7 +42,12 @@ func (s Step) CheckSupported(can Abilities) error {
 	if s.OnDatabase() {
 		server, name, flag = can.Database, "database", "db"
 	}
-	err := server.checkSupports(s, name, flag)
+	var err error
+	if s.onRedis() || s.OnDatabase() {
+		err = server.checkSupports(s, name, flag)
+	} else if !slices.Contains(can.OtherProxies, s.Proxy) {
+		err = units.Unknown("proxy", s.Proxy, can.proxyNames())
+	}
 	if supportedBy := s.traits().supportedBy; err == nil && supportedBy != nil {
 		err = supportedBy(can)
 	}
@@ -47,6 +55,16 @@ func (s Step) CheckSupported(can Abilities) error {
 		return fmt.Errorf("%s at %s: %w", s.Kind(), s.At, err)
 	}
 	return nil
+}
+
+func (can Abilities) proxyNames() (names []string) {
+	if can.Redis.Proxied {
+		names = append(names, redisProxy)
+	}
+	if can.Database.Proxied {
+		names = append(names, databaseProxy)
+	}
+	return append(names, can.OtherProxies...)
 }
 
 // checkSupports is given the server's name and the flag that chooses it, for its messages.
@@ -61,6 +79,9 @@ func (s Server) checkSupports(step Step, name, flag string) error {
 			"use --%s local (`make servers` installs it) or --%[2]s docker", name, flag)
 	case t.needs == needsProxy && !s.Proxied:
 		return fmt.Errorf("there is no proxy in front of the %s server; add one under `proxies`", name)
+	case t.needs > needsProxy && !s.Ours && step.onRedis():
+		return errors.New("cachedrill does this only to a Redis server that it started, as it does when " +
+			"proxies.redis has no upstream; on yours, use a network fault or exec")
 	case t.needs > needsProxy && !s.Ours:
 		return fmt.Errorf("cachedrill does this only to a %s server that it started; "+
 			"on yours, use a network fault or exec", name)

@@ -19,7 +19,7 @@ func TestCheckSupported(t *testing.T) {
 	embedded := Abilities{
 		Redis: Server{Proxied: true, Ours: true, Embedded: true}, Database: Server{Ours: true, Embedded: true},
 	}
-	theirs := Proxies{Redis: &Route{}}.Abilities()
+	theirs := Proxies{Redis: &RedisRoute{}}.Abilities()
 
 	for _, c := range []struct {
 		can        Abilities

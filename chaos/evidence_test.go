@@ -113,11 +113,7 @@ func faultOn(node *Node, kind string) faultContext {
 }
 
 func TestWorkBeforeTheLoadIsNoEvidence(t *testing.T) {
-	targets, stop, err := Proxies{Redis: &Route{Upstream: newEcho(t).Addr()}}.Start()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer stop()
+	targets := proxyRedis(t, "", newEcho(t).Addr())
 	s := faultOn(targets.Redis[0], "redis_down")
 	conn := must(net.Dial("tcp", targets.Redis[0].Proxy.Addr()))
 	defer conn.Close()
@@ -171,7 +167,8 @@ func TestKeysThatNobodyAsksForAreNotExpired(t *testing.T) {
 func TestAUsersDatabaseProxyMindsLoginsAndWatchesQueries(t *testing.T) {
 	listener := must(proxy.ListenFree())
 	defer listener.Close()
-	targets, stop, err := Proxies{Database: &Route{Upstream: listener.Addr().String()}}.Start()
+	targets := &Targets{}
+	stop, err := Proxies{Database: &Route{Upstream: listener.Addr().String()}}.Start(targets)
 	if err != nil {
 		t.Fatal(err)
 	}

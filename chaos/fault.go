@@ -6,7 +6,7 @@ import (
 )
 
 // Kinds lists the faults. A step sets exactly one. A name that starts with db_
-// aims the fault at the database.
+// aims the fault at the database, and Step.Proxy aims a network fault that names no server.
 type Kinds struct {
 	Expire         kindOf[Expire]      `yaml:"expire" doc:"Cached keys expire now."`
 	Flush          kindOf[Flush]       `yaml:"flush" doc:"Redis loses every key."`
@@ -28,6 +28,11 @@ type Kinds struct {
 	DBReset        kindOf[Reset]       `yaml:"db_reset" doc:"Connections to the database are reset."`
 	DBBandwidth    kindOf[Bandwidth]   `yaml:"db_bandwidth" doc:"Each connection's replies from the database are throttled."`
 	DBCPU          kindOf[CPU]         `yaml:"db_cpu" doc:"The database keeps only a part of database.cpu."`
+	Down           kindOf[Down]        `yaml:"down" doc:"The server behind a named proxy is cut off."`
+	Latency        kindOf[Latency]     `yaml:"latency" doc:"Replies through a named proxy are delayed."`
+	Blackhole      kindOf[Blackhole]   `yaml:"blackhole" doc:"Nothing passes a named proxy, and nothing says so."`
+	Reset          kindOf[Reset]       `yaml:"reset" doc:"Connections through a named proxy are reset."`
+	Bandwidth      kindOf[Bandwidth]   `yaml:"bandwidth" doc:"Each connection's replies through a named proxy are throttled."`
 	ServiceRestart kindOf[Restart]     `yaml:"service_restart" doc:"The service restarts with its local caches cold."`
 	MessageLoss    kindOf[MessageLoss] `yaml:"message_loss" doc:"The reference service's instances miss each other's invalidations."`
 	Enable         kindOf[Enable]      `yaml:"enable" doc:"A mitigation is switched on."`

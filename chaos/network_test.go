@@ -17,6 +17,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/cachedrill/cachedrill/chaos/keystats"
 	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/record"
@@ -253,21 +254,29 @@ func TestFaultCyclesWithImpatientClients(t *testing.T) {
 	}
 }
 
+// proxyRedis puts a user's Redis behind proxies.
+func proxyRedis(t *testing.T, listen, upstream string) *Targets {
+	t.Helper()
+	proxies := NewRedisProxies(RedisProxyConfig{Listen: listen, Keys: keystats.New(), RewriteAddresses: true})
+	t.Cleanup(func() { proxies.Close() })
+	if err := proxies.Connect(t.Context(), upstream); err != nil {
+		t.Fatal(err)
+	}
+	return proxies.Targets()
+}
+
 func TestProxiesInFrontOfAUsersServers(t *testing.T) {
 	upstream := newEcho(t).Addr()
 	free := must(proxy.ListenFree())
 	free.Close()
 	_, port, _ := net.SplitHostPort(free.Addr().String())
 
-	_, _, err := Proxies{Redis: &Route{Upstream: free.Addr().String()}}.Start()
+	dead := NewRedisProxies(RedisProxyConfig{})
+	err := errors.Join(dead.Connect(t.Context(), free.Addr().String()), dead.Close())
 	if err == nil || !strings.Contains(err.Error(), "proxies.redis.upstream") {
 		t.Errorf("a dead upstream gave %v", err)
 	}
-	targets, stop, err := Proxies{Redis: &Route{Listen: port, Upstream: upstream}}.Start()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer stop()
+	targets := proxyRedis(t, port, upstream)
 	front := &echo{Proxy: targets.Redis[0].Proxy}
 	front.dial(t)
 	if front.Addr() != "127.0.0.1:"+port {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/chaos/resp"
@@ -17,12 +18,16 @@ import (
 type Node struct {
 	Name  string
 	Proxy *proxy.Proxy
+	// RedisFaults alters the commands that pass the proxy. It is nil if the proxy does not read them.
+	RedisFaults *resp.Faults
 	// These are set only for a server that the run started.
 	Process   Process
 	MaxMemory int64    // as configured; 0 is no limit
 	CPU       CPULimit // of the database alone
 
-	usage *usage.Tracker // nil unless the clients are a user's service
+	usage     *usage.Tracker // nil unless the clients are a user's service
+	isEntry   bool           // see IsEntry
+	foundDead atomic.Bool    // see RedisProxies.refuseWhileDead
 
 	// Steps overlap, so none acts on the process itself. Each changes the desired
 	// state, and reconcile then brings the actual state into line.
@@ -35,6 +40,9 @@ type Node struct {
 	frozen, memoryLimited, cpuSqueezed bool
 	reopenProxy                        func() error // set while the process is dead
 }
+
+// IsEntry reports whether the scenario gives the address of the node's proxy to a user's service.
+func (n *Node) IsEntry() bool { return n.isEntry }
 
 // A Process is a server that can be killed and started again.
 type Process interface {

@@ -3,108 +3,135 @@ package chaos
 import (
 	"errors"
 	"fmt"
-	"net"
-	"strconv"
+	"slices"
 	"strings"
 
-	"github.com/cachedrill/cachedrill/chaos/keystats"
-	"github.com/cachedrill/cachedrill/chaos/mysql"
+	"github.com/agnivade/levenshtein"
+
 	"github.com/cachedrill/cachedrill/chaos/proxy"
-	"github.com/cachedrill/cachedrill/chaos/resp"
 	"github.com/cachedrill/cachedrill/chaos/sqlstats"
+	"github.com/cachedrill/cachedrill/chaos/sqlwire"
 	"github.com/cachedrill/cachedrill/chaos/usage"
 )
 
-// Proxies puts a user's own servers behind proxies, for the network faults.
+// The names of the proxies that read their traffic.
+const (
+	redisProxy    = "redis"
+	databaseProxy = "database"
+)
+
+// Proxies puts what a user's service depends on behind proxies.
 type Proxies struct {
-	Redis    *Route `yaml:"redis" doc:"A proxy in front of your Redis."`
-	Database *Route `yaml:"database" doc:"A proxy in front of your database."`
+	Redis    *RedisRoute  `yaml:"redis" doc:"A proxy in front of your Redis, or of one that each run starts."`
+	Database *Route       `yaml:"database" doc:"A proxy in front of your MySQL or PostgreSQL."`
+	Others   []NamedRoute `yaml:",rest" doc:"A plain TCP proxy in front of any other dependency."`
 }
 
-// A Route is where a proxy listens and where it leads.
-type Route struct {
-	Listen   string `yaml:"listen" required:"true" doc:"The host:port that your service connects to. A port alone is on 127.0.0.1."`
-	Upstream string `yaml:"upstream" required:"true" doc:"The host:port of your server."`
+// Any reports whether there is a proxy.
+func (p Proxies) Any() bool { return len(p.routes()) > 0 }
+
+func (p Proxies) routes() (all []NamedRoute) {
+	if p.Redis != nil {
+		all = append(all, NamedRoute{redisProxy, Route{p.Redis.Listen, p.Redis.Upstream}})
+	}
+	if p.Database != nil {
+		all = append(all, NamedRoute{databaseProxy, *p.Database})
+	}
+	return append(all, p.Others...)
 }
 
-// Check rejects addresses that cannot work. It quotes neither, since a URL
-// written by mistake may hold a password.
-func (r Route) Check() error {
-	switch {
-	case !isAddress(proxy.WithHost(r.Listen)):
-		return errors.New("listen must be a port or host:port, such as 127.0.0.1:26379")
-	case !isAddress(r.Upstream):
-		return errors.New("upstream must be host:port, such as 127.0.0.1:6379")
-	case sameAddress(proxy.WithHost(r.Listen), r.Upstream):
-		return errors.New("listen and upstream are the same address; the proxy needs a port of its own")
+// CheckProxyName refuses the name of a plain proxy that looks like a slip for redis or database,
+// unless that one is there too. Such a proxy would work, and silently read nothing.
+func CheckProxyName(name string, all []string) error {
+	const slip = 1 // letters added, dropped or changed
+	typed := strings.ToLower(name)
+	for _, meant := range []string{redisProxy, databaseProxy} {
+		sameLetters := slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(meant))))
+		if !slices.Contains(all, meant) && (sameLetters || levenshtein.ComputeDistance(typed, meant) <= slip) {
+			return fmt.Errorf("did you mean %q? Any other name is a plain TCP proxy, which reads nothing", meant)
+		}
 	}
 	return nil
 }
 
-func isAddress(addr string) bool {
-	host, port, err := net.SplitHostPort(addr)
-	n, badPort := strconv.ParseUint(port, 10, 16)
-	return err == nil && badPort == nil && n > 0 && host != "" && !strings.ContainsAny(host, "@/ ")
-}
-
-func sameAddress(a, b string) bool {
-	const loopback = "127.0.0.1:"
-	toLoopback := strings.NewReplacer("localhost:", loopback, "0.0.0.0:", loopback, "[::]:", loopback)
-	return toLoopback.Replace(a) == toLoopback.Replace(b)
+// FindClash returns the name of a proxy whose listen address is taken by another's setting, and why.
+func (p Proxies) FindClash() (name string, err error) {
+	routes := p.routes()
+	for i, route := range routes {
+		listen := proxy.WithHost(route.Listen)
+		for j, other := range routes {
+			switch {
+			case j < i && overlap(listen, proxy.WithHost(other.Listen)):
+				return route.Name, fmt.Errorf("is that of proxies.%s too; each needs a port of its own", other.Name)
+			case j != i && overlap(listen, other.Upstream):
+				return route.Name, fmt.Errorf("is the upstream of proxies.%s; each needs a port of its own", other.Name)
+			}
+		}
+	}
+	return "", nil
 }
 
 // Abilities returns what the proxies allow: network faults alone.
 func (p Proxies) Abilities() Abilities {
-	return Abilities{Redis: Server{Proxied: p.Redis != nil}, Database: Server{Proxied: p.Database != nil}}
+	can := Abilities{Redis: Server{Proxied: p.Redis != nil}, Database: Server{Proxied: p.Database != nil}}
+	for _, route := range p.Others {
+		can.OtherProxies = append(can.OtherProxies, route.Name)
+	}
+	return can
 }
 
-// Start starts the proxies and returns them as Targets, with what stops them.
-func (p Proxies) Start() (targets *Targets, stop func(), err error) {
-	redisUsage, databaseUsage := usage.NewTracker(), usage.NewTracker()
-	cache, err := p.Redis.start(proxy.Config{
-		Name: "redis", NewObserver: func() proxy.Observer { return &resp.Observer{Tracker: redisUsage} },
-	}, redisUsage)
-	if err != nil {
-		return nil, nil, err
-	}
-	database, err := p.Database.start(proxy.Config{
-		Name: "database", NewObserver: func() proxy.Observer { return &mysql.Observer{Tracker: databaseUsage} },
-		Handshake: mysql.Login{},
-	}, databaseUsage)
+// Start starts every proxy but those of Redis, for which see RedisProxies. It adds
+// them to targets, and returns what stops them.
+func (p Proxies) Start(targets *Targets) (stop func(), err error) {
+	var started []*Node
 	stop = func() {
-		for _, n := range []*Node{cache, database} {
-			if n != nil {
-				n.Proxy.Close()
-			}
+		for _, n := range started {
+			n.Proxy.Close()
 		}
 	}
-	if err != nil {
-		stop()
-		return nil, nil, err
+	for _, route := range p.routes() {
+		if route.Name == redisProxy {
+			continue
+		}
+		n := &Node{Name: route.Name, isEntry: true, usage: usage.NewTracker()}
+		config := proxy.Config{NewObserver: func() proxy.Observer { return opaqueObserver{n.usage} }}
+		if route.Name == databaseProxy {
+			targets.Database, targets.Statements = n, sqlstats.New()
+			config = sqlwire.ProxyConfig(targets.Statements, n.usage)
+		} else {
+			targets.Others = append(targets.Others, n)
+		}
+		n.Proxy, err = route.start(config)
+		if err != nil {
+			stop()
+			return nil, err
+		}
+		started = append(started, n)
 	}
-	targets = &Targets{Database: database}
-	if database != nil {
-		targets.Statements = sqlstats.New()
-	}
-	if cache != nil {
-		targets.Redis, targets.Keys = []*Node{cache}, keystats.New()
-	}
-	return targets, stop, nil
+	return stop, nil
 }
 
-// start returns nil if there is no route.
-func (r *Route) start(config proxy.Config, tracker *usage.Tracker) (*Node, error) {
-	if r == nil {
-		return nil, nil
-	}
-	config.Listen, config.Upstream = proxy.WithHost(r.Listen), r.Upstream
+func (r NamedRoute) start(config proxy.Config) (*proxy.Proxy, error) {
+	config.Name, config.Listen, config.Upstream = r.Name, proxy.WithHost(r.Listen), r.Upstream
 	p, err := proxy.Start(config)
 	if err != nil {
 		return nil, err
 	}
 	if err := p.CheckUpstream(); err != nil {
-		p.Close()
-		return nil, fmt.Errorf("reaching proxies.%s.upstream: %w", config.Name, err)
+		return nil, errors.Join(fmt.Errorf("reaching proxies.%s.upstream: %w", r.Name, err), p.Close())
 	}
-	return &Node{Name: config.Name, Proxy: p, usage: tracker}, nil
+	return p, nil
 }
+
+// An opaqueObserver reports the traffic of a protocol that is not known here. Replies
+// count too, since a client that has subscribed to a stream sends nothing.
+type opaqueObserver struct{ tracker *usage.Tracker }
+
+func (o opaqueObserver) Request(chunk []byte) []byte {
+	o.tracker.Record(usage.Uncertain)
+	return chunk
+}
+
+func (o opaqueObserver) Reply(chunk []byte) []byte { return o.Request(chunk) }
+
+func (opaqueObserver) Close() {}

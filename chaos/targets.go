@@ -15,8 +15,9 @@ import (
 
 // Targets are everything that faults act on.
 type Targets struct {
-	Redis      []*Node   // the primary or first shard comes first
+	Redis      []*Node   // those known at the start, the primary or first shard first; see RedisNodes
 	Database   *Node     // nil if there is nothing to act on
+	Others     []*Node   // behind plain TCP proxies
 	Sentinel   Sentinels // nil in other topologies
 	Shards     Shards    // nil unless it is a Cluster with replicas
 	Service    Service
@@ -29,7 +30,21 @@ type Targets struct {
 	Keys       *keystats.Stats
 	Statements *sqlstats.Stats
 
+	// RedisProxies holds the nodes in Redis, and finds more. If it is nil, there are no more.
+	RedisProxies *RedisProxies
+	// ServicePeers lists the ip:port at the far end of each of the service's connections.
+	// It is nil unless the run started a user's service.
+	ServicePeers func(context.Context) ([]string, error)
+
 	messageLosses messageLosses
+}
+
+// RedisNodes lists every Redis node that has a proxy now.
+func (t *Targets) RedisNodes() []*Node {
+	if t.RedisProxies == nil {
+		return t.Redis
+	}
+	return t.RedisProxies.Nodes()
 }
 
 // Service is the service under test.
@@ -94,16 +109,24 @@ func (fc faultContext) nodes() ([]*Node, error) {
 		}
 		return []*Node{fc.targets.Database}, nil
 	}
-	nodes := fc.targets.Redis
+	if !fc.onRedis() {
+		return findNode(fc.targets.Others, fc.Proxy)
+	}
+	nodes := fc.targets.RedisNodes()
 	if len(nodes) == 0 {
 		return nil, errNoRedis
 	}
 	if fc.Node == "" {
 		return nodes, nil
 	}
-	i := slices.IndexFunc(nodes, func(n *Node) bool { return n.Name == fc.Node })
+	return findNode(nodes, fc.Node)
+}
+
+// findNode returns a list of the one node with a name.
+func findNode(nodes []*Node, name string) ([]*Node, error) {
+	i := slices.IndexFunc(nodes, func(n *Node) bool { return n.Name == name })
 	if i < 0 {
-		return nil, fmt.Errorf("there is no node %q", fc.Node)
+		return nil, fmt.Errorf("there is no node %q", name)
 	}
 	return nodes[i : i+1], nil
 }
@@ -135,19 +158,31 @@ var (
 
 // onProxies applies a network fault to each proxy that the step is aimed at.
 func (fc faultContext) onProxies(apply func(*proxy.Proxy) (undo func() error)) (undoFunc, error) {
+	return fc.onNodes(func(n *Node) func() error { return apply(n.Proxy) })
+}
+
+// onNodes applies a fault to each node that the step is aimed at. If that is all of
+// Redis, it also applies it to each node that is found before it is undone.
+func (fc faultContext) onNodes(apply func(*Node) (undo func() error)) (undoFunc, error) {
 	nodes, err := fc.nodes()
 	if err != nil {
 		return nil, err
 	}
-	undo := make([]func() error, len(nodes))
-	for i, n := range nodes {
-		undo[i] = apply(n.Proxy)
-	}
-	return func(context.Context) error {
-		var errs []error
-		for _, u := range undo {
-			errs = append(errs, u())
+	var undo []func() error
+	if all := fc.targets.RedisProxies; all != nil && fc.onRedis() && fc.Node == "" {
+		undo = append(undo, all.applyToAll(apply))
+	} else {
+		for _, n := range nodes {
+			undo = append(undo, apply(n))
 		}
-		return errors.Join(errs...)
-	}, nil
+	}
+	return func(context.Context) error { return undoAll(undo) }, nil
+}
+
+func undoAll(undo []func() error) error {
+	var errs []error
+	for _, u := range undo {
+		errs = append(errs, u())
+	}
+	return errors.Join(errs...)
 }

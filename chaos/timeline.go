@@ -90,6 +90,7 @@ func (fc faultContext) play(ctx context.Context, start time.Time, result record.
 	undo, err := callWithDeadline(ctx, timeout+fc.For, func(ctx context.Context) (undoFunc, error) {
 		return f.apply(ctx, fc)
 	})
+	stopWatching, checkNoBypass := fc.watchForBypass(ctx)
 	var problems []string
 	switch {
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil: // the run ended first
@@ -100,6 +101,7 @@ func (fc faultContext) play(ctx context.Context, start time.Time, result record.
 	case undo != nil:
 		<-ctx.Done()
 	}
+	stopWatching()
 	if undo != nil {
 		_, err := callWithDeadline(context.WithoutCancel(ctx), timeout, func(ctx context.Context) (undoFunc, error) {
 			return nil, undo(ctx)
@@ -116,7 +118,11 @@ func (fc faultContext) play(ctx context.Context, start time.Time, result record.
 	}
 	if problems == nil {
 		fc.awaitEvidence(ctx)
-		if err := fc.checkHit(); err != nil {
+		err := fc.checkHit()
+		if err == nil {
+			err = checkNoBypass()
+		}
+		if err != nil {
 			problems = append(problems, err.Error())
 		}
 	}

@@ -23,7 +23,7 @@ const (
 )
 
 // referenceSections are the top-level keys that configure only the reference service.
-var referenceSections = []string{"mitigations", "standby", "database", "service", "cache", "redis", "db_server"}
+var referenceSections = []string{"mitigations", "standby", "database", "service", "cache", "db_server"}
 
 // checkSize runs before decoding, whose work is the document's size times the number of variants.
 func (d Document) checkSize() error {
@@ -34,6 +34,17 @@ func (d Document) checkSize() error {
 		return nil
 	}
 	return cmp.Or(check("traffic", maxStreams), check("variants", maxVariants), check("faults", maxFaults))
+}
+
+// checkProxyNames runs before decoding, since a mistyped name would be blamed for the settings under it.
+func (d Document) checkProxyNames() error {
+	names := d.tree.At("proxies").Keys()
+	for _, name := range names {
+		if err := chaos.CheckProxyName(name, names); err != nil {
+			return d.tree.ErrorAt(err, "proxies", name)
+		}
+	}
+	return nil
 }
 
 // check applies the rules that span several settings.
@@ -65,6 +76,9 @@ func (s *Scenario) check() error {
 		if err := s.checkInRun(step.At); err != nil {
 			return errorAt(err, "faults", strconv.Itoa(i), "at")
 		}
+	}
+	if name, err := s.Proxies.FindClash(); err != nil {
+		return errorAt(err, "proxies", name, "listen")
 	}
 	limits := newLimitChecker(s)
 	if err := limits.checkAborts(); err != nil {
@@ -134,9 +148,9 @@ func (s *Scenario) checkTarget(v Variant) error {
 		}
 	}
 	if v.Target != nil {
-		return nil
+		return s.checkOwnRedis(v)
 	}
-	if s.Proxies != (chaos.Proxies{}) {
+	if s.Proxies.Any() {
 		err := errors.New("are for your own service; the reference service has its own, and takes --redis URL and --db URL")
 		return v.ErrorAt(err, "proxies")
 	}
@@ -145,6 +159,21 @@ func (s *Scenario) checkTarget(v Variant) error {
 			err := errors.New("needs a target; the reference service takes only IDs")
 			return v.ErrorAt(err, "traffic", stream.Name, "request")
 		}
+	}
+	return nil
+}
+
+// checkOwnRedis refuses settings of a variant with a target that disagree on who provides its Redis.
+func (s *Scenario) checkOwnRedis(v Variant) error {
+	startsRedis := s.Proxies.Redis.StartsRedis()
+	switch {
+	case startsRedis && v.Target.Metrics.Redis != "":
+		err := errors.New("names another Redis than the one that the run starts; leave it out, or give proxies.redis.upstream")
+		return v.ErrorAt(err, "target", "metrics", "redis")
+	case !startsRedis && !v.IsReference() && v.tree.At("redis") != nil:
+		err := errors.New("describes a Redis that the run starts, and would do nothing to the service in target; " +
+			"to start one for it, give proxies.redis a listen address and no upstream")
+		return v.ErrorAt(err, "redis")
 	}
 	return nil
 }

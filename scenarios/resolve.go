@@ -42,7 +42,7 @@ func (d Document) resolve(o Options) (*Scenario, error) {
 	if !inRange {
 		return nil, fmt.Errorf("a scale is between 0.0001 and 10000, not %v", o.Scale)
 	}
-	if err := d.checkSize(); err != nil {
+	if err := cmp.Or(d.checkSize(), d.checkProxyNames()); err != nil {
 		return nil, err
 	}
 	names, err := d.variantNames(o)

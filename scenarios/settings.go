@@ -34,7 +34,7 @@ type Common struct {
 	Traffic  []loadgen.Stream         `yaml:"traffic" required:"true" doc:"The streams of requests, by name."`
 	Faults   []chaos.Step             `yaml:"faults" doc:"What goes wrong, and when."`
 	Abort    []verdict.Abort          `yaml:"abort" doc:"Conditions that stop the load and lift the faults."`
-	Proxies  chaos.Proxies            `yaml:"proxies" doc:"Proxies in front of your own Redis and database."`
+	Proxies  chaos.Proxies            `yaml:"proxies" doc:"Proxies in front of your own service's Redis, database and other dependencies."`
 	DBServer spec.Database            `yaml:"db_server" doc:"The database server that the run starts."`
 }
 

@@ -25,8 +25,10 @@ type Config struct {
 	Upstream string // host:port of the server
 
 	NewObserver func() Observer // called for each connection
-	Handshake   Handshake
-	Gate        Gate
+	// NewObserverAt is used in place of NewObserver, if set. It is given the address that the client reached.
+	NewObserverAt func(local net.Addr) Observer
+	Handshake     Handshake
+	Gate          Gate
 	// Dial connects to the server. The default is TCP.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
 }
@@ -102,6 +104,9 @@ func Serve(listener net.Listener, config Config) (*Proxy, error) {
 	}
 	if config.NewObserver == nil {
 		config.NewObserver = func() Observer { return passThrough{} }
+	}
+	if config.NewObserverAt == nil {
+		config.NewObserverAt = func(net.Addr) Observer { return config.NewObserver() }
 	}
 	p := &Proxy{config: config, addr: listener.Addr().String(), conns: map[*conn]struct{}{}}
 	p.active.Store(combine(nil))
@@ -240,7 +245,7 @@ func (p *Proxy) serveClient(ctx context.Context, from net.Listener, client *Sock
 		}
 	}
 	resetsBefore := p.resets.Load()
-	observer := p.config.NewObserver()
+	observer := p.config.NewObserverAt(client.LocalAddr())
 	defer observer.Close()
 	server, err := p.openUpstream(ctx, client, observer)
 	if err != nil {

@@ -36,10 +36,11 @@ const (
 
 // A Summary is what a proxy's traffic has shown.
 type Summary struct {
-	Work      bool // the service reads or writes data through it
-	Uncertain bool // it carried some traffic of that purpose
-	Sentinel  bool // the server is a Redis Sentinel
-	Cluster   bool // the server is one of several shards
+	Work       bool // the service reads or writes data through it
+	Uncertain  bool // it carried some traffic of that purpose
+	Sentinel   bool // the server is a Redis Sentinel
+	Cluster    bool // the server is one of several shards
+	Redirected bool // it sent a client to another shard
 }
 
 // A Tracker adds up the traffic of all of a proxy's connections.
@@ -94,6 +95,13 @@ func (t *Tracker) RecordCluster() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.summary.Cluster = true
+}
+
+// RecordRedirect notes that the server sent a client to another shard.
+func (t *Tracker) RecordRedirect() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.summary.Cluster, t.summary.Redirected = true, true
 }
 
 // ForgetRequests drops the requests seen so far. What the server is stays known.

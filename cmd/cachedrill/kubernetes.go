@@ -145,7 +145,7 @@ func podWarnings(s *scenarios.Scenario, job kubernetes.Job) (warnings []string) 
 		warnings = append(warnings, "shard 0 runs the programs of command, reset and exec; "+
 			"add them to the image and name them by absolute path")
 	}
-	if s.Proxies != (chaos.Proxies{}) {
+	if s.Proxies.Any() {
 		warnings = append(warnings, "the proxies run in shard 0's pod; "+
 			"have them listen on 0.0.0.0, and give your service a way to reach that pod")
 	}

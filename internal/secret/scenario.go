@@ -21,7 +21,7 @@ var (
 	envPath    = regexp.MustCompile(`(^|\.)target\.env\.(.+)$`)
 	bodyPath   = regexp.MustCompile(`(^|\.)(target|request)\.body$`)
 	headerPath = regexp.MustCompile(`(^|\.)(target|request)\.headers\.(.+)$`)
-	loginPath  = regexp.MustCompile(`(^|\.)target\.metrics\.(redis|database)$`)
+	loginPath  = regexp.MustCompile(`(^|\.)(target\.metrics\.(redis|database)|proxies\.[^.]+\.upstream)$`)
 )
 
 var (

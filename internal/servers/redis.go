@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/internal/servers/embedded"
 	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 	"github.com/cachedrill/cachedrill/internal/servers/external"
@@ -20,9 +19,11 @@ type Redis struct {
 	mode      string
 	url       string
 	version   string
-	nodes     []*chaos.Node
-	routes    map[string]string // from each node's address to its proxy's
+	nodes     []*chaos.Node // those known at the start
+	proxies   *chaos.RedisProxies
+	proxied   endpoint.Redis    // url, through the proxies
 	servers   []*machine.Server // the real processes, if we started them
+	embedded  *embedded.Redis   // nil unless it is the imitation
 	external  *external.Redis   // nil unless it is a user's own
 	sentinels chaos.Sentinels
 	shards    chaos.Shards
@@ -34,20 +35,30 @@ type Redis struct {
 // StartRedis starts an empty Redis. On a user's own, given as a URL, it removes
 // the keys under keyPrefix, now and again at Close, and touches nothing else.
 func StartRedis(ctx context.Context, choice string, s spec.Redis, keyPrefix string) (*Redis, error) {
+	return StartRedisBehind(ctx, chaos.RedisProxyConfig{}, choice, s, keyPrefix)
+}
+
+// StartRedisBehind is StartRedis with settings for the proxies. It sets their TLS and RewriteAddresses itself.
+func StartRedisBehind(
+	ctx context.Context, front chaos.RedisProxyConfig, choice string, s spec.Redis, keyPrefix string,
+) (*Redis, error) {
 	mode, err := ChooseRedis(ctx, choice, s)
 	if err != nil {
 		return nil, err
 	}
-	r := &Redis{mode: mode, routes: map[string]string{}}
+	r := &Redis{mode: mode}
 	switch mode {
 	case spec.URL:
-		err = r.connectExternal(ctx, choice, func(server *external.Redis) error {
+		err = r.connectExternal(ctx, front, choice, func(server *external.Redis) error {
 			return server.UseKeyPrefix(ctx, keyPrefix)
 		})
 	case spec.Embedded:
-		err = r.startEmbedded(ctx)
+		err = r.startEmbedded(ctx, front)
 	default:
-		err = r.startTopology(ctx, s)
+		err = r.startTopology(ctx, front, s)
+	}
+	if err == nil {
+		r.proxied, err = r.Direct().Through(r.proxies.AddrFor)
 	}
 	if err != nil {
 		return nil, endpoint.HidePasswords(errors.Join(err, r.Close()), choice)
@@ -57,15 +68,20 @@ func StartRedis(ctx context.Context, choice string, s spec.Redis, keyPrefix stri
 
 // JoinRedis connects to the user's own Redis in which other processes keep the tag's keys. It removes none.
 func JoinRedis(ctx context.Context, url string, tag external.Tag) (*Redis, error) {
-	r := &Redis{mode: spec.URL, routes: map[string]string{}}
-	err := r.connectExternal(ctx, url, func(server *external.Redis) error { return server.CheckLeased(ctx, tag) })
+	r := &Redis{mode: spec.URL}
+	checkLeased := func(server *external.Redis) error { return server.CheckLeased(ctx, tag) }
+	err := r.connectExternal(ctx, chaos.RedisProxyConfig{}, url, checkLeased)
+	if err == nil {
+		r.proxied, err = r.Direct().Through(r.proxies.AddrFor)
+	}
 	if err != nil {
 		return nil, endpoint.HidePasswords(errors.Join(err, r.Close()), url)
 	}
 	return r, nil
 }
 
-func (r *Redis) startEmbedded(ctx context.Context) error {
+func (r *Redis) startEmbedded(ctx context.Context, front chaos.RedisProxyConfig) error {
+	r.proxies = chaos.NewRedisProxies(front)
 	ports, err := freePorts(1)
 	if err != nil {
 		return err
@@ -76,13 +92,16 @@ func (r *Redis) startEmbedded(ctx context.Context) error {
 		return err
 	}
 	r.cleanup.AddWithTimeout(lifecycle.CloseTimeout, server.Kill)
+	r.embedded = server
 	r.url, r.version, r.stats = "redis://"+addr, "miniredis", server.Stats
-	return r.addNode(&chaos.Node{Name: nodeNames(spec.Redis{})[0], Process: server}, addr)
+	return r.addNode(&chaos.Node{Name: nodeNames(spec.Redis{})[0], Process: server}, addr, true)
 }
 
 // connectExternal makes a user's Redis the cache of a run. Its nodes get no
 // Process, so no fault can reach past their proxies.
-func (r *Redis) connectExternal(ctx context.Context, url string, prepare func(*external.Redis) error) error {
+func (r *Redis) connectExternal(
+	ctx context.Context, front chaos.RedisProxyConfig, url string, prepare func(*external.Redis) error,
+) error {
 	server, err := external.DialRedis(ctx, url)
 	if err != nil {
 		return err
@@ -93,8 +112,14 @@ func (r *Redis) connectExternal(ctx context.Context, url string, prepare func(*e
 	}
 	r.external = server
 	r.url, r.version, r.stats = server.URL(), server.Version(), server.Stats
+	seeds, err := r.Direct().Seeds()
+	if err != nil {
+		return err
+	}
+	front.TLS, front.RewriteAddresses = seeds.TLS, server.AnnouncesNodes()
+	r.proxies = chaos.NewRedisProxies(front)
 	for _, addr := range server.Addrs() {
-		if err := r.addNode(&chaos.Node{Name: addr}, addr); err != nil {
+		if err := r.addNode(&chaos.Node{Name: addr}, addr, false); err != nil {
 			return err
 		}
 	}
@@ -102,27 +127,16 @@ func (r *Redis) connectExternal(ctx context.Context, url string, prepare func(*e
 }
 
 // addNode puts the node at addr behind a proxy.
-func (r *Redis) addNode(n *chaos.Node, addr string) (err error) {
-	n.Proxy, err = proxy.Start(proxy.Config{Name: n.Name, Upstream: addr})
-	if err != nil {
-		return err
-	}
-	r.cleanup.Add(n.Proxy.Close)
+func (r *Redis) addNode(n *chaos.Node, addr string, isEntry bool) error {
 	r.nodes = append(r.nodes, n)
-	r.routes[addr] = n.Proxy.Addr()
-	return nil
+	return r.proxies.Add(n, addr, isEntry)
 }
 
 // Version returns the server's name and version, such as "Redis 7.0.15".
 func (r *Redis) Version() string { return r.version }
 
 // Endpoint returns the way to Redis through the proxies, for the service.
-func (r *Redis) Endpoint() endpoint.Redis {
-	if r.mode != spec.URL && len(r.nodes) == 1 {
-		return endpoint.Redis{URL: "redis://" + r.nodes[0].Proxy.Addr()}
-	}
-	return endpoint.Redis{URL: r.url, Routes: r.routes}
-}
+func (r *Redis) Endpoint() endpoint.Redis { return r.proxied }
 
 // Direct returns the way that no network fault touches, for loading data.
 func (r *Redis) Direct() endpoint.Redis { return endpoint.Redis{URL: r.url} }
@@ -142,13 +156,16 @@ func (r *Redis) Sync(ctx context.Context) error {
 // External returns the direct connection to a user's own Redis, or nil if we started it.
 func (r *Redis) External() *external.Redis { return r.external }
 
-// Err reports any server that died without a fault asking for it, or a user's
-// own that has lost our keys. It does not wait for any server.
+// Err reports any server that died without a fault asking for it, a user's own that has lost
+// our keys, or an imitation that was asked for what it lacks. It does not wait for any server.
 func (r *Redis) Err() error {
+	errs := []error{r.proxies.Err()}
 	if r.external != nil {
-		return r.external.Err()
+		errs = append(errs, r.external.Err())
 	}
-	var errs []error
+	if r.embedded != nil {
+		errs = append(errs, r.embedded.Err())
+	}
 	for _, s := range r.servers {
 		errs = append(errs, s.Err())
 	}
@@ -156,4 +173,9 @@ func (r *Redis) Err() error {
 }
 
 // Close stops the proxies, and the servers that we started.
-func (r *Redis) Close() error { return r.cleanup.Run() }
+func (r *Redis) Close() (err error) {
+	if r.proxies != nil {
+		err = r.proxies.Close()
+	}
+	return errors.Join(err, r.cleanup.Run())
+}

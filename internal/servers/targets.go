@@ -28,7 +28,8 @@ func Abilities(redisMode string, s spec.Redis, dbMode string) chaos.Abilities {
 func NewTargets(r *Redis, db *Access) *chaos.Targets {
 	targets := &chaos.Targets{}
 	if r != nil {
-		targets.Redis, targets.Sentinel, targets.Shards = r.nodes, r.sentinels, r.shards
+		targets = r.proxies.Targets()
+		targets.Sentinel, targets.Shards = r.sentinels, r.shards
 	}
 	if db != nil {
 		targets.Database = db.node

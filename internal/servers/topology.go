@@ -42,6 +42,14 @@ func nodeNames(s spec.Redis) []string {
 	return []string{"primary"}
 }
 
+// entryNode is the index of the one node whose address a user's service is given.
+func entryNode(s spec.Redis) int {
+	if s.Topology == spec.Sentinel {
+		return dataNodes // the first Sentinel
+	}
+	return 0
+}
+
 // A builder starts the nodes of a topology on one machine. Its slices, and the
 // nodes and servers of its Redis, are all in the order of nodeNames.
 type builder struct {
@@ -54,7 +62,9 @@ type builder struct {
 }
 
 // startTopology starts real servers, on this machine or in a container.
-func (r *Redis) startTopology(ctx context.Context, s spec.Redis) error {
+func (r *Redis) startTopology(ctx context.Context, front chaos.RedisProxyConfig, s spec.Redis) error {
+	front.RewriteAddresses = len(nodeNames(s)) > 1
+	r.proxies = chaos.NewRedisProxies(front)
 	s.DownAfter, s.Eviction = cmp.Or(s.DownAfter, time.Second), cmp.Or(s.Eviction, "allkeys-lru")
 	ports, err := freePorts(len(nodeNames(s)))
 	if err != nil {
@@ -66,6 +76,7 @@ func (r *Redis) startTopology(ctx context.Context, s spec.Redis) error {
 	}
 	r.cleanup.Add(host.Close)
 	b := &builder{Redis: r, settings: s, machine: host, ports: ports}
+	b.meter.CountKeyspace = front.Keys != nil // the reference service counts its own hits
 	r.url = "redis://" + loopback(b.ports[0])
 	switch s.Topology {
 	case spec.Sentinel:
@@ -115,7 +126,8 @@ func (b *builder) startNode(ctx context.Context, config []string, args ...string
 	if err := server.Start(ctx); err != nil {
 		return err
 	}
-	return b.addNode(&chaos.Node{Name: name, Process: server, MaxMemory: int64(b.settings.MaxMemory)}, addr)
+	node := &chaos.Node{Name: name, Process: server, MaxMemory: int64(b.settings.MaxMemory)}
+	return b.addNode(node, addr, i == entryNode(b.settings))
 }
 
 // startDataNode starts the next node as one that holds data, and so is metered.

@@ -158,8 +158,17 @@ func (d decoder) structure(t *Tree, v reflect.Value, path []string) error {
 		return err
 	}
 	valid := names(list)
+	rest, takesRest := restField(v)
+	others := &Tree{kind: yaml.MappingNode, where: t.where}
 	for i, key := range t.keys {
 		at := slices.Index(valid, key)
+		if at < 0 && takesRest {
+			if err := checkOtherKey(key, t.items[i], path); err != nil {
+				return &positionError{t.items[i].where, path, err}
+			}
+			others.keys, others.items = append(others.keys, key), append(others.items, t.items[i])
+			continue
+		}
 		if at < 0 {
 			return &positionError{t.items[i].where, path, unknownKeyError(key, t.items[i], valid, path)}
 		}
@@ -167,6 +176,11 @@ func (d decoder) structure(t *Tree, v reflect.Value, path []string) error {
 			if err := d.decode(t.items[i], f.value, f, append(path, key)); err != nil {
 				return err
 			}
+		}
+	}
+	if others.Len() > 0 {
+		if err := d.slice(others, rest.value, rest, path); err != nil {
+			return err
 		}
 	}
 	for _, f := range list {

@@ -19,6 +19,7 @@
 //	yaml:",inline"      On a struct: its settings are written among those of its parent.
 //	yaml:",key"         On a string in a slice's element: the slice is written as a mapping,
 //	                    whose order is kept, and this field gets the entry's key.
+//	yaml:",rest"        On such a slice: it takes the keys that name no other setting of its struct.
 //	yaml:",oneof=kind"  On a struct of pointers: the key "kind" names the one to set, and
 //	                    that one's settings are written beside "kind".
 //	doc:"A sentence."   The description in the schema, which editors show.

@@ -34,6 +34,16 @@ func fields(v reflect.Value) (list []field) {
 	return list
 }
 
+// restField finds the field of a struct that is tagged ",rest".
+func restField(v reflect.Value) (_ field, found bool) {
+	for declared, value := range v.Fields() {
+		if declared.Tag.Get("yaml") == ",rest" {
+			return field{tag: declared.Tag, value: value}, true
+		}
+	}
+	return field{}, false
+}
+
 func names(list []field) []string {
 	all := make([]string, len(list))
 	for i, f := range list {

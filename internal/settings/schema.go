@@ -30,6 +30,10 @@ func schemaOf(t reflect.Type, f field) *jsonschema.Schema {
 		return schemaOf(t.Elem(), f)
 	case kind == reflect.Struct:
 		s = structSchema(fields(v))
+		if rest, found := restField(v); found {
+			s.AdditionalProperties = schemaOf(rest.value.Type().Elem(), field{})
+			s.AdditionalProperties.Description = rest.tag.Get("doc")
+		}
 	case kind == reflect.Map || kind == reflect.Slice && keyFieldIndex(t.Elem()) >= 0:
 		s = &jsonschema.Schema{Type: "object", AdditionalProperties: schemaOf(t.Elem(), field{})}
 	case kind == reflect.Slice:

@@ -59,6 +59,17 @@ func checkEntry(key string, value *Tree, path []string) error {
 	return nil
 }
 
+// checkOtherKey refuses a key for a ",rest" field unless it is a plain name, since later messages show it.
+func checkOtherKey(key string, value *Tree, path []string) error {
+	if err := checkEntry(key, value, path); err != nil {
+		return err
+	}
+	if key == "" || safeKey(key) != key || strings.Contains(key, ".") {
+		return errors.New("takes names of letters, digits, - and _")
+	}
+	return nil
+}
+
 // withoutSecret replaces an error that would quote text, if that looks like a
 // URL, a login or an assignment. No number or choice is written with such signs.
 func withoutSecret(err error, text string) error {

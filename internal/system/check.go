@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -31,6 +32,7 @@ func Check(s *scenarios.Scenario, shard record.Shard) error {
 // CheckOptions finds an option that is out of range, or does not go with the scenario's System.
 func (p *Provider) CheckOptions(s *scenarios.Scenario) error {
 	can := p.System(s, s.Variants[0]).Capabilities()
+	startsRedis := s.Proxies.Redis.StartsRedis()
 	switch {
 	case p.Link != record.DirectLink && p.Link != record.HTTPLink:
 		return units.Unknown("link", p.Link, []string{record.DirectLink, record.HTTPLink})
@@ -38,7 +40,10 @@ func (p *Provider) CheckOptions(s *scenarios.Scenario) error {
 		return errors.New("--pipeline is for --link http; for your own service, set target.pipeline")
 	case p.Pipeline < 0 || p.Pipeline > maxPipeline || p.Pipeline != 0 && can.InProcess:
 		return fmt.Errorf("--pipeline takes 1 to %d, and goes with --link http", maxPipeline)
-	case p.NamesServers() && !can.Configurable:
+	case startsRedis && endpoint.IsURL(p.Redis):
+		return errors.New("--redis takes auto, local, docker or embedded here; " +
+			"give the URL of your own Redis as proxies.redis.upstream")
+	case !can.Configurable && (p.DB != spec.Auto || p.Redis != spec.Auto && !startsRedis):
 		return errors.New("--redis and --db choose the reference service's servers; " +
 			"name those of your own under proxies and target.metrics")
 	case p.Shard.Count > 1 && !can.Shardable:

@@ -89,6 +89,11 @@ func (p *Provider) Prepare(
 			return nil, AsInputError(err)
 		}
 	}
+	if s.Proxies.Redis.StartsRedis() && p.Shard.Index == 0 {
+		if err := p.chooseRedis(ctx, s); err != nil {
+			return nil, choiceAsInputError(err)
+		}
+	}
 	return s, AsInputError(errors.Join(p.CheckFaults(s), p.CheckSources(s)))
 }
 

@@ -27,6 +27,8 @@ const (
 	maxQueue = 2_000_000
 )
 
+const embeddedLacksFigure = "the embedded Redis does not give it; use a real one (make servers)"
+
 // reference is the part that the reference service has on either link: a fresh Redis
 // with a filled cache, the Provider's database, and a proxy in front of each.
 type reference struct {
@@ -48,8 +50,7 @@ func (r *reference) Capabilities() Capabilities {
 		Configurable: true, ModelledDatabase: true, FreshStart: true,
 	}
 	if p.redisMode == spec.Embedded {
-		const reason = "the embedded Redis does not give it; use a real one (make servers)"
-		maps.Copy(can.Unmeasured, describeAll(embeddedRedisLacks, reason))
+		maps.Copy(can.Unmeasured, describeAll(embeddedRedisLacks, embeddedLacksFigure))
 	}
 	return r.withDatabaseCPU(can)
 }

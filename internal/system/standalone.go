@@ -10,10 +10,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/deadman"
 	"github.com/cachedrill/cachedrill/internal/proctree"
 	"github.com/cachedrill/cachedrill/internal/secret"
+	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/internal/servers/local"
 	"github.com/cachedrill/cachedrill/loadgen/drivers"
 	"github.com/cachedrill/cachedrill/record"
@@ -42,6 +42,8 @@ type standalone struct {
 	url, readyURL                           string
 	origin                                  url.URL // the scheme and host of url
 
+	ownRedis *servers.Redis // nil unless the run started it
+
 	child     atomic.Pointer[local.Process] // nil if we did not start it, or while it restarts
 	stopping  sync.Mutex                    // held while child is being stopped
 	stopGuard *deadman.Switch               // runs the stop command if we are killed
@@ -65,7 +67,7 @@ func (s *standalone) capabilities(sources map[record.Metric]string, advice func(
 		}
 	}
 	return Capabilities{
-		Faults: s.scenario.Proxies.Abilities(), Unmeasured: unmeasured,
+		Faults: s.serverAbilities(), Unmeasured: unmeasured,
 		Shardable: true, ConnectionCap: s.target.Connections,
 		FreshStart: len(s.target.Command) > 0 || len(s.target.Reset) > 0,
 	}
@@ -90,7 +92,7 @@ func (s *standalone) start(ctx context.Context, run Run, sources map[record.Metr
 			env.Sources[string(figure)] = source
 		}
 	}
-	if err := s.startProxies(); err != nil {
+	if err := s.startProxies(ctx); err != nil {
 		return err
 	}
 	s.onClose(s.stopService)
@@ -105,23 +107,6 @@ func (s *standalone) start(ctx context.Context, run Run, sources map[record.Metr
 	}
 	s.health = append(s.health, s.checkAlive)
 	return s.probeProcesses(ctx)
-}
-
-func (s *standalone) startProxies() error {
-	proxies := s.scenario.Proxies
-	outlivesRun := func(v scenarios.Variant) bool { return len(v.Target.Command) == 0 }
-	if s.run.First && proxies != (chaos.Proxies{}) && slices.ContainsFunc(s.scenario.Variants, outlivesRun) {
-		s.warn(errors.New("the proxies stop when each run ends, " +
-			"and a service pointed at them then loses its Redis or database"))
-	}
-	targets, stop, err := proxies.Start()
-	if err != nil {
-		return err
-	}
-	s.onClose(stop)
-	targets.Seed, targets.Dir = s.scenario.Seed, s.scenario.Document.Dir
-	s.targets = targets
-	return nil
 }
 
 // expandSettings replaces each ${NAME} in the target's commands and addresses.

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 )
@@ -29,7 +28,7 @@ func (s *standalone) Check() error {
 		s.checkAddress(t.Ready, checkWebAddress, "target", "ready"),
 		s.checkAddress(t.Metrics.Redis, endpoint.CheckRedis, "target", "metrics", "redis"),
 		s.checkAddress(t.Metrics.Database, endpoint.CheckMySQL, "target", "metrics", "database"),
-		s.checkProxyPorts(),
+		s.checkRedisUpstream(),
 	)
 }
 
@@ -71,11 +70,13 @@ func checkWebAddress(address string) error {
 	return nil
 }
 
-func (s *standalone) checkProxyPorts() error {
-	redis, database := s.scenario.Proxies.Redis, s.scenario.Proxies.Database
-	if redis == nil || database == nil || proxy.WithHost(redis.Listen) != proxy.WithHost(database.Listen) {
+func (s *standalone) checkRedisUpstream() error {
+	route := s.scenario.Proxies.Redis
+	if route == nil || route.StartsRedis() {
 		return nil
 	}
-	err := errors.New("is that of the Redis proxy too; each needs a port of its own")
-	return s.variant.ErrorAt(err, "proxies", "database", "listen")
+	if _, err := redisUpstream(route); err != nil {
+		return s.variant.ErrorAt(err, "proxies", "redis", "upstream")
+	}
+	return nil
 }

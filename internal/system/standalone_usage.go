@@ -41,7 +41,7 @@ func (s *standalone) probeProcesses(ctx context.Context) error {
 			return err
 		}
 	}
-	s.processes = tree
+	s.processes, s.targets.ServicePeers = tree, tree.Peers
 	s.probes = append(s.probes, probe.Probe{Read: s.readProcesses, CPU: record.ServiceCPU})
 	if tree.DiscardsChildren() {
 		return s.dropSource([]record.Metric{record.ServiceCPU}, discardsChildren)

@@ -31,6 +31,10 @@ func (u *userService) Capabilities() Capabilities {
 		can.Unmeasured[record.RedisRecovery] = "the wire does not show the lookups that a service skips; " +
 			"use recovery, or give a Prometheus counter as target.metrics.series.redis_errors"
 	}
+	if can.Faults.Redis.Embedded {
+		lacking := slices.DeleteFunc(slices.Clone(embeddedRedisLacks), u.hasSeries)
+		maps.Copy(can.Unmeasured, describeAll(lacking, embeddedLacksFigure))
+	}
 	mayExpire := u.provider.AllowExpire || can.Faults.Redis.Ours
 	can.Faults.Expire = mayExpire && u.namesKeys()
 	can.Faults.ExpireHottest = mayExpire && u.scenario.Proxies.Redis != nil && !u.namesKeys()
@@ -43,7 +47,7 @@ func (u *userService) Capabilities() Capabilities {
 // if the scenario asks, and then also hold any queries that go around the proxy.
 func (u *userService) sources() map[record.Metric]string {
 	sources, metrics := u.processSources(), u.target.Metrics
-	if u.redisAddress() != "" {
+	if u.hasRedis() {
 		maps.Copy(sources, describeAll(userRedisFigures, redisInfo))
 	}
 	if u.scenario.Proxies.Redis != nil {

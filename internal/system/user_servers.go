@@ -12,17 +12,26 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// redisAddress is target.metrics.redis, or else the upstream of the Redis proxy, or else empty.
-func (u *userService) redisAddress() string {
-	if proxy := u.scenario.Proxies.Redis; u.target.Metrics.Redis == "" && proxy != nil {
-		return proxy.Upstream
+// hasRedis reports whether there is a Redis whose own counters can be read.
+func (u *userService) hasRedis() bool {
+	return u.target.Metrics.Redis != "" || u.scenario.Proxies.Redis != nil
+}
+
+// redisAddress is that of the Redis that the run started, or else target.metrics.redis,
+// or else the upstream of the Redis proxy, or else empty.
+func (u *userService) redisAddress() (string, error) {
+	switch route := u.scenario.Proxies.Redis; {
+	case u.ownRedis != nil:
+		return u.ownRedis.Direct().URL, nil
+	case route != nil && u.target.Metrics.Redis == "":
+		return route.Address()
 	}
-	return u.target.Metrics.Redis
+	return secret.Expand(u.target.Metrics.Redis)
 }
 
 // probeRedis connects to the user's Redis, for its figures and for expire faults.
 func (u *userService) probeRedis(ctx context.Context) error {
-	address, err := secret.Expand(u.redisAddress())
+	address, err := u.redisAddress()
 	expires := slices.ContainsFunc(u.scenario.Faults, isExpire)
 	switch {
 	case err != nil:
@@ -38,7 +47,7 @@ func (u *userService) probeRedis(ctx context.Context) error {
 		figures = without(figures, keyspaceFigures)
 	}
 	u.redis, err = external.DialRedis(ctx, address)
-	if err != nil && (expires || u.target.Metrics.Redis != "") {
+	if err != nil && (expires || u.ownRedis != nil || u.target.Metrics.Redis != "") {
 		return fmt.Errorf("target.metrics.redis: %w", err)
 	}
 	if err != nil { // the address was only the proxy's upstream, which may need a password
@@ -47,16 +56,23 @@ func (u *userService) probeRedis(ctx context.Context) error {
 		return u.dropSource(figures, reason)
 	}
 	u.onClose(func() { _ = u.redis.Close() })
+	stats, version := u.redis.Stats, u.redis.Version()
+	if u.ownRedis != nil { // whose counts go on across a kill
+		stats, version = u.ownRedis.Stats, u.ownRedis.Version()
+	}
+	if u.targets.RedisProxies != nil && u.redis.IsCluster() {
+		u.targets.RedisProxies.ExpectCluster(u.redis.Addrs())
+	}
 	u.probes = append(u.probes, probe.Probe{
-		Name: "Redis", Read: u.withoutSeries(u.redis.Stats), CPU: record.RedisCPU, Withheld: u.redisWire.replaces,
+		Name: "Redis", Read: u.withoutSeries(stats), CPU: record.RedisCPU, Withheld: u.redisWire.replaces,
 	})
 	if u.redisWire != nil {
-		lacking := absentFromRedis(ctx, u.redis.Stats, keyspaceFigures)
+		lacking := absentFromRedis(ctx, stats, keyspaceFigures)
 		u.redisWire.fallback = slices.DeleteFunc(without(keyspaceFigures, lacking), u.hasSeries)
 		u.redisWire.fallbackSource = redisInfo
 	}
-	u.info.Environment.Versions["redis"] = u.redis.Version()
-	return u.dropSource(absentFromRedis(ctx, u.redis.Stats, figures), silentRedis)
+	u.info.Environment.Versions["redis"] = version
+	return u.dropSource(absentFromRedis(ctx, stats, figures), silentRedis)
 }
 
 func (u *userService) probeDatabase(ctx context.Context) error {

@@ -50,6 +50,7 @@ type wireSource struct {
 	// Owned by read:
 	lastFailedDials int64
 	lastDownTime    time.Duration
+	timeCut         map[*chaos.Node]time.Duration
 	refusals        int // how many readings have found that clients were turned away
 }
 
@@ -96,11 +97,19 @@ func (w *wireSource) replaces() []record.Metric {
 // client that was refused is not seen at all, so the errors are then only a lower bound.
 func (w *wireSource) read(context.Context) meter.Stats {
 	var failedDials int64
-	var downTime time.Duration
+	var longestCut time.Duration // since the last reading; nodes that are down together count once
+	if w.timeCut == nil {
+		w.timeCut = map[*chaos.Node]time.Duration{}
+	}
 	for _, node := range w.nodes() {
 		failedDials += node.Proxy.FailedDials()
-		downTime += node.Proxy.TimeCut()
+		timeCut := node.Proxy.TimeCut()
+		if node.IsEntry() || node.Worked() { // an idle replica's death is no outage
+			longestCut = max(longestCut, timeCut-w.timeCut[node])
+		}
+		w.timeCut[node] = timeCut
 	}
+	downTime := w.lastDownTime + longestCut
 	if failedDials != w.lastFailedDials || downTime != w.lastDownTime {
 		w.refusals++
 	}
@@ -132,7 +141,7 @@ func (u *userService) newWireSources() {
 	if u.targets.Keys != nil {
 		u.redisWire = &wireSource{
 			server: "Redis", stats: u.targets.Keys, figures: onWire(redisWireFigures),
-			nodes:  func() []*chaos.Node { return u.targets.Redis },
+			nodes:  u.targets.RedisNodes,
 			work:   []record.Metric{record.RedisHits, record.RedisMisses, record.RedisErrors},
 			unused: "no cache lookup passed proxies.redis, so the service may reach its cache another way",
 			errors: record.RedisErrors, downTime: record.RedisDownTime,

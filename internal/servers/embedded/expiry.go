@@ -32,17 +32,18 @@ type expirer struct {
 	// passing holds the peers whose command must skip the hook, because the hook itself sent it.
 	passing sync.Map
 
-	mu       sync.Mutex
-	due      map[int64][]string // by tick
-	next     map[string]int64   // the earliest tick that each key is listed at
-	lastTick int64              // the last tick dealt with
+	mu        sync.Mutex
+	due       map[int64][]string // by tick
+	next      map[string]int64   // the earliest tick that each key is listed at
+	databases []string           // that clients have selected
+	lastTick  int64              // the last tick dealt with
 }
 
 func newExpirer(m *miniredis.Miniredis, counts *counts) *expirer {
 	epoch := time.Now().Truncate(time.Second)
 	m.SetTime(epoch)
 	e := &expirer{
-		server: m.Server(), counts: counts,
+		server: m.Server(), counts: counts, databases: []string{"0"},
 		due: map[int64][]string{}, next: map[string]int64{}, lastTick: epoch.UnixMilli() / tickMillis,
 	}
 	e.server.SetPreHook(e.hook)
@@ -65,12 +66,18 @@ func (e *expirer) hook(peer *miniserver.Peer, name string, args ...string) bool 
 		return false
 	}
 	e.counts.commands.Add(1)
+	if name == "SELECT" && len(args) == 1 {
+		e.useDatabase(args[0])
+	}
 	if (name == "TTL" || name == "PTTL") && len(args) == 1 {
 		e.answerTTL(peer, name, args[0])
 		return true
 	}
 	command, deadline := withAbsoluteTTL(name, args)
 	if command == nil {
+		if !e.server.IsRegisteredCommand(name) {
+			e.counts.noteLacking(name)
+		}
 		return false
 	}
 	e.pass(peer, command)
@@ -168,7 +175,16 @@ func (e *expirer) schedule(key string, deadline int64) {
 	}
 }
 
-func (e *expirer) takeDue(now int64) (keys []string) {
+// useDatabase has due keys looked for in one more database, since the hook cannot tell which one a key is in.
+func (e *expirer) useDatabase(number string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if n, err := strconv.Atoi(number); err == nil && n >= 0 && !slices.Contains(e.databases, number) {
+		e.databases = append(e.databases, number)
+	}
+}
+
+func (e *expirer) takeDue(now int64) (keys, databases []string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for e.lastTick < now/tickMillis {
@@ -181,14 +197,26 @@ func (e *expirer) takeDue(now int64) (keys []string) {
 		}
 		delete(e.due, e.lastTick)
 	}
-	return keys
+	return keys, e.databases
 }
 
-// deleteDue deletes the keys whose deadline has come. WATCH spares one that is
-// written between the look and the delete.
 func (e *expirer) deleteDue() {
-	now, session := time.Now().UnixMilli(), &miniserver.Peer{}
-	for _, key := range e.takeDue(now) {
+	now := time.Now().UnixMilli()
+	keys, databases := e.takeDue(now)
+	if len(keys) == 0 {
+		return
+	}
+	for _, database := range databases {
+		session := &miniserver.Peer{}
+		e.call(session, "SELECT", database)
+		e.deleteExpired(session, keys, now)
+	}
+}
+
+// deleteExpired deletes the keys whose deadline has come. WATCH spares one that is
+// written between the look and the delete.
+func (e *expirer) deleteExpired(session *miniserver.Peer, keys []string, now int64) {
+	for _, key := range keys {
 		e.call(session, "WATCH", key)
 		reply := e.call(session, "PEXPIRETIME", key)
 		deadline, _ := strconv.ParseInt(strings.TrimPrefix(reply, ":"), 10, 64) // negative if the key has none

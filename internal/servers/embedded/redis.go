@@ -17,7 +17,10 @@ import (
 )
 
 // counts are what a real Redis would tell in INFO. They go on across restarts.
-type counts struct{ commands, expired atomic.Int64 }
+type counts struct {
+	commands, expired atomic.Int64
+	lacking           atomic.Pointer[string] // see noteLacking
+}
 
 // A Redis is a miniredis that can be killed and started again empty. It is a chaos.Process.
 type Redis struct {

@@ -21,12 +21,13 @@ import (
 
 // A Redis is a direct connection to a Redis that the user runs.
 type Redis struct {
-	url     string
-	version string
-	addrs   []string // of every node, Sentinels included
-	client  redis.UniversalClient
-	meter   meter.Redis
-	cleanup lifecycle.Cleanup
+	url            string
+	version        string
+	addrs          []string // of every node, Sentinels included
+	announcesNodes bool
+	client         redis.UniversalClient
+	meter          meter.Redis
+	cleanup        lifecycle.Cleanup
 
 	dataNodes []*redis.Client // a client of each primary and replica
 	lease     *heartbeat      // nil until we may have keys there
@@ -82,6 +83,7 @@ func (r *Redis) dial(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("finding the nodes of Redis at %s: %w", o.Addrs[0], err)
 	}
+	r.announcesNodes = o.IsClusterMode || o.MasterName != ""
 	r.addrs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(data, others, o.Addrs))))
 	for _, addr := range data {
 		// A lone node reuses our one connection, since on a full Redis each new one evicts keys.
@@ -170,6 +172,15 @@ func (r *Redis) URL() string { return r.url }
 
 // Addrs returns the address of every node, Sentinels included.
 func (r *Redis) Addrs() []string { return r.addrs }
+
+// AnnouncesNodes reports whether it is a Sentinel or a Cluster, which tell their clients where to go.
+func (r *Redis) AnnouncesNodes() bool { return r.announcesNodes }
+
+// IsCluster reports whether it is a Redis Cluster.
+func (r *Redis) IsCluster() bool {
+	_, isCluster := r.client.(*redis.ClusterClient)
+	return isCluster
+}
 
 // Err reports that our lease was lost. It does not wait for the server.
 func (r *Redis) Err() error { return r.lease.Err() }
