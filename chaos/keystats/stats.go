@@ -1,98 +1,225 @@
 // Package keystats learns how a service uses its cache from what happens to each key.
+//
+// Keys are sorted into patterns (shape.go, patterns.go), and each pattern has a use (pattern.go). Hits and
+// misses are counted exactly. To say why a key missed and how it was filled takes a state for the key
+// (key_state.go), which is kept for the hot keys (hot.go) and for a sample of the rest (sample.go).
+// Memory does not grow with the number of keys. See docs/wire-keys.md.
 package keystats
 
 import (
+	"cmp"
+	"slices"
+	"sync"
 	"time"
+
+	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/cachedrill/cachedrill/record"
 )
 
-// An Op is what a command did with one key.
-type Op uint8
-
-// The operations.
-const (
-	Hit       Op = iota // a lookup found a value
-	Miss                // a lookup found none
-	Failure             // a lookup got an error or no answer
-	Write               // a value was stored, with Event.TTL if that is not 0
-	Add                 // a value was stored because the key did not exist, as by SET NX
-	AddFailed           // it did exist, so nothing was stored
-	SetTTL              // as by EXPIRE
-	Delete
-	Increment
-	Touch // any other command on the key, such as EXISTS, LPUSH or a script
-)
-
-// An Event is one operation on one key, reported when its reply reaches the service.
-type Event struct {
-	Op       Op
-	Key      []byte // valid only during the call
-	Database int    // as chosen by SELECT
-	Size     int64  // of the value that was read or written
-	// ValueHash is of a written value of at most SmallValue bytes, and 0 otherwise.
-	ValueHash uint64
-	// TTL is what the service asked for, and Lifetime is what Redis was told, which ttl_scale may have shortened.
-	TTL, Lifetime time.Duration
-}
-
-// SmallValue is the longest value, in bytes, that may be a marker for "no such thing".
-const SmallValue = 64
-
-// A Batch is what one chunk of replies completed on one connection.
-type Batch struct {
-	At         time.Time
-	Connection uint64
-	Events     []Event
-	Commands   int64  // answered or abandoned, of any kind
-	Waits      []Wait // for those that were answered, and do not block on purpose
-}
-
-// A Wait is how long the service waited for each of Count replies.
-type Wait struct {
-	Duration time.Duration
-	Count    int64
-}
-
-// A Key names a key for a command of our own. It must reach no output.
-type Key struct {
-	Database int
-	Name     string
-}
-
 // Stats adds up the events of all connections. It is safe for concurrent use.
-type Stats struct{}
+type Stats struct {
+	mu         sync.Mutex
+	unreadable string
+	start      time.Time // of the first batch
+	now        moment    // of the batch being added
+	connection uint64
+
+	patterns patternSet
+	sample   sample
+	hot      *hotSet
+	// Made with the first batch, as are the sample and the hot set, since many runs have no Redis.
+	recent *recentEvents
+	hashes []uint64 // of the keys of the batch being added
+	loaded uint64   // see hashKeys
+
+	totals   totals
+	hottest  hottestInSecond
+	commands int64                   // since t=0
+	latency  *hdrhistogram.Histogram // since t=0
+}
+
+type totals struct {
+	hits, errors, replies, scripts int64
+	misses                         [herdMiss + 1]int64
+	fills, repeatFills             int64
+	waited                         time.Duration
+}
 
 // New returns Stats that have seen nothing.
-func New() *Stats { return &Stats{} }
+func New() *Stats { return newStats(sampleSlots) }
+
+func newStats(slots int) *Stats {
+	return &Stats{patterns: newPatternSet(), sample: sample{size: slots}, latency: record.NewLive()}
+}
 
 // Observe adds a batch, and keeps no part of it.
-func (s *Stats) Observe(batch *Batch) {}
+func (s *Stats) Observe(batch *Batch) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.start.IsZero() {
+		s.start = batch.At
+	}
+	s.commands += batch.Commands
+	s.totals.scripts += batch.Scripts
+	longest := s.addWaits(batch.Waits)
+	if len(batch.Events) == 0 {
+		return
+	}
+
+	if s.hot == nil {
+		s.hot, s.recent, s.sample.slots = new(hotSet), new(recentEvents), make([]keyState, s.sample.size)
+	}
+	// Times begin at an hour, so that none that is set can be 0 or less.
+	answered := batch.At.Sub(s.start) + time.Hour
+	s.now, s.connection = moment{sent: answered - longest - clockSlack, answered: answered}, batch.Connection
+	s.hot.age(answered)
+	for events := range slices.Chunk(batch.Events, 64) {
+		s.hashKeys(events)
+		for i := range events {
+			s.observe(&events[i], s.hashes[i])
+		}
+	}
+}
+
+func (s *Stats) addWaits(waits []Wait) (longest time.Duration) {
+	for _, w := range waits {
+		d := min(max(w.Duration, 0), record.Longest)
+		_ = s.latency.RecordValues(int64(d), w.Count) // in range, so it cannot fail
+		s.totals.replies += w.Count
+		s.totals.waited += d * time.Duration(w.Count)
+		longest = max(longest, d)
+	}
+	return longest
+}
+
+// hashKeys sets s.hashes. It then reads the memory that each event will need, in a loop so
+// short that the processor waits for many cache lines at once.
+func (s *Stats) hashKeys(events []Event) {
+	s.hashes = s.hashes[:0]
+	for i := range events {
+		s.hashes = append(s.hashes, hashKey(events[i].Database, events[i].Key))
+	}
+	for _, hash := range s.hashes {
+		s.loaded += uint64(s.hot.buckets[bucketOf(hash)].tags[0] + s.hot.cell(hash).count)
+		if s.sample.includes(hash) {
+			s.loaded += s.sample.slots[s.sample.home(hash)].hash
+		}
+	}
+}
+
+// hashKey never returns 0.
+func hashKey(database int, key []byte) uint64 {
+	const spreadBits = 0x9e3779b97f4a7c15
+	return max(xxhash.Sum64(key)^uint64(database)*spreadBits, 1)
+}
 
 // SetUnreadable says that some traffic could not be read, so the counts are incomplete. The reason
 // completes "The traffic to Redis ...", names the setting that would help, and quotes none of the traffic.
-func (s *Stats) SetUnreadable(reason string) {}
+func (s *Stats) SetUnreadable(reason string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unreadable = cmp.Or(s.unreadable, reason)
+}
 
 // Unreadable returns the first reason given to SetUnreadable, or "".
-func (s *Stats) Unreadable() string { return "" }
+func (s *Stats) Unreadable() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.unreadable
+}
 
 // Metrics lists the keys of Counts.
 var Metrics = []record.Metric{
 	record.RedisHits, record.RedisMisses, record.RedisErrors, record.RedisReplies, record.RedisWaitTime,
-	record.RepeatMisses, record.ExpiredMisses, record.LostMisses, record.Fills, record.RepeatFills,
+	record.RepeatMisses, record.HerdMisses, record.HottestMisses, record.ExpiredMisses, record.LostMisses,
+	record.Fills, record.RepeatFills,
 }
 
 // Counts returns the running total of each of Metrics. None ever falls.
-func (s *Stats) Counts() map[record.Metric]int64 { return nil }
+func (s *Stats) Counts() map[record.Metric]int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := &s.totals
+	var misses int64
+	for _, n := range t.misses {
+		misses += n
+	}
+	return map[record.Metric]int64{
+		record.RedisHits:     t.hits,
+		record.RedisMisses:   misses,
+		record.RedisErrors:   t.errors,
+		record.RedisReplies:  t.replies,
+		record.RedisWaitTime: t.waited.Microseconds(),
+		record.RepeatMisses:  t.misses[absentMiss] + t.misses[herdMiss],
+		record.HerdMisses:    t.misses[herdMiss],
+		record.HottestMisses: s.hottest.total,
+		record.ExpiredMisses: t.misses[expiredMiss],
+		record.LostMisses:    t.misses[lostMiss],
+		record.Fills:         t.fills,
+		record.RepeatFills:   t.repeatFills,
+	}
+}
+
+// Scripts returns how many script calls named keys. What a script does with them cannot be seen.
+func (s *Stats) Scripts() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.totals.scripts
+}
+
+// IsCache reports whether a lookup of a key would now be counted as a hit or a miss.
+func (s *Stats) IsCache(database int, key []byte) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.patterns.all[s.patterns.find(key, hashKey(database, key))].isCache
+}
 
 // BeginMeasuring is called at t=0. Profile leaves out the lookups before it.
-func (s *Stats) BeginMeasuring() {}
-
-// Hottest returns up to n of the cache keys that were looked up most, the hottest first.
-func (s *Stats) Hottest(n int) []Key { return nil }
+func (s *Stats) BeginMeasuring() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.commands = 0
+	s.latency.Reset()
+	for _, p := range s.patterns.all {
+		p.cacheLookups, p.otherLookups, p.settled = lookups{}, lookups{}, 0
+	}
+	if s.hot != nil {
+		s.hot.resetCounts()
+	}
+}
 
 // MaxHottest is the most keys that Hottest can return.
 const MaxHottest = 10_000
 
-// Profile describes the traffic so far. supplied reports whether the scenario asks for a key of that name.
-func (s *Stats) Profile(supplied func(key string) bool) *record.CacheProfile { return nil }
+// Hottest returns up to n of the cache keys that were looked up most of late, the hottest first.
+// Keys that were never seen with a value come last, since there is nothing of theirs to expire.
+func (s *Stats) Hottest(n int) []Key {
+	type candidate struct {
+		key  Key
+		rank int64
+	}
+	var candidates []candidate
+	s.mu.Lock()
+	if s.hot != nil {
+		for k, weight := range s.hot.all {
+			if len(k.name) > MaxKey || !s.patterns.all[k.state.pattern].isCache {
+				continue
+			}
+			c := candidate{Key{k.database, string(k.name)}, int64(weight)}
+			if k.state.hadValue {
+				c.rank += 1 << 32
+			}
+			candidates = append(candidates, c)
+		}
+	}
+	s.mu.Unlock()
+
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.rank, a.rank) })
+	var keys []Key
+	for _, c := range candidates[:max(min(n, MaxHottest, len(candidates)), 0)] {
+		keys = append(keys, c.key)
+	}
+	return keys
+}

@@ -1,0 +1,139 @@
+package keystats
+
+import (
+	"math/bits"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+const (
+	longestNumber    = 20  // bytes in a 64-bit integer
+	longestLockValue = 256 // bytes that name a lock's owner
+	fewestMarkedKeys = 3
+)
+
+// A pattern adds up what happened to the keys of one shape.
+type pattern struct {
+	shape string
+	use   record.KeyUse
+	// isCache is use == record.UseCache, which every lookup asks.
+	isCache bool
+	named   record.KeyUse // by the words of the shape, if they name a use
+
+	keys, unknownWords distinct
+	events             int64
+	lookedUp           bool // ever, even before t=0
+
+	// Lookups since t=0. Each is counted for good under the use that the pattern had at the time.
+	cacheLookups, otherLookups lookups
+	settled                    int64 // of the cache misses: a fill followed
+
+	writes, noTTL, increments int64
+	acquired, released        int64 // keys added as a lock is, and those of them that were then removed
+	ttl, size, rebuild        spread
+	lockedFills               int64
+	worstHerd, worstHerdFills int64
+	mostFills                 int64
+	smallValues               [4]smallValue
+
+	// What became of the last miss and write of a sampled key. They stand in for keys that are not followed.
+	sampledMiss  missKind
+	sampledWrite [AddFailed - Write + 1]writeOutcome // by Op
+}
+
+type lookups struct{ hits, misses int64 }
+
+func newPattern(shape string) *pattern {
+	p := &pattern{shape: shape, named: useByName(shape)}
+	p.classify()
+	return p
+}
+
+// classify decides what the pattern's keys are for. Without a sign of another use, they are a cache.
+func (p *pattern) classify() {
+	switch {
+	case p.named != "":
+		p.use = p.named
+	case p.increments > 0 && 2*p.increments >= p.writes && p.size.max <= longestNumber:
+		p.use = record.UseCounter
+	case p.behavesAsLock():
+		p.use = record.UseLock
+	default:
+		p.use = record.UseCache
+	}
+	p.isCache = p.use == record.UseCache
+}
+
+// behavesAsLock reports whether the keys are mostly added unprompted, are soon removed, and are seldom read.
+func (p *pattern) behavesAsLock() bool {
+	hits := p.size.count - p.writes
+	return 2*p.acquired > p.writes && 4*p.released >= p.acquired && hits <= 10*p.released &&
+		p.size.max <= longestLockValue
+}
+
+// lookups returns where to count a lookup.
+func (p *pattern) lookups() *lookups {
+	p.lookedUp = true
+	if p.isCache {
+		return &p.cacheLookups
+	}
+	return &p.otherLookups
+}
+
+// A smallValue is one that fills often wrote.
+type smallValue struct {
+	hash        uint64
+	size, fills int64
+	votes       int64
+	keys        distinct
+}
+
+// noteSmallFill keeps the commonest small values, by the algorithm of Misra and Gries.
+func (p *pattern) noteSmallFill(key uint64, e *Event) {
+	var free *smallValue
+	for i := range p.smallValues {
+		switch v := &p.smallValues[i]; {
+		case v.votes == 0:
+			free = v
+		case v.hash == e.ValueHash:
+			v.fills++
+			v.votes++
+			v.keys.add(key)
+			return
+		}
+	}
+	if free != nil {
+		*free = smallValue{hash: e.ValueHash, size: e.Size, fills: 1, votes: 1}
+		free.keys.add(key)
+		return
+	}
+	for i := range p.smallValues {
+		p.smallValues[i].votes--
+	}
+}
+
+// markers counts the fills with a value that several keys share, and that is far smaller than a real one.
+func (p *pattern) markers() (n int64) {
+	for _, v := range p.smallValues {
+		if v.keys.atLeast() >= fewestMarkedKeys && p.size.max > max(2*v.size, longestNumber) {
+			n += v.fills
+		}
+	}
+	return n
+}
+
+// A distinct tells few things from many. It has one bit set for each, chosen by hash.
+type distinct uint64
+
+func (d *distinct) add(hash uint64) { *d |= 1 << (hash >> 20 % 64) }
+
+func (d distinct) atLeast() int { return bits.OnesCount64(uint64(d)) }
+
+// noteHerd keeps the worst of the episodes that ended in a fill.
+func (p *pattern) noteHerd(k *keyState) {
+	herd, fills := int64(k.herd), int64(k.fills)
+	if herd > p.worstHerd || herd == p.worstHerd && fills > p.worstHerdFills {
+		p.worstHerd, p.worstHerdFills = herd, fills
+	}
+	p.mostFills = max(p.mostFills, fills)
+}

@@ -1,0 +1,105 @@
+package keystats
+
+import (
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/cachedrill/cachedrill/record"
+)
+
+// Limits on the variety of shapes. A shape that would pass one is cut short, and ends in a mask.
+const (
+	maxPatterns = 512
+	maxPrefixes = 4096
+	maxBranches = 96 // different segments after one prefix
+	// Once there are crowdedPatterns, a new shape may branch off only in its first crowdedDepth segments.
+	// That keeps room for new kinds of key when one kind has endless variety.
+	crowdedPatterns = 384
+	crowdedDepth    = 2
+)
+
+// A patternID is a place in patternSet.all.
+type patternID uint16
+
+const otherPattern patternID = 0
+
+// A patternSet sorts keys into a bounded number of patterns. Limits only ever close, so a key keeps its pattern.
+type patternSet struct {
+	shaper   shaper
+	all      []*pattern
+	byShape  map[string]patternID
+	branches map[string]int // for each prefix of whole segments, how many longer ones there are
+	cut      []byte
+}
+
+func newPatternSet() patternSet {
+	return patternSet{
+		all:      []*pattern{otherPattern: newPattern(record.OtherPatterns)},
+		byShape:  map[string]patternID{},
+		branches: map[string]int{"": 0},
+	}
+}
+
+// find returns the pattern of a key, and notes that the key belongs to it.
+func (ps *patternSet) find(key []byte, hash uint64) patternID {
+	ps.shaper.read(key)
+	id, ok := ps.byShape[string(ps.shaper.shape)]
+	if !ok {
+		id = ps.add(ps.limit(ps.shaper.shape))
+	}
+	p := ps.all[id]
+	p.keys.add(hash)
+	if ps.shaper.unknown != nil {
+		p.unknownWords.add(xxhash.Sum64(ps.shaper.unknown))
+	}
+	return id
+}
+
+// varyingPart returns a hash of the last masked part of a key, which a key and its lock have in common.
+func (ps *patternSet) varyingPart(key []byte) uint64 {
+	ps.shaper.read(key)
+	return xxhash.Sum64(ps.shaper.varying)
+}
+
+// limit returns shape, cut short at the first segment for which there is no room.
+func (ps *patternSet) limit(shape []byte) []byte {
+	start := 0
+	for depth := 0; start < len(shape); depth++ {
+		end := segmentEnd(shape, start)
+		if _, ok := ps.branches[string(shape[:end])]; !ok {
+			crowded := len(ps.all) >= crowdedPatterns && depth >= crowdedDepth
+			full := len(ps.all) == maxPatterns || len(ps.branches) >= maxPrefixes
+			if crowded || full || ps.branches[string(shape[:start])] >= maxBranches {
+				ps.cut = appendMask(append(ps.cut[:0], shape[:start]...))
+				return ps.cut
+			}
+			ps.branches[string(shape[:start])]++
+			ps.branches[string(shape[:end])] = 0
+		}
+		start = end
+	}
+	return shape
+}
+
+// segmentEnd returns the end of the segment that begins at start, with the separators that follow it.
+func segmentEnd[Text string | []byte](shape Text, start int) int {
+	for start < len(shape) && classes[shape[start]]&separator == 0 {
+		start++
+	}
+	for start < len(shape) && classes[shape[start]]&separator != 0 {
+		start++
+	}
+	return start
+}
+
+func (ps *patternSet) add(shape []byte) patternID {
+	if id, ok := ps.byShape[string(shape)]; ok {
+		return id
+	}
+	wasCut := string(shape) != string(ps.shaper.shape)
+	if len(ps.all) == maxPatterns || wasCut && len(shape) == 1 {
+		return otherPattern
+	}
+	id, p := patternID(len(ps.all)), newPattern(string(shape))
+	ps.all, ps.byShape[p.shape] = append(ps.all, p), id
+	return id
+}
