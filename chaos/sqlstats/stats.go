@@ -1,17 +1,60 @@
 // Package sqlstats learns how a service uses its database from its statements and their results.
+//
+// A protocol's reader reports to a Conn, and every Conn adds to one Stats. Each read counts once in
+// db_sent, and later once in either db_queries or db_errors.
 package sqlstats
 
-import "github.com/cachedrill/cachedrill/record"
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/cachedrill/cachedrill/chaos/sqltext"
+	"github.com/cachedrill/cachedrill/record"
+)
 
 // Stats adds up the statements of all connections. It is safe for concurrent use.
-type Stats struct{}
+type Stats struct {
+	start time.Time
+
+	mu         sync.Mutex
+	dialect    sqltext.Dialect // empty until a statement is sent
+	unreadable string
+	counts     map[record.Metric]int64
+	waited     time.Duration
+	repeats    repeats
+	waiting    int64            // reads and writes
+	identical  map[uint64]int64 // how many of those have each identity
+	table      *table
+}
 
 // New returns Stats that have seen nothing.
-func New() *Stats { return &Stats{} }
+func New() *Stats {
+	s := &Stats{
+		start: time.Now(), counts: map[record.Metric]int64{}, repeats: newRepeats(),
+		identical: map[uint64]int64{}, table: newTable(),
+	}
+	for _, metric := range Metrics {
+		s.counts[metric] = 0
+	}
+	return s
+}
 
 // Unreadable says why some traffic could not be read, so that the counts are incomplete, or is "".
 // The reason completes "The traffic to the database ...", and names the setting that would help.
-func (s *Stats) Unreadable() string { return "" }
+func (s *Stats) Unreadable() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.unreadable
+}
+
+func (s *Stats) setUnreadable(reason string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unreadable == "" {
+		s.unreadable = reason
+	}
+}
 
 // Metrics lists the keys of Counts.
 var Metrics = []record.Metric{
@@ -20,10 +63,103 @@ var Metrics = []record.Metric{
 }
 
 // Counts returns the running total of each of Metrics. None ever falls.
-func (s *Stats) Counts() map[record.Metric]int64 { return nil }
+func (s *Stats) Counts() map[record.Metric]int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	counts := maps.Clone(s.counts)
+	counts[record.DBDistinct], counts[record.DBHottest] = s.repeats.distinct, s.repeats.hottest
+	counts[record.DBWaitTime] = s.waited.Microseconds()
+	return counts
+}
 
-// BeginMeasuring is called at t=0. Profile leaves out the statements before it.
-func (s *Stats) BeginMeasuring() {}
+// BeginMeasuring is called at t=0. Profile leaves out the statements that ended before it.
+func (s *Stats) BeginMeasuring() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.table = newTable()
+	s.table.mostAtOnce = s.waiting
+}
 
-// Profile describes the traffic so far.
-func (s *Stats) Profile() *record.DatabaseProfile { return nil }
+// Profile describes the traffic so far. It is nil if no statement was read.
+func (s *Stats) Profile() *record.DatabaseProfile {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.dialect == "" {
+		return nil
+	}
+	return s.table.profile(string(s.dialect))
+}
+
+func (s *Stats) send(q *Query, dialect sqltext.Dialect) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dialect = dialect
+	q.sentAt = time.Since(s.start)
+	if q.Kind == record.OtherStatement {
+		return
+	}
+	s.waiting++
+	s.table.mostAtOnce = max(s.table.mostAtOnce, s.waiting)
+	s.identical[q.identity]++
+	q.identical = s.identical[q.identity]
+	if q.Kind == record.ReadStatement {
+		s.counts[record.DBSent]++
+		s.repeats.observe(q.identity, q.sentAt)
+	}
+}
+
+func (s *Stats) finish(q *Query, outcome Outcome) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if q.identical > 0 {
+		s.waiting--
+		s.identical[q.identity]--
+		if s.identical[q.identity] == 0 {
+			delete(s.identical, q.identity)
+		}
+	}
+	if outcome != unseen {
+		s.count(q, outcome)
+	}
+}
+
+// failToPrepare counts a query that ended before its parameters were sent, and so has no identity.
+func (s *Stats) failToPrepare(q *Query, outcome Outcome, dialect sqltext.Dialect) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dialect = dialect
+	if q.Kind == record.ReadStatement {
+		s.counts[record.DBSent]++
+	}
+	s.count(q, outcome)
+}
+
+func (s *Stats) count(q *Query, outcome Outcome) {
+	wait := time.Since(s.start) - q.sentAt
+	s.table.add(q, outcome, wait)
+	if q.Kind != record.OtherStatement && outcome != Unanswered {
+		s.counts[record.DBReplies]++
+		s.waited += wait
+	}
+	switch {
+	case q.Kind == record.WriteStatement && outcome.succeeded():
+		s.counts[record.DBWrites]++
+	case q.Kind != record.ReadStatement:
+	case !outcome.succeeded():
+		s.counts[record.DBErrors]++
+	case outcome == NoRow:
+		s.counts[record.DBQueries]++
+		s.counts[record.DBNotFound]++
+	default:
+		s.counts[record.DBQueries]++
+	}
+}
+
+func (s *Stats) addNotFound(statement sqltext.Statement) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.counts[record.DBNotFound]++
+	if row := s.table.rows[keyOf(statement)]; row != nil && row.NotFound < row.Count {
+		row.NotFound++
+	}
+}

@@ -1,17 +1,115 @@
 // Package sqlwire reads a database's traffic, without being told which server it is.
+// If the server speaks first it is MySQL, and if the client does it is PostgreSQL.
 package sqlwire
 
 import (
+	"sync"
+
 	"github.com/cachedrill/cachedrill/chaos/mysql"
+	"github.com/cachedrill/cachedrill/chaos/postgres"
 	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/chaos/sqlstats"
+	"github.com/cachedrill/cachedrill/chaos/sqltext"
 	"github.com/cachedrill/cachedrill/chaos/usage"
 )
 
+// openingSize is how many bytes it takes to recognise a protocol.
+const openingSize = 5
+
+const unknownProtocol = "is neither MySQL's protocol nor PostgreSQL's; " +
+	"give any other server a proxy with a name of its own"
+
 // ProxyConfig returns the observers and the handshake of a database's proxy. The caller adds its name and addresses.
-func ProxyConfig(_ *sqlstats.Stats, tracker *usage.Tracker) proxy.Config {
+func ProxyConfig(stats *sqlstats.Stats, tracker *usage.Tracker) proxy.Config {
 	return proxy.Config{
-		NewObserver: func() proxy.Observer { return &mysql.Observer{Tracker: tracker} },
+		NewObserver: func() proxy.Observer { return &observer{stats: stats, tracker: tracker} },
 		Handshake:   mysql.Login{},
 	}
 }
+
+// A reader follows one protocol on one connection.
+type reader interface {
+	Request(chunk []byte)
+	Reply(chunk []byte)
+	Close()
+}
+
+// An observer gives a connection's bytes to the reader of its protocol, and changes none.
+type observer struct {
+	stats   *sqlstats.Stats
+	tracker *usage.Tracker
+
+	mu                     sync.Mutex
+	fromClient, fromServer []byte // held until there is a reader
+	reader                 reader
+	conn                   *sqlstats.Conn
+}
+
+func (o *observer) Request(chunk []byte) []byte {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.reader != nil {
+		o.reader.Request(chunk)
+	} else {
+		o.fromClient = append(o.fromClient, chunk...)
+		o.chooseReader()
+	}
+	if o.conn != nil && o.conn.GaveUp() {
+		o.tracker.Record(usage.Uncertain)
+	}
+	return chunk
+}
+
+func (o *observer) Reply(chunk []byte) []byte {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.reader != nil {
+		o.reader.Reply(chunk)
+	} else {
+		o.fromServer = append(o.fromServer, chunk...)
+		o.chooseReader()
+	}
+	return chunk
+}
+
+func (o *observer) Close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.reader != nil {
+		o.reader.Close()
+	}
+}
+
+func (o *observer) chooseReader() {
+	bothSpoke := len(o.fromClient) > 0 && len(o.fromServer) > 0
+	switch {
+	case bothSpoke: // before either had sent a whole message
+		o.passThrough(unknownProtocol)
+	case len(o.fromClient)+len(o.fromServer) < openingSize:
+		return
+	case len(o.fromServer) > 0 && mysql.Recognizes(o.fromServer):
+		o.conn = o.stats.NewConn(sqltext.MySQL, o.tracker)
+		o.reader = mysql.NewReader(o.conn)
+		o.reader.Reply(o.fromServer)
+	case len(o.fromClient) > 0 && postgres.Recognizes(o.fromClient):
+		o.conn = o.stats.NewConn(sqltext.PostgreSQL, o.tracker)
+		o.reader = postgres.NewReader(o.conn)
+		o.reader.Request(o.fromClient)
+	case usage.StartsTLSRecord(o.fromClient):
+		o.passThrough(postgres.Encrypted)
+	default:
+		o.passThrough(unknownProtocol)
+	}
+	o.fromClient, o.fromServer = nil, nil
+}
+
+func (o *observer) passThrough(reason string) {
+	o.conn, o.reader = o.stats.NewConn("", o.tracker), noReader{}
+	o.conn.GiveUp(reason)
+}
+
+type noReader struct{}
+
+func (noReader) Request([]byte) {}
+func (noReader) Reply([]byte)   {}
+func (noReader) Close()         {}
