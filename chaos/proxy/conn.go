@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"errors"
+	"io"
 	"net"
 	"sync"
 )
@@ -65,19 +67,50 @@ func (c *conn) readReply(buffer []byte) ([]byte, error) {
 	return buffer[:n], err
 }
 
+// writeRequest leaves a failure to readReply, which first passes on what the server said before it hung up.
 func (c *conn) writeRequest(chunk []byte) { send(c.server, chunk) }
 
 // writeReply shows the observer no reply that comes after its client has gone.
 func (c *conn) writeReply(chunk []byte) {
 	if len(chunk) > 0 && !c.isClosed() {
-		send(c.client, c.observer.Reply(chunk))
+		if forward := c.observer.Reply(chunk); !send(c.client, forward) {
+			c.close() // after a half-close, nothing else would notice that the client has gone
+		}
 	}
 }
 
-// send hides errors, because a link whose writer stops is never drained and
-// leaks its goroutines. The opposite link meets the same error and closes.
-func send(to net.Conn, chunk []byte) {
-	if len(chunk) > 0 {
-		_, _ = to.Write(chunk)
+// maxHalfClosed is how many connections may stay open after their client's last byte. A client that has
+// timed out looks the same as one that still listens, and those must not pile up while a server is frozen.
+const maxHalfClosed = 64
+
+// endRequests passes a client's end of file on to the server, and waits for the server's own. Clients of
+// the protocols that have a Handshake never close only one side, so those have gone.
+func (c *conn) endRequests(readErr error) {
+	defer c.close()
+	server, canHalfClose := c.server.Conn.(interface{ CloseWrite() error })
+	if !canHalfClose || !errors.Is(readErr, io.EOF) || c.proxy.config.Handshake != nil || c.isClosed() {
+		return
 	}
+	defer c.proxy.halfClosed.Add(-1)
+	if c.proxy.halfClosed.Add(1) > maxHalfClosed {
+		return
+	}
+	if observer, ok := c.observer.(HalfCloseObserver); ok {
+		observer.EndRequests()
+	}
+	if server.CloseWrite() == nil {
+		<-c.closed
+	}
+}
+
+func (c *conn) endReplies(error) { c.close() }
+
+// send reports whether it could. No error may reach a link, since one whose writer stops is never
+// drained and leaks its goroutines.
+func send(to net.Conn, chunk []byte) bool {
+	if len(chunk) == 0 {
+		return true
+	}
+	_, err := to.Write(chunk)
+	return err == nil
 }

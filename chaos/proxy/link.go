@@ -11,6 +11,7 @@ type linkEnds struct {
 	*conn
 	read  func(buffer []byte) ([]byte, error)
 	write func(chunk []byte)
+	end   func(readErr error) // called once the link has sent all that it will
 
 	unread  []byte       // the rest of a chunk that an observer made longer than the link's buffer
 	readErr error        // what came with that chunk
@@ -45,7 +46,7 @@ func (l *linkEnds) Write(b []byte) (int, error) {
 
 // Close is called by toxiproxy when the link has ended.
 func (l *linkEnds) Close() error {
-	l.close()
+	l.end(l.readErr)
 	l.links.Done()
 	return nil
 }

@@ -50,6 +50,13 @@ type Observer interface {
 	Close()
 }
 
+// A HalfCloseObserver is also told when the client has shut down its side, after its last request.
+// Replies may follow, but the client may have gone: TCP does not say which.
+type HalfCloseObserver interface {
+	Observer
+	EndRequests()
+}
+
 // passThrough is the Observer of a proxy that reads nothing.
 type passThrough struct{}
 
@@ -75,6 +82,7 @@ type Proxy struct {
 	greetings        atomic.Uint64 // how many delays delayGreeting has drawn
 	brokenHandshakes atomic.Int64  // since the last that was finished
 	failedDials      atomic.Int64
+	halfClosed       atomic.Int64 // connections that wait only for the server
 
 	mu          sync.Mutex
 	listener    net.Listener // nil while cut off or closed
@@ -282,8 +290,8 @@ func (p *Proxy) startLinks(c *conn) {
 	p.starting = c
 	c.links.Add(2)
 	name := strconv.FormatUint(c.number, 10)
-	up := &linkEnds{conn: c, read: c.readRequest, write: c.writeRequest}
-	down := &linkEnds{conn: c, read: c.readReply, write: c.writeReply}
+	up := &linkEnds{conn: c, read: c.readRequest, write: c.writeRequest, end: c.endRequests}
+	down := &linkEnds{conn: c, read: c.readReply, write: c.writeReply, end: c.endReplies}
 	p.links.StartLink(p.toxiproxy, name+" up", up, up, stream.Upstream)
 	p.links.StartLink(p.toxiproxy, name+" down", down, down, stream.Downstream)
 }
