@@ -61,7 +61,7 @@ func TestOnlyWorkThroughAProxyMakesItsFaultCount(t *testing.T) {
 		}, time.Second, tooLittle},
 		{"a Sentinel", "redis_down", []string{
 			command("sentinel", "get-master-addr-by-name", "m"), command("10.0.0.1", "6379"),
-			command("subscribe", "+switch-master"), "*3\r\n",
+			command("subscribe", "+switch-master"), command("subscribe", "+switch-master", "1"),
 		}, tick, "a Sentinel"},
 		{"a Cluster's seed", "redis_down", []string{command("cluster", "slots"), "*3\r\n"}, tick, "Redis Cluster"},
 		{"a third of a Cluster", "redis_down", []string{
@@ -87,7 +87,7 @@ func TestOnlyWorkThroughAProxyMakesItsFaultCount(t *testing.T) {
 		}, tick, noQuery},
 	} {
 		node := &Node{Proxy: used.Proxy, usage: usage.NewTracker()}
-		var observer proxy.Observer = &resp.Observer{Tracker: node.usage}
+		observer := resp.Config{Usage: node.usage}.NewObserver()
 		if c.kind == "db_down" {
 			observer = &mysql.Observer{Tracker: node.usage}
 		}

@@ -1,6 +1,8 @@
 package resp
 
 import (
+	"time"
+
 	"github.com/cachedrill/cachedrill/chaos/keystats"
 	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/chaos/usage"
@@ -20,8 +22,5 @@ type Config struct {
 
 // NewObserver returns the observer of one connection. It is for proxy.Config.
 func (c Config) NewObserver() proxy.Observer {
-	if c.Usage == nil {
-		c.Usage = usage.NewTracker()
-	}
-	return &Observer{Tracker: c.Usage}
+	return &observer{Config: c, began: time.Now(), batch: keystats.Batch{Connection: connections.Add(1)}}
 }

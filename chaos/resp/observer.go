@@ -1,88 +1,121 @@
 package resp
 
 import (
-	"bytes"
-	"regexp"
-	"slices"
-	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/cachedrill/cachedrill/chaos/keystats"
 	"github.com/cachedrill/cachedrill/chaos/usage"
 )
 
-// upkeepCommands neither read nor write a key.
-var upkeepCommands = strings.Fields(`
-	ACL ASKING AUTH CLIENT CLUSTER COMMAND CONFIG DBSIZE ECHO HELLO INFO MODULE PING
-	PSUBSCRIBE PUBLISH PUBSUB PUNSUBSCRIBE QUIT READONLY READWRITE RESET ROLE SCRIPT SELECT SENTINEL
-	SPUBLISH SSUBSCRIBE SUBSCRIBE SUNSUBSCRIBE TIME UNSUBSCRIBE`)
+// Why traffic could not be read. Each completes "The traffic to Redis ...".
+const (
+	reasonTLS = "is encrypted; give the service a plain redis:// address for the proxy, " +
+		"and set proxies.redis.upstream to the rediss:// one"
+	reasonNotRESP  = "is not in the Redis protocol; check that proxies.redis.upstream is a Redis"
+	reasonUnpaired = "has replies that cannot be paired with commands; " +
+		"metrics.redis reads the server's own counters instead"
+	reasonBacklog = "has too many commands waiting on one connection; " +
+		"metrics.redis reads the server's own counters instead"
+)
 
-var healthCheckKey = regexp.MustCompile(`(?i)` + usage.HealthCheckWords + `|(^|[^a-z])(ping|probe)([^a-z]|$)`)
+// connections numbers the observers.
+var connections atomic.Uint64
 
-// An Observer watches one connection, and tells commands on keys from the rest. It
-// also notices a Sentinel or a Cluster, whose clients go on to nodes that have no proxy.
-type Observer struct {
-	Tracker *usage.Tracker
+// An observer follows one connection. See the package's comment for its design.
+type observer struct {
+	Config
+	began time.Time
 
-	encrypted bool
-	// What the last request asked, if its reply shows what the server is. Some
-	// clients put these questions to every server, so asking shows nothing.
-	askedSentinel, askedShards atomic.Bool
+	mu       sync.Mutex
+	now      time.Duration // since began, when the present chunk came
+	request  requestState
+	reply    replyState
+	waiting  queue // commands that have no reply yet
+	queued   queue // commands that were answered with QUEUED, and wait for EXEC
+	batch    keystats.Batch
+	watchdog *time.Timer // nil unless it is set; see overdue.go
+	timedOut bool        // the client hung up while it waited, so it waits no longer
+
+	// What the server has confirmed of the connection's state.
+	database      int
+	resp3         bool
+	inMulti       bool
+	monitoring    bool
+	subscriptions subscriptions
+	unblocked     time.Duration // when the last blocking command was answered
 }
 
 // Request implements proxy.Observer.
-func (o *Observer) Request(chunk []byte) []byte {
-	o.Tracker.Record(o.classify(chunk))
-	return chunk
-}
-
-// Close implements proxy.Observer.
-func (*Observer) Close() {}
-
-func (o *Observer) classify(chunk []byte) usage.Purpose {
-	if o.encrypted || usage.StartsTLSRecord(chunk) {
-		o.encrypted = true
-		return usage.Uncertain
+func (o *observer) Request(chunk []byte) []byte {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.now = time.Since(o.began)
+	r := &o.request
+	r.begin(chunk)
+	r.purpose = usage.Upkeep
+	for !r.done() && !r.lost {
+		o.readRequest()
 	}
-	found := usage.Upkeep
-	for len(chunk) > 0 {
-		words, rest, ok := cutCommand(chunk)
-		if !ok {
-			return usage.Uncertain // the middle of a long command, most likely
-		}
-		name, argument := words[0], words[1] // a key, or a subcommand
-		switch {
-		case slices.Contains(upkeepCommands, name):
-		case healthCheckKey.MatchString(argument):
-			found = usage.Uncertain
-		default:
-			return usage.Work
-		}
-		o.askedSentinel.Store(name == "SENTINEL")
-		o.askedShards.Store(name == "CLUSTER" && slices.Contains([]string{"SLOTS", "SHARDS", "NODES"}, argument))
-		chunk = rest
+	if r.lost && !r.replicating {
+		r.purpose = max(r.purpose, usage.Uncertain)
 	}
-	return found
+	if o.Usage != nil && r.purpose != usage.Upkeep {
+		o.Usage.Record(r.purpose)
+	}
+	o.settleSilent()
+	o.flush()
+	o.setWatchdog()
+	return r.finish()
 }
 
 // Reply implements proxy.Observer.
-func (o *Observer) Reply(chunk []byte) []byte {
-	askedSentinel := o.askedSentinel.Swap(false)
-	askedShards := o.askedShards.Swap(false)
-	if askedSentinel && chunk[0] == '*' {
-		o.Tracker.RecordSentinel()
+func (o *observer) Reply(chunk []byte) []byte {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.now = time.Since(o.began)
+	r := &o.reply
+	r.begin(chunk)
+	for !r.lost && (!r.done() || r.scanner.filled()) {
+		o.readReply()
 	}
-	listsShards := askedShards && countShards(chunk) > 1
-	if listsShards || bytes.HasPrefix(chunk, []byte("-MOVED ")) {
-		o.Tracker.RecordCluster()
-	}
-	return chunk
+	o.flush()
+	return r.finish()
 }
 
-// countShards reads the reply to CLUSTER SLOTS or SHARDS, which is an array, or
-// to CLUSTER NODES, which is a line for each node.
-func countShards(reply []byte) int {
-	if n, _, ok := cutLength(reply, '*'); ok {
-		return n
+// Close implements proxy.Observer.
+func (o *observer) Close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.now = time.Since(o.began)
+	if o.watchdog != nil {
+		o.watchdog.Stop()
 	}
-	return bytes.Count(reply, []byte("master - "))
+	o.batch.Commands += int64(o.waiting.commands.len())
+	o.failAll(&o.queued)
+	o.failAll(&o.waiting)
+	o.stopReading("")
+	o.flush()
+}
+
+// flush hands over the batch. Its keys lie in the queues, which can be compacted only afterwards.
+func (o *observer) flush() {
+	b := &o.batch
+	if o.Keys != nil && (b.Commands > 0 || len(b.Events) > 0) {
+		b.At = o.began.Add(o.now)
+		o.Keys.Observe(b)
+	}
+	b.Events, b.Waits, b.Commands = b.Events[:0], b.Waits[:0], 0
+	o.waiting.compact()
+	o.queued.compact()
+}
+
+// stopReading passes on the rest of the connection as it is. With a reason, the run's counts are incomplete.
+func (o *observer) stopReading(reason string) {
+	if reason != "" && o.Keys != nil {
+		o.Keys.SetUnreadable(reason)
+	}
+	o.request.lost, o.reply.lost = true, true
+	o.waiting, o.queued = queue{}, queue{}
 }

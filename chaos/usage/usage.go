@@ -7,6 +7,7 @@ package usage
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -45,6 +46,8 @@ type Summary struct {
 
 // A Tracker adds up the traffic of all of a proxy's connections.
 type Tracker struct {
+	hasWork atomic.Bool // summary.Work, for reading without the lock
+
 	mu      sync.Mutex
 	summary Summary
 	worked  chan struct{} // closed when summary.Work is set
@@ -54,8 +57,14 @@ type Tracker struct {
 // NewTracker returns a Tracker that has seen nothing.
 func NewTracker() *Tracker { return &Tracker{worked: make(chan struct{})} }
 
+// HasWork reports whether work has been seen, after which further requests add nothing.
+func (t *Tracker) HasWork() bool { return t.hasWork.Load() }
+
 // Record notes a request.
 func (t *Tracker) Record(purpose Purpose) {
+	if t.HasWork() {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.summary.Work {
@@ -69,6 +78,7 @@ func (t *Tracker) Record(purpose Purpose) {
 	busy := len(t.ticks) == busyTicks && now.Sub(t.ticks[0]) <= busyWindow
 	if purpose == Work || busy {
 		t.summary.Work = true
+		t.hasWork.Store(true)
 		close(t.worked)
 	}
 }
@@ -109,6 +119,7 @@ func (t *Tracker) ForgetRequests() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.summary.Work, t.summary.Uncertain = false, false
+	t.hasWork.Store(false)
 	t.worked, t.ticks = make(chan struct{}), nil
 }
 

@@ -1,10 +1,8 @@
-// Package resp knows as much of RESP, the Redis protocol, as faults need. Its
-// Observer reads a service's traffic through a proxy, and Do sends a command of
-// our own without a client library.
 package resp
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -49,7 +47,8 @@ func readReply(r *bufio.Reader) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if size, _, isBulkString := cutLength(line, '$'); isBulkString {
+	size, isNumber := parseInt(bytes.TrimSpace(line[1:]))
+	if line[0] == '$' && isNumber && size >= 0 {
 		text := make([]byte, size)
 		_, err := io.ReadFull(r, text)
 		return string(text), err

@@ -7,17 +7,7 @@ import (
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
-
-	"github.com/cachedrill/cachedrill/chaos/usage"
 )
-
-func TestMalformedCommandsAreUnreadable(t *testing.T) {
-	for _, chunk := range []string{"*2\r\n$9223372036854775807\r\n", "*0\r\n", "*1\r\n$-1\r\n", "*", "\n"} {
-		if got := new(Observer).classify([]byte(chunk)); got != usage.Uncertain {
-			t.Errorf("%q gave %d", chunk, got)
-		}
-	}
-}
 
 func TestDo(t *testing.T) {
 	addr := miniredis.RunT(t).Addr()
