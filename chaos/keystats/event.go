@@ -45,7 +45,6 @@ type Batch struct {
 	Connection uint64
 	Events     []Event
 	Commands   int64  // answered or abandoned, of any kind
-	Scripts    int64  // of those answered: script calls that name keys
 	Waits      []Wait // for those that were answered, and do not block on purpose
 }
 

@@ -83,7 +83,13 @@ func (k *keyState) hit(now moment) {
 	}
 }
 
-func (k *keyState) miss(now moment) missKind {
+func (k *keyState) miss(now moment, ofField bool) missKind {
+	if ofField && k.presence == present && !k.hasExpired(now) {
+		// Other fields may well be there, so this is an episode of its own, with no herd.
+		k.missedAt, k.changedAt = now.answered, now.answered
+		k.herd, k.settled, k.fills = 1, 0, 0
+		return firstMiss
+	}
 	overtaken := k.presence == present && k.herd > 0 && now.sent <= k.changedAt && !k.hasExpired(now)
 	if overtaken {
 		k.herd++
@@ -159,10 +165,4 @@ func (k *keyState) delete(now moment) {
 		k.presence, k.changedAt, k.expiresAt = deleted, now.answered, 0
 		k.herd, k.settled, k.fills = 0, 0, 0
 	}
-}
-
-// missField notes a miss of a field in a hash that is there. It begins an episode of its own, with no herd.
-func (k *keyState) missField(now moment) {
-	k.missedAt, k.changedAt = now.answered, now.answered
-	k.herd, k.settled, k.fills = 1, 0, 0
 }

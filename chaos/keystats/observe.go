@@ -11,16 +11,14 @@ type subject struct {
 	hash    uint64
 	pattern *pattern
 	state   *keyState // nil if the key is not followed
-	hot     bool
+	// sampled says that the key stands for those that are not followed. A hot key stands only for itself.
+	sampled bool
 }
 
 // isKnown reports whether the key's own state can say what an event means.
 func (k subject) isKnown() bool {
 	return k.state != nil && (!k.state.partial || k.state.presence != unseen)
 }
-
-// isSampled reports whether the key stands for those that are not followed. A hot key stands only for itself.
-func (k subject) isSampled() bool { return k.state != nil && !k.hot }
 
 func (s *Stats) observe(e *Event, hash uint64) {
 	k := s.follow(e, hash)
@@ -62,7 +60,7 @@ func (s *Stats) follow(e *Event, hash uint64) subject {
 			hot.lookups++
 			*weight += lookupWeight
 		}
-		return subject{hash, s.patterns.all[hot.state.pattern], &hot.state, true}
+		return subject{hash, s.patterns.all[hot.state.pattern], &hot.state, false}
 	}
 
 	var id patternID
@@ -70,12 +68,12 @@ func (s *Stats) follow(e *Event, hash uint64) subject {
 	if state != nil {
 		id = state.pattern
 	} else {
-		id = s.patterns.find(e.Key, hash)
+		id = s.patterns.include(e.Key, hash)
 		if s.sample.includes(hash) {
 			state = s.sample.put(&keyState{hash: hash, pattern: id})
 		}
 	}
-	k := subject{hash, s.patterns.all[id], state, false}
+	k := subject{hash, s.patterns.all[id], state, state != nil}
 	if !isLookup || !k.pattern.isCache {
 		return k
 	}
@@ -92,7 +90,7 @@ func (s *Stats) follow(e *Event, hash uint64) subject {
 	if leaving.hash != 0 {
 		s.sample.put(&leaving)
 	}
-	return subject{hash, k.pattern, &hot.state, true}
+	return subject{hash, k.pattern, &hot.state, k.sampled}
 }
 
 func (s *Stats) hit(k subject, e *Event) {
@@ -112,18 +110,18 @@ func (s *Stats) hit(k subject, e *Event) {
 
 func (s *Stats) miss(k subject, e *Event) {
 	p := k.pattern
-	kind, known := p.sampledMiss, k.isKnown()
-	if e.OfField && k.state != nil && k.state.presence == present && !k.state.hasExpired(s.now) {
-		kind = firstMiss // other fields may well be there
-		k.state.missField(s.now)
-	} else if k.state != nil {
-		own := k.state.miss(s.now)
-		if known {
-			kind = own
-		}
+	kind, known := firstMiss, k.isKnown()
+	if k.state != nil {
+		kind = k.state.miss(s.now, e.OfField)
 	}
-	if k.isSampled() {
-		p.sampledMiss = kind
+	switch {
+	case !known:
+		kind = p.sampledMisses.next()
+		if k.state != nil { // it has only now become hot
+			k.state.hadValue = kind != firstMiss && kind != absentMiss
+		}
+	case k.sampled:
+		p.sampledMisses.add(kind)
 	}
 
 	p.lookups().misses++
@@ -167,13 +165,13 @@ func (s *Stats) write(k subject, e *Event) {
 // fill works out whether a write filled a key that had missed, and counts it if so.
 func (s *Stats) fill(k subject, e *Event) bool {
 	p := k.pattern
-	sampled, known := &p.sampledWrite[e.Op-Write], k.isKnown()
+	sampled, known := &p.sampledWrites[e.Op-Write], k.isKnown()
 	var outcome writeOutcome
 	if k.state != nil && (e.Op != AddFailed || k.state.awaitsFill(s.now)) {
 		outcome = k.state.write(s.now)
 	}
 	if !known {
-		outcome = *sampled
+		outcome = sampled.next()
 	}
 	if known && outcome.fill && p.isCache {
 		if !outcome.repeat {
@@ -184,8 +182,8 @@ func (s *Stats) fill(k subject, e *Event) bool {
 		}
 		p.noteHerd(k.state)
 	}
-	if k.isSampled() {
-		*sampled = outcome
+	if known && k.sampled {
+		sampled.add(outcome)
 	}
 	if !outcome.fill || !p.isCache {
 		return outcome.fill

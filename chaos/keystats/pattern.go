@@ -36,9 +36,9 @@ type pattern struct {
 	mostFills                 int64
 	smallValues               [4]smallValue
 
-	// What became of the last miss and write of a sampled key. They stand in for keys that are not followed.
-	sampledMiss  missKind
-	sampledWrite [AddFailed - Write + 1]writeOutcome // by Op
+	// What became of the latest misses and writes of sampled keys.
+	sampledMisses standIns[missKind]
+	sampledWrites [AddFailed - Write + 1]standIns[writeOutcome] // by Op
 }
 
 type lookups struct{ hits, misses int64 }

@@ -11,10 +11,9 @@ const (
 	maxPatterns = 512
 	maxPrefixes = 4096
 	maxBranches = 96 // different segments after one prefix
-	// Once there are crowdedPatterns, a new shape may branch off only in its first crowdedDepth segments.
-	// That keeps room for new kinds of key when one kind has endless variety.
+	// Once there are crowdedPatterns, a new shape of more than two segments keeps only its first.
+	// That leaves room for new kinds of key when one kind has endless variety.
 	crowdedPatterns = 384
-	crowdedDepth    = 2
 )
 
 // A patternID is a place in patternSet.all.
@@ -22,7 +21,7 @@ type patternID uint16
 
 const otherPattern patternID = 0
 
-// A patternSet sorts keys into a bounded number of patterns. Limits only ever close, so a key keeps its pattern.
+// A patternSet sorts keys into a bounded number of patterns.
 type patternSet struct {
 	shaper   shaper
 	all      []*pattern
@@ -39,13 +38,18 @@ func newPatternSet() patternSet {
 	}
 }
 
-// find returns the pattern of a key, and notes that the key belongs to it.
-func (ps *patternSet) find(key []byte, hash uint64) patternID {
+// of returns the pattern of a key.
+func (ps *patternSet) of(key []byte) patternID {
 	ps.shaper.read(key)
-	id, ok := ps.byShape[string(ps.shaper.shape)]
-	if !ok {
-		id = ps.add(ps.limit(ps.shaper.shape))
+	if id, ok := ps.byShape[string(ps.shaper.shape)]; ok {
+		return id
 	}
+	return ps.add(ps.limit(ps.shaper.shape))
+}
+
+// include returns the pattern of a key, and counts the key among its own.
+func (ps *patternSet) include(key []byte, hash uint64) patternID {
+	id := ps.of(key)
 	p := ps.all[id]
 	p.keys.add(hash)
 	if ps.shaper.unknown != nil {
@@ -62,22 +66,27 @@ func (ps *patternSet) varyingPart(key []byte) uint64 {
 
 // limit returns shape, cut short at the first segment for which there is no room.
 func (ps *patternSet) limit(shape []byte) []byte {
-	start := 0
-	for depth := 0; start < len(shape); depth++ {
-		end := segmentEnd(shape, start)
-		if _, ok := ps.branches[string(shape[:end])]; !ok {
-			crowded := len(ps.all) >= crowdedPatterns && depth >= crowdedDepth
-			full := len(ps.all) == maxPatterns || len(ps.branches) >= maxPrefixes
-			if crowded || full || ps.branches[string(shape[:start])] >= maxBranches {
-				ps.cut = appendMask(append(ps.cut[:0], shape[:start]...))
-				return ps.cut
-			}
-			ps.branches[string(shape[:start])]++
-			ps.branches[string(shape[:end])] = 0
+	if first := segmentEnd(shape, 0); len(ps.all) >= crowdedPatterns && segmentEnd(shape, first) < len(shape) {
+		return ps.cutAt(shape, first)
+	}
+	for start, end := 0, 0; start < len(shape); start = end {
+		end = segmentEnd(shape, start)
+		if _, ok := ps.branches[string(shape[:end])]; ok {
+			continue
 		}
-		start = end
+		full := len(ps.all) == maxPatterns || len(ps.branches) >= maxPrefixes
+		if full || ps.branches[string(shape[:start])] >= maxBranches {
+			return ps.cutAt(shape, start)
+		}
+		ps.branches[string(shape[:start])]++
+		ps.branches[string(shape[:end])] = 0
 	}
 	return shape
+}
+
+func (ps *patternSet) cutAt(shape []byte, end int) []byte {
+	ps.cut = appendMask(append(ps.cut[:0], shape[:end]...))
+	return ps.cut
 }
 
 // segmentEnd returns the end of the segment that begins at start, with the separators that follow it.

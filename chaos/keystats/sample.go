@@ -84,3 +84,24 @@ func (s *sample) halve() {
 		}
 	}
 }
+
+// standIns holds the latest outcomes of sampled keys. Each event of a key that is not followed is given one of
+// them in turn. That estimates what scaling the sample would, but a part can never come out larger than its whole.
+type standIns[Outcome any] struct {
+	outcomes     [32]Outcome
+	added, taken uint64
+}
+
+func (s *standIns[Outcome]) add(outcome Outcome) {
+	s.outcomes[s.added%uint64(len(s.outcomes))] = outcome
+	s.added++
+}
+
+// next returns the zero Outcome if none was added.
+func (s *standIns[Outcome]) next() Outcome {
+	s.taken++
+	if size := uint64(len(s.outcomes)); s.added >= size {
+		return s.outcomes[s.taken%size]
+	}
+	return s.outcomes[s.taken%max(s.added, 1)]
+}

@@ -41,10 +41,10 @@ type Stats struct {
 }
 
 type totals struct {
-	hits, errors, replies, scripts int64
-	misses                         [herdMiss + 1]int64
-	fills, repeatFills             int64
-	waited                         time.Duration
+	hits, errors, replies int64
+	misses                [herdMiss + 1]int64
+	fills, repeatFills    int64
+	waited                time.Duration
 }
 
 // New returns Stats that have seen nothing.
@@ -62,7 +62,6 @@ func (s *Stats) Observe(batch *Batch) {
 		s.start = batch.At
 	}
 	s.commands += batch.Commands
-	s.totals.scripts += batch.Scripts
 	longest := s.addWaits(batch.Waits)
 	if len(batch.Events) == 0 {
 		return
@@ -162,18 +161,12 @@ func (s *Stats) Counts() map[record.Metric]int64 {
 	}
 }
 
-// Scripts returns how many script calls named keys. What a script does with them cannot be seen.
-func (s *Stats) Scripts() int64 {
+// Use returns what a key's pattern is taken to be for. It is not known while nothing has decided it.
+func (s *Stats) Use(key []byte) (use record.KeyUse, known bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.totals.scripts
-}
-
-// IsCache reports whether a lookup of a key would now be counted as a hit or a miss.
-func (s *Stats) IsCache(database int, key []byte) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.patterns.all[s.patterns.find(key, hashKey(database, key))].isCache
+	p := s.patterns.all[s.patterns.of(key)]
+	return p.use, !p.isCache || p.lookedUp && 2*p.acquired <= p.writes
 }
 
 // BeginMeasuring is called at t=0. Profile leaves out the lookups before it.

@@ -228,8 +228,9 @@ func TestUses(t *testing.T) {
 		if row.Use != test.want || counted != (test.want == record.UseCache) {
 			t.Errorf("%s is a %s, with %v; want a %s", pattern, row.Use, total, test.want)
 		}
-		if row.Hits+row.Misses > 0 && s.IsCache(0, []byte(strings.Replace(pattern, "*", "77", 1))) != counted {
-			t.Errorf("IsCache disagrees with the counts for %s", pattern)
+		use, known := s.Use([]byte(strings.Replace(pattern, "*", "77", 1)))
+		if known != (row.Hits+row.Misses > 0) || known && use != test.want {
+			t.Errorf("Use gives %s, %t for %s", use, known, pattern)
 		}
 	}
 }
