@@ -27,6 +27,7 @@ type Node struct {
 
 	usage     *usage.Tracker // nil unless the clients are a user's service
 	isEntry   bool           // see IsEntry
+	isRefused bool           // see RedisProxyConfig.RefuseNewNodes
 	foundDead atomic.Bool    // see RedisProxies.refuseWhileDead
 
 	// Steps overlap, so none acts on the process itself. Each changes the desired

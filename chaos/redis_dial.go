@@ -44,6 +44,11 @@ func checkReachable(ctx context.Context, addr string, secure *tls.Config) error 
 // dialer returns how a node's proxy connects to it.
 func (r *RedisProxies) dialer(n *Node) func(ctx context.Context, network, addr string) (net.Conn, error) {
 	return func(ctx context.Context, _, addr string) (net.Conn, error) {
+		if n.isRefused {
+			err := fmt.Errorf("the service was sent to the Redis node at %s, which was not there when the run began", addr)
+			r.fail(err)
+			return nil, err
+		}
 		conn, err := dialTCP(ctx, addr)
 		// A node that we started dies only by a fault, which cuts its proxy itself.
 		if errors.Is(err, syscall.ECONNREFUSED) && n.Process == nil && !n.foundDead.Swap(true) {

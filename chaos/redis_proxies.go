@@ -33,6 +33,8 @@ type RedisProxyConfig struct {
 
 	RewriteAddresses bool // it may be a Sentinel or a Cluster
 	AlterCommands    bool // a fault will alter commands
+	// RefuseNewNodes keeps clients from any node that was not added beforehand, and makes their trying an Err.
+	RefuseNewNodes bool
 }
 
 // RedisProxies keeps every node of one Redis behind a proxy.
@@ -172,9 +174,8 @@ func (r *RedisProxies) observers(n *Node, addr string) func(local net.Addr) prox
 // The host is the one at which that client reached us, since a wildcard such as 0.0.0.0 would lead nowhere.
 func (r *RedisProxies) translate(announced, announcer string, local net.Addr) string {
 	addr := announced
-	if host, port, _ := net.SplitHostPort(announced); host == "" { // it means "my own host"
-		host, _, _ = net.SplitHostPort(announcer)
-		addr = net.JoinHostPort(host, port)
+	if r.AddrFor(announced) == "" {
+		addr = resolveOwnHost(announced, announcer)
 	}
 	if !isAddress(addr) {
 		return announced
@@ -187,6 +188,17 @@ func (r *RedisProxies) translate(announced, announcer string, local net.Addr) st
 	return net.JoinHostPort(host, portOf(n.Proxy.Addr()))
 }
 
+// resolveOwnHost gives the announcer's host to an address that only means "on my own machine".
+func resolveOwnHost(announced, announcer string) string {
+	host, port, _ := net.SplitHostPort(canonicalAddress(announced))
+	announcerHost, _, _ := net.SplitHostPort(canonicalAddress(announcer))
+	ip := net.ParseIP(host)
+	if host == "" || ip.IsUnspecified() || ip.IsLoopback() && !net.ParseIP(announcerHost).IsLoopback() {
+		return net.JoinHostPort(announcerHost, port)
+	}
+	return announced
+}
+
 // findOrAdd returns nil if the node can get no proxy.
 func (r *RedisProxies) findOrAdd(addr string) *Node {
 	r.mu.Lock()
@@ -195,7 +207,7 @@ func (r *RedisProxies) findOrAdd(addr string) *Node {
 	if n := r.byAddress[canonicalAddress(addr)]; n != nil || r.closing.Err() != nil {
 		return n
 	}
-	n := &Node{Name: addr}
+	n := &Node{Name: addr, isRefused: r.config.RefuseNewNodes}
 	err := fmt.Errorf("there are %d already", maxRedisProxies)
 	if len(r.nodes) < maxRedisProxies {
 		err = r.addLocked(n, addr, false)

@@ -50,11 +50,14 @@ func (s *Scenario) Header() record.Header {
 // describe gives what a record says of a variant.
 func (s *Scenario) describe(v Variant) record.Variant {
 	d := record.Variant{Name: v.Name, Expect: v.Expect}
+	if v.Target == nil || s.Proxies.Redis.StartsRedis() {
+		d.Topology, d.Replicas = v.Redis.Topology, v.Redis.Replicas
+	}
 	if v.Target != nil {
 		d.MustExist = s.mustExist(v.Target)
 		return d
 	}
-	d.Mitigations, d.Topology, d.Replicas = v.Mitigations.Names(), v.Redis.Topology, v.Redis.Replicas
+	d.Mitigations = v.Mitigations.Names()
 	d.DBConnections, d.DBQueryTime, d.DBCPU = v.Database.Connections, v.Database.QueryTime, v.Database.CPU
 	if b := v.Cache.Batch; b != nil && b.Expires < s.Duration {
 		label := "Hot key due"

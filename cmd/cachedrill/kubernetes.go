@@ -149,6 +149,10 @@ func podWarnings(s *scenarios.Scenario, job kubernetes.Job) (warnings []string) 
 		warnings = append(warnings, "the proxies run in shard 0's pod; "+
 			"have them listen on 0.0.0.0, and give your service a way to reach that pod")
 	}
+	if s.Proxies.Redis.StartsRedis() {
+		warnings = append(warnings, "shard 0 starts the Redis; add redis-server to the image, "+
+			"or the embedded imitation is used")
+	}
 	if time.Until(job.StartAt) < 0 {
 		warnings = append(warnings, "the time to start at has passed, so the shards will be late and the result invalid")
 	}

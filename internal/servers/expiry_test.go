@@ -1,11 +1,13 @@
 package servers
 
 import (
+	"errors"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/record"
 )
@@ -26,6 +28,24 @@ func TestAWholeBatchExpiresUnderLoad(t *testing.T) {
 	if left := client.DBSize(t.Context()).Val(); left != 1_000 {
 		t.Errorf("%d keys are left, want 1000", left)
 	}
+}
+
+func TestEmbeddedKeysExpireInEveryDatabase(t *testing.T) {
+	r := newRedis(t, spec.Embedded, "")
+	client := connect(t, endpoint.Redis{URL: r.Endpoint().URL + "/3"})
+	check(t, client.Set(t.Context(), "brief", 1, 10*time.Millisecond).Err())
+	eventually(t, "the key has expired", func() bool {
+		return errors.Is(client.Get(t.Context(), "brief").Err(), redis.Nil)
+	})
+}
+
+func TestACommandThatTheEmbeddedRedisLacksIsReported(t *testing.T) {
+	r := newRedis(t, spec.Embedded, "")
+	client := connect(t, r.Endpoint())
+	wantError(t, client.ConfigGet(t.Context(), "timeout").Err(), "unknown command")
+	check(t, r.Err())
+	wantError(t, client.Do(t.Context(), "bf.exists", "filter", 1).Err(), "unknown command")
+	wantError(t, r.Err(), "sent BF.EXISTS, which the embedded Redis lacks")
 }
 
 // The real server runs the same test, to show that the imitation is right.

@@ -117,6 +117,7 @@ func (r *Redis) connectExternal(
 		return err
 	}
 	front.TLS, front.RewriteAddresses = seeds.TLS, server.AnnouncesNodes()
+	front.RefuseNewNodes = true // nothing would guard their memory
 	r.proxies = chaos.NewRedisProxies(front)
 	for _, addr := range server.Addrs() {
 		if err := r.addNode(&chaos.Node{Name: addr}, addr, false); err != nil {

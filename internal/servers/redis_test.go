@@ -89,7 +89,8 @@ func TestSentinelsPromoteTheReplica(t *testing.T) {
 				})
 				eventually(t, "every key is there", answers(t, client, 100, 100))
 				eventually(t, "faults aim at the new primary", func() bool {
-					return must(targets.Sentinel.Primary(t.Context())) == "replica"
+					primary, err := targets.Sentinel.Primary(t.Context())
+					return err == nil && primary == "replica"
 				})
 				undo()
 				check(t, r.Err())
@@ -138,7 +139,6 @@ func TestAClusterPromotesItsReplicas(t *testing.T) {
 		if n := reading(t, r.Stats).Counts[record.RedisCommands] - before; n < keys || n >= 2*keys {
 			t.Errorf("%d writes were counted as %d commands", keys, n)
 		}
-		firstPrimary := func() string { return must(targets.Shards.Primaries(t.Context()))[0] }
 		serves := func(found int) func() bool {
 			return func() bool {
 				client.(*redis.ClusterClient).ReloadState(t.Context()) // as the service does after an error
@@ -147,14 +147,18 @@ func TestAClusterPromotesItsReplicas(t *testing.T) {
 		}
 
 		undo := startFault(t, targets, "redis_kill")
-		eventually(t, "the replica is promoted", func() bool { return firstPrimary() == "replica-1" })
+		eventually(t, "the replica is promoted", func() bool {
+			primaries, err := targets.Shards.Primaries(t.Context())
+			return err == nil && primaries[0] == "replica-1"
+		})
 		eventually(t, "every key is there", serves(keys))
 		if !r.nodes[shardCount].Proxy.Carried() {
 			t.Error("the new primary was reached past its proxy")
 		}
 		undo()
+		oldPrimary := nodeClient(t, r, 0)
 		eventually(t, "the old primary has copied the new one", func() bool {
-			return expectInfo(t.Context(), nodeClient(t, r, 0), "master_link_status", "up") == nil
+			return expectInfo(t.Context(), oldPrimary, "master_link_status", "up") == nil
 		})
 		play(t.Context(), t, targets, "flush")
 		eventually(t, "every shard is empty", serves(0))
@@ -212,7 +216,8 @@ func TestFreezeSqueezeAndBlock(t *testing.T) {
 		}
 		undo = startFault(t, targets, "redis_block, for: 1h")
 		eventually(t, "KEYS repeats", func() bool {
-			return !strings.HasPrefix(keysCalls(), "calls=1,")
+			calls := keysCalls() // empty if Redis did not answer
+			return calls != "" && !strings.HasPrefix(calls, "calls=1,")
 		})
 		undo()
 	}, spec.Local, spec.Docker)
@@ -262,6 +267,7 @@ func TestTroubleThatNoFaultAskedFor(t *testing.T) {
 		check(t, process.Signal(t.Context(), syscall.SIGSTOP))
 		eventually(t, "the stats are absent", func() bool { return r.Stats(t.Context()).Counts == nil })
 		check(t, process.Signal(t.Context(), syscall.SIGKILL))
+		eventually(t, "the death is noticed", func() bool { return r.Err() != nil })
 		wantError(t, r.Err(), "the primary server died")
 		play(t.Context(), t, NewTargets(r, nil), "redis_kill, for: 1ms")
 		wantError(t, r.Err(), "the primary server died")

@@ -13,7 +13,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 )
 
-const masterName = "cachedrill"
+const defaultMasterName = "cachedrill"
 
 // In the Sentinel topology these nodes come first, and the Sentinels follow.
 const dataNodes = 2
@@ -46,13 +46,13 @@ func (b *builder) startSentinel(ctx context.Context) error {
 	b.sentinels = group
 	b.synced = func(ctx context.Context) error { return caughtUp(ctx, primary, replica) }
 	b.url = fmt.Sprintf("redis://%s?master_name=%s&addr=%s&addr=%s",
-		loopback(b.ports[2]), masterName, loopback(b.ports[3]), loopback(b.ports[4]))
+		loopback(b.ports[2]), b.settings.MasterName, loopback(b.ports[3]), loopback(b.ports[4]))
 	return nil
 }
 
 // sentinelConfig introduces the others, which saves seconds of discovery.
 func (b *builder) sentinelConfig(self int) []string {
-	downAfter := b.settings.DownAfter.Milliseconds()
+	masterName, downAfter := b.settings.MasterName, b.settings.DownAfter.Milliseconds()
 	config := []string{
 		fmt.Sprintf("sentinel monitor %s 127.0.0.1 %d 2", masterName, b.ports[0]),
 		fmt.Sprintf("sentinel down-after-milliseconds %s %d", masterName, downAfter),
@@ -80,17 +80,17 @@ func caughtUp(ctx context.Context, primary, replica *redis.Client) error {
 // sentinels implements chaos.Sentinels.
 type sentinels struct{ *builder }
 
-func askSentinel(ctx context.Context, client *redis.Client, question string) ([]map[string]string, error) {
-	cmd := redis.NewMapStringStringSliceCmd(ctx, "sentinel", question, masterName)
-	_ = client.Process(ctx, cmd) // the error is in the result
+func (s sentinels) ask(ctx context.Context, node int, question string) ([]map[string]string, error) {
+	cmd := redis.NewMapStringStringSliceCmd(ctx, "sentinel", question, s.settings.MasterName)
+	_ = s.clients[node].Process(ctx, cmd) // the error is in the result
 	return cmd.Result()
 }
 
 // ready checks that each Sentinel could fail over now.
 func (s sentinels) ready(ctx context.Context) error {
 	for i := dataNodes; i < len(s.nodes); i++ {
-		replicas, err := askSentinel(ctx, s.clients[i], "replicas")
-		peers, peersErr := askSentinel(ctx, s.clients[i], "sentinels")
+		replicas, err := s.ask(ctx, i, "replicas")
+		peers, peersErr := s.ask(ctx, i, "sentinels")
 		if err := errors.Join(err, peersErr); err != nil {
 			return err
 		}
@@ -104,23 +104,23 @@ func (s sentinels) ready(ctx context.Context) error {
 	return nil
 }
 
-// runningSentinel returns a Sentinel that no fault has killed or frozen.
-func (s sentinels) runningSentinel() (*redis.Client, error) {
+// tellAny sends a SENTINEL command about the primary to a Sentinel that no fault has killed or frozen.
+func (s sentinels) tellAny(ctx context.Context, subcommand string) *redis.Cmd {
 	for i := dataNodes; i < len(s.servers); i++ {
-		if s.servers[i].Running() {
-			return s.clients[i], nil
+		if !s.servers[i].Running() {
+			continue
+		}
+		reply := s.clients[i].Do(ctx, "sentinel", subcommand, s.settings.MasterName)
+		if reply.Err() == nil || s.servers[i].Running() { // or else another fault stopped it meanwhile
+			return reply
 		}
 	}
-	return nil, errors.New("no Sentinel is running")
+	return redis.NewCmdResult(nil, errors.New("no Sentinel is running"))
 }
 
 // Primary names the node that the Sentinels send clients to.
 func (s sentinels) Primary(ctx context.Context) (string, error) {
-	client, err := s.runningSentinel()
-	if err != nil {
-		return "", err
-	}
-	addr, err := client.Do(ctx, "sentinel", "get-master-addr-by-name", masterName).StringSlice()
+	addr, err := s.tellAny(ctx, "get-master-addr-by-name").StringSlice()
 	if err != nil {
 		return "", fmt.Errorf("asking for the primary: %w", err)
 	}
@@ -136,11 +136,7 @@ func (s sentinels) Failover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client, err := s.runningSentinel()
-	if err != nil {
-		return err
-	}
-	if err := client.Do(ctx, "sentinel", "failover", masterName).Err(); err != nil {
+	if err := s.tellAny(ctx, "failover").Err(); err != nil {
 		return fmt.Errorf("asking for a failover: %w", err)
 	}
 	return lifecycle.Retry(ctx, formationTimeout, func(ctx context.Context) error {

@@ -66,6 +66,7 @@ func (r *Redis) startTopology(ctx context.Context, front chaos.RedisProxyConfig,
 	front.RewriteAddresses = len(nodeNames(s)) > 1
 	r.proxies = chaos.NewRedisProxies(front)
 	s.DownAfter, s.Eviction = cmp.Or(s.DownAfter, time.Second), cmp.Or(s.Eviction, "allkeys-lru")
+	s.MasterName = cmp.Or(s.MasterName, defaultMasterName)
 	ports, err := freePorts(len(nodeNames(s)))
 	if err != nil {
 		return err

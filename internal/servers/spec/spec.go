@@ -7,8 +7,10 @@ package spec
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"time"
 
 	"github.com/cachedrill/cachedrill/units"
@@ -38,18 +40,24 @@ const ClusterSlots = 16384
 
 // Redis describes the Redis that a run starts.
 type Redis struct {
-	Topology  string        `yaml:"topology" default:"single" enum:"single,aof,sentinel,cluster" doc:"One server; one with an append-only file; a primary, a replica and three Sentinels; or three shards."`
-	Replicas  bool          `yaml:"replicas" doc:"Give each shard of the cluster topology a replica, which takes over when its primary is down."`
-	MaxMemory units.Size    `yaml:"maxmemory" max:"1024GiB" doc:"The memory limit of each node. Without this there is none."`
-	Eviction  string        `yaml:"eviction" default:"allkeys-lru" enum:"noeviction,allkeys-lru,allkeys-lfu,allkeys-random,volatile-lru,volatile-lfu,volatile-random,volatile-ttl" doc:"What a node does at its memory limit."`
-	DownAfter time.Duration `yaml:"down_after" default:"1s" min:"200ms" max:"10m" doc:"How long a node is silent before Sentinels or other shards call it down."`
-	Image     string        `yaml:"image" doc:"The image for --redis docker. The default is CACHEDRILL_REDIS_IMAGE, or else redis:7.4."`
+	Topology   string        `yaml:"topology" default:"single" enum:"single,aof,sentinel,cluster" doc:"One server; one with an append-only file; a primary, a replica and three Sentinels; or three shards."`
+	Replicas   bool          `yaml:"replicas" doc:"Give each shard of the cluster topology a replica, which takes over when its primary is down."`
+	MaxMemory  units.Size    `yaml:"maxmemory" max:"1024GiB" doc:"The memory limit of each node. Without this there is none."`
+	Eviction   string        `yaml:"eviction" default:"allkeys-lru" enum:"noeviction,allkeys-lru,allkeys-lfu,allkeys-random,volatile-lru,volatile-lfu,volatile-random,volatile-ttl" doc:"What a node does at its memory limit."`
+	DownAfter  time.Duration `yaml:"down_after" default:"1s" min:"200ms" max:"10m" doc:"How long a node is silent before Sentinels or other shards call it down."`
+	MasterName string        `yaml:"master_name" doc:"The name that the Sentinels know the primary by, for your own service to ask for. The default is cachedrill."`
+	Image      string        `yaml:"image" doc:"The image for --redis docker. The default is CACHEDRILL_REDIS_IMAGE, or else redis:7.4."`
 }
 
-// Check refuses replicas in a topology that has no shards.
+var masterNamePattern = regexp.MustCompile(`^[\w.-]*$`)
+
+// Check refuses replicas in a topology that has no shards, and a name that Sentinels would not take.
 func (r Redis) Check() error {
 	if r.Replicas && r.Topology != Cluster {
 		return fmt.Errorf("replicas goes with topology: cluster, not %s; sentinel has its replica already", r.Topology)
+	}
+	if !masterNamePattern.MatchString(r.MasterName) {
+		return errors.New("master_name takes letters, digits, dots, - and _")
 	}
 	return nil
 }
