@@ -30,7 +30,7 @@ func PostgreSQL(t testing.TB, settings ...string) string {
 		argv = append(argv, "-c", setting)
 	}
 	// SIGQUIT ends its children too, and frees its shared memory.
-	return s.serve(argv, "ready to accept connections", syscall.SIGQUIT)
+	return s.serve(argv, "ready to accept connections", "QUIT")
 }
 
 // MariaDB starts a server that lasts as long as the test, and returns its address.
@@ -44,7 +44,7 @@ func MariaDB(t testing.TB, flags ...string) string {
 		"--bind-address=127.0.0.1", "--port=" + s.port, "--skip-grant-tables", "--skip-name-resolve",
 		"--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0",
 	}, flags...)
-	return s.serve(argv, "ready for connections", syscall.SIGKILL)
+	return s.serve(argv, "ready for connections", "KILL")
 }
 
 // findServer looks on PATH, and then in the folders where packages keep a server off it.
@@ -99,13 +99,15 @@ func (s *server) run(argv ...string) {
 }
 
 // serve returns the server's address once it has logged that it is ready.
-func (s *server) serve(argv []string, ready string, stop syscall.Signal) string {
+func (s *server) serve(argv []string, ready, stopSignal string) string {
 	s.t.Helper()
 	log := Must(os.Create(filepath.Join(s.t.TempDir(), "log")))
 	defer log.Close()
-	cmd := s.command(s.t.Context(), argv)
+	// The server is stopped when its input closes, so that it does not outlive a test that panics or is killed.
+	script := `exec 3<&0; (read -r _ <&3; kill -` + stopSignal + ` $$) & exec "$@"`
+	cmd := s.command(s.t.Context(), append([]string{"/bin/sh", "-c", script, "sh"}, argv...))
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.Cancel = func() error { return cmd.Process.Signal(stop) }
+	cmd.Cancel = Must(cmd.StdinPipe()).Close
 	NoError(s.t, cmd.Start())
 	exited := make(chan struct{})
 	go func() {

@@ -1,4 +1,4 @@
-// Package endpoint turns the URL of a Redis or MySQL server into what its client
+// Package endpoint turns the URL of a Redis or a database into what its client
 // library needs. A URL may hold a password, so no error here quotes one.
 package endpoint
 

@@ -36,6 +36,10 @@ func ParseMySQL(address string) (*mysql.Config, error) {
 
 // ParseDatabase is ParseMySQL for a URL that must name the database for our tables.
 func ParseDatabase(address string) (*mysql.Config, error) {
+	if IsPostgres(address) {
+		return nil, spec.BadChoice("the reference service needs MySQL or MariaDB, not PostgreSQL; " +
+			"to drill your own service on PostgreSQL, give proxies.database or target.metrics.database")
+	}
 	config, err := ParseMySQL(address)
 	if err == nil && config.DBName == "" {
 		return nil, spec.BadChoice("the database URL names no database; " +
@@ -71,8 +75,5 @@ func IsMySQLError(err error, numbers ...uint16) bool {
 	return ok && slices.Contains(numbers, refusal.Number)
 }
 
-// CheckMySQL refuses an address that ParseMySQL would.
-func CheckMySQL(address string) error {
-	_, err := ParseMySQL(address)
-	return err
-}
+// CheckMySQL is CheckMeteredDatabase.
+func CheckMySQL(address string) error { return CheckMeteredDatabase(address) }

@@ -13,20 +13,28 @@ import (
 	"github.com/cachedrill/cachedrill/internal/servers/meter"
 )
 
-// A Database is one direct connection to a MySQL or MariaDB that the user runs.
+// A Database is one direct connection to a MySQL or MariaDB that the user runs,
+// or to a PostgreSQL, of which only Version, Stats and Close may be used.
 type Database struct {
 	config  *mysql.Config
 	admin   *sql.DB
 	version string
-	meter   *meter.MySQL
+	meter   databaseMeter
 	lease   *heartbeat // nil until we may have tables there
 	cleanup lifecycle.Cleanup
 
 	keepTables bool // see KeepTables
 }
 
-// DialDB connects to the server at a mysql:// URL.
+type databaseMeter interface {
+	Stats(ctx context.Context) meter.Stats
+}
+
+// DialDB connects to the server at a mysql:// or postgres:// URL.
 func DialDB(ctx context.Context, address string) (*Database, error) {
+	if endpoint.IsPostgres(address) {
+		return dialPostgres(ctx, address)
+	}
 	config, err := endpoint.ParseMySQL(address)
 	if err != nil {
 		return nil, err

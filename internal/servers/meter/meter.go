@@ -1,5 +1,5 @@
-// Package meter reads the counters of Redis and MySQL, and turns them into totals
-// that never go down.
+// Package meter reads the counters of Redis, MySQL and PostgreSQL, and turns them into
+// totals that never go down.
 //
 // A server's own counters start again at a restart or a reset, and jump at a
 // failover. So each reading is compared with the one before (see continuity), and
