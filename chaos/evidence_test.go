@@ -9,9 +9,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/cachedrill/cachedrill/chaos/mysql"
 	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/chaos/resp"
+	"github.com/cachedrill/cachedrill/chaos/sqlstats"
+	"github.com/cachedrill/cachedrill/chaos/sqlwire"
 	"github.com/cachedrill/cachedrill/chaos/usage"
 	"github.com/cachedrill/cachedrill/internal/settings"
 )
@@ -28,9 +29,11 @@ func packet(sequence byte, payload string) []byte {
 	return append([]byte{byte(len(payload)), 0, 0, sequence}, payload...)
 }
 
-func mysqlQuery(text string) string { return string(packet(0, "\x03"+text)) }
+func postgresQuery(text string) string {
+	return fmt.Sprintf("Q\x00\x00\x00%c%s\x00", len(text)+5, text)
+}
 
-func postgresQuery(text string) string { return "Q\x00\x00\x00\x20" + text + "\x00" }
+const postgresLogin, postgresReady = "\x00\x00\x00\x09\x00\x03\x00\x00\x00", "Z\x00\x00\x00\x05I"
 
 const tlsRecord = "\x17\x03\x03\x00\x05from "
 
@@ -57,7 +60,7 @@ func TestOnlyWorkThroughAProxyMakesItsFaultCount(t *testing.T) {
 		}, time.Minute, ""},
 		{"a shop for health products", "redis_down", []string{command("GET", "health:product:1"), "+"}, tick, ""},
 		{"a health check with a table", "db_down", []string{
-			mysqlQuery("SELECT * FROM `health_check`"), ".",
+			postgresQuery("SELECT * FROM health_check"), postgresReady,
 		}, time.Second, tooLittle},
 		{"a Sentinel", "redis_down", []string{
 			command("sentinel", "get-master-addr-by-name", "m"), command("10.0.0.1", "6379"),
@@ -77,19 +80,20 @@ func TestOnlyWorkThroughAProxyMakesItsFaultCount(t *testing.T) {
 		{"TLS under load", "redis_down", []string{tlsRecord, tlsRecord}, 200 * time.Millisecond, ""},
 		{"TLS health checks", "redis_down", []string{tlsRecord, tlsRecord}, time.Second, tooLittle},
 		{"TLS pings all at once", "db_down", []string{tlsRecord, tlsRecord}, time.Millisecond, tooLittle},
-		{"MySQL", "db_down", []string{mysqlQuery("SELECT *\nFROM`products`"), "."}, time.Minute, ""},
-		{"PostgreSQL", "db_down", []string{postgresQuery(`update "products" set a = 1`), "."}, time.Minute, ""},
-		{"a function, under load", "db_down", []string{postgresQuery("select product(1)"), "."}, tick, ""},
+		{"PostgreSQL", "db_down", []string{postgresQuery(`update "products" set a = 1`), postgresReady}, time.Minute, ""},
+		{"a function, under load", "db_down", []string{postgresQuery("select product(1)"), postgresReady}, tick, ""},
 		{"database health checks", "db_down", []string{
-			string(packet(0, "\x0e")), ".", mysqlQuery("SET NAMES utf8"), ".", mysqlQuery("select 1 from dual"), ".",
-			mysqlQuery("/* ping */ SELECT 1"), ".", postgresQuery("-- ping"), ".", postgresQuery(";"), ".",
-			"\x00\x00\x00\x0c\x00\x03\x00\x00user", ".", "p\x00\x00\x00\x0asecret", ".",
+			postgresQuery("SET NAMES utf8"), postgresReady, postgresQuery("select 1 from dual"), postgresReady,
+			postgresQuery("/* ping */ SELECT 1"), postgresReady, postgresQuery("-- ping"), postgresReady,
+			postgresQuery(";"), postgresReady,
 		}, tick, noQuery},
 	} {
 		node := &Node{Proxy: used.Proxy, usage: usage.NewTracker()}
 		observer := resp.Config{Usage: node.usage}.NewObserver()
 		if c.kind == "db_down" {
-			observer = &mysql.Observer{Tracker: node.usage}
+			observer = sqlwire.ProxyConfig(sqlstats.New(), node.usage).NewObserver()
+			observer.Request([]byte(postgresLogin))
+			observer.Reply([]byte(postgresReady))
 		}
 		synctest.Test(t, func(*testing.T) {
 			for range 20 {
@@ -180,7 +184,8 @@ func TestAUsersDatabaseProxyMindsLoginsAndWatchesQueries(t *testing.T) {
 	}
 	probe.Close()
 
-	client, query := must(net.Dial("tcp", targets.Database.Proxy.Addr())), []byte(postgresQuery("select * from a"))
+	client := must(net.Dial("tcp", targets.Database.Proxy.Addr()))
+	query := []byte(postgresLogin + postgresQuery("select * from a"))
 	defer client.Close()
 	must(client.Write(query))
 	server := must(listener.Accept())

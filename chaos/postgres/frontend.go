@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/maphash"
+	"strings"
 
 	"github.com/cachedrill/cachedrill/chaos/internal/frame"
 	"github.com/cachedrill/cachedrill/chaos/sqlstats"
@@ -22,6 +23,8 @@ const (
 	msgSync         = 'S'
 	msgCopyDone     = 'c'
 	msgCopyFail     = 'f'
+
+	frontendTypes = "BCDEFHPQSXcdfp" // all that there are
 )
 
 // The codes that start a client's first message, in place of a version.
@@ -61,7 +64,12 @@ func (f *frontendReader) HeaderSize() int {
 	return headerSize
 }
 
-func (f *frontendReader) ParseHeader(header []byte) frame.Header { return f.parseHeader(header) }
+func (f *frontendReader) ParseHeader(header []byte) frame.Header {
+	if f.phase == started && strings.IndexByte(frontendTypes, header[0]) < 0 {
+		f.conn.GiveUp(sqlstats.Malformed)
+	}
+	return f.parseHeader(header)
+}
 
 func (f *frontendReader) Head(header frame.Header, head []byte) {
 	f.message, f.inText = header.Tag, false

@@ -1,8 +1,6 @@
 package sqltext
 
 import (
-	"bytes"
-
 	"github.com/cachedrill/cachedrill/chaos/usage"
 	"github.com/cachedrill/cachedrill/record"
 )
@@ -23,6 +21,7 @@ const (
 
 // A classifier decides from a statement's tokens what it does.
 type classifier struct {
+	dialect      Dialect
 	verb         verb
 	tokens       int
 	placeholders int
@@ -30,11 +29,14 @@ type classifier struct {
 	last         position
 	// selects has a bit for each depth at which FROM names a table, as it does not in EXTRACT(year FROM now()).
 	selects uint64
+	// inFrom has one for each depth at which a comma comes before a table.
+	inFrom uint64
 
 	table         tableKind // the most telling so far
 	latestTable   tableKind // not yet part of table, since it may turn out to be a schema
 	callsFunction bool
 	changesRows   bool
+	hasSettings   bool // it starts with MariaDB's SET STATEMENT ... FOR
 	isCompound    bool // it has a body of statements, whose semicolons do not end it
 }
 
@@ -46,6 +48,9 @@ func (c *classifier) showsAll() bool { return c.verb == verbNone || c.verb >= ve
 func (c *classifier) showsWord(word []byte) bool {
 	return c.showsAll() || leadingKeywords[string(word)]
 }
+
+// endsSettings reports whether the statement proper starts after a word.
+func (c *classifier) endsSettings(word []byte) bool { return c.hasSettings && string(word) == "for" }
 
 // isConstant reports whether a word is a literal. Words here and below are in lower case.
 func (c *classifier) isConstant(word []byte) bool {
@@ -61,8 +66,16 @@ func (c *classifier) word(word []byte) {
 	switch string(word) {
 	case "select":
 		c.selects |= 1 << c.depth
+		c.inFrom &^= 1 << c.depth
+	case "where", "group", "order", "limit", "window", "returning":
+		c.inFrom &^= 1 << c.depth
+	case "statement":
+		c.hasSettings = c.hasSettings || c.verb == verbUpkeep && c.tokens == 1
+		c.name(word)
+		return
 	case "from":
 		if c.depth == 0 || c.selects&(1<<c.depth) != 0 {
+			c.inFrom |= 1 << c.depth
 			next = beforeTable
 		}
 	case "into":
@@ -102,7 +115,7 @@ func (c *classifier) name(name []byte) {
 	switch {
 	case c.last == beforeTable:
 		if c.latestTable != systemTable { // whatever is in a system schema
-			c.latestTable = kindOfTable(name)
+			c.latestTable = kindOfTable(name, c.dialect)
 		}
 		c.advance(afterTable)
 	case c.table == noTable && c.verb >= verbSelect && !isBuiltIn(name):
@@ -124,10 +137,13 @@ func (c *classifier) symbol(symbol byte) {
 	switch {
 	case symbol == '.' && c.last == afterTable:
 		c.last = beforeTable
+	case symbol == ',' && c.inFrom&(1<<c.depth) != 0:
+		c.advance(beforeTable)
 	case symbol == '(':
 		c.callsFunction = c.callsFunction || c.last == afterFunction
 		c.depth++
 		c.selects &^= 1 << c.depth
+		c.inFrom &^= 1 << c.depth
 		if c.last == beforeTable { // FROM (a JOIN b), or a subquery
 			c.advance(beforeTable)
 		} else {
@@ -170,38 +186,4 @@ func (c *classifier) result() (record.StatementKind, usage.Purpose) {
 		return kind, usage.Uncertain
 	}
 	return record.OtherStatement, usage.Upkeep
-}
-
-// A tableKind is what a table's name says of it. A later one is better evidence of work.
-type tableKind uint8
-
-const (
-	noTable tableKind = iota
-	systemTable
-	healthCheckTable
-	healthNamedTable // such as health_products, which may hold either
-	dataTable
-)
-
-func kindOfTable(name []byte) tableKind {
-	switch string(name) {
-	case "dual":
-		return noTable
-	case "information_schema", "performance_schema", "mysql", "sys":
-		return systemTable
-	}
-	if bytes.HasPrefix(name, []byte("pg_")) {
-		return systemTable
-	}
-	for _, word := range healthCheckWords {
-		_, after, found := bytes.Cut(name, word)
-		isCheck := len(name) == len(word) || bytes.HasPrefix(bytes.TrimPrefix(after, []byte("_")), []byte("check"))
-		switch {
-		case found && isCheck:
-			return healthCheckTable
-		case found:
-			return healthNamedTable
-		}
-	}
-	return dataTable
 }

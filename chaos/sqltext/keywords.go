@@ -3,8 +3,6 @@ package sqltext
 import (
 	"bytes"
 	"strings"
-
-	"github.com/cachedrill/cachedrill/chaos/usage"
 )
 
 // A verb is the class of a statement's first word. From verbSelect on, the statement is shown in full.
@@ -54,8 +52,6 @@ var builtIns = setOf(`
 func isBuiltIn(name []byte) bool {
 	return builtIns[string(name)] || bytes.HasPrefix(name, []byte("pg_"))
 }
-
-var healthCheckWords = bytes.Split([]byte(usage.HealthCheckWords), []byte("|"))
 
 func setOf(words string) map[string]bool {
 	set := map[string]bool{}

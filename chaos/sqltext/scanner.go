@@ -60,7 +60,9 @@ type Scanner struct {
 
 // NewScanner returns a Scanner with the dialect's default settings.
 func NewScanner(dialect Dialect) *Scanner {
-	return &Scanner{dialect: dialect, BackslashEscapes: dialect == MySQL, hash: NewHash()}
+	s := &Scanner{dialect: dialect, BackslashEscapes: dialect == MySQL, hash: NewHash()}
+	s.startStatement()
+	return s
 }
 
 // Write reads the next piece of a query.
@@ -185,6 +187,10 @@ func (s *Scanner) endWord() {
 		s.addValue()
 		return
 	}
+	if s.class.endsSettings(lower) {
+		s.startStatement()
+		return
+	}
 	s.class.word(lower)
 	if s.class.showsWord(lower) {
 		s.text.word(s.word, 0)
@@ -224,9 +230,13 @@ func (s *Scanner) endStatement() {
 			Placeholders: s.class.placeholders, IsCall: s.class.verb == verbCall,
 		})
 	}
+	s.startStatement()
+}
+
+func (s *Scanner) startStatement() {
 	s.hash.Reset()
 	s.text.reset()
-	s.class = classifier{}
+	s.class = classifier{dialect: s.dialect}
 }
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -46,4 +46,4 @@ type Statement struct {
 var Unknown = Statement{Text: unique.Make("EXECUTE ..."), Kind: record.ReadStatement, Purpose: usage.Uncertain}
 
 // Empty stands for a query with no statement in it, which some drivers send as a ping.
-var Empty = Statement{Text: unique.Make("(empty)"), Kind: record.OtherStatement, Purpose: usage.Upkeep}
+var Empty = Statement{Text: unique.Make("(ping)"), Kind: record.OtherStatement, Purpose: usage.Upkeep}
