@@ -16,7 +16,8 @@ type Wire struct {
 type CacheProfile struct {
 	Commands int64     `json:"commands"`
 	Latency  Histogram `json:"latency,omitzero"` // as the service saw it, with any delay that a fault added
-	// Patterns are in falling order of use. Those beyond the limit are added up in the last, OtherPatterns.
+	// Patterns are in falling order of use. Those beyond the limit are added up at the end, as
+	// OtherPatterns: one row for cache keys and one for the rest. A pattern has a row for each use that it had.
 	Patterns []KeyPattern `json:"patterns,omitempty"`
 	HotKeys  []HotKey     `json:"hot_keys,omitempty"` // in falling order of lookups
 	// SampledShare is the share of keys, chosen by hash, that were followed from miss to fill.
@@ -65,7 +66,7 @@ type KeyPattern struct {
 	// that only stands for "no such thing".
 	Unfilled int64 `json:"unfilled"`
 	Markers  int64 `json:"markers"`
-	// LockedFills counts the fills that were made under a lock in Redis, such as one taken by SET NX.
+	// LockedFills counts those of Rebuild that were made under a lock in Redis, such as one taken by SET NX.
 	LockedFills int64 `json:"locked_fills"`
 }
 
@@ -85,7 +86,7 @@ type HotKey struct {
 	// Key is empty unless the scenario itself supplied the part that varies.
 	Key     string `json:"key,omitempty"`
 	Lookups int64  `json:"lookups"`
-	Error   int64  `json:"error,omitempty"` // the most by which Lookups may be off
+	Error   int64  `json:"error,omitempty"` // the most by which Lookups may fall short
 }
 
 // A DatabaseProfile describes the traffic to the database.

@@ -64,7 +64,8 @@ type keyState struct {
 	pattern  patternID
 	presence presence
 	hadValue bool
-	// partial says that the key was not followed from the start, so that unseen means unknown.
+	// partial says that the key was not followed from the start, and has only been hit since.
+	// So we cannot say why it next misses.
 	partial bool
 }
 
@@ -84,6 +85,7 @@ func (k *keyState) hit(now moment) {
 }
 
 func (k *keyState) miss(now moment, ofField bool) missKind {
+	k.partial = false
 	if ofField && k.presence == present && !k.hasExpired(now) {
 		// Other fields may well be there, so this is an episode of its own, with no herd.
 		k.missedAt, k.changedAt = now.answered, now.answered
@@ -141,7 +143,7 @@ func (k *keyState) write(now moment) (outcome writeOutcome) {
 	} else {
 		k.herd, k.settled, k.fills = 0, 0, 0
 	}
-	k.presence, k.hadValue, k.changedAt = present, true, now.answered
+	k.presence, k.hadValue, k.changedAt, k.partial = present, true, now.answered, false
 	return outcome
 }
 
@@ -161,6 +163,7 @@ func (k *keyState) setLifetime(now moment, lifetime time.Duration) {
 }
 
 func (k *keyState) delete(now moment) {
+	k.partial = false
 	if k.presence != missing {
 		k.presence, k.changedAt, k.expiresAt = deleted, now.answered, 0
 		k.herd, k.settled, k.fills = 0, 0, 0

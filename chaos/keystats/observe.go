@@ -16,9 +16,7 @@ type subject struct {
 }
 
 // isKnown reports whether the key's own state can say what an event means.
-func (k subject) isKnown() bool {
-	return k.state != nil && (!k.state.partial || k.state.presence != unseen)
-}
+func (k subject) isKnown() bool { return k.state != nil && !k.state.partial }
 
 func (s *Stats) observe(e *Event, hash uint64) {
 	k := s.follow(e, hash)
@@ -103,27 +101,20 @@ func (s *Stats) hit(k subject, e *Event) {
 	if p.isCache {
 		s.totals.hits++
 	}
-	if k.state != nil {
-		k.state.hit(s.now)
+	if k.state == nil {
+		return
+	}
+	wasMissing := k.state.presence == missing
+	k.state.hit(s.now)
+	if wasMissing && k.state.presence == present { // it was filled, perhaps by a script or another service
+		p.settled += int64(k.state.settle())
 	}
 }
 
 func (s *Stats) miss(k subject, e *Event) {
 	p := k.pattern
-	kind, known := firstMiss, k.isKnown()
-	if k.state != nil {
-		kind = k.state.miss(s.now, e.OfField)
-	}
-	switch {
-	case !known:
-		kind = p.sampledMisses.next()
-		if k.state != nil { // it has only now become hot
-			k.state.hadValue = kind != firstMiss && kind != absentMiss
-		}
-	case k.sampled:
-		p.sampledMisses.add(kind)
-	}
-
+	known := k.isKnown()
+	kind := s.explainMiss(k, e)
 	p.lookups().misses++
 	if !p.isCache {
 		return
@@ -136,6 +127,32 @@ func (s *Stats) miss(k subject, e *Event) {
 			p.noteHerd(k.state)
 		}
 	}
+}
+
+// explainMiss says why a key missed: from its own state if that is known, and else as for the sampled keys.
+func (s *Stats) explainMiss(k subject, e *Event) missKind {
+	p := k.pattern
+	if k.state == nil {
+		return p.sampledMisses.next()
+	}
+	known := k.isKnown()
+	kind := k.state.miss(s.now, e.OfField)
+	vanished := kind == expiredMiss || kind == lostMiss
+	switch {
+	case !known && vanished: // its TTL was written before it was followed
+		return p.sampledEnds.next()
+	case !known:
+		kind = p.sampledMisses.next()
+		k.state.hadValue = k.state.hadValue || kind != firstMiss && kind != absentMiss
+		return kind
+	}
+	if k.sampled {
+		p.sampledMisses.add(kind)
+	}
+	if vanished && s.sample.includes(k.hash) {
+		p.sampledEnds.add(kind)
+	}
+	return kind
 }
 
 func (s *Stats) write(k subject, e *Event) {
@@ -176,9 +193,8 @@ func (s *Stats) fill(k subject, e *Event) bool {
 	if known && outcome.fill && p.isCache {
 		if !outcome.repeat {
 			p.rebuild.add((s.now.answered - k.state.missedAt).Microseconds())
-		}
-		if s.recent.anyLock {
-			outcome.locked = s.recent.guards(s.patterns.varyingPart(e.Key), s.connection, k.state.missedAt)
+			outcome.locked = s.recent.anyLock &&
+				s.recent.guards(s.patterns.varyingPart(e.Key), s.connection, k.state.missedAt, s.now)
 		}
 		p.noteHerd(k.state)
 	}

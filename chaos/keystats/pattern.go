@@ -38,6 +38,7 @@ type pattern struct {
 
 	// What became of the latest misses and writes of sampled keys.
 	sampledMisses standIns[missKind]
+	sampledEnds   standIns[missKind]                            // of the keys that had a value: expired or lost
 	sampledWrites [AddFailed - Write + 1]standIns[writeOutcome] // by Op
 }
 

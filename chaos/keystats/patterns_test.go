@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -48,7 +49,8 @@ func TestPatterns(t *testing.T) {
 		"product:<n>":                          "product:*",
 		"product<n>":                           "product*",
 		"product_<n>_reviews":                  "product_*_reviews",
-		"api:v2:userProfile:<uuid>":            "api:v*:userProfile:*",
+		"api:v2:userProfile:<uuid>":            "api:v2:userProfile:*",
+		"global:NameTableSqlStore:<n>":         "global:NameTableSqlStore:*",
 		"shangpin:<n>":                         "shangpin:*",
 		"config:global":                        "config:global",
 		django + "<md5>.<md5>.en-us.UTC":       django + "*.en-us.UTC",
@@ -174,7 +176,7 @@ func FuzzATokenIsInNoOutput(f *testing.F) {
 	})
 }
 
-// A shape holds nothing of a key but punctuation, listed words, lone letters and marked words.
+// A shape holds nothing of a key but punctuation, listed words, lone letters and versions.
 func FuzzShape(f *testing.F) {
 	for _, key := range []string{":1:user_bob_lock", "alice:a@b.c|#|v", "v1-\xff\x00", "__a---b==", "{x}://?"} {
 		f.Add([]byte(key))
@@ -183,8 +185,8 @@ func FuzzShape(f *testing.F) {
 		ps := newPatternSet()
 		ps.include(key, 1)
 		text := ps.texts()[1]
-		if strings.ContainsAny(text[min(2, len(text)):], "0123456789") {
-			t.Errorf("%q has a digit", text)
+		if digits := regexp.MustCompile(`\d`).FindAllString(text, -1); len(digits) > 2 {
+			t.Errorf("%q has more digits than its versions", text)
 		}
 		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) }) {
 			if len(word) > 1 && !listed.has(hashWord([]byte(word))) && listed.split([]byte(word)) == 0 {

@@ -62,10 +62,14 @@ func (r *recentEvents) release(key uint64, now moment) bool {
 	return now.sent-lock.at <= longestHold
 }
 
-// guards reports whether a fill is under a lock: one that is held, was taken since the key first missed, and
-// has the key's varying part or was taken on the same connection. One lock guards one fill.
-func (r *recentEvents) guards(part, connection uint64, missedAt time.Duration) bool {
-	isHeld := func(lock *recentLock) bool { return lock.at >= missedAt && r.byKey[lock.key%recentSlots] == *lock }
+// guards reports whether a fill is under a lock: one that is held, and has the key's varying part or was taken
+// on the same connection. It must have been taken since the key first missed, and before the last quarter of
+// the rebuild, since a lock around the write alone spares the database nothing. One lock guards one fill.
+func (r *recentEvents) guards(part, connection uint64, missedAt time.Duration, now moment) bool {
+	latest := now.answered - (now.answered-missedAt)/4
+	isHeld := func(lock *recentLock) bool {
+		return lock.at >= missedAt && lock.at <= latest && r.byKey[lock.key%recentSlots] == *lock
+	}
 	named, own := &r.byPart[part%recentSlots], &r.byConnection[connection%recentSlots]
 	var lock recentLock
 	switch {

@@ -12,8 +12,8 @@ import (
 // joiners divide a segment into parts. A part is kept only if it is a listed word, a single letter,
 // or one of the service's own words: the few short words that its keys begin with.
 //
-// So a shape holds no digit and no unlisted word of the key, but for Django's leading ":1:" and the
-// own words, which carry a mark so that the profile can still mask them.
+// So a shape holds no digit and no unlisted word of the key, but for a version such as "v2" or
+// Django's leading ":1:", and the own words. Those carry a mark, so that the profile can still mask them.
 
 const (
 	mask        = '*'
@@ -71,6 +71,7 @@ type shaper struct {
 	key         []byte
 	loneLetters int
 	hasWord     bool
+	hasVersion  bool
 	afterWord   int // the length of shape when it last ended in a word of several letters
 }
 
@@ -78,7 +79,7 @@ type shaper struct {
 func (s *shaper) read(key []byte) {
 	s.key, s.shape = key[:min(len(key), MaxKey)], s.shape[:0]
 	s.varying, s.unknown = nil, nil
-	s.loneLetters, s.hasWord, s.afterWord = 0, false, 0
+	s.loneLetters, s.hasWord, s.hasVersion, s.afterWord = 0, false, false, 0
 
 	at := 0
 	if len(key) > 3 && key[0] == ':' && classes[key[1]] == digit && key[2] == ':' { // Django's version
@@ -173,8 +174,12 @@ func (s *shaper) readPart(part []byte, held class) bool {
 		return true
 	case held&foreign != 0 || held&digit == 0:
 		return false
+	case len(part) == 2 && part[0] == 'v' && !s.hasVersion:
+		s.addWord(part)
+		s.hasVersion = true
+		return true
 	}
-	word := part // of a part such as "product12" or "v2"
+	word := part // of a part such as "product12" or "v20"
 	for classes[word[len(word)-1]] == digit {
 		word = word[:len(word)-1]
 	}

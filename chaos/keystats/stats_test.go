@@ -266,6 +266,7 @@ func TestAPatternsRow(t *testing.T) {
 	s.do(miss(product(2)), set(product(2), 0), expire(product(2), time.Hour))
 	s.do(miss(product(3)), set(product(3), 0))
 	s.do(miss(product(4)), miss(product(4)))
+	s.do(miss(product(5)), hit(product(5))) // filled by someone else
 	for i := 10; i < 20; i++ {
 		s.do(miss(product(i)), Event{Op: Write, Key: []byte(product(i)), Size: 4, ValueHash: 7, TTL: time.Second})
 	}
@@ -275,9 +276,9 @@ func TestAPatternsRow(t *testing.T) {
 	}
 	got.Rebuild, got.TTL.P90, got.TTL.P50, got.TTL.P10, got.Size.P90 = record.Histogram{}, 0, 0, 0, 0
 	want := record.KeyPattern{
-		Pattern: "product:*", Use: record.UseCache, Misses: 17, Writes: 14, NoTTL: 1,
+		Pattern: "product:*", Use: record.UseCache, Hits: 1, Misses: 18, Writes: 14, NoTTL: 1,
 		TTL:       record.Spread{Count: 13, Min: 1000, Max: 3_600_000},
-		Size:      record.Spread{Count: 14, Min: 4, P10: 4, P50: 4, Max: 500},
+		Size:      record.Spread{Count: 15, Min: 4, P10: 4, P50: 4, Max: 500},
 		WorstHerd: 3, WorstHerdFills: 2, MostFills: 2, Unfilled: 2, Markers: 10,
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -300,15 +301,18 @@ func TestLockedFills(t *testing.T) {
 		lock         string
 		connection   uint64
 		releasedSoon bool
+		takenAfter   time.Duration
 		want         int64
 	}{
 		"named after the key":    {lock: "lock:product:7", connection: 2, want: 1},
 		"on the same connection": {lock: "rebuild", connection: 1, want: 1},
 		"of another key":         {lock: "lock:product:8", connection: 2},
+		"around the write alone": {lock: "lock:product:7", connection: 1, takenAfter: time.Second},
 		"released before":        {lock: "lock:product:7", connection: 1, releasedSoon: true},
 	} {
 		s := newService()
 		s.do(miss(product(7)))
+		s.sleep(test.takenAfter)
 		s.connection = test.connection
 		s.do(add(test.lock, 16))
 		if test.releasedSoon {
@@ -413,5 +417,18 @@ func TestTheFirstReasonIsKept(t *testing.T) {
 	s.SetUnreadable("is not RESP")
 	if got := s.Unreadable(); got != "is encrypted" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAKeyThatBecameHotLateIsNotTakenForLost(t *testing.T) {
+	s := serviceWith(1 << 10)
+	for _, e := range []func(string) Event{func(k string) Event { return set(k, time.Minute) }, hit, miss} {
+		for i := range 5000 {
+			s.send(e(product(i)))
+		}
+		s.sleep(40 * time.Second)
+	}
+	if got := s.Counts(); got[record.LostMisses] != 0 || got[record.ExpiredMisses] < 4500 {
+		t.Errorf("got %v", got)
 	}
 }

@@ -1,6 +1,7 @@
 package keystats
 
 import (
+	"cmp"
 	_ "embed"
 	"strings"
 
@@ -64,12 +65,17 @@ func (v *vocabulary) slot(h wordHash) *wordHash {
 
 func (v *vocabulary) has(h wordHash) bool { return *v.slot(h) == h }
 
-// split returns where a compound of two words divides, as "usercart" does at 4, or 0 if word is not one.
+// split returns the length of the first word of a compound, or 0 if word is not one.
+// A compound is two words, as in "usercart", or more in camel case.
 func (v *vocabulary) split(word []byte) int {
 	head := emptyWord
 	for i := 1; i <= len(word)-shortestInPair; i++ {
 		head = head.with(word[i-1])
-		if i >= shortestInPair && v.has(head) && v.has(hashWord(word[i:])) {
+		if i < shortestInPair || !v.has(head) {
+			continue
+		}
+		isHump := word[i-1] >= 'a' && word[i] < 'a'
+		if v.has(hashWord(word[i:])) || isHump && v.split(word[i:]) > 0 {
 			return i
 		}
 	}
@@ -98,29 +104,28 @@ func looksLikeWord(letters []byte) bool {
 }
 
 // useWords are the words that say what a key is for.
-var useWords = map[record.KeyUse][]string{
-	record.UseLock:    {"lock", "locks", "mutex", "lease", "semaphore", "redlock"},
-	record.UseSession: {"session", "sessions", "sess", "mwsession"},
-	record.UseCounter: {"ratelimit", "ratelimits", "ratelimiter", "limiter", "throttle", "throttler"},
+var useWords = map[string]record.KeyUse{
+	"lock": record.UseLock, "mutex": record.UseLock, "lease": record.UseLock, "semaphore": record.UseLock,
+	"redlock": record.UseLock,
+
+	"session": record.UseSession, "sess": record.UseSession, "mwsession": record.UseSession,
+
+	"ratelimit": record.UseCounter, "ratelimiter": record.UseCounter, "limiter": record.UseCounter,
+	"throttle": record.UseCounter, "throttler": record.UseCounter,
 }
 
-// useOfWord returns the use that one listed word, or compound, names. It returns "" if it names none.
-func useOfWord(word []byte) record.KeyUse {
-	halves := [][]byte{word}
-	if !listed.has(hashWord(word)) {
-		at := listed.split(word)
-		halves = [][]byte{word[:at], word[at:]}
-	}
-	for _, half := range halves {
-		for use, names := range useWords {
-			for _, name := range names {
-				if strings.EqualFold(string(half), name) {
-					return use
-				}
+// wordsOf returns the words of a shape in lower case, with compounds taken apart.
+func wordsOf(shape string) (words []string) {
+	for word := range strings.FieldsFuncSeq(shape, func(r rune) bool { return classes[byte(r)]&letter == 0 }) {
+		for word != "" {
+			end := listed.split([]byte(word))
+			if end == 0 || listed.has(hashWord([]byte(word))) {
+				end = len(word)
 			}
+			words, word = append(words, strings.ToLower(word[:end])), word[end:]
 		}
 	}
-	return ""
+	return words
 }
 
 // useByName returns the use that a shape's words name, or "". A lock on a session is a lock.
@@ -130,11 +135,8 @@ func useByName(shape string) record.KeyUse {
 	}
 	var named record.KeyUse
 	previous := ""
-	for word := range strings.FieldsFuncSeq(shape, func(r rune) bool { return classes[byte(r)]&letter == 0 }) {
-		use := useOfWord([]byte(word))
-		if strings.EqualFold(previous+word, "ratelimit") {
-			use = record.UseCounter
-		}
+	for _, word := range wordsOf(shape) {
+		use := cmp.Or(useWords[word], useWords[strings.TrimSuffix(word, "s")], useWords[previous+word])
 		if use != "" && named != record.UseLock {
 			named = use
 		}
