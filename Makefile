@@ -8,7 +8,7 @@ RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests try the same cases each time; 0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: scenario scenarios build test lint bench ceiling replay soak validate overhead diagnosis regress servers dist
+.PHONY: scenario scenarios build test lint bench ceiling replay soak validate overhead diagnosis diagnosis-wire regress servers dist
 
 scenario: build ## Run one scenario: make scenario NAME=hot-key
 	@$(BIN) run $(NAME) $(ARGS)
@@ -67,6 +67,9 @@ overhead: build ## Compare the CPU of id_check alone with that of no mitigation
 
 diagnosis: build ## Check the diagnosis on drills whose cause is known
 	go run ./internal/verify diagnosis -binary $(BIN) $(ARGS)
+
+diagnosis-wire: build ## Check the diagnosis on MediaWiki, Django, go-redis/cache and the reference service, from the wire
+	go run ./internal/verify diagnosis-wire -binary $(BIN) $(ARGS)
 
 regress: ## Compare the working tree with a git ref: make regress REF=main
 	.ci/regress $(REF)

@@ -144,10 +144,11 @@ var (
 		FallbackStale, FallbackSnapshot,
 		ChangesMissed,
 		RedisCommands, RedisBusiest, RedisExpired, RedisEvicted, RedisBytes,
+		RedisReplies, RedisWaitTime,
 	}, WireCounts)
 	// WireCounts are those of ServerCounts that only the wire gives.
 	WireCounts = []Metric{
-		RedisReplies, RedisWaitTime, RedisDownTime, RepeatMisses, ExpiredMisses, LostMisses, Fills, RepeatFills,
+		RedisDownTime, RepeatMisses, ExpiredMisses, LostMisses, Fills, RepeatFills,
 		HerdMisses, HottestMisses, DBSent, DBReplies, DBWaitTime, DBDownTime,
 	}
 	Gauges = []Metric{

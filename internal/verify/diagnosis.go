@@ -48,7 +48,8 @@ func drills() []drill {
 		{"mass-expiry", "after", nil},
 		{"calm.yaml", "default", nil},
 		{"churn.yaml", "default", nil},
-		{"slow-database.yaml", "default", []episode{{kind: diagnose.Other, at: 2}}},
+		{"slow-database.yaml", "default", []episode{{kind: diagnose.SlowDatabase, at: 2}}},
+		{"slow-redis", "before", []episode{{kind: diagnose.Outage, at: 1}, {kind: diagnose.SlowRedis, at: 5}}},
 		{"overload.yaml", "default", []episode{{kind: diagnose.Other, at: 2.5}}},
 	}
 }
@@ -70,13 +71,20 @@ func (d drill) check(h *harness, scale float64, seed int) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(rec.Runs) != 1 || rec.Runs[0].Ending != record.Finished || rec.Runs[0].Length() < rec.Duration {
-		return nil, errors.New("its result holds no finished run; if it was kept with -out, remove it to run again")
+	if err := requireFinished(rec); err != nil {
+		return nil, err
 	}
 	intervals := rec.Runs[0].Intervals
 	err = errors.Join(d.mistakes(intervals), d.mistakes(bySecond(intervals)))
 	found := describe(diagnose.Diagnose(intervals).Episodes...)
 	return []row{{"episodes", "the known causes", found, err == nil}}, err
+}
+
+func requireFinished(rec *record.Record) error {
+	if len(rec.Runs) != 1 || rec.Runs[0].Ending != record.Finished || rec.Runs[0].Length() < rec.Duration {
+		return errors.New("its result holds no finished run; if it was kept with -out, remove it to run again")
+	}
+	return nil
 }
 
 // readOrRun runs the drill unless its result was kept. The drill's own verdict does not matter here.

@@ -9,6 +9,7 @@
 //	validate   measurements whose right answer is known from theory, or from the servers
 //	replay     the incident under thirteen seeds, against the post-mortem's figures
 //	diagnosis  drills whose cause is known, under several seeds and scales
+//	diagnosis-wire  the same, on services that are seen only through the proxies
 //
 // A suite is a list of checks. A check gets a harness (harness.go), which runs the
 // binary and reads its record (result.go), and returns rows that set what was
@@ -33,7 +34,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const usage = "usage: verify bench|overhead|validate|replay|diagnosis [FLAGS] [REGEXP]"
+const usage = "usage: verify bench|overhead|validate|replay|diagnosis|diagnosis-wire [FLAGS] [REGEXP]"
 
 // A check makes some runs and judges them. It may return rows and an error together.
 type check struct {
@@ -45,7 +46,9 @@ type options struct {
 	binary                 string
 	clientCore, serverCore string // of bench
 	out                    string // this and the rest, of diagnosis; the seed also of replay
-	seed, jobs             int
+	seed, jobs, port       int
+	// score, if set, counts the misses of a suite that allows some checks to fail.
+	score func(io.Writer, []outcome) int
 }
 
 func main() {
@@ -84,6 +87,9 @@ func verify(ctx context.Context, args []string, out io.Writer) (missed int, err 
 	missed = printOutcomes(out, outcomes)
 	fmt.Fprintf(out, "\n%d of %d checks passed, in %v.\n",
 		len(outcomes)-missed, len(checks), time.Since(began).Round(time.Second))
+	if o.score != nil {
+		missed = o.score(out, outcomes)
+	}
 	return missed, err
 }
 
@@ -110,6 +116,12 @@ func parseArgs(args []string) (checks []check, o options, err error) {
 		flags.IntVar(&o.seed, "seed", 101, "the seed of the first scale; each further scale takes the next")
 		flags.IntVar(&o.jobs, "jobs", 1, "drills to run at once")
 		checks = diagnosisChecks()
+	case "diagnosis-wire":
+		flags.StringVar(&o.out, "out", "", "keep the results in `DIR`, and judge those already there without a run")
+		flags.IntVar(&o.seed, "seed", 101, "the seed of the first round; each further round takes the next")
+		flags.IntVar(&o.jobs, "jobs", 1, "drills to run at once")
+		flags.IntVar(&o.port, "port", 18200, "the first port to use; each job takes ten")
+		checks, o.score = wireChecks(), scoreWire
 	default:
 		return nil, o, errors.New(usage)
 	}

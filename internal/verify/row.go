@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/report/document"
@@ -62,16 +63,19 @@ type outcome struct {
 	err   error
 }
 
+func (o outcome) passed() bool {
+	return o.err == nil && !slices.ContainsFunc(o.rows, func(r row) bool { return !r.ok })
+}
+
 // printOutcomes prints one table of all rows and then the errors, and counts the checks that missed.
 func printOutcomes(out io.Writer, outcomes []outcome) (missed int) {
 	table := document.NewTable("check", "figure", "expected", "measured", "verdict")
 	var failures string
 	for _, o := range outcomes {
-		passed := o.err == nil
 		for _, r := range o.rows {
 			verdict := ""
 			if !r.ok {
-				verdict, passed = "MISS", false
+				verdict = "MISS"
 			} else if r.expected != "" {
 				verdict = "ok"
 			}
@@ -80,7 +84,7 @@ func printOutcomes(out io.Writer, outcomes []outcome) (missed int) {
 		if o.err != nil {
 			failures += fmt.Sprintf("\nMISS %s: %v\n", o.check, o.err)
 		}
-		if !passed {
+		if !o.passed() {
 			missed++
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/cachedrill/cachedrill/target/catalog"
 )
 
@@ -42,7 +44,11 @@ type instance struct {
 }
 
 func newInstance(g *Group, index int) (*instance, error) {
-	client, err := newRedisClient(g.config)
+	var hooks []redis.Hook
+	if g.config.Client.Pipelining {
+		hooks = append(hooks, newWaitHook(g.counts))
+	}
+	client, err := newRedisClient(g.config, hooks...)
 	if err != nil {
 		return nil, err
 	}

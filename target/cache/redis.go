@@ -38,8 +38,8 @@ type redisClient struct {
 	guard func(node *redis.Client, call func() error) error
 }
 
-// newRedisClient opens no connection yet.
-func newRedisClient(config Config) (redisClient, error) {
+// newRedisClient opens no connection yet. It adds the hooks to every node.
+func newRedisClient(config Config, hooks ...redis.Hook) (redisClient, error) {
 	if config.Redis == nil {
 		return redisClient{}, errors.New("no Redis was given")
 	}
@@ -58,6 +58,9 @@ func newRedisClient(config Config) (redisClient, error) {
 
 	addHooks := func(node *redis.Client) {
 		node.AddHook(redialHook{})
+		for _, hook := range hooks {
+			node.AddHook(hook)
+		}
 		if config.Budget != nil {
 			node.AddHook(&budgetHook{budget: config.Budget, valueSize: config.Data.ValueSize, poolSize: int64(s.PoolSize)})
 		}

@@ -76,7 +76,9 @@ func (t timeline) markSilences() {
 		later := t.between(withEnd.until(), withEnd.until()+2*episodeGap)
 		// A machine that stalls holds up a few replies too, but then the generator sends nothing either.
 		waited := withEnd.sum(redisServer.waited) >= length/2 && stretch.sum(lostOrSlow) >= minEvents/2
-		if withEnd.sum(redisErrors) > 0 || waited && redisServer.meanWait(later) < length/4 {
+		// The wire withholds its count of errors while clients find no server.
+		turnedAway := stretch.measured(record.RedisDownTime) && len(stretch.whereMeasured(record.RedisErrors)) == 0
+		if withEnd.sum(redisErrors) > 0 || turnedAway || waited && redisServer.meanWait(later) < length/4 {
 			for _, b := range stretch {
 				b.silent = true
 			}

@@ -47,6 +47,9 @@ func (wire) signals() []record.Metric {
 	return []record.Metric{record.RedisHits, record.RedisMisses, record.HerdMisses, record.Fills}
 }
 
+// longestRebuild is how long after a miss its fill is looked for.
+const longestRebuild = 10 * time.Second
+
 // wireLevels are what one request usually causes.
 type wireLevels struct {
 	gone, unknown, unfilled float64 // misses
@@ -77,7 +80,7 @@ func (w wire) countMisses(t series) {
 		b.absent = usual.absentRequests(b, t.between(b.From, b.From+time.Second))
 		b.missed = b.absent + knownMisses(b) + redisErrors(b)
 		if !b.redisDown() {
-			usual.splitKnown(b, around)
+			usual.splitKnown(b, around, t.between(around.from(), b.Until()+longestRebuild))
 			usual.addNeverCached(b, around)
 		}
 	}
@@ -109,14 +112,14 @@ func (usual wireLevels) absentRequests(b *bucket, second series) float64 {
 }
 
 // splitKnown divides the misses for keys that exist between the hottest and the others.
-func (usual wireLevels) splitKnown(b *bucket, around series) {
+func (usual wireLevels) splitKnown(b *bucket, around, untilFilled series) {
 	// A herd that waits for one rebuild is no stampede. Repeated rebuilds show as repeated fills or,
 	// if they end too late to fill anything, as identical queries.
-	repeats := around.sum(repeatFills)
-	if identical := around.sum(dbHottest); identical >= riseFactor*usual.identical*around.sum(handled) {
-		repeats = max(repeats, identical*backlog(around))
+	rebuiltShare := untilFilled.ratio(repeatFills, herdMisses)
+	if around.ratio(dbHottest, handled) >= riseFactor*usual.identical {
+		rebuiltShare = max(rebuiltShare, around.ratio(dbHottest, herdMisses)*backlog(around))
 	}
-	rebuiltShare := min(repeats/max(around.sum(herdMisses), 1), 1)
+	rebuiltShare = min(rebuiltShare, 1)
 	b.gone = goneMisses(b)
 	b.rebuilds = b.gone + rebuiltShare*herdMisses(b)
 
