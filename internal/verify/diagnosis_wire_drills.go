@@ -90,12 +90,17 @@ func wireServices() []wireService {
 	return []wireService{
 		{
 			name: "mediawiki", script: "examples/mediawiki/drill.sh",
-			settings: []string{"settle=5s", "duration=9s", "traffic={readers: {rate: 10, keys: {offset: 1, zipf: 0.6, top: 12}}}"},
+			settings: []string{
+				"settle=7s", "duration=9s", "traffic={readers: {rate: 10, keys: {offset: 1, zipf: 0.6, top: 12}}}",
+			},
 			// It has no lock on parsing without PoolCounter, and page 1 takes about a second to parse.
 			drills: append(commonDrills(6, 500, "15ms", "40ms"), wireDrill{
 				name: "stampede", want: diagnose.Breakdown, settings: []string{
-					"settle=8s", "duration=12s", "traffic.featured={rate: 10, keys: {ids: [1]}}", "traffic.readers.rate=2",
-					"target.redis_key='app:pcache:idhash:4-0!canonical'", fault("kind: expire, ids: [1]"),
+					"duration=11s", "traffic.readers.rate=4",
+					// It is quiet while the cache warms, or that would be a stampede too.
+					"traffic.featured={arrivals: uniform, rate: [{at: 0s, rate: 1}, {at: 1s, rate: 12}], keys: {ids: [1]}}",
+					// The parser cache knows it by its row in the page table, the fourth.
+					"target.redis_key='app:pcache:idoptions:{key}'", fault("kind: expire, ids: [4]"),
 				},
 			}),
 		},

@@ -49,6 +49,8 @@ func (v server) meanWait(s series) float64 { return s.ratio(v.waited, v.replies)
 const (
 	// A server is slow once its delay costs a request minDelay, but no sooner than each reply is minReplyDelay late.
 	minDelay, minReplyDelay = 20 * time.Millisecond, 2 * time.Millisecond
+	// maxMachineDelay is the most that a starved machine is taken to add to the mean wait.
+	maxMachineDelay = 50 * time.Millisecond
 	// minSlowTime tells a slow server from one that paused.
 	minSlowTime = 1500 * time.Millisecond
 )
@@ -97,13 +99,19 @@ func (t timeline) isFlooded(s series, known []Episode) bool {
 // A machine with no core to spare delays the replies of every server, and whoever times them. There the delay must
 // be larger, and well over that of the other server.
 func (t timeline) slowSpells(v, other server, masked func(*bucket) bool) []series {
-	usual, otherUsual := t.usualWait(v), t.usualWait(other)
+	usual := t.usualWait(v)
+	// A short wait on a starved machine may be all the machine's. A long one is the server's own work.
+	othersWork := t.usualWait(other)
+	if othersWork < minDelay.Seconds() {
+		othersWork = 0
+	}
 	floor := max(minDelay.Seconds()/max(t.repliesEach(v), 1), minReplyDelay.Seconds())
 	unseen := func(b *bucket) bool { return v.replies(b) == 0 || masked != nil && masked(b) }
 	groups := t.groupBy(func(b *bucket) bool {
 		wait, least := v.meanWait(series{b}), floor
 		if b.starved() {
-			least = max(riseFactor*floor, min(2*(other.meanWait(series{b})-otherUsual), t.slowOver.Seconds()))
+			machines := min(other.meanWait(series{b})-othersWork, maxMachineDelay.Seconds())
+			least = max(riseFactor*floor, 2*machines-usual)
 		}
 		return !unseen(b) && wait >= riseFactor*usual && wait-usual >= least
 	}, unseen)
@@ -123,9 +131,7 @@ func (b *bucket) starved() bool {
 
 func (t timeline) usualWait(v server) float64 { return t.calmest(t.bySecond(v.waited, v.replies)) }
 
-func (t timeline) repliesEach(v server) float64 {
-	return t.quantile(0.5, t.bySecond(v.replies, completed))
-}
+func (t timeline) repliesEach(v server) float64 { return t.ratio(v.replies, offered) }
 
 // againstUsual words the mean wait in a series, beside the median outside it.
 func (t timeline) againstUsual(v server, s series) string {

@@ -37,9 +37,6 @@ func firstFills(b *bucket) float64 { return b.count(record.Fills) - repeatFills(
 // newMisses are the first misses of unknown keys.
 func newMisses(b *bucket) float64 { return max(firstMisses(b)-goneMisses(b), 0) }
 
-// unfilled are the misses of unknown keys that no fill answered.
-func unfilled(b *bucket) float64 { return max(unknownMisses(b)-b.count(record.Fills), 0) }
-
 // foundRequests are those that were not answered as not found.
 func foundRequests(b *bucket) float64 { return max(b.handled-notFound(b), 0) }
 
@@ -52,63 +49,86 @@ const longestRebuild = 10 * time.Second
 
 // wireLevels are what one request usually causes.
 type wireLevels struct {
-	gone, unknown, unfilled float64 // misses
-	noRow, identical        float64 // queries
+	known, unknown   float64 // misses
+	noRow, identical float64 // queries
+	// routineNoRow says that ordinary requests run queries that find no row, so such a query proves little.
+	routineNoRow bool
 }
 
 func (w wire) countMisses(t series) {
 	t = t.whereMeasured(w.signals()...)
-	lookupsEach := max(t.quantile(0.5, t.bySecond(lookups, completed)), 1)
+	up := t.filter(func(b *bucket) bool { return !b.redisDown() && lookups(b) > 0 })
+	lookupsEach := max(up.ratio(lookups, offered), 1)
 	for _, b := range t {
 		b.handled = max(completed(b), lookups(b)/lookupsEach)
 		b.wanted = max(lookups(b), b.handled)
 		b.expiries = max(b.count(record.RedisExpired), b.count(record.ExpiredMisses))
 	}
-	up := t.filter(func(b *bucket) bool { return !b.redisDown() && lookups(b) > 0 })
-	// A request that ends as not found may take one miss and one query that are no part of the usual level.
-	besideNotFound := func(of signal) float64 {
-		rest := func(b *bucket) float64 { return of(b) - notFound(b) }
-		return max(up.calmest(up.bySecond(rest, foundRequests)), 0)
-	}
-	usual := wireLevels{
-		gone: up.calmest(up.bySecond(knownMisses, handled)), identical: up.calmest(up.bySecond(dbHottest, handled)),
-		unknown: besideNotFound(unknownMisses), unfilled: besideNotFound(unfilled), noRow: besideNotFound(dbNotFound),
-	}
+	usual := usualLevels(up)
 	for _, b := range t {
-		// A miss is answered by queries and a fill some time later.
-		around := t.between(b.From-time.Second, b.Until()+2*time.Second)
 		b.absent = usual.absentRequests(b, t.between(b.From, b.From+time.Second))
 		b.missed = b.absent + knownMisses(b) + redisErrors(b)
-		if !b.redisDown() {
-			usual.splitKnown(b, around, t.between(around.from(), b.Until()+longestRebuild))
-			usual.addNeverCached(b, around)
+		if b.redisDown() {
+			continue
 		}
+		// A miss is followed by its queries soon, and by its fill later.
+		around := t.between(b.From-time.Second, b.Until()+2*time.Second)
+		usual.splitKnown(b, around, t.between(around.from(), b.Until()+longestRebuild))
+		usual.addNeverCached(b, around)
 	}
+}
+
+func usualLevels(t series) wireLevels {
+	usual := wireLevels{
+		known:     t.calmest(t.bySecond(knownMisses, handled)),
+		identical: t.calmest(t.bySecond(dbHottest, handled)),
+		unknown:   t.levelBesideNotFound(0.1, unknownMisses),
+		noRow:     t.levelBesideNotFound(0.1, dbNotFound),
+	}
+	// The calmest second understates a level that is high, and the difference would pass for a rise.
+	if usual.noRow > routineLevel {
+		usual.routineNoRow, usual.noRow = true, t.levelBesideNotFound(0.5, dbNotFound)
+	}
+	return usual
+}
+
+// routineLevel is how often a request must cause something, even at the calmest, for that to be routine.
+const routineLevel = 0.25
+
+// levelBesideNotFound is a quantile of how many events a request causes, other than one that ends as not found.
+// Those are allowed one event each, so that a scraper which never pauses does not become the usual level.
+func (s series) levelBesideNotFound(q float64, events signal) float64 {
+	rest := func(b *bucket) float64 { return events(b) - notFound(b) }
+	return max(s.quantile(q, s.bySecond(rest, foundRequests)), 0)
+}
+
+// beyond is the events that the usual level of the requests that were found does not account for.
+func beyond(level float64, events signal) signal {
+	return func(b *bucket) float64 { return events(b) - level*foundRequests(b) }
 }
 
 // backlog is how many keys missed for each query that ran, or 1 while the database keeps up. A saturated
 // database runs only a sample of what the service wants, and the wire does not see the rest.
 func backlog(s series) float64 { return max(s.ratio(firstMisses, dbQueries), 1) }
 
-// absentRequests counts the requests for keys that do not exist, and that the cache did not stop. Two things must
-// agree: the requests ended as not found or left a miss unfilled, and more queries than usual found no row.
+// absentRequests counts the requests for keys that do not exist, and that the cache did not stop.
+// The answers and the servers must agree, since a filter or a cached marker also answers "not found".
 func (usual wireLevels) absentRequests(b *bucket, second series) float64 {
-	beyondUsual := func(of signal, level float64) signal {
-		return func(b *bucket) float64 { return of(b) - level*foundRequests(b) }
-	}
-	suspected := min(max(notFound(b), beyondUsual(unfilled, usual.unfilled)(b)), b.handled)
+	suspected, extraMisses := notFound(b), beyond(usual.unknown, unknownMisses)(b)
+	var reachedServer float64
 	switch {
 	case second.measured(record.DBNotFound):
-		emptyShare := second.ratio(beyondUsual(dbNotFound, usual.noRow), handled) * backlog(second)
-		// Pages that are rebuilt run more queries of every sort, so misses alone count only while none is.
-		if second.sum(firstFills) > second.sum(dbNotFound)/riseFactor && usual.noRow > largeShare {
-			suspected = notFound(b)
+		// A request may time out before its 404, or a service may answer 200. Its miss is still never filled.
+		if !usual.routineNoRow {
+			suspected = max(suspected, min(extraMisses-b.count(record.Fills), b.handled))
 		}
-		return max(min(suspected, emptyShare*b.handled), 0)
+		reachedServer = b.handled * second.ratio(beyond(usual.noRow, dbNotFound), handled) * backlog(second)
 	case b.measured(record.DBQueries):
-		return max(min(notFound(b), beyondUsual(unknownMisses, usual.unknown)(b), dbQueries(b)), 0)
+		reachedServer = min(extraMisses, dbQueries(b))
+	default:
+		reachedServer = extraMisses
 	}
-	return max(min(notFound(b), beyondUsual(unknownMisses, usual.unknown)(b)), 0)
+	return max(min(suspected, reachedServer), 0)
 }
 
 // splitKnown divides the misses for keys that exist between the hottest and the others.
@@ -128,7 +148,7 @@ func (usual wireLevels) splitKnown(b *bucket, around, untilFilled series) {
 		b.hotKey = rebuiltShare * hottest
 		others -= hottest
 	}
-	if others > riseFactor*usual.gone*b.handled {
+	if others > riseFactor*usual.known*b.handled {
 		b.otherKeys = others
 	}
 }
@@ -158,9 +178,10 @@ func (w wire) fewKeys(s series) bool {
 // Steady expiry is in the usual level, and a key that the service deleted is not counted as lost.
 func (wire) steadyCauses() []signal { return []signal{redisEvicted} }
 
+// A new key shows as a new miss or, where absent keys are never looked up in Redis, as a new query.
 func (wire) newAbsentShare(t, s series) (float64, bool) {
-	extra := s.sum(newMisses) - t.calmest(t.bySecond(newMisses, handled))*s.sum(foundRequests)
-	return max(extra, 0) / s.sum(absent), true
+	extra := func(of signal) float64 { return s.sum(beyond(t.levelBesideNotFound(0.1, of), of)) }
+	return max(extra(newMisses), extra(dbDistinct), 0) / s.sum(absent), true
 }
 
 func (wire) absentEvidence(s series) []string {

@@ -8,7 +8,9 @@ scenario=$(cd "$(dirname "$0")" && pwd)/reference.yaml
 . "$here/example.sh"
 
 start_mariadb "$DB_SERVER_PORT"
-cat "$scenario" - >"$work/drill.yaml" <<END
+# The service's own settings go to cachedrill serve, and the rest to the drill.
+grep -Ev '^(data|database|cache):' "$scenario" >"$work/drill.yaml"
+cat >>"$work/drill.yaml" <<END
 target:
   url: "http://127.0.0.1:$PORT/products/{key}"
   ready: "http://127.0.0.1:$PORT/health"

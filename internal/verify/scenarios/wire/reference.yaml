@@ -4,7 +4,7 @@ duration: 8s
 settle: 2s
 interval: 250ms
 data: {products: 100k}
-database: {connections: 100, query_time: 50ms}
+database: {connections: 100, query_time: 200ms}
 cache: {preload: 1k}
 traffic:
   shoppers: {rate: 1000, keys: {zipf: 0.6, offset: 1, top: 400}}
