@@ -91,6 +91,8 @@ func (c *classifier) word(word []byte) {
 			c.selects |= 1 << c.depth
 			next = beforeTable
 		}
+	case "lateral", "only":
+		next = c.last
 	case "in":
 		next = afterIn
 	case "is", "not":

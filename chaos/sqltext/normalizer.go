@@ -93,7 +93,7 @@ func (n *normalizer) value() {
 	if !n.accepts() {
 		return
 	}
-	if before, signed := bytes.CutSuffix(n.text, []byte("-")); signed && endsWithOneOf(before, "([,=<>") {
+	if before, signed := bytes.CutSuffix(n.text, []byte("-")); signed && endsWithOneOf(before, "([,=<>+*/") {
 		n.text, n.spaced = append(before, '?'), false
 		return
 	}

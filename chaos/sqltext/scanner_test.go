@@ -39,6 +39,7 @@ var normalised = []struct {
 	{MySQL, "SELECT * FROM t WHERE (a, b) IN ((1, 2), (3, 4))", "SELECT * FROM t WHERE (a, b) IN ((?, ?))"},
 	{MySQL, "INSERT t VALUES (1, now()), (NULL, now()),(3,now()) ON x", "INSERT t VALUES (?, now()) ON x"},
 	{MySQL, "UPDATE t SET a = TRUE WHERE b IS NOT NULL", "UPDATE t SET a = ? WHERE b IS NOT NULL"},
+	{MySQL, "UPDATE t SET a = a + -1, b = b - 1", "UPDATE t SET a = a + ?, b = b - ?"},
 	{MySQL, "SELECT sha256(a) FROM tmp_482137", "SELECT sha256(a) FROM tmp_?"},
 	{MySQL, `SELECT 'a\', secret, \'b' FROM t; SELECT secret`, "SELECT ? ...; ..."},
 	{MySQL, "SELECT '\xbf\\\\', secret, 'b' FROM t", "SELECT ? ..."},
@@ -97,7 +98,7 @@ func TestClassifying(t *testing.T) {
 			"SELECT extract(epoch FROM now())", "SELECT GET_LOCK('a', 1) AS b", "SHOW TABLES FROM a",
 			"SELECT oid FROM pg_type t JOIN pg_catalog.pg_namespace n ON true ORDER BY a, b",
 			"SELECT a FROM information_schema.tables", "SELECT pg_catalog.set_config('a', 'b', false)",
-			"SELECT 1 FROM (SELECT 1) a",
+			"SELECT 1 FROM (SELECT 1) a CROSS JOIN LATERAL (SELECT 2) b",
 		}},
 		{other, usage.Uncertain, []string{
 			"SELECT * FROM health_check", "UPDATE heartbeat SET a = 1", "INSERT INTO app_healthcheck VALUES (1)",
