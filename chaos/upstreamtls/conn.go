@@ -8,6 +8,7 @@ package upstreamtls
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net"
 	"sync"
 )
@@ -89,4 +90,13 @@ func (c *conn) Close() error {
 	err := c.Conn.Close()
 	c.choose(false) // wakes Read
 	return err
+}
+
+// CloseWrite passes on a client's half-close.
+func (c *conn) CloseWrite() error {
+	c.choose(false)
+	if stream, ok := c.stream.(interface{ CloseWrite() error }); ok {
+		return stream.CloseWrite()
+	}
+	return errors.ErrUnsupported
 }
