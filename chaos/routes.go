@@ -47,7 +47,7 @@ type RedisRoute struct {
 	Listen   string  `yaml:"listen" required:"true" doc:"The one host:port that your service is given, for a Sentinel or Cluster too. A port alone is on 127.0.0.1."`
 	Upstream string  `yaml:"upstream" doc:"The host:port, or redis:// or rediss:// URL, of your server, a Sentinel or a Cluster node. Without this, each run starts the Redis that the redis section describes."`
 	CAFile   string  `yaml:"ca_file" path:"true" doc:"A PEM file of the authorities to trust for a rediss:// upstream, in place of the system's."`
-	TTLScale float64 `yaml:"ttl_scale" default:"1" min:"0.000001" max:"1" doc:"Multiplies the TTLs that your service writes: at 0.005, an hour passes in 18s."`
+	TTLScale float64 `yaml:"ttl_scale" default:"1" min:"0.000001" max:"1" doc:"Multiplies the TTLs that your service writes: at 0.005, an hour passes in 18s. A run in which it changes none is invalid."`
 }
 
 // Check rejects addresses that cannot work. A URL or a ${NAME} is checked once it is expanded.

@@ -14,7 +14,7 @@ import (
 // Sources says where to read the figures that a client cannot see.
 type Sources struct {
 	Redis      string            `yaml:"redis" doc:"host:port or a URL of the Redis whose INFO gives hits and misses; by default proxies.redis.upstream."`
-	Database   string            `yaml:"database" doc:"A mysql:// URL of the server whose status counters give the queries."`
+	Database   string            `yaml:"database" doc:"A mysql:// or postgres:// URL of the server whose counters give the queries."`
 	Prometheus []string          `yaml:"prometheus" doc:"The URL of the service's Prometheus endpoint, or a list with each instance's."`
 	Series     map[string]string `yaml:"series" doc:"The counter behind each metric, such as db_queries: 'sql_total{op=\"select\"}'."`
 }

@@ -94,7 +94,11 @@ func (c *conn) Close() error {
 
 // CloseWrite passes on a client's half-close.
 func (c *conn) CloseWrite() error {
-	c.choose(false)
+	select {
+	case <-c.chosen:
+	default: // the server would answer silence with a TLS alert, which a plain client must not get
+		return c.Close()
+	}
 	if stream, ok := c.stream.(interface{ CloseWrite() error }); ok {
 		return stream.CloseWrite()
 	}

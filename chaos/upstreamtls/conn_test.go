@@ -59,3 +59,16 @@ func TestClosingEndsAReadThatWaitsForTheFirstWrite(t *testing.T) {
 		t.Error("a closed connection was read")
 	}
 }
+
+func TestAClientThatLeavesInSilenceGetsNoAlert(t *testing.T) {
+	near, far := net.Pipe()
+	defer far.Close()
+	silent := Wrap(near, "node.test:1", &tls.Config{}, nil).(*conn)
+	go func() { _, _ = far.Write([]byte("an alert")) }()
+	if err := silent.CloseWrite(); err != nil {
+		t.Fatal(err)
+	}
+	if n, _ := silent.Read(make([]byte, 16)); n > 0 {
+		t.Errorf("it got %d bytes", n)
+	}
+}

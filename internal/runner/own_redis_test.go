@@ -39,7 +39,8 @@ func TestTargetFaultOnARedisThatItDoesNotUseIsInvalid(t *testing.T) {
 	d.Redis = spec.Embedded
 	_, target := d.serve(answerAll)
 	yaml := fmt.Sprintf("proxies: {redis: {listen: %q}}\nfaults: [{at: 0s, kind: flush}]\n", d.freeAddress())
-	d.run(verdict.Invalid, target+yaml)
+	d.run(verdict.Invalid, target+yaml, "proxies.redis.ttl_scale=0.5")
+	d.said("ttl_scale changed no TTL")
 	d.said("carried no traffic")
 	d.said("embedded imitation")
 }

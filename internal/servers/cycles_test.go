@@ -16,7 +16,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/cachedrill/cachedrill/chaos"
-	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 	"github.com/cachedrill/cachedrill/internal/settings"
@@ -114,23 +113,6 @@ func BenchmarkFaultLateness(b *testing.B) {
 	slices.Sort(late)
 	b.ReportMetric(late[len(late)/2].Seconds()*1000, "p50-ms")
 	b.ReportMetric(late[len(late)-1].Seconds()*1000, "max-ms")
-}
-
-func BenchmarkThroughput(b *testing.B) {
-	for _, mode := range []string{spec.Local, spec.Docker, spec.Embedded} {
-		for _, way := range []string{"direct", "proxy"} {
-			b.Run(mode+"/"+way, func(b *testing.B) {
-				r := newRedis(b, mode, "")
-				client := connect(b, map[string]endpoint.Redis{"direct": r.Direct(), "proxy": r.Endpoint()}[way])
-				fill(b, client, 10_000)
-				stop := load(client, time.Second)
-				for b.Loop() {
-					time.Sleep(time.Second)
-				}
-				b.ReportMetric(float64(stop())/b.Elapsed().Seconds(), "GETs/s")
-			})
-		}
-	}
 }
 
 func BenchmarkStart(b *testing.B) {

@@ -5,7 +5,8 @@
 // AutoRedis and AutoDB find one by trying. StartRedis and StartDB return a Redis or a
 // Database that looks the same in every mode: an address for the service, a direct one
 // for loading data, Err for a server that died unasked, and Close. NewTargets hands
-// their nodes to the faults.
+// their nodes to the faults. StartRedisBehind is StartRedis for a user's service, whose
+// proxies have an address of the scenario's choosing and read the traffic.
 //
 // This package picks the mode and forms the Redis topologies. The rest is below it:
 //

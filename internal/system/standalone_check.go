@@ -27,7 +27,7 @@ func (s *standalone) Check() error {
 		s.checkCommand("stop", t.Stop),
 		s.checkAddress(t.Ready, checkWebAddress, "target", "ready"),
 		s.checkAddress(t.Metrics.Redis, endpoint.CheckRedis, "target", "metrics", "redis"),
-		s.checkAddress(t.Metrics.Database, endpoint.CheckMySQL, "target", "metrics", "database"),
+		s.checkAddress(t.Metrics.Database, endpoint.CheckMeteredDatabase, "target", "metrics", "database"),
 		s.checkRedisUpstream(),
 	)
 }

@@ -57,10 +57,6 @@ func (s *standalone) startProxies(ctx context.Context) error {
 
 func (s *standalone) startRedisProxies(ctx context.Context, route *chaos.RedisRoute) error {
 	config := chaos.RedisProxyConfig{Listen: route.Listen, Keys: keystats.New(), TTLScale: route.TTLScale}
-	if route.TTLScale != 0 && route.TTLScale != 1 {
-		const note = "The proxy multiplied the TTLs that the service wrote by %v (proxies.redis.ttl_scale)."
-		s.info.Notes = append(s.info.Notes, fmt.Sprintf(note, route.TTLScale))
-	}
 	if route.StartsRedis() {
 		return s.startOwnRedis(ctx, config)
 	}
@@ -108,4 +104,26 @@ func (s *standalone) startOwnRedis(ctx context.Context, config chaos.RedisProxyC
 			"lacks some options of its commands and some Lua libraries. For a real one: make servers")
 	}
 	return nil
+}
+
+// reportTTLScale notes that TTLs were shortened. If none was, the run did not test what the
+// scenario says, and is invalid.
+func (s *standalone) reportTTLScale() {
+	route := s.scenario.Proxies.Redis
+	if route == nil || route.TTLScale == 1 || !s.isFirstShard() {
+		return
+	}
+	var scaled int64
+	for _, node := range s.targets.RedisNodes() {
+		scaled += node.RedisFaults.ScaledTTLs()
+	}
+	switch unreadable := s.targets.Keys.Unreadable(); {
+	case unreadable != "":
+		s.addProblem(errors.New("ttl_scale may have missed some TTLs: the traffic to Redis " + unreadable))
+	case scaled == 0:
+		s.addProblem(errors.New("ttl_scale changed no TTL; does the service write any through proxies.redis?"))
+	default:
+		const note = "The proxy multiplied %d TTLs that the service wrote by %v (proxies.redis.ttl_scale)."
+		s.addNote(fmt.Sprintf(note, scaled, route.TTLScale))
+	}
 }

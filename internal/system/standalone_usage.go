@@ -90,10 +90,11 @@ func (s *standalone) pid() int {
 	return -1
 }
 
-// Finish retracts the processor time if some of it went uncounted.
+// Finish retracts the processor time if some of it went uncounted, and says what ttl_scale did.
 func (s *standalone) Finish(ctx context.Context) Remarks {
 	if s.processes != nil && s.processes.DiscardsChildren() {
 		s.retract([]record.Metric{record.ServiceCPU}, discardsChildren)
 	}
+	s.reportTTLScale()
 	return s.base.Finish(ctx)
 }

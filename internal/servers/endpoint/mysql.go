@@ -74,6 +74,3 @@ func IsMySQLError(err error, numbers ...uint16) bool {
 	refusal, ok := errors.AsType[*mysql.MySQLError](err)
 	return ok && slices.Contains(numbers, refusal.Number)
 }
-
-// CheckMySQL is CheckMeteredDatabase.
-func CheckMySQL(address string) error { return CheckMeteredDatabase(address) }
