@@ -15,7 +15,7 @@ export DB_PORT=$((BASE_PORT + 2))    # the proxy
 export DB_SERVER_PORT=$((BASE_PORT + 3))
 export DB_PASSWORD="${DB_PASSWORD:-$(new_password)}"
 export CACHEDRILL="${CACHEDRILL:-cachedrill}"
-export DRILL="$here/../lib/run.sh" SERVE="$here/serve.sh" EXAMPLE_DATA="$work"
+export DRILL="$here/../lib/run.sh" SERVE="$here/serve.sh" EXAMPLE="$here" EXAMPLE_DATA="$work"
 
 need_programs "$CACHEDRILL"
 need_free_ports "$PORT" "$REDIS_PORT" "$DB_PORT"
