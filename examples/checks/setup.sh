@@ -7,7 +7,7 @@
 need_programs jq
 
 service=$(basename "$EXAMPLE")
-export REDIS_SERVER_PORT=$((PORT + 4))
+export REDIS_SERVER_PORT=$((${PORT:?} + 4))
 export REDIS_PASSWORD="${REDIS_PASSWORD:-$(new_password)}"
 start_redis "$REDIS_SERVER_PORT"
 
