@@ -22,11 +22,14 @@ END
 REDISCLI_AUTH=$REDIS_PASSWORD redis-cli -h 127.0.0.1 -p "$REDIS_PORT" <"$work/commands" >"$work/replies"
 grep -q "^$TOKEN" "$work/replies"
 
+hex=$(printf %s "$TOKEN" | od -An -tx1 | tr -d ' \n')
+
 # The last statement of each fails, with an error that quotes the token.
 if [ "$(basename "$EXAMPLE")" = mediawiki ]; then
 	mariadb_client "$DB_PORT" --comments --force <<-END
-		SELECT '$TOKEN', "$TOKEN", 'it''s \\' $TOKEN' FROM page AS planted /* $TOKEN */ LIMIT 1;
-		SELECT 1 FROM page WHERE page_title IN ('$TOKEN', _utf8'$TOKEN', 0x$(printf %s "$TOKEN" | od -An -tx1 | tr -d ' \n'));
+		SELECT '$TOKEN' FROM page AS planted /* $TOKEN */ LIMIT 1;
+		SELECT "$TOKEN", 'it''s \\' $TOKEN' FROM page LIMIT 1;
+		SELECT 1 FROM page WHERE page_title IN ('$TOKEN', _utf8'$TOKEN', 0x$hex);
 		UPDATE page SET page_len = 0 -- $TOKEN
 			WHERE page_title = '$TOKEN' # $TOKEN
 		;
@@ -35,7 +38,8 @@ if [ "$(basename "$EXAMPLE")" = mediawiki ]; then
 	END
 else
 	postgres_client "$DB_PORT" --set ON_ERROR_STOP=0 <<-END
-		SELECT '$TOKEN', E'it''s \\' $TOKEN', \$tag\$ $TOKEN \$tag\$ FROM products AS planted /* /* */ $TOKEN */ LIMIT 1;
+		SELECT '$TOKEN' FROM products AS planted /* /* */ $TOKEN */ LIMIT 1;
+		SELECT \$tag\$ $TOKEN \$tag\$, E'it''s \\' $TOKEN' FROM products LIMIT 1;
 		UPDATE products SET name = '' -- $TOKEN
 			WHERE name = '$TOKEN';
 		SET application_name = $TOKEN;

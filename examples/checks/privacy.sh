@@ -26,7 +26,7 @@ check_drill --set duration=4s --set timeout=20s --set 'traffic={readers: {rate: 
 	--set "faults=[{at: 1s, kind: exec, run: ['$checks/plant.sh']}]"
 
 # Finding nothing counts only if the proxies read the planted traffic, and the search can find a token.
-jq --exit-status '.variants[0] | (.cache.patterns | any(.use == "cache" and .hits > 0))
+jq --exit-status '.variants[0] | (.cache.patterns | map(.hits) | add >= 300)
 	and (.database.statements | any(.text | test("planted")))' "$work/result/result.json" >/dev/null ||
 	{ echo "$0: the planted traffic was not read" >&2 && exit 1; }
 echo "a $TOKEN" | gzip | base64 -w 0 >"$work/control"

@@ -12,16 +12,18 @@ proxies:
   redis: {listen: "127.0.0.1:18101"} # no upstream, so cachedrill starts the Redis
   database: {listen: "127.0.0.1:18102", upstream: "127.0.0.1:18103"}
 
-settle: 6s
-duration: 10s
+settle: 12s # MediaWiki distrusts a new cache for 11 s
+duration: 8s
 timeout: 5s
-phases: {calm: 0s, expiry: 4s}
+phases: {calm: 0s, expiry: 3s}
 
 traffic:
   readers: {rate: 8, keys: {zipf: 1.2, top: 10}}
 
 faults:
-  - {at: 4s, kind: expire, top: 40}
+  - {at: 3s, kind: expire, top: 40} # some 25 site-wide keys are hotter than any page
 
 expect:
+  - {metric: db_queries, above: 20, total: true, during: calm} # even a cached page asks the database
+  - {metric: fills, above: 10, total: true, during: expiry}
   - {metric: availability, above: 99%}
