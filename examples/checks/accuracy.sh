@@ -10,10 +10,6 @@ checks=$(dirname "$0")
 . "$checks/setup.sh"
 seconds=${1:-60}
 
-# The servers count from start to stop and the wire from t=0 to the end, so the load must lie within both:
-# there is no settle period, and the run outlasts the load by a request's timeout.
-timeout=4
-
 redis_counter() {
 	redis_client "$REDIS_SERVER_PORT" info stats | tr -d '\r' | sed -n "s/^$1://p"
 }
@@ -37,11 +33,22 @@ mediawiki) rate=6 keys='{zipf: 1, offset: 1, top: 99}' ;;
 *) rate=100 keys='{zipf: 1, offset: 10, top: 990}' ;;
 esac
 
-selects_before=$(selects)
-check_drill --set "duration=$((seconds + timeout))s" --set "timeout=${timeout}s" --set 'faults=[]' --set "traffic={
-	present: {rate: $rate, until: ${seconds}s, keys: $keys},
-	absent: {rate: $((rate / 5)), until: ${seconds}s, keys: {absent: 50}}}"
-selects_after=$(selects)
+# The servers count from start to stop and the wire from t=0 to the end, so all the work must lie within
+# both: there is no settle period, and the run outlasts the load by more than a request's timeout.
+# A request that timed out may still be at work, so a slow machine gets a second try with more time.
+for timeout in 2 30; do
+	rm -rf "$work/result"
+	redis_client "$REDIS_SERVER_PORT" flushall >/dev/null
+	redis_client "$REDIS_SERVER_PORT" config resetstat >/dev/null
+	selects_before=$(selects)
+	check_drill --set "duration=$((seconds + timeout + 1))s" --set "timeout=${timeout}s" --set 'faults=[]' \
+		--set "traffic={present: {rate: $rate, until: ${seconds}s, keys: $keys},
+			absent: {rate: $((rate / 5)), until: ${seconds}s, keys: {absent: 50}}}"
+	selects_after=$(selects)
+	if jq --exit-status '.variants[0].summary.timed_out == 0' "$work/result/result.json" >/dev/null; then
+		break
+	fi
+done
 
 jq --raw-output --from-file "$checks/accuracy.jq" --arg service "$service" \
 	--argjson hits "$(redis_counter keyspace_hits)" --argjson misses "$(redis_counter keyspace_misses)" \

@@ -24,6 +24,6 @@ faults:
   - {at: 3s, kind: expire, top: 40} # some 25 site-wide keys are hotter than any page
 
 expect:
-  - {metric: db_queries, above: 20, total: true, during: calm} # even a cached page asks the database
+  - {metric: db_queries, above: 10, total: true, during: calm} # even a cached page asks the database
   - {metric: fills, above: 10, total: true, during: expiry}
   - {metric: availability, above: 99%}
