@@ -109,6 +109,7 @@ start_mariadb() {
 	cat >"$work/mariadb.cnf" <<-END
 		[mariadbd]
 		datadir = $work/mariadb
+		tmpdir = $work
 		socket = socket
 		bind-address = 127.0.0.1
 		port = $1
