@@ -23,7 +23,7 @@ func workloads() map[string]workload {
 	zipf := rand.NewZipf(rng, 1.01, 1, 1e6)
 	popular := func(uint64) uint64 { return zipf.Uint64() }
 	each := func(i uint64) uint64 { return i }
-	words := strings.Fields(wordList[strings.Index(wordList, "access"):])
+	words := listedThings()
 	const md5 = "d41d8cd98f00b204e9800998ecf8427e"
 	return map[string]workload{
 		"one key":       numbered("product:", "", func(uint64) uint64 { return 1 }),

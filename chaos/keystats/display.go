@@ -9,7 +9,8 @@ import (
 
 const (
 	severalKeys = 8
-	manyWords   = 24 // different unknown words, which show that a place in a pattern holds names or slugs
+	// So many unknown words show that a place in a pattern holds names or slugs. After a mask, fewer do.
+	manyWords, manyWordsAfterMask = 24, 3
 )
 
 // texts returns the text to show for each pattern. Patterns with the same text share a row.
@@ -67,7 +68,11 @@ func (ps *patternSet) generalise(p *pattern) *pattern {
 		}
 		id, ok := ps.byShape[joinMasks(p.shape[:start]+string(mask)+p.shape[end:])]
 		wider := ps.all[id]
-		if !ok || wider == p || wider.unknownWords.atLeast() < manyWords {
+		enough := manyWords
+		if strings.ContainsRune(p.shape[:start], mask) {
+			enough = manyWordsAfterMask
+		}
+		if !ok || wider == p || wider.unknownWords.atLeast() < enough {
 			continue
 		}
 		isSlug := p.unknownWords != 0 && strings.ContainsRune(p.shape[start:end], mask) && p.events < wider.events

@@ -91,11 +91,11 @@ func (h *hotSet) offer(hash uint64, e *Event) *hotKey {
 
 // age halves the weights once for each halfLife that has passed.
 func (h *hotSet) age(now time.Duration) {
-	halvings := (now - h.halvedAt) / halfLife
+	halvings := int64((now - h.halvedAt) / halfLife)
 	if halvings <= 0 {
 		return
 	}
-	h.halvedAt += halvings * halfLife
+	h.halvedAt = now.Truncate(halfLife)
 	for b := range h.buckets {
 		for way := range bucketWays {
 			h.buckets[b].weights[way] >>= halvings

@@ -69,8 +69,8 @@ func (ps *patternSet) limit(shape []byte) []byte {
 	if first := segmentEnd(shape, 0); len(ps.all) >= crowdedPatterns && segmentEnd(shape, first) < len(shape) {
 		return ps.cutAt(shape, first)
 	}
-	for start, end := 0, 0; start < len(shape); start = end {
-		end = segmentEnd(shape, start)
+	for start := 0; start < len(shape); start = segmentEnd(shape, start) {
+		end := segmentEnd(shape, start)
 		if _, ok := ps.branches[string(shape[:end])]; ok {
 			continue
 		}

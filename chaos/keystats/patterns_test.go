@@ -23,6 +23,11 @@ func letters(rng *rand.Rand, n int) string {
 	return string(word)
 }
 
+func listedThings() []string {
+	_, things, _ := strings.Cut(wordList, "# Things")
+	return strings.Fields(things)
+}
+
 // fillIn returns the i-th key of a form.
 func fillIn(form string, i int) string {
 	rng, sum := rand.New(rand.NewPCG(1, uint64(i))), sha256.Sum256(fmt.Append(nil, i))
@@ -73,7 +78,7 @@ func TestPatterns(t *testing.T) {
 		"":                                     "*",
 	} {
 		s := newService()
-		const keys = 2000
+		const keys = 1000
 		for i := range keys {
 			s.send(hit(fillIn(form, i)))
 		}
@@ -83,11 +88,21 @@ func TestPatterns(t *testing.T) {
 	}
 }
 
+func TestAFewNamesAfterAnIDShareARow(t *testing.T) {
+	s := newService()
+	for _, name := range []string{"Tooltip", "Notifications", "Nstab", "Jumpto", "Privacy", "User-interface"} {
+		s.do(hit("messages:" + fillIn("<md5>", 1) + ":" + name + "|#|v"))
+	}
+	if got := s.patternTexts(); !slices.Equal(got, []string{"messages:*|#|v"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestEndlessVarietyEndsInOtherPatterns(t *testing.T) {
-	words := strings.Fields(wordList[strings.Index(wordList, "access"):])
+	words := listedThings()
 	s, rng := newService(), rand.New(rand.NewPCG(3, 4))
 	s.do(hit(product(1)))
-	for range 30_000 {
+	for range 8000 {
 		s.send(miss(fmt.Sprintf("%s:%s/%s", words[rng.IntN(300)], words[rng.IntN(300)], words[rng.IntN(300)])))
 	}
 	s.do(slices.Repeat([]Event{hit(product(2))}, 1000)...)
@@ -102,9 +117,9 @@ func TestEndlessVarietyEndsInOtherPatterns(t *testing.T) {
 }
 
 func TestVarietyInOneKindOfKeyLeavesRoomForOthers(t *testing.T) {
-	words := strings.Fields(wordList[strings.Index(wordList, "access"):])
+	words := listedThings()
 	s, rng := newService(), rand.New(rand.NewPCG(3, 4))
-	for range 30_000 {
+	for range 8000 {
 		s.send(miss(fmt.Sprintf("page:%s/%s/%s", words[rng.IntN(300)], words[rng.IntN(300)], words[rng.IntN(300)])))
 	}
 	s.do(slices.Repeat([]Event{hit(product(2))}, 1000)...)

@@ -3,7 +3,6 @@ package keystats
 import (
 	"bytes"
 	"slices"
-	"unicode/utf8"
 )
 
 // A key's shape is the key with all that could be data masked: "user:alice:cart" has the shape "user:*:cart".
@@ -24,40 +23,6 @@ const (
 	mostLoneLetters  = 2
 	longestShape     = 120
 )
-
-// A class is a set of kinds of byte.
-type class uint8
-
-const (
-	hexLetter class = 1 << iota
-	otherLetter
-	digit
-	joiner
-	separator
-	fieldEnd
-	foreign // anything else
-
-	letter = hexLetter | otherLetter
-)
-
-var classes = func() (table [256]class) {
-	for i := range table {
-		table[i] = foreign
-	}
-	for c, members := range map[class]string{
-		hexLetter:            "abcdefABCDEF",
-		otherLetter:          "ghijklmnopqrstuvwxyzGHIJKLMNOPQRSTUVWXYZ",
-		digit:                "0123456789",
-		joiner:               "-_ +",
-		separator:            `{}!#./=,&?[]()\`,
-		separator | fieldEnd: ":|",
-	} {
-		for _, member := range []byte(members) {
-			table[member] = c
-		}
-	}
-	return table
-}()
 
 // A shaper finds the shapes of keys. Its results are valid until it is next used.
 type shaper struct {
@@ -192,10 +157,6 @@ func (s *shaper) readPart(part []byte, held class) bool {
 	return true
 }
 
-func isLetters(text []byte) bool {
-	return !slices.ContainsFunc(text, func(b byte) bool { return classes[b]&letter == 0 })
-}
-
 // readWord adds letters to the shape if they may be shown.
 func (s *shaper) readWord(word []byte) bool {
 	if len(word) > longestWord {
@@ -265,10 +226,6 @@ func (s *shaper) maskSegment(start, unknownPart, kept int) (end int) {
 	}
 	s.maskUnknown(s.key[unknownPart:end])
 	return end
-}
-
-func isBinary(text []byte) bool {
-	return !utf8.Valid(text) || slices.ContainsFunc(text, func(b byte) bool { return b < ' ' })
 }
 
 func (s *shaper) maskUnknown(part []byte) {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -429,6 +430,25 @@ func TestAKeyThatBecameHotLateIsNotTakenForLost(t *testing.T) {
 		s.sleep(40 * time.Second)
 	}
 	if got := s.Counts(); got[record.LostMisses] != 0 || got[record.ExpiredMisses] < 4500 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestConnectionsAreObservedAtOnce(t *testing.T) {
+	s := newService()
+	var connections sync.WaitGroup
+	for range 4 {
+		connections.Go(func() {
+			for i := range 500 {
+				s.send(miss(product(i)), set(product(i), time.Hour), hit(product(i)))
+				s.Use([]byte(product(i)))
+			}
+			s.Hottest(1)
+			s.Profile(nil)
+		})
+	}
+	connections.Wait()
+	if got := s.Counts(); got[record.RedisHits] != 2000 || got[record.RedisMisses] != 2000 {
 		t.Errorf("got %v", got)
 	}
 }
