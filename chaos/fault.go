@@ -18,6 +18,8 @@ type Kinds struct {
 	RedisBlackhole kindOf[Blackhole]   `yaml:"redis_blackhole" doc:"Nothing reaches Redis or comes back, and nothing says so."`
 	RedisReset     kindOf[Reset]       `yaml:"redis_reset" doc:"Connections to Redis are reset."`
 	RedisBandwidth kindOf[Bandwidth]   `yaml:"redis_bandwidth" doc:"Each connection's replies from Redis are throttled."`
+	RedisMiss      kindOf[Miss]        `yaml:"redis_miss" doc:"Lookups of some keys find nothing. Nothing is written to Redis."`
+	RedisError     kindOf[Refusal]     `yaml:"redis_error" doc:"Commands get an error, and do not reach Redis."`
 	RedisMemory    kindOf[Memory]      `yaml:"redis_memory" doc:"The memory limit of Redis is lowered."`
 	RedisBlock     kindOf[Block]       `yaml:"redis_block" doc:"KEYS * keeps Redis busy."`
 	DBDown         kindOf[Down]        `yaml:"db_down" doc:"The database is cut off."`
@@ -56,7 +58,7 @@ type fault interface {
 	apply(ctx context.Context, fc faultContext) (undoFunc, error)
 }
 
-// An undoFunc ends a fault.
+// An undoFunc ends a fault. It may return a missedError.
 type undoFunc func(context.Context) error
 
 // traits are what the timeline and the checks must know about a fault.

@@ -106,7 +106,9 @@ func (fc faultContext) play(ctx context.Context, start time.Time, result record.
 		_, err := callWithDeadline(context.WithoutCancel(ctx), timeout, func(ctx context.Context) (undoFunc, error) {
 			return nil, undo(ctx)
 		})
-		if err != nil {
+		if errors.As(err, new(missedError)) {
+			problems = append(problems, err.Error())
+		} else if err != nil {
 			problems = append(problems, "could not be lifted: "+err.Error())
 			result.UndoFailed = traits.outlastsRun
 		}
