@@ -22,5 +22,9 @@ type Config struct {
 
 // NewObserver returns the observer of one connection. It is for proxy.Config.
 func (c Config) NewObserver() proxy.Observer {
-	return &observer{Config: c, began: time.Now(), batch: keystats.Batch{Connection: connections.Add(1)}}
+	o := &observer{Config: c, began: time.Now(), batch: keystats.Batch{Connection: connections.Add(1)}}
+	if c.Keys != nil {
+		o.report = c.Keys.Observe
+	}
+	return o
 }

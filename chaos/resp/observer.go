@@ -26,7 +26,8 @@ var connections atomic.Uint64
 // An observer follows one connection. See the package's comment for its design.
 type observer struct {
 	Config
-	began time.Time
+	began  time.Time
+	report func(*keystats.Batch) // Keys.Observe, or nil
 
 	mu       sync.Mutex
 	now      time.Duration // since began, when the present chunk came
@@ -102,9 +103,9 @@ func (o *observer) Close() {
 // flush hands over the batch. Its keys lie in the queues, which can be compacted only afterwards.
 func (o *observer) flush() {
 	b := &o.batch
-	if o.Keys != nil && (b.Commands > 0 || len(b.Events) > 0) {
+	if o.report != nil && (b.Commands > 0 || len(b.Events) > 0) {
 		b.At = o.began.Add(o.now)
-		o.Keys.Observe(b)
+		o.report(b)
 	}
 	b.Events, b.Waits, b.Commands = b.Events[:0], b.Waits[:0], 0
 	o.waiting.compact()

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/internal/servers/external"
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
@@ -54,7 +56,9 @@ func (r *reference) startRedis(ctx context.Context) (redis *servers.Redis, err e
 		redis, err = servers.JoinRedis(ctx, p.Redis, p.tag)
 		err = choiceAsInputError(err)
 	} else {
-		redis, err = servers.StartRedis(ctx, resolvedChoice(p.Redis, p.redisMode), r.variant.Redis, r.unproxied.KeyPrefix)
+		front := chaos.RedisProxyConfig{AlterCommands: slices.ContainsFunc(r.variant.Faults, chaos.Step.AltersCommands)}
+		choice := resolvedChoice(p.Redis, p.redisMode)
+		redis, err = servers.StartRedisBehind(ctx, front, choice, r.variant.Redis, r.unproxied.KeyPrefix)
 	}
 	if err != nil {
 		return nil, err
