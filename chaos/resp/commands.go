@@ -65,6 +65,7 @@ const (
 	flagBlocks                            // it waits on purpose
 	flagSeconds                           // its TTL is in seconds, and not milliseconds
 	flagAbsolute                          // its TTL is a Unix time
+	flagOfField                           // it looks up a part of a hash
 
 	flagStores = flagWrites | flagGrows
 )
@@ -83,12 +84,13 @@ func (s *commandSpec) has(flag commandFlags) bool { return s.flags&flag != 0 }
 var unknownCommand = &commandSpec{}
 
 var commandSpecs = indexByName([]commandSpec{
-	{"GET HGET JSON.GET", verbGet, firstKey, 0},
+	{"GET JSON.GET", verbGet, firstKey, 0},
+	{"HGET", verbGet, firstKey, flagOfField},
 	{"GETEX", verbGetEx, firstKey, flagWrites},
 	{"GETDEL", verbGetDel, firstKey, flagWrites},
 	{"MGET", verbGetEach, allKeys, 0},
 	{"JSON.MGET", verbGetEach, allButLast, 0},
-	{"HMGET", verbGetFields, firstKey, 0},
+	{"HMGET", verbGetFields, firstKey, flagOfField},
 	{"HGETALL HVALS", verbGetAll, firstKey, 0},
 
 	{"SET", verbSet, firstKey, flagStores},

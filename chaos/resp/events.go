@@ -81,7 +81,11 @@ func (o *observer) emitLookup(q *queue, op keystats.Op, size int64) {
 
 func (o *observer) reportLookup(q *queue, op keystats.Op, size int64) {
 	if !q.first().has(givenUp) {
-		o.emit(keystats.Event{Op: op, Key: q.firstKey(), Size: size})
+		if op != keystats.Hit {
+			size = 0 // it may be that of a value which a fault hid
+		}
+		ofField := q.first().spec.has(flagOfField)
+		o.emit(keystats.Event{Op: op, Key: q.firstKey(), OfField: ofField, Size: size})
 	}
 }
 

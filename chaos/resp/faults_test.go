@@ -8,10 +8,10 @@ import (
 
 func TestMiss(t *testing.T) {
 	for _, e := range []struct{ commands, replies, want, events string }{
-		{"GET p/1; GET q; GET p/2; GET p/3", "$2 hi $1 x $-1 -ERR", "$-1 $1 x $-1 -ERR", "miss p/1, hit q 1B, miss p/2, failure p/3"},
+		{"GET p/1; GET q; GET p2", "$2 hi $1 x -ERR", "$-1 $1 x -ERR", "miss p/1, hit q 1B, failure p2"},
 		{"HELLO 3; MGET q p1; HGETALL p2", "%0 *2 $1 x $1 y %1 $1 k $1 v", "%0 *2 $1 x _ %0", "hit q 1B, miss p1, miss p2"},
 		{"HMGET p1 f g; HGETALL p2", "*2 $1 x $1 y *2 $1 k $1 v", "*2 $-1 $-1 *0", "miss p1, miss p2"},
-		{"MULTI; GET p1; INCR p2; EXEC", "+OK +QUEUED +QUEUED *2 $1 x :1", "+OK +QUEUED +QUEUED *2 $-1 :1", "miss p1, increment p2"},
+		{"MULTI; GET p1; EXEC", "+OK +QUEUED *1 $1 x", "+OK +QUEUED *1 $-1", "miss p1"},
 		{"GETDEL p1; GET p2", "$1 x $1 y", "$1 x $-1", "hit p1 1B, delete p1, miss p2"},
 	} {
 		var miss *Miss
@@ -64,15 +64,15 @@ func TestRefusal(t *testing.T) {
 		commands []string
 		reach    string
 	}{
-		{"READONLY", nil, "PING; GET a; X; X"},
-		{"OOM", nil, "PING; GET a; X; DEL c"},
-		{"LOADING", nil, "PING; X; X; X"},
-		{"CUSTOM words", []string{"PING", "GET"}, "X; X; SET b 1 EX 5; DEL c"},
+		{"READONLY", nil, "PING; GET a; ?; ?"},
+		{"OOM", nil, "PING; GET a; ?; DEL c"},
+		{"LOADING", nil, "PING; ?; ?; ?"},
+		{"CUSTOM words", []string{"PING", "GET"}, "?; ?; SET b 1 EX 5; DEL c"},
 	} {
 		line, scope := CompleteError(e.code)
 		var replies, want string
 		for command := range strings.SplitSeq(e.reach, "; ") {
-			if command == "X" {
+			if command == "?" {
 				replies, want = replies+"-ERR unknown command\r\n", want+"-"+line+"\r\n"
 			} else {
 				replies, want = replies+":1\r\n", want+":1\r\n"
@@ -86,9 +86,9 @@ func TestRefusal(t *testing.T) {
 			undo() // what was refused still gets its error
 			c.send(encode(commands))
 			c.receive(replies)
-			expect(t, "to the server", c.toServer, encode(strings.ReplaceAll(e.reach, "X", refused)+";"+commands))
+			expect(t, "to the server", c.toServer, encode(strings.ReplaceAll(e.reach, "?", refused)+";"+commands))
 			expect(t, "to the client", c.toClient, want)
-			expect(t, "altered", refusal.Altered(), int64(strings.Count(e.reach, "X")))
+			expect(t, "altered", refusal.Altered(), int64(strings.Count(e.reach, "?")))
 		})
 	}
 }

@@ -60,7 +60,12 @@ func (o *observer) mayBeCached(key []byte) bool {
 	return !known || use == record.UseCache
 }
 
-func (o *observer) useOf([]byte) (use record.KeyUse, known bool) { return "", false }
+func (o *observer) useOf(key []byte) (use record.KeyUse, known bool) {
+	if o.Keys == nil {
+		return "", false
+	}
+	return o.Keys.Use(key)
+}
 
 // replaceHidden is given the end of the dropped value. It sends what Redis does for a key that is
 // not there, and changes v to match, so that the lookup is counted as the service saw it.

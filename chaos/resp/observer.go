@@ -59,6 +59,9 @@ func (o *observer) Request(chunk []byte) []byte {
 	for !r.done() && !r.lost {
 		o.readRequest()
 	}
+	if r.lost {
+		r.resume()
+	}
 	if r.lost && !r.replicating {
 		r.purpose = max(r.purpose, usage.Uncertain)
 	}
@@ -80,6 +83,9 @@ func (o *observer) Reply(chunk []byte) []byte {
 	r.begin(chunk)
 	for !r.lost && (!r.done() || r.scanner.filled()) {
 		o.readReply()
+	}
+	if r.lost {
+		r.resume()
 	}
 	o.flush()
 	return r.finish()

@@ -38,7 +38,7 @@ var knownErrors = map[string]struct {
 	"ERR":         {"refused by a cachedrill fault", DataCommands},
 	"LOADING":     {"Redis is loading the dataset in memory", DataCommands},
 	"MASTERDOWN":  {"Link with MASTER is down and replica-serve-stale-data is set to 'no'.", DataCommands},
-	"MISCONF":     {"Redis is configured to save RDB snapshots, but it's currently unable to persist to disk.", WriteCommands},
+	"MISCONF":     {"Errors writing to the AOF file: No space left on device", WriteCommands},
 	"NOAUTH":      {"Authentication required.", DataCommands},
 	"NOREPLICAS":  {"Not enough good replicas to write.", WriteCommands},
 	"OOM":         {"command not allowed when used memory > 'maxmemory'.", GrowingCommands},

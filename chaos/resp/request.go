@@ -166,9 +166,8 @@ func (o *observer) takeWord(word []byte, size int64) {
 	if r.index == r.words {
 		o.endCommand()
 	}
-	// A refused command is read to its end, since its first bytes have been dropped.
-	if o.waiting.isFull() && r.mode != dropping {
-		r.release()
+	// What a fault has begun to drop must be read to its end first.
+	if o.waiting.isFull() && r.mode != dropping && o.reply.mode != dropping {
 		o.stopReading(reasonBacklog)
 	}
 }

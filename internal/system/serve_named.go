@@ -56,7 +56,7 @@ func (r *reference) startRedis(ctx context.Context) (redis *servers.Redis, err e
 		redis, err = servers.JoinRedis(ctx, p.Redis, p.tag)
 		err = choiceAsInputError(err)
 	} else {
-		front := chaos.RedisProxyConfig{AlterCommands: slices.ContainsFunc(r.variant.Faults, chaos.Step.AltersCommands)}
+		front := chaos.RedisProxyConfig{AlterCommands: slices.ContainsFunc(r.scenario.Faults, chaos.Step.AltersCommands)}
 		choice := resolvedChoice(p.Redis, p.redisMode)
 		redis, err = servers.StartRedisBehind(ctx, front, choice, r.variant.Redis, r.unproxied.KeyPrefix)
 	}
