@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/diagnose"
@@ -118,10 +119,20 @@ func wireServices() []wireService {
 		},
 		{
 			name: referenceName, script: "internal/verify/scenarios/wire/reference.sh", hasCounters: true,
-			drills: append(commonDrills(500, 1000, "100ms", "300ms"), wireDrill{
-				name: "stampede", want: diagnose.Breakdown,
-				settings: []string{"traffic.best-seller={rate: 2k, keys: {ids: [1]}}", fault("kind: expire, top: 1")},
-			}),
+			drills: referenceDrills(),
 		},
 	}
+}
+
+// referenceDrills spare Redis's data, since cachedrill serve stops if its keys are removed.
+func referenceDrills() []wireDrill {
+	losesData := func(d wireDrill) bool { return d.want == diagnose.ColdCache || d.want == diagnose.Outage }
+	newcomers := fmt.Sprintf("traffic.newcomers={from: %v, rate: 800, keys: {offset: 2000, uniform: 400}}", faultAt)
+	return append(slices.DeleteFunc(commonDrills(500, 1000, "100ms", "300ms"), losesData),
+		wireDrill{name: "cold-keys", want: diagnose.ColdCache, settings: []string{newcomers}},
+		wireDrill{name: "dead-redis", want: diagnose.Outage, settings: []string{fault("for: 2s, kind: redis_down")}},
+		wireDrill{
+			name: "stampede", want: diagnose.Breakdown,
+			settings: []string{"traffic.best-seller={rate: 2k, keys: {ids: [1]}}", fault("kind: expire, top: 1")},
+		})
 }

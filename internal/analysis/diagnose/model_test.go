@@ -33,15 +33,6 @@ func simulate(rate float64, interval time.Duration, changes ...change) (interval
 	// Full histograms are slow to make, and only the longest wait is read from these.
 	quick := record.HistogramOf(map[time.Duration]int64{time.Millisecond: 1})
 	late := record.HistogramOf(map[time.Duration]int64{time.Second: 1})
-	poisson := func(mean float64) (n int64) {
-		if mean > 100 {
-			return int64(mean + random.NormFloat64()*math.Sqrt(mean))
-		}
-		for sum := random.ExpFloat64(); sum < mean; sum += random.ExpFloat64() {
-			n++
-		}
-		return n
-	}
 	for from := time.Duration(0); from < 20*time.Second; from += interval {
 		c, outcomes := map[record.Metric]int64{}, map[record.Metric]int64{}
 		for now := from; now < from+interval; now += tick {
@@ -51,7 +42,8 @@ func simulate(rate float64, interval time.Duration, changes ...change) (interval
 					change.to(&s)
 				}
 			}
-			s.tick(func(share float64) int64 { return poisson(share * rate * tick.Seconds()) }, random, c, outcomes)
+			draw := func(share float64) int64 { return poisson(random, share*rate*tick.Seconds()) }
+			s.tick(draw, random, c, outcomes)
 		}
 		stream := record.Stream{Counts: outcomes, Latency: quick}
 		if outcomes[record.TimedOut] > 0 {
@@ -63,6 +55,16 @@ func simulate(rate float64, interval time.Duration, changes ...change) (interval
 		})
 	}
 	return intervals
+}
+
+func poisson(random *rand.Rand, mean float64) (n int64) {
+	if mean > 100 {
+		return int64(mean + random.NormFloat64()*math.Sqrt(mean))
+	}
+	for sum := random.ExpFloat64(); sum < mean; sum += random.ExpFloat64() {
+		n++
+	}
+	return n
 }
 
 func (s state) tick(draw func(share float64) int64, random *rand.Rand, c, outcomes map[record.Metric]int64) {

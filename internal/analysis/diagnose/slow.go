@@ -113,7 +113,7 @@ func (t timeline) slowSpells(v, other server, masked func(*bucket) bool) []serie
 			machines := min(other.meanWait(series{b})-othersWork, maxMachineDelay.Seconds())
 			least = max(riseFactor*floor, 2*machines-usual)
 		}
-		return !unseen(b) && wait >= riseFactor*usual && wait-usual >= least
+		return !unseen(b) && hasSlowed(usual, wait) && wait-usual >= least
 	}, unseen)
 	return slices.DeleteFunc(groups, func(s series) bool {
 		// Replies come in waves when each takes longer than a bucket.
@@ -121,6 +121,11 @@ func (t timeline) slowSpells(v, other server, masked func(*bucket) bool) []serie
 		span := (s.until() - s.from()).Seconds()
 		return s.sum(v.replies) < minEvents || min(covered, span) < minSlowTime.Seconds() || covered < span/2
 	})
+}
+
+// hasSlowed takes two waits in seconds. Doubling is enough where that alone would make a request slow.
+func hasSlowed(usual, wait float64) bool {
+	return wait >= riseFactor*usual || wait >= 2*usual && wait-usual >= leastSlowOver.Seconds()
 }
 
 // starved reports whether the machine is known to have had under a tenth of a core to spare.

@@ -18,6 +18,8 @@ const (
 	minEvents = 10
 	// fewRequests are too few for a share of them to be sure.
 	fewRequests = 100
+	// An answer is slow at five times the usual median, but never under leastSlowOver.
+	leastSlowOver = 100 * time.Millisecond
 	// episodeGap is how long a signal must be gone for its episode to be over.
 	episodeGap = time.Second
 )
@@ -36,8 +38,7 @@ func newTimeline(intervals []record.Interval) timeline {
 		sample = append(sample, t.series[i])
 	}
 	median := sample.calmest(func(b *bucket) (float64, bool) { return b.Value("p50") })
-	// An answer is slow at five times the usual median, but never under 100 ms.
-	t.slowOver = max(100*time.Millisecond, time.Duration(5*median*float64(time.Second)))
+	t.slowOver = max(leastSlowOver, time.Duration(5*median*float64(time.Second)))
 	parallel.For(len(t.series), func(i int) { t.series[i].countSlow(t.slowOver) })
 	t.markSilences()
 	t.source.countMisses(t.series)
