@@ -94,7 +94,7 @@ func (n *normalizer) value() {
 		return
 	}
 	if before, signed := bytes.CutSuffix(n.text, []byte("-")); signed && endsWithOneOf(before, "([,=<>+*/") {
-		n.text, n.spaced = append(before, '?'), false
+		n.text[len(before)], n.spaced = '?', false
 		return
 	}
 	if !endsWithOneOf(n.text, "?") {

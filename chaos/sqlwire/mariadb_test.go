@@ -120,7 +120,7 @@ func TestMariaDB(t *testing.T) {
 		db := openMySQL(t, w.Addr(), "shop")
 		statement := testenv.Must(db.Prepare("SELECT * FROM items WHERE id = ?"))
 		defer statement.Close()
-		defer proxy.Impairment{Hold: true}.Apply(w.Proxy)()
+		proxy.Impairment{Hold: true}.Apply(w.Proxy) // until the proxy closes
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() { _, _ = drain(statement.QueryContext(ctx, 1)) }()
 		w.await(t, record.DBSent, 1)

@@ -39,7 +39,8 @@ const (
 	protocol41, ssl, deprecateEOF, optionalMetadata = 1 << 9, 1 << 11, 1 << 24, 1 << 25
 	queryAttributes, cacheMetadata                  = 1 << 27, 1 << 36
 
-	ok, okAndMore, okAsEOF    = "\x00\x00\x00\x02\x00\x00\x00", "\x00\x00\x00\x0a\x00\x00\x00", "\xfe\x00\x00\x02\x00\x00\x00"
+	ok, okAndMore             = "\x00\x00\x00\x02\x00\x00\x00", "\x00\x00\x00\x0a\x00\x00\x00"
+	okAsEOF                   = "\xfe\x00\x00\x02\x00\x00\x00"
 	eof, eofAndMore, eofOpens = "\xfe\x00\x00\x02\x00", "\xfe\x00\x00\x0a\x00", "\xfe\x00\x00\x42\x00"
 	column, emptyString       = "\x03def", "\x00"
 	refusal                   = "\xff\x28\x04#42000" + token

@@ -70,8 +70,8 @@ type server struct {
 }
 
 func newServer(t testing.TB) *server {
-	// Another user could not enter t.TempDir.
-	s := &server{t: t, dir: Must(os.MkdirTemp("", "cachedrill-test-"))}
+	dir := Must(os.MkdirTemp("", "cachedrill-test-")) //nolint:usetesting // another user could not enter t.TempDir
+	s := &server{t: t, dir: dir}
 	t.Cleanup(func() { _ = os.RemoveAll(s.dir) })
 	if os.Geteuid() == 0 {
 		nobody := Must(user.Lookup("nobody"))
