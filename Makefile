@@ -8,7 +8,7 @@ RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests try the same cases each time; 0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: scenario scenarios build test lint bench ceiling replay soak validate overhead diagnosis diagnosis-wire regress servers dist
+.PHONY: scenario scenarios build test lint bench bench-proxy ceiling replay soak validate overhead diagnosis diagnosis-wire regress servers dist
 
 scenario: build ## Run one scenario: make scenario NAME=hot-key
 	@$(BIN) run $(NAME) $(ARGS)
@@ -45,6 +45,9 @@ bin/golangci-lint:
 
 bench: build bin/vegeta ## Compare the HTTP driver with wrk, hey, h2load and vegeta
 	PATH="$(CURDIR)/bin:$$PATH:/usr/sbin" go run ./internal/verify bench -binary $(BIN) $(ARGS)
+
+bench-proxy: ## Compare the Redis proxy with twemproxy and toxiproxy, and measure its memory
+	PATH="$$PATH:/usr/sbin" go run ./internal/verify proxy $(ARGS)
 
 bin/vegeta:
 	GOBIN="$(CURDIR)/bin" go install github.com/tsenart/vegeta/v12@v12.13.0

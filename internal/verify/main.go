@@ -5,6 +5,7 @@
 // REGEXP picks checks by name. The suites are:
 //
 //	bench      the HTTP generator's speed, beside wrk, hey, h2load and vegeta
+//	proxy      the Redis proxy's speed and memory, beside twemproxy and toxiproxy
 //	overhead   the CPU that a trivial mitigation appears to cost
 //	validate   measurements whose right answer is known from theory, or from the servers
 //	replay     the incident under thirteen seeds, against the post-mortem's figures
@@ -34,7 +35,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const usage = "usage: verify bench|overhead|validate|replay|diagnosis|diagnosis-wire [FLAGS] [REGEXP]"
+const usage = "usage: verify bench|proxy|overhead|validate|replay|diagnosis|diagnosis-wire [FLAGS] [REGEXP]"
 
 // A check makes some runs and judges them. It may return rows and an error together.
 type check struct {
@@ -45,6 +46,7 @@ type check struct {
 type options struct {
 	binary                 string
 	clientCore, serverCore string // of bench
+	distinctKeys           int    // of proxy
 	out                    string // this and the rest, of diagnosis; the seed also of replay
 	seed, jobs, port       int
 	// score, if set, counts the misses of a suite that allows some checks to fail.
@@ -66,6 +68,9 @@ func main() {
 func verify(ctx context.Context, args []string, out io.Writer) (missed int, err error) {
 	if len(args) == 2 && args[0] == serveCommand {
 		return 0, servePipelined(args[1])
+	}
+	if len(args) == 5 && args[0] == serveProxyCommand {
+		return 0, serveProxy(ctx, args[1], args[2], args[3], args[4])
 	}
 	checks, o, err := parseArgs(args)
 	if err != nil {
@@ -104,6 +109,9 @@ func parseArgs(args []string) (checks []check, o options, err error) {
 		flags.StringVar(&o.clientCore, "client-core", "0", "the core of the load generators")
 		flags.StringVar(&o.serverCore, "server-core", "1", "the core of the server")
 		checks = benchChecks()
+	case "proxy":
+		flags.IntVar(&o.distinctKeys, "keys", 100_000_000, "how many distinct keys to look up, for the memory")
+		checks = proxyChecks()
 	case "overhead":
 		checks = []check{{"id-check", idCheckOverhead}}
 	case "validate":
