@@ -87,6 +87,17 @@ func (v *view) latencyCell(m record.Metric) cellFunc {
 	}
 }
 
+// serverLatencyCell tells a server that gave no reply from one that was not measured.
+func serverLatencyCell(m record.Metric) cellFunc {
+	return func(w *record.Window) document.Span {
+		_, replies, _ := m.WaitCounts()
+		if whollyMeasured(w, replies) && w.Count(replies) == 0 {
+			return document.Muted.Text("none")
+		}
+		return valueCell(m)(w)
+	}
+}
+
 // shareCell shows an outcome as a share of the requests.
 func shareCell(m record.Metric) cellFunc {
 	return func(w *record.Window) document.Span {

@@ -53,7 +53,8 @@ func (v *view) findingsInFull() document.Document {
 // terminalDocument ends with the verdict, since the end is what stays on the screen.
 func (v *view) terminalDocument() document.Document {
 	doc := document.Document{{document.NewParagraph(v.Scenario + " · " + v.conditionsLine())}, {v.overview().table}}
-	for _, s := range append(v.yourCacheInBrief(), v.findings()...) {
+	doc = append(doc, v.yourCacheInBrief()...)
+	for _, s := range v.findings() {
 		if !s.routine {
 			doc = append(doc, document.Section{s.table})
 		}

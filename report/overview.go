@@ -67,8 +67,8 @@ func (v *view) serverColumns() []figureColumn {
 		runDropOrder = 0 // with no model, only this column shows the database's capacity
 	}
 	addIf(hasDemandAndQueries, figureColumn{"DB run/s", valueCell(record.DBQueries), runDropOrder})
-	addIf(v.anyMeasured(record.RedisLatency), figureColumn{"Redis latency", valueCell(record.RedisLatency), 3})
-	addIf(v.anyMeasured(record.DBLatency), figureColumn{"DB latency", valueCell(record.DBLatency), 3})
+	addIf(v.anyMeasured(record.RedisLatency), figureColumn{"Redis latency", serverLatencyCell(record.RedisLatency), 3})
+	addIf(v.anyMeasured(record.DBLatency), figureColumn{"DB latency", serverLatencyCell(record.DBLatency), 3})
 	addIf(v.anyMeasured(record.DBCPU), figureColumn{"DB CPU", valueCell(record.DBCPU), 0})
 	addIf(v.anyCounted(record.Dropped), figureColumn{"dropped/s", valueCell(record.Dropped), 2})
 	return columns
@@ -167,7 +167,7 @@ func (v *view) overviewCaption(hasPeak bool) string {
 		caption += " " + v.peakCaption()
 	}
 	if v.hasServerLatency() {
-		caption += " A server's latency is the mean time that the service waited for a reply, at the proxy."
+		caption += " A server's latency is the mean time that the service waited for a reply."
 	}
 	if v.anyMeasured(record.DBCPU) {
 		caption += " DB CPU is the share of its allowance that the database server used."

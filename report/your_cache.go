@@ -2,7 +2,9 @@ package report
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"sort"
 
 	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
@@ -15,7 +17,7 @@ import (
 // How many rows each variant gets in a table. result.json has them all.
 const (
 	rowsInFull  = 15
-	rowsInBrief = 4
+	rowsInBrief = 5
 )
 
 // yourCacheInFull is for the page and for Markdown. It is empty if no traffic was read.
@@ -24,13 +26,26 @@ func (v *view) yourCacheInFull() document.Document {
 	if summary.table.IsEmpty() {
 		return nil
 	}
-	details := underHeadings(3, v.keyPatterns(rowsInFull), v.hotKeys(rowsInFull), v.statements(rowsInFull))
+	details := underHeadings(3,
+		v.keyPatterns(rowsInFull), v.protections(), v.hotKeys(rowsInFull), v.statements(rowsInFull))
 	return append(inFull(summary), details...)
 }
 
 // yourCacheInBrief is for a terminal.
-func (v *view) yourCacheInBrief() []section {
-	return []section{v.wireSummary(), v.keyPatterns(rowsInBrief), v.statements(rowsInBrief)}
+func (v *view) yourCacheInBrief() document.Document {
+	summary := v.wireSummary()
+	if summary.table.IsEmpty() {
+		return nil
+	}
+	patterns, statements := v.keyPatterns(rowsInBrief).table, v.statements(rowsInBrief).table
+	if !patterns.IsEmpty() {
+		patterns.Notes = append(patterns.Notes, herdLegend)
+	}
+	if !statements.IsEmpty() {
+		statements.Notes = append(statements.Notes, statementLegend)
+	}
+	heading := document.Heading{Level: 2, Spans: []document.Span{document.Muted.Text("your cache")}}
+	return document.Document{{heading}, {summary.table}, {patterns}, {v.protections().table}, {statements}}
 }
 
 // wireSummary says what one request costs in each server.
@@ -38,6 +53,7 @@ func (v *view) wireSummary() section {
 	s := section{
 		title: "Your cache",
 		caption: "Read on the wire by the proxies. Lookups leave out locks, sessions and counters, and queries are reads. " +
+			"Those for a request are from before the first fault, and have no data if the service was not keeping up. " +
 			"Latency is what the service waited, with any delay that a fault added.",
 	}
 	if v.Repeats > 1 {
@@ -72,14 +88,30 @@ func (run *runView) lookupsPerRequest() (float64, bool) {
 
 func (run *runView) queriesPerRequest() (float64, bool) { return run.perRequest(record.DBSent) }
 
-// perRequest divides some counts by the attempts that were sent, if all of the run was measured.
+// perRequest divides some counts by the attempts that were sent before the first fault. Counts fall where
+// the work was done, so the two belong together only if about as many answers came as attempts were sent.
 func (run *runView) perRequest(counts ...record.Metric) (float64, bool) {
-	w := run.windows.whole()
-	sent := w.Count(record.Offered, record.Retries) - w.Count(record.Unsent)
-	if sent == 0 || slices.ContainsFunc(counts, func(m record.Metric) bool { return !whollyMeasured(w, m) }) {
+	const tolerance = 0.1
+	w := run.beforeFaults()
+	sent := float64(w.Count(record.Offered, record.Retries) - w.Count(record.Unsent))
+	keptUp := sent > 0 && math.Abs(float64(w.Count(record.Completed))-sent) <= tolerance*sent
+	if !keptUp || slices.ContainsFunc(counts, func(m record.Metric) bool { return !whollyMeasured(w, m) }) {
 		return 0, false
 	}
-	return float64(w.Count(counts...)) / float64(sent), true
+	return float64(w.Count(counts...)) / sent, true
+}
+
+// beforeFaults is the intervals that ended before any fault, or the whole run if there are none.
+func (run *runView) beforeFaults() *record.Window {
+	firstFault := run.Length()
+	for _, f := range run.Faults {
+		firstFault = min(firstFault, f.Planned)
+	}
+	calm := sort.Search(len(run.Intervals), func(i int) bool { return run.Intervals[i].Until() > firstFault })
+	if calm == 0 {
+		return run.windows.whole()
+	}
+	return record.NewWindow(run.Intervals[:calm])
 }
 
 // figureColumns are columns that a terminal leaves out if they have no data.
@@ -116,12 +148,14 @@ func percentileCell(h record.Histogram, percentile float64) document.Span {
 // literalCell holds text that came from the service.
 func literalCell(text string) document.Span { return document.Span{Text: text, Literal: true} }
 
-// firstRows returns at most limit rows, and notes under the table how many it left out.
-func firstRows[T any](table *document.Table, variant *variantView, rows []T, limit int, noun string) []T {
-	if len(rows) <= limit {
-		return rows
+// noteRowsLeftOut says under a table how many of a variant's rows it shows, unless that is all.
+func (v *view) noteRowsLeftOut(table *document.Table, variant *variantView, shown, all int, noun string) {
+	if shown == all {
+		return
 	}
-	table.Notes = append(table.Notes, fmt.Sprintf("%s: %d of %d %s; result.json has the rest.",
-		variant.Name, limit, len(rows), noun))
-	return rows[:limit]
+	note := fmt.Sprintf("%d of %d %s; result.json has them all.", shown, all, noun)
+	if len(v.variants) > 1 {
+		note = variant.Name + ": " + note
+	}
+	table.Notes = append(table.Notes, note)
 }

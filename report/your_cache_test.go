@@ -50,7 +50,7 @@ func TestYourCacheGivesWhatTheWireShowed(t *testing.T) {
 		"`product:*` | 1,200 | 83.3% | 54 min to 1.1 h | 512 B | 30 ms | 41 | 17 |",
 		"`session:*` | 400 | session | none |",
 		"`product:7` | 300 | 25% |",
-		"`product:*` | 120 ± 4 | 10% |",
+		"`product:*` | 120 to 124 | 10% |",
 		"`SELECT name FROM product WHERE id = ?` | 200 | 100% | 20 ms | 20 ms | 25% | 0 | 17 |",
 	} {
 		if !strings.Contains(cells, row) {
@@ -85,5 +85,40 @@ func TestResultJSONHoldsTheWiresProfiles(t *testing.T) {
 		if c.got < c.want*0.999 || c.got > c.want*1.002 {
 			t.Errorf("%s: got %v, want %v", name, c.got, c.want)
 		}
+	}
+}
+
+func TestWhatARequestCostsIsTakenFromTheCalmOrIsUnknown(t *testing.T) {
+	for name, c := range map[string]struct {
+		faultAt time.Duration
+		known   bool
+	}{"calm first": {2 * time.Second, true}, "never calm": {0, false}} {
+		rec := observed("p:*", "SELECT ?")
+		run := &rec.Runs[0]
+		run.Faults = []record.Fault{{Kind: "db_latency", Planned: c.faultAt, At: c.faultAt, Until: rec.Duration}}
+		for _, in := range run.Between(c.faultAt, rec.Duration) { // the service gets to a tenth of its requests
+			in.Streams[0].Counts[record.Completed], in.Counts[record.RedisHits], in.Counts[record.RedisMisses] = 10, 25, 5
+		}
+		lookups, known := viewOf(rec).runs[0].lookupsPerRequest()
+		if known != c.known || known && lookups != 3 {
+			t.Errorf("%s: %v lookups, known is %v", name, lookups, known)
+		}
+	}
+}
+
+func TestAShortTableKeepsThePatternsThatMiss(t *testing.T) {
+	all := []record.KeyPattern{
+		{Pattern: "busy", Use: record.UseCache, Hits: 900},
+		{Pattern: "quiet", Use: record.UseCache, Hits: 800},
+		{Pattern: "lock", Use: record.UseLock, Misses: 700},
+		{Pattern: "missing", Use: record.UseCache, Misses: 9},
+		{Pattern: "stampeded", Use: record.UseCache, Misses: 3, MostFills: 3},
+	}
+	var names []string
+	for _, p := range notablePatterns(all, 3) {
+		names = append(names, p.Pattern)
+	}
+	if got := strings.Join(names, " "); got != "busy missing stampeded" {
+		t.Errorf("kept %s", got)
 	}
 }

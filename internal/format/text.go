@@ -57,7 +57,8 @@ func Shorten(s string, columns int) string {
 	return head + "…" + tail
 }
 
-// Wrap makes s Plain and breaks it into lines of so many columns: between words, or within a word that is too long.
+// Wrap makes s Plain and breaks it into lines of so many columns: between words, or within a word that is
+// too long, such as a key or a path, after one of its separators if it can.
 func Wrap(s string, columns int) []string {
 	const widestCharacter = 2
 	var lines []string
@@ -67,6 +68,8 @@ func Wrap(s string, columns int) []string {
 		splitsWord := rest != "" && rest[0] != ' '
 		if space := strings.LastIndexByte(line, ' '); splitsWord && space > 0 {
 			line, rest = s[:space], s[space:]
+		} else if sign := strings.LastIndexAny(line, ":./|"); splitsWord && sign > len(line)/3 {
+			line, rest = s[:sign+1], s[sign+1:]
 		}
 		lines = append(lines, line)
 		s = strings.TrimPrefix(rest, " ")

@@ -92,7 +92,7 @@ func TestRulesWithNoSourceAreRefusedBeforeAnyLoad(t *testing.T) {
 	docker := fmt.Sprintf("%s  command: [%q, compose, up]\n", target, d.fakeProgram("docker"))
 
 	for want, yaml := range map[string]string{
-		"give target.metrics.database":     target + "abort: [{metric: db_queries, above: 1}]",
+		"target.metrics.database, or":      target + "abort: [{metric: db_queries, above: 1}]",
 		"target.metrics.series.db_demand":  target + "expect: [{metric: db_wanted, below: 1}]",
 		"target.metrics.series.local_hits": target + "expect: [{metric: local_hit_ratio, above: 50%}]",
 		"there is no command":              target + "abort: [{metric: service_cpu, above: 1}]",
@@ -100,7 +100,7 @@ func TestRulesWithNoSourceAreRefusedBeforeAnyLoad(t *testing.T) {
 		"checked for stale answers":        target + "abort: [{metric: stale, above: 1}]",
 		"does not have the series":         series("absent_total") + "abort: [{metric: db_demand, above: 1}]",
 		"several instances":                series("uneven_total") + "expect: [{metric: db_demand, below: 1}]",
-		"Redis gave no figures":            target + proxy + "abort: [{metric: redis_hit_ratio, below: 50%}]",
+		"could not be read":                target + proxy + "abort: [{metric: redis_evicted, above: 1}]",
 		"Redis does not give it":           target + bare + "abort: [{metric: redis_memory, above: 1GiB}]",
 		"URLs 1 and 2 are the same":        scraping("['http://a', 'http://a']", "a"),
 		"URL 1 is not one such as":         scraping("'a:80/metrics'", "a"),

@@ -57,7 +57,7 @@ func (u *userService) sources() map[record.Metric]string {
 		maps.Copy(sources, describeAll(databaseWireFigures, record.WireSource))
 	}
 	if metrics.Database != "" {
-		maps.Copy(sources, describeAll(databaseFigures, "MySQL status counters, of all the server's clients"))
+		maps.Copy(sources, describeAll(databaseFigures, databaseCounters(metrics.Database)))
 	}
 	for name, series := range metrics.Series {
 		source := "the Prometheus series " + series

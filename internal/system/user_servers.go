@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cachedrill/cachedrill/internal/secret"
+	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 	"github.com/cachedrill/cachedrill/internal/servers/external"
 	"github.com/cachedrill/cachedrill/internal/servers/meter"
 	"github.com/cachedrill/cachedrill/internal/system/probe"
@@ -51,7 +52,8 @@ func (u *userService) probeRedis(ctx context.Context) error {
 		return fmt.Errorf("target.metrics.redis: %w", err)
 	}
 	if err != nil { // the address was only the proxy's upstream, which may need a password
-		reason := fmt.Sprintf("Redis gave no figures (%v); give its URL as target.metrics.redis", err)
+		reason := fmt.Sprintf("Redis's own figures, such as memory and expired keys, could not be read (%v); "+
+			"give its URL as target.metrics.redis", err)
 		u.addNote(reason + ".")
 		return u.dropSource(figures, reason)
 	}
@@ -73,6 +75,14 @@ func (u *userService) probeRedis(ctx context.Context) error {
 	}
 	u.info.Environment.Versions["redis"] = version
 	return u.dropSource(absentFromRedis(ctx, stats, figures), silentRedis)
+}
+
+// databaseCounters describes the counters of the database at target.metrics.database.
+func databaseCounters(address string) string {
+	if expanded, _ := secret.Expand(address); endpoint.IsPostgres(expanded) {
+		return "pg_stat_statements, of all the server's clients"
+	}
+	return "MySQL status counters, of all the server's clients"
 }
 
 func (u *userService) probeDatabase(ctx context.Context) error {
