@@ -168,7 +168,7 @@ func (s *Scenario) checkOwnRedis(v Variant) error {
 	startsRedis := s.Proxies.Redis.StartsRedis()
 	switch {
 	case startsRedis && v.Target.Metrics.Redis != "":
-		err := errors.New("names another Redis than the one that the run starts; leave it out, or give proxies.redis.upstream")
+		err := errors.New("is not the Redis that the run starts; leave it out, or give proxies.redis.upstream")
 		return v.ErrorAt(err, "target", "metrics", "redis")
 	case !startsRedis && !v.IsReference() && v.tree.At("redis") != nil:
 		err := errors.New("describes a Redis that the run starts, and would do nothing to the service in target; " +
