@@ -17,7 +17,7 @@ type bucket struct {
 	longestWait         time.Duration // the longest that a slow one took
 	congested           bool          // requests that were harmed were in the service
 
-	silent bool // Redis was asked and said nothing; see markSilences
+	refused, silent bool // what Redis did to the service; see markRefusals and markSilences
 
 	// The rest is filled in by the run's source.
 	handled float64 // requests that the service got to; behind a queue, far from those offered

@@ -21,7 +21,7 @@ func (t timeline) penetrations() (episodes []Episode) {
 			e.remedies = slices.Concat(e.remedies, nullCache)
 		case newShare < 0.5:
 			e.remedies = slices.Concat(nullCache, e.remedies)
-			e.Evidence = append(e.Evidence, "The keys repeat: only "+format.Percent(newShare)+" were new within a second.")
+			e.Evidence = append(e.Evidence, "The keys repeat: "+format.Percent(1-newShare)+" had missed just before.")
 		default:
 			e.Evidence = append(e.Evidence, "Most do not repeat within a second, so caching their absence would do little.")
 		}

@@ -76,7 +76,9 @@ func (t timeline) isUsualShare(s series) bool {
 		return false
 	}
 	share := t.bySecond(otherKeys, wanted)
-	usual := min(first.ratio(otherKeys, wanted), t.quantile(0.25, share))
+	// Among many absent keys the others are too few to measure, which does not make them fewer.
+	measurable := t.filter(func(b *bucket) bool { return b.absent <= largeShare*b.handled })
+	usual := min(first.ratio(otherKeys, wanted), measurable.quantile(0.25, share))
 	return s.quantile(0.95, share) < 2*usual
 }
 
@@ -116,6 +118,9 @@ func (t timeline) whyCold(onset series, known []Episode) (evidence []string) {
 	if is > 0 && is < was*0.8 {
 		return append(evidence, fmt.Sprintf("Redis's memory fell from %s to %s: it was emptied.",
 			format.Bytes(was), format.Bytes(is)))
+	}
+	if n := onset.sum(gone); n >= minEvents {
+		return append(evidence, format.Number(n)+" keys that had been cached were gone, as after a flush.")
 	}
 	return append(evidence, "The keys were lost or removed, or had not been asked for lately.")
 }

@@ -55,7 +55,19 @@ func (b *bucket) redisDown() bool {
 	if !b.measured(record.RedisHits, record.RedisMisses) {
 		tried = b.handled
 	}
-	return b.silent || redisRefusing(b) > 0 || lessChance(redisErrors(b)) > tried/100
+	return b.refused || b.silent || lessChance(redisErrors(b)) > tried/100
+}
+
+// markRefusals marks the buckets in which Redis refused connections. A node that stays dead after a failover
+// goes on refusing, but the service gets its usual replies from another.
+func (t timeline) markRefusals() {
+	usual := t.filter(func(b *bucket) bool { return redisRefusing(b) == 0 }).ratio(redisServer.replies, offered)
+	for _, b := range t.series {
+		throughout := redisRefusing(b)/1e6 >= 0.9*seconds(b)
+		second := t.between(b.From, b.From+time.Second)
+		served := redisServer.replies(b) > 0 && usual > 0 && second.ratio(redisServer.replies, offered) >= 0.9*usual
+		b.refused = redisRefusing(b) > 0 && (!throughout || !served)
+	}
 }
 
 // markSilences marks the stretches of a second or more in which Redis owed replies and gave none. A client with a
@@ -74,7 +86,7 @@ func (t timeline) markSilences() {
 		}
 		withEnd := t.series[first:min(end+1, len(t.series))]
 		later := t.between(withEnd.until(), withEnd.until()+2*episodeGap)
-		// A machine that stalls holds up a few replies too, but then the generator sends nothing either.
+		// A machine that stalls holds up replies too, but its requests count as the generator's lag, not as slow.
 		waited := withEnd.sum(redisServer.waited) >= length/2 && stretch.sum(lostOrSlow) >= minEvents/2
 		// The wire withholds its count of errors while clients find no server.
 		turnedAway := stretch.measured(record.RedisDownTime) && len(stretch.whereMeasured(record.RedisErrors)) == 0

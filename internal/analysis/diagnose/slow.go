@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -57,8 +56,9 @@ const (
 
 // slowRedis finds the times when Redis answered, but late.
 func (t timeline) slowRedis() (episodes []Episode) {
-	for _, s := range t.slowSpells(redisServer, dbServer, (*bucket).redisDown) {
-		evidence := []string{"Redis was slow: a reply took " + t.againstUsual(redisServer, s) + "."}
+	spells, otherwise := t.slowSpells(redisServer, dbServer, (*bucket).redisDown)
+	for _, s := range spells {
+		evidence := []string{"Redis was slow: a reply took " + redisServer.againstUsual(s, otherwise)}
 		if each := t.repliesEach(redisServer); each >= 2 {
 			evidence = append(evidence, "A request makes about "+format.Number(each)+" commands.")
 		}
@@ -67,27 +67,32 @@ func (t timeline) slowRedis() (episodes []Episode) {
 	return episodes
 }
 
-// slowDatabase finds the times when the database answered late, other than under a flood from a known episode.
+// slowDatabase finds the times when the database answered late. If one of the known episodes flooded it,
+// that becomes part of the episode's evidence.
 func (t timeline) slowDatabase(known []Episode) (episodes []Episode) {
-	for _, s := range t.slowSpells(dbServer, redisServer, nil) {
-		if !t.isFlooded(s, known) {
-			evidence := slices.Concat([]string{t.slowDatabaseEvidence(s)}, t.baseline().loadEvidence(s), s.databaseEvidence())
-			episodes = append(episodes, t.slowEpisode(SlowDatabase, dbServer, s, evidence...))
+	spells, otherwise := t.slowSpells(dbServer, redisServer, nil)
+	for _, s := range spells {
+		if i := t.floodedBy(s, known); i >= 0 {
+			known[i].Evidence = append(known[i].Evidence, "A query took "+dbServer.againstUsual(s, otherwise))
+			continue
 		}
+		slowness := []string{slowDatabaseEvidence(s, otherwise)}
+		evidence := slices.Concat(slowness, t.baseline().loadEvidence(s), s.databaseEvidence())
+		episodes = append(episodes, t.slowEpisode(SlowDatabase, dbServer, s, evidence...))
 	}
 	return episodes
 }
 
-func (t timeline) slowDatabaseEvidence(s series) string {
-	return "The database was slow: a query took " + t.againstUsual(dbServer, s) + "."
+func slowDatabaseEvidence(s series, otherwise float64) string {
+	return "The database was slow: a query took " + dbServer.againstUsual(s, otherwise)
 }
 
-// isFlooded reports whether the database was slow because a failure of the cache sent it more, or heavier, work:
-// the two began together, or it ran twice its usual number of queries meanwhile.
-func (t timeline) isFlooded(s series, known []Episode) bool {
+// floodedBy gives the index of the episode that slowed the database with more, or heavier, work, or -1.
+// Either the two began together, or the database ran twice its usual number of queries.
+func (t timeline) floodedBy(s series, known []Episode) int {
 	earlier := t.between(0, s.from())
 	busier := s.rate(dbServer.replies) >= 2*earlier.calmest(earlier.bySecond(dbServer.replies, seconds))
-	return slices.ContainsFunc(known, func(e Episode) bool {
+	return slices.IndexFunc(known, func(e Episode) bool {
 		together := (e.From - s.from()).Abs() <= 2*episodeGap
 		meanwhile := e.From < s.until() && s.from() < e.Until+episodeGap
 		return meanwhile && (together || busier && e.From <= s.from())
@@ -95,10 +100,11 @@ func (t timeline) isFlooded(s series, known []Episode) bool {
 }
 
 // slowSpells finds where a server's replies took several times as long as usual, by enough to matter, and for long.
+// It also gives the median wait at other times.
 //
 // A machine with no core to spare delays the replies of every server, and whoever times them. There the delay must
 // be larger, and well over that of the other server.
-func (t timeline) slowSpells(v, other server, masked func(*bucket) bool) []series {
+func (t timeline) slowSpells(v, other server, masked func(*bucket) bool) (spells []series, otherwise float64) {
 	usual := t.usualWait(v)
 	// A short wait on a starved machine may be all the machine's. A long one is the server's own work.
 	othersWork := t.usualWait(other)
@@ -115,12 +121,19 @@ func (t timeline) slowSpells(v, other server, masked func(*bucket) bool) []serie
 		}
 		return !unseen(b) && hasSlowed(usual, wait) && wait-usual >= least
 	}, unseen)
+	slowed := map[*bucket]bool{}
+	for _, b := range slices.Concat(groups...) {
+		slowed[b] = true
+	}
+	otherwise = t.filter(func(b *bucket) bool { return !slowed[b] }).quantile(0.5, per(v.waited, v.replies))
 	return slices.DeleteFunc(groups, func(s series) bool {
 		// Replies come in waves when each takes longer than a bucket.
 		covered := s.sum(func(b *bucket) float64 { return max(seconds(b), v.meanWait(series{b})) })
 		span := (s.until() - s.from()).Seconds()
-		return s.sum(v.replies) < minEvents || min(covered, span) < minSlowTime.Seconds() || covered < span/2
-	})
+		brief := min(covered, span) < minSlowTime.Seconds() || covered < span/2
+		// Waits that wander have a calmest tenth too, but no spell stands out from the rest.
+		return brief || s.sum(v.replies) < minEvents || v.meanWait(s) < 2*otherwise
+	}), otherwise
 }
 
 // hasSlowed takes two waits in seconds. Doubling is enough where that alone would make a request slow.
@@ -138,11 +151,9 @@ func (t timeline) usualWait(v server) float64 { return t.calmest(t.bySecond(v.wa
 
 func (t timeline) repliesEach(v server) float64 { return t.ratio(v.replies, offered) }
 
-// againstUsual words the mean wait in a series, beside the median outside it.
-func (t timeline) againstUsual(v server, s series) string {
-	rest := slices.Concat(t.between(0, s.from()), t.between(s.until(), t.until()))
-	return fmt.Sprintf("%s, against %s otherwise",
-		format.Seconds(v.meanWait(s)), format.Seconds(rest.quantile(0.5, per(v.waited, v.replies))))
+// againstUsual words the mean wait in a series, beside what it is otherwise.
+func (v server) againstUsual(s series, otherwise float64) string {
+	return format.Seconds(v.meanWait(s)) + ", against " + format.Seconds(otherwise) + " otherwise."
 }
 
 // slowEpisode starts one wait before its series, since a wait is counted when it ends.

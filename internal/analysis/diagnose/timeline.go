@@ -40,6 +40,7 @@ func newTimeline(intervals []record.Interval) timeline {
 	median := sample.calmest(func(b *bucket) (float64, bool) { return b.Value("p50") })
 	t.slowOver = max(leastSlowOver, time.Duration(5*median*float64(time.Second)))
 	parallel.For(len(t.series), func(i int) { t.series[i].countSlow(t.slowOver) })
+	t.markRefusals()
 	t.markSilences()
 	t.source.countMisses(t.series)
 	// Requests are recorded where they were scheduled, and stay in the service for as long as they wait.
@@ -82,7 +83,8 @@ func (t timeline) surges(part, whole signal, standsOut, masked func(*bucket) boo
 	})
 	floor := riseFactor * seen.calmest(seen.bySecond(part, whole))
 	groups := t.groupBy(func(b *bucket) bool {
-		// At a few requests a second, no bucket alone is beyond chance. Its neighbours may vouch for it.
+		// At a few requests a second, no bucket alone is beyond chance. On the wire,
+		// whose counts are no sample, its neighbours may vouch for it.
 		pool := series{b}
 		if t.source == (wire{}) && whole(b) < fewRequests && part(b) > largeShare*whole(b) {
 			pool = t.between(b.From-time.Second, b.Until()+time.Second)

@@ -131,7 +131,7 @@ func (t timeline) otherHarm(s series, usual baseline) Episode {
 		cause = "The database failed " + s.percent(count(record.DBErrors), dbAsked) + " of its queries."
 		mitigations = []string{"breaker", "fallback"}
 	case usual.databaseSlow(s):
-		cause, mitigations = t.slowDatabaseEvidence(s), remedies[SlowDatabase]
+		cause, mitigations = slowDatabaseEvidence(s, usual.queryTime), remedies[SlowDatabase]
 	case asked >= minEvents && (ran < 0.9*asked || t.poolFull(s, usual)):
 		cause = "The database did not keep up with the " + s.percent(missed, handled) + " of requests that missed."
 		mitigations = []string{"db_limit", "db_concurrency", "fallback"}

@@ -146,7 +146,7 @@ func TestCausesOnTheWire(t *testing.T) {
 			during(func(s *wireState) { s.starved, s.redisWait, s.dbWait = true, 90*ms, 9*ms }), named(SlowRedis, ""),
 		},
 		"a database that a flush slows": {
-			append(during(flush), during(func(s *wireState) { s.dbWait = 40 * ms })...), named(ColdCache, ""),
+			append(during(flush), during(func(s *wireState) { s.dbWait = 40 * ms })...), named(ColdCache, "A query took 40 ms"),
 		},
 		"harm from elsewhere": {during(func(s *wireState) { s.timingOut = true }), named(Other, "another dependency")},
 	} {
@@ -169,6 +169,14 @@ func TestADatabaseThatSlowsLongAfterAScraperBegan(t *testing.T) {
 	scraper := wireChange{0, 16, func(s *wireState) { s.absent = 0.5 }}
 	slower := wireChange{8, 12, func(s *wireState) { s.dbWait = 40 * time.Millisecond }}
 	check(t, simulateWire(shop, 1, scraper, slower), want{Penetration, 0, 16, ""}, want{SlowDatabase, 8, 12, ""})
+}
+
+func TestAnOutageEndsAtTheFailover(t *testing.T) {
+	intervals := simulateWire(shop, 1, during(func(s *wireState) { s.refusing = true })...)
+	for _, in := range intervals[10:] {
+		in.Counts[record.RedisDownTime] = 1e6
+	}
+	check(t, intervals, want{Outage, 6, 10, "for 4 s"})
 }
 
 func TestTheRedisProxyAloneNamesTheFailuresOfACache(t *testing.T) {
