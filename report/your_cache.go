@@ -18,6 +18,7 @@ import (
 const (
 	rowsInFull  = 15
 	rowsInBrief = 5
+	hotKeyRows  = 10
 )
 
 // yourCacheInFull is for the page and for Markdown. It is empty if no traffic was read.
@@ -27,7 +28,7 @@ func (v *view) yourCacheInFull() document.Document {
 		return nil
 	}
 	details := underHeadings(3,
-		v.keyPatterns(rowsInFull), v.protections(), v.hotKeys(rowsInFull), v.statements(rowsInFull))
+		v.keyPatterns(rowsInFull), v.protections(), v.hotKeys(hotKeyRows), v.statements(rowsInFull))
 	return append(inFull(summary), details...)
 }
 

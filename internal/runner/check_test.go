@@ -29,7 +29,7 @@ func TestCheckRefusesWhatRunWould(t *testing.T) {
 		own("command: [sh, '$${REFUSE_TEST_UNSET}'], body: '$${REFUSE_TEST_UNSET}'"): "",
 		own("") + onePort: "proxies.database.listen",
 		own("metrics: {redis: 'http://u:hunter2@h'}"):                         "target.metrics.redis",
-		own("metrics: {database: 'postgres://u:hunter2@h/db'}"):               "target.metrics.database",
+		own("metrics: {database: 'oracle://u:hunter2@h/db'}"):                 "target.metrics.database",
 		own("metrics: {prometheus: /metrics, series: {db_queries: q_total}}"): "target.metrics.prometheus",
 		own("") + "abort: [{metric: db_queries, above: 5}]":                   "abort",
 		own("ready: /health"): "target.ready",
