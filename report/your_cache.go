@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/cachedrill/cachedrill/internal/format"
 	"github.com/cachedrill/cachedrill/record"
@@ -146,8 +147,11 @@ func percentileCell(h record.Histogram, percentile float64) document.Span {
 	return figureCell(format.Duration(h.Percentile(percentile)))
 }
 
-// literalCell holds text that came from the service.
-func literalCell(text string) document.Span { return document.Span{Text: text, Literal: true} }
+// literalCell holds text that came from the service. A code span would alter its bars and backticks, so
+// text with those is escaped instead, unless it could notify an @name.
+func literalCell(text string) document.Span {
+	return document.Span{Text: text, Literal: !strings.ContainsAny(text, "|`") || strings.Contains(text, "@")}
+}
 
 // noteRowsLeftOut says under a table how many of a variant's rows it shows, unless that is all.
 func (v *view) noteRowsLeftOut(table *document.Table, variant *variantView, shown, all int, noun string) {

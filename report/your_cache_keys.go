@@ -123,7 +123,7 @@ func spreadCell(s record.Spread, text func(int64) string) document.Span {
 func rebuildCells(p record.KeyPattern) []document.Span {
 	switch {
 	case p.Use == record.UseCache && p.Misses > 0 && p.Writes == 0:
-		return []document.Span{document.Muted.Text("never"), {}, {}}
+		return []document.Span{document.Muted.Text("never written"), {}, {}}
 	case p.Use != record.UseCache, p.WorstHerd == 0 && p.Rebuild.IsZero():
 		return make([]document.Span, 3)
 	}
@@ -163,23 +163,25 @@ func (v *view) protections() section {
 func (v *view) hotKeys(limit int) section {
 	s := section{
 		title:   "Hottest keys",
-		caption: "A key is shown only if the scenario supplied the part that varies. Otherwise its pattern stands for it.",
+		caption: "Each row is one key. Its name is shown only if the scenario supplied the part that varies.",
 	}
 	s.table.Columns = []document.Column{
-		v.variantColumn(true), {Title: "key"}, {Title: "lookups", Numeric: true}, {Title: "of all", Numeric: true},
+		v.variantColumn(true), {Title: "rank", Numeric: true}, {Title: "key, or its pattern"},
+		{Title: "lookups", Numeric: true}, {Title: "of all", Numeric: true},
 	}
 	for _, variant := range v.variantsThatRan() {
 		cache := variant.deciding.Wire.Cache
 		if cache == nil {
 			continue
 		}
-		for _, key := range cache.HotKeys[:min(limit, len(cache.HotKeys))] {
+		for i, key := range cache.HotKeys[:min(limit, len(cache.HotKeys))] {
 			lookups := countCell(key.Lookups)
 			if key.Error > 0 {
 				lookups.Text += " to " + format.Count(key.Lookups+key.Error)
 			}
 			name := literalCell(cmp.Or(key.Key, key.Pattern))
-			s.table.Add(document.Text(variant.Name), name, lookups, ratioCell(key.Lookups, cacheLookups(cache)))
+			share := ratioCell(key.Lookups, cacheLookups(cache))
+			s.table.Add(document.Text(variant.Name), countCell(int64(i+1)), name, lookups, share)
 		}
 	}
 	return s
