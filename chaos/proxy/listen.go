@@ -6,6 +6,8 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +17,13 @@ import (
 const (
 	firstFreePort = 12000
 	freePortCount = 10000
+)
+
+// Ports are drawn in a shuffled order, so that none comes up again until all have. One that was
+// drawn before may only look free: its server has yet to start, or a fault has it closed.
+var (
+	portOrder  = sync.OnceValue(func() []int { return rand.Perm(freePortCount) })
+	portsDrawn atomic.Uint64
 )
 
 // retryPause is the wait after a failure to listen or to accept.
@@ -31,7 +40,7 @@ func WithHost(addr string) string {
 // ListenFree listens on a free loopback port.
 func ListenFree() (listener net.Listener, err error) {
 	for range 100 {
-		port := firstFreePort + rand.IntN(freePortCount)
+		port := firstFreePort + portOrder()[portsDrawn.Add(1)%freePortCount]
 		listener, err = net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
 		if err == nil {
 			return listener, nil

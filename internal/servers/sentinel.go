@@ -97,8 +97,10 @@ func (s sentinels) ready(ctx context.Context) error {
 		if len(replicas) != 1 || replicas[0]["flags"] != "slave" || replicas[0]["master-link-status"] != "ok" {
 			return fmt.Errorf("%s has not reached the replica", s.nodes[i].Name)
 		}
-		if slices.ContainsFunc(peers, func(peer map[string]string) bool { return peer["flags"] != "sentinel" }) {
-			return fmt.Errorf("%s has not reached the other Sentinels", s.nodes[i].Name)
+		for _, peer := range peers {
+			if peer["flags"] != "sentinel" {
+				return fmt.Errorf("%s takes the Sentinel on port %s for %q", s.nodes[i].Name, peer["port"], peer["flags"])
+			}
 		}
 	}
 	return nil
