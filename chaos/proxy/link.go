@@ -13,7 +13,10 @@ type linkEnds struct {
 	write func(chunk []byte)
 	end   func(readErr error) // called once the link has sent all that it will
 
-	unread  []byte       // the rest of a chunk that an observer made longer than the link's buffer
+	large    *largeBuffer // nil unless one is borrowed
+	lastSize int          // of the last chunk
+
+	unread  []byte       // the rest of a chunk that is longer than the link's buffer
 	readErr error        // what came with that chunk
 	inLink  atomic.Int64 // bytes that were left to the link, and that Write has yet to send
 }
@@ -21,7 +24,8 @@ type linkEnds struct {
 // Read returns the next chunk that has to pass through the link, and forwards those before it.
 func (l *linkEnds) Read(b []byte) (int, error) {
 	for len(l.unread) == 0 && l.readErr == nil {
-		chunk, err := l.read(b)
+		chunk, err := l.read(l.chooseBuffer(b))
+		l.lastSize = len(chunk)
 		if err != nil || l.proxy.active.Load().impaired() || l.inLink.Load() > 0 {
 			l.inLink.Add(int64(len(chunk)))
 			l.unread, l.readErr = chunk, err
@@ -37,6 +41,21 @@ func (l *linkEnds) Read(b []byte) (int, error) {
 	return n, l.readErr
 }
 
+// chooseBuffer returns the link's own buffer, or a large one if the last chunk would have filled that.
+func (l *linkEnds) chooseBuffer(own []byte) []byte {
+	switch {
+	case l.lastSize < len(own):
+		l.proxy.buffers.giveBack(l.large)
+		l.large = nil
+	case l.large == nil:
+		l.large = l.proxy.buffers.borrow()
+	}
+	if l.large == nil {
+		return own
+	}
+	return l.large[:]
+}
+
 // Write sends a chunk that has passed through the link.
 func (l *linkEnds) Write(b []byte) (int, error) {
 	l.write(b)
@@ -46,6 +65,7 @@ func (l *linkEnds) Write(b []byte) (int, error) {
 
 // Close is called by toxiproxy when the link has ended.
 func (l *linkEnds) Close() error {
+	l.proxy.buffers.giveBack(l.large)
 	l.end(l.readErr)
 	l.links.Done()
 	return nil

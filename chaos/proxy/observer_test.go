@@ -82,6 +82,9 @@ func TestAClientThatHalfClosesGetsItsRewrittenReply(t *testing.T) {
 			t.Errorf("the client got %d bytes", len(got))
 		}
 		s.expectCalls(t, "request", "end", "reply", "close")
+		if lent := p.buffers.lent.Load(); lent != 0 {
+			t.Errorf("%d large buffers were not given back", lent)
+		}
 		if seenAfter := s.replyAt.Sub(answered); seenAfter < delay {
 			t.Errorf("the observer saw the reply after %s, before its delay of %s", seenAfter, delay)
 		}

@@ -75,6 +75,7 @@ type Proxy struct {
 	toxiproxy *toxiproxy.ApiServer
 	links     *toxiproxy.ToxicCollection
 	running   sync.WaitGroup
+	buffers   bufferPool
 
 	active           atomic.Pointer[activeToxics] // replaced under mu
 	carried          atomic.Bool
