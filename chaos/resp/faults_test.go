@@ -12,6 +12,10 @@ func TestMiss(t *testing.T) {
 		{"HELLO 3; MGET q p1; HGETALL p2", "%0 *2 $1 x $1 y %1 $1 k $1 v", "%0 *2 $1 x _ %0", "hit q 1B, miss p1, miss p2"},
 		{"HMGET p1 f g; HGETALL p2", "*2 $1 x $1 y *2 $1 k $1 v", "*2 $-1 $-1 *0", "miss p1, miss p2"},
 		{"MULTI; GET p1; EXEC", "+OK +QUEUED *1 $1 x", "+OK +QUEUED *1 $-1", "miss p1"},
+		{
+			"MULTI; GET q; GET p; EXEC", "+OK +QUEUED +QUEUED *2 -ERR $1 x", "+OK +QUEUED +QUEUED *2 -ERR $-1",
+			"failure q, miss p",
+		},
 		{"GETDEL p1; GET p2", "$1 x $1 y", "$1 x $-1", "hit p1 1B, delete p1, miss p2"},
 	} {
 		var miss *Miss
@@ -19,7 +23,7 @@ func TestMiss(t *testing.T) {
 			faults := new(Faults)
 			miss = &Miss{Share: 1, Pattern: "p*"}
 			faults.AddMiss(miss)
-			return Config{Faults: faults}
+			return Config{Faults: faults, Addresses: func(announced string) string { return announced }}
 		}
 		forEachSplit(t, config, func(t *testing.T, c *conversation) {
 			c.send(encode(e.commands))

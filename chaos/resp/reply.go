@@ -146,6 +146,7 @@ func (o *observer) endValue(v *value) {
 	case level == 0:
 		o.takeAnswer(q, v)
 		q.pop()
+		r.release()
 	case level == 1:
 		o.takeElement(q, v)
 	}
