@@ -12,7 +12,8 @@ import (
 func (t timeline) penetrations() (episodes []Episode) {
 	const deadLinks = 0.02 // the share of requests for absent keys that any site has
 	standsOut := func(b *bucket) bool { return b.absent >= max(b.missed/2, deadLinks*b.handled) }
-	for _, s := range t.surges(absent, handled, standsOut, nil) {
+	unseen := func(b *bucket) bool { return b.refused || b.silent }
+	for _, s := range t.surges(absent, handled, standsOut, unseen) {
 		e := t.episode(Penetration, s, t.source.absentEvidence(s)...)
 		newShare, known := t.source.newAbsentShare(t.series, s)
 		nullCache := []string{"null_cache"}

@@ -75,11 +75,11 @@ func (t timeline) isUsualShare(s series) bool {
 	if slices.ContainsFunc(first, (*bucket).harmed) {
 		return false
 	}
-	share := t.bySecond(otherKeys, wanted)
-	// Among many absent keys the others are too few to measure, which does not make them fewer.
+	// The usual level counts the misses that are in doubt too, since a small sample leaves most of them so.
+	// Among many absent keys they cannot be measured at all.
 	measurable := t.filter(func(b *bucket) bool { return b.absent <= largeShare*b.handled })
-	usual := min(first.ratio(otherKeys, wanted), measurable.quantile(0.25, share))
-	return s.quantile(0.95, share) < 2*usual
+	usual := min(first.ratio(existing, wanted), measurable.quantile(0.25, measurable.bySecond(existing, wanted)))
+	return s.quantile(0.95, t.bySecond(otherKeys, wanted)) < 2*usual
 }
 
 // onset is the first second of a series, with the bucket before it.

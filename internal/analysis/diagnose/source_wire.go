@@ -86,8 +86,13 @@ func usualLevels(t series) wireLevels {
 		noRow:     t.levelBesideNotFound(0.1, dbNotFound),
 	}
 	// The calmest second understates a level that is high, and the difference would pass for a rise.
+	// So that is the median, of the times with few requests for absent keys if there are any.
 	if usual.noRow > routineLevel {
-		usual.routineNoRow, usual.noRow = true, t.levelBesideNotFound(0.5, dbNotFound)
+		ordinary := t.filter(func(b *bucket) bool { return notFound(b) <= largeShare*b.handled })
+		if len(ordinary) == 0 {
+			ordinary = t
+		}
+		usual.routineNoRow, usual.noRow = true, ordinary.levelBesideNotFound(0.5, dbNotFound)
 	}
 	return usual
 }
