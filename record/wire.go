@@ -54,6 +54,8 @@ type KeyPattern struct {
 	NoTTL  int64  `json:"no_ttl"`          // of writes: those that set no TTL, then or straight afterwards
 	TTL    Spread `json:"ttl_ms,omitzero"` // as the service wrote them, before any ttl_scale
 	Size   Spread `json:"size,omitzero"`   // of values written or read, in bytes
+	// FixedTTLs says that any spread in TTL is not jitter: it is a few fixed values, or the time left to one deadline.
+	FixedTTLs bool `json:"fixed_ttls,omitempty"`
 
 	// Rebuild is the time from a key's first miss to its next fill.
 	Rebuild Histogram `json:"rebuild,omitzero"`

@@ -26,7 +26,9 @@ type Event struct {
 	Database int    // as chosen by SELECT
 	// OfField marks a lookup of some fields of a hash, as by HGET, whose miss does not show that the key is gone.
 	OfField bool
-	Size    int64 // of the value that was read or written
+	// Fields is a hash of the names that such a lookup asked for, or 0 if they are not known.
+	Fields uint32
+	Size   int64 // of the value that was read or written
 	// ValueHash is of a written value of at most SmallValue bytes, and 0 otherwise.
 	ValueHash uint64
 	// TTL is what the service asked for, and Lifetime is what Redis was told, which ttl_scale may have shortened.
