@@ -57,7 +57,7 @@ func newView(rec *record.Record, result verdict.Result) *view {
 	spans := append([]record.Phase{{Name: "whole run", Until: rec.Duration}}, rec.Phases...)
 	v := &view{Record: rec, result: result, spans: spans}
 	for i := range rec.Runs {
-		run := &runView{Run: &rec.Runs[i], judged: result.Runs[i], diagnosis: diagnose.DiagnoseRun(&rec.Runs[i])}
+		run := &runView{Run: &rec.Runs[i], judged: result.Runs[i], diagnosis: diagnose.OfRun(&rec.Runs[i])}
 		run.windows = v.sumWindows(run.Run)
 		run.hasStatuses = v.CountsStatuses(run.windows.whole())
 		v.runs = append(v.runs, run)

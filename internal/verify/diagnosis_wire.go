@@ -108,7 +108,7 @@ func diagnoseKept(h *harness, source string, seed int, run func(dir string) erro
 	if err != nil {
 		return nil, errors.Join(err, runErr)
 	}
-	return diagnose.DiagnoseRun(&rec.Runs[0]).Episodes, nil
+	return diagnose.OfRun(&rec.Runs[0]).Episodes, nil
 }
 
 // mistakes wants the drill's cause from about the time of its fault, and no other but its consequences.

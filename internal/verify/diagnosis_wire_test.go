@@ -20,7 +20,7 @@ func TestAWireDrillWantsItsCauseAndNoOther(t *testing.T) {
 		episodes []diagnose.Episode
 		right    bool
 	}{
-		"the cause":            {[]diagnose.Episode{outage, at(diagnose.ColdCache, time.Second), at(diagnose.Other, 0)}, true},
+		"the cause":            {[]diagnose.Episode{outage, at(diagnose.ColdCache, 0), at(diagnose.Other, 0)}, true},
 		"nothing":              {},
 		"too late":             {episodes: []diagnose.Episode{at(diagnose.Outage, 3*time.Second)}},
 		"another cause":        {episodes: []diagnose.Episode{outage, at(diagnose.SlowRedis, 0)}},

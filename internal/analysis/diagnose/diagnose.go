@@ -56,9 +56,9 @@ func (e Episode) Mitigations(on []string) []string {
 	return slices.DeleteFunc(slices.Clone(e.remedies), func(name string) bool { return slices.Contains(on, name) })
 }
 
-// DiagnoseRun is Diagnose with the run's profile of the wire, if it has one. That names the keys or the
+// OfRun is Diagnose with the run's profile of the wire, if it has one. That names the keys or the
 // statement concerned, and rules out the remedies that the service is seen to have.
-func DiagnoseRun(run *record.Run) Diagnosis {
+func OfRun(run *record.Run) Diagnosis {
 	d := Diagnose(run.Intervals)
 	for i := range d.Episodes {
 		d.Episodes[i].addProfile(run.Wire)

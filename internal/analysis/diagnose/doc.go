@@ -17,7 +17,7 @@
 //  5. Harm that no episode explains is Other if the signals rule those causes out
 //     (unexplained.go), and Undetermined if some were not measured (undetermined.go).
 //
-// DiagnoseRun then adds what the run's profile of the wire shows (profile.go, protections.go).
+// OfRun then adds what the run's profile of the wire shows (profile.go, protections.go).
 // That changes evidence and remedies, and never which episodes there are.
 //
 // The rules keep three invariants:

@@ -64,7 +64,7 @@ func (t timeline) explainMassMisses(s series, known, earlierSurges []Episode) (E
 		expired = "Only " + format.Number(n) + " keys"
 	}
 	e := t.episode(ColdCache, s, misses, expired+" expired as it began, so this is no avalanche.")
-	e.Evidence = append(e.Evidence, t.whyCold(onset, known)...)
+	e.Evidence = append(e.Evidence, t.whyCold(s, known)...)
 	return e, true
 }
 
@@ -79,7 +79,11 @@ func (t timeline) isUsualShare(s series) bool {
 	// Among many absent keys they cannot be measured at all.
 	measurable := t.filter(func(b *bucket) bool { return b.absent <= largeShare*b.handled })
 	usual := min(first.ratio(existing, wanted), measurable.quantile(0.25, measurable.bySecond(existing, wanted)))
-	return s.quantile(0.95, t.bySecond(otherKeys, wanted)) < 2*usual
+	peak := s.quantile(0.95, func(b *bucket) (float64, bool) {
+		second := t.between(b.From, b.From+time.Second)
+		return lessChance(second.sum(otherKeys)) / second.sum(wanted), second.sum(wanted) > 0
+	})
+	return peak < 2*usual
 }
 
 // onset is the first second of a series, with the bucket before it.
@@ -104,8 +108,8 @@ func (t timeline) expiriesAround(onset series) (float64, bool) {
 }
 
 // whyCold gives what evidence there is of why the cache was cold.
-func (t timeline) whyCold(onset series, known []Episode) (evidence []string) {
-	earlier := t.between(0, onset.from())
+func (t timeline) whyCold(s series, known []Episode) (evidence []string) {
+	onset, earlier := t.onset(s), t.between(0, s.from())
 	if earlier.measured(record.RedisHits) && earlier.sum(count(record.RedisHits)) == 0 {
 		return []string{"Redis had served no hit before in this run."}
 	}

@@ -75,16 +75,12 @@ func (t timeline) markRefusals() {
 // waited for most of it. If later replies take as long again, Redis is slow and not silent.
 func (t timeline) markSilences() {
 	noReply := func(b *bucket) bool { return b.measured(record.RedisReplies) && redisServer.replies(b) == 0 }
-	for first, end := 0, 0; first < len(t.series); first = end + 1 {
-		for end = first; end < len(t.series) && noReply(t.series[end]); {
-			end++
-		}
-		stretch := t.series[first:end]
+	for _, stretch := range t.stretches(noReply) {
 		length := stretch.sum(seconds)
 		if length < episodeGap.Seconds() {
 			continue
 		}
-		withEnd := t.series[first:min(end+1, len(t.series))]
+		withEnd := t.between(stretch.from(), stretch.until()+time.Nanosecond)
 		later := t.between(withEnd.until(), withEnd.until()+2*episodeGap)
 		// A machine that stalls holds up replies too, but its requests count as the generator's lag, not as slow.
 		waited := withEnd.sum(redisServer.waited) >= length/2 && stretch.sum(lostOrSlow) >= minEvents/2

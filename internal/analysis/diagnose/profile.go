@@ -62,7 +62,8 @@ func herdEvidence(patterns []record.KeyPattern) []string {
 	if share < nearlyAll || p.MostFills < minEvents/2 {
 		return nil
 	}
-	return []string{fmt.Sprintf("At the run's worst, one key of %s was rebuilt %s times.", p.Pattern, format.Count(p.MostFills))}
+	times := format.Count(p.MostFills)
+	return []string{fmt.Sprintf("At the run's worst, one key of %s was rebuilt %s times.", p.Pattern, times)}
 }
 
 func statementEvidence(kind Kind, statements []record.Statement) []string {

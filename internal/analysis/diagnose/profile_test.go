@@ -60,7 +60,7 @@ func TestProtectionsNeedGoodEvidence(t *testing.T) {
 
 func diagnoseWith(wire record.Wire, to func(*wireState)) Episode {
 	run := record.Run{Intervals: simulateWire(shop, 1, during(to)...), End: record.End{Wire: wire}}
-	return DiagnoseRun(&run).Episodes[0]
+	return OfRun(&run).Episodes[0]
 }
 
 func TestARemedyIsDroppedOnlyIfTheKeysConcernedHaveIt(t *testing.T) {

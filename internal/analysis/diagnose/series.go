@@ -26,6 +26,22 @@ func (s series) filter(keep func(*bucket) bool) series {
 	return slices.DeleteFunc(slices.Clone(s), func(b *bucket) bool { return !keep(b) })
 }
 
+// stretches splits the buckets that pass a test into runs of neighbours.
+func (s series) stretches(test func(*bucket) bool) (stretches []series) {
+	inStretch := false
+	for _, b := range s {
+		if !test(b) {
+			inStretch = false
+			continue
+		}
+		if !inStretch {
+			stretches, inStretch = append(stretches, nil), true
+		}
+		stretches[len(stretches)-1] = append(stretches[len(stretches)-1], b)
+	}
+	return stretches
+}
+
 // all reports whether every bucket passes a test.
 func (s series) all(test func(*bucket) bool) bool {
 	return !slices.ContainsFunc(s, func(b *bucket) bool { return !test(b) })

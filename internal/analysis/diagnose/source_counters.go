@@ -108,7 +108,8 @@ func (counters) newAbsentShare(_, s series) (float64, bool) {
 
 func (counters) absentEvidence(s series) []string {
 	return []string{
-		fmt.Sprintf("%s of requests (%s) missed for keys that do not exist.", s.percent(absent, handled), s.perSecond(absent)),
+		fmt.Sprintf("%s of requests (%s) missed for keys that do not exist.",
+			s.percent(absent, handled), s.perSecond(absent)),
 		s.percent(dbNotFound, dbQueries) + " of the queries that ran found nothing.",
 	}
 }

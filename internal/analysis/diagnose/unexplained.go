@@ -149,7 +149,8 @@ func (t timeline) otherHarm(s series, usual baseline) Episode {
 				format.Number(s.sum(lookups)), format.Number(s.sum(offered)))
 		}
 	}
-	evidence := slices.Concat([]string{cause}, usual.loadEvidence(s), s.machineEvidence(), s.redisEvidence(), s.databaseEvidence())
+	evidence := slices.Concat([]string{cause}, usual.loadEvidence(s), s.machineEvidence(),
+		s.redisEvidence(), s.databaseEvidence())
 	e := t.episode(Other, s, evidence...)
 	e.remedies = mitigations
 	return e
