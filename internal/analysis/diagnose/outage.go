@@ -59,13 +59,15 @@ func (b *bucket) redisDown() bool {
 }
 
 // markRefusals marks the buckets in which Redis refused connections. A node that stays dead after a failover
-// goes on refusing, but the service gets its usual replies from another.
+// goes on refusing, but the service gets its usual answers from another. Replies would not show that, since
+// a client that finds no primary asks a Sentinel for each request.
 func (t timeline) markRefusals() {
-	usual := t.filter(func(b *bucket) bool { return redisRefusing(b) == 0 }).ratio(redisServer.replies, offered)
+	answered := count(record.RedisHits, record.RedisMisses)
+	usual := t.filter(func(b *bucket) bool { return redisRefusing(b) == 0 }).ratio(answered, offered)
 	for _, b := range t.series {
 		throughout := redisRefusing(b)/1e6 >= 0.9*seconds(b)
 		second := t.between(b.From, b.From+time.Second)
-		served := redisServer.replies(b) > 0 && usual > 0 && second.ratio(redisServer.replies, offered) >= 0.9*usual
+		served := answered(b) > 0 && usual > 0 && second.ratio(answered, offered) >= 0.9*usual
 		b.refused = redisRefusing(b) > 0 && (!throughout || !served)
 	}
 }

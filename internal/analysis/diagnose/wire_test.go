@@ -176,6 +176,9 @@ func TestAnOutageEndsAtTheFailover(t *testing.T) {
 	for _, in := range intervals[10:] {
 		in.Counts[record.RedisDownTime] = 1e6
 	}
+	for _, in := range intervals[6:10] { // from a Sentinel, which is asked again and again
+		in.Counts[record.RedisReplies] = intervals[0].Counts[record.RedisReplies]
+	}
 	check(t, intervals, want{Outage, 6, 10, "for 4 s"})
 }
 
