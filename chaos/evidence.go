@@ -33,6 +33,9 @@ func (t *Targets) forgetStartupTraffic() {
 			n.usage.ForgetRequests()
 		}
 	}
+	if t.RedisProxies != nil {
+		t.RedisProxies.lookups.ForgetRequests()
+	}
 }
 
 // watchedNodes returns the nodes whose traffic can show that the fault reached a user's

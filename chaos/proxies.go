@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/agnivade/levenshtein"
 
@@ -94,7 +95,7 @@ func (p Proxies) Start(targets *Targets) (stop func(), err error) {
 			continue
 		}
 		n := &Node{Name: route.Name, isEntry: true, usage: usage.NewTracker()}
-		config := proxy.Config{NewObserver: func() proxy.Observer { return opaqueObserver{n.usage} }}
+		config := proxy.Config{NewObserver: func() proxy.Observer { return &opaqueObserver{tracker: n.usage} }}
 		if route.Name == databaseProxy {
 			targets.Database, targets.Statements = n, sqlstats.New()
 			config = sqlwire.ProxyConfig(targets.Statements, n.usage)
@@ -123,15 +124,25 @@ func (r NamedRoute) start(config proxy.Config) (*proxy.Proxy, error) {
 	return p, nil
 }
 
-// An opaqueObserver reports the traffic of a protocol that is not known here. Replies
-// count too, since a client that has subscribed to a stream sends nothing.
-type opaqueObserver struct{ tracker *usage.Tracker }
+// An opaqueObserver reports the traffic of a protocol that is not known here. What the server sends
+// unasked counts too, since a client that has subscribed to a stream sends nothing. An answer does not:
+// a fault that delays it would make one health check look like two requests.
+type opaqueObserver struct {
+	tracker    *usage.Tracker
+	owedAnswer atomic.Bool
+}
 
-func (o opaqueObserver) Request(chunk []byte) []byte {
+func (o *opaqueObserver) Request(chunk []byte) []byte {
+	o.owedAnswer.Store(true)
 	o.tracker.Record(usage.Uncertain)
 	return chunk
 }
 
-func (o opaqueObserver) Reply(chunk []byte) []byte { return o.Request(chunk) }
+func (o *opaqueObserver) Reply(chunk []byte) []byte {
+	if isAnswer := o.owedAnswer.Swap(false); !isAnswer {
+		o.tracker.Record(usage.Uncertain)
+	}
+	return chunk
+}
 
-func (opaqueObserver) Close() {}
+func (*opaqueObserver) Close() {}

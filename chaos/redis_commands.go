@@ -7,15 +7,19 @@ import (
 	"slices"
 
 	"github.com/cachedrill/cachedrill/chaos/resp"
+	"github.com/cachedrill/cachedrill/chaos/usage"
 )
 
 // AltersCommands reports whether the fault needs a proxy that reads the Redis protocol.
 func (s Step) AltersCommands() bool { return s.RedisMiss != nil || s.RedisError != nil }
 
+// onlyHealthChecks says why some commands are no evidence of the service's work.
+const onlyHealthChecks = "nothing but what looks like a health check, at under about 3 a second"
+
 // A commandFault alters some of the commands through the proxies of Redis.
 type commandFault struct {
 	add     func(*resp.Faults) (undo func())
-	altered func() int64
+	altered *usage.Tracker
 	// ifNone says what it means that no command was altered.
 	ifNone string
 }
@@ -46,10 +50,13 @@ func (f commandFault) apply(fc faultContext) (undoFunc, error) {
 		if keys := fc.targets.Keys; keys != nil && keys.Unreadable() != "" {
 			return missedError{fmt.Errorf("the fault cannot alter traffic that %s", keys.Unreadable())}
 		}
-		if f.altered() == 0 {
-			return missedError{fmt.Errorf("%s, so the fault hit nothing", f.ifNone)}
+		switch altered := f.altered.Summary(); {
+		case altered.Work:
+			return nil
+		case altered.Uncertain:
+			return missedError{errors.New("the fault altered " + onlyHealthChecks)}
 		}
-		return nil
+		return missedError{fmt.Errorf("%s, so the fault hit nothing", f.ifNone)}
 	}, nil
 }
 

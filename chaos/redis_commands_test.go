@@ -45,11 +45,34 @@ func TestAFaultOnCommandsSaysIfItAlteredNone(t *testing.T) {
 	}
 }
 
+func TestAlteringOnlyAHealthCheckIsNoEvidence(t *testing.T) {
+	for _, step := range []string{
+		"redis_miss, pattern: 'health*'", "redis_error, error: READONLY", "redis_error, commands: [ping]",
+	} {
+		server := miniredis.RunT(t)
+		if err := server.Set("health", "ok"); err != nil {
+			t.Fatal(err)
+		}
+		fc := faultContext{targets: proxyRedis(t, "", server.Addr())}
+		fc.Step = settings.Must[Step]("{at: 0s, kind: " + step + "}")
+		f, _ := fc.chosen()
+		undo := must(f.apply(t.Context(), fc))
+		for _, words := range []string{"PING", "SET health ok", "GET health", "GET page:1"} {
+			_, _ = resp.Do(t.Context(), fc.targets.Redis[0].Proxy.Addr(), strings.Fields(words)...)
+		}
+		if err := undo(t.Context()); !strings.Contains(fmt.Sprint(err), onlyHealthChecks) {
+			t.Errorf("%s: got %v", step, err)
+		}
+	}
+}
+
 func TestRefusalsThatWouldBreakTheProtocol(t *testing.T) {
 	for _, r := range []Refusal{
 		{Error: "ERR two\r\nlines"},
 		{Error: "readonly"},
 		{Error: "ERR", Commands: []string{"exec"}},
+		{Error: "ERR", Commands: []string{"multi"}},
+		{Error: "ERR", Commands: []string{"SELECT"}},
 		{Error: "ERR", Commands: []string{"client list"}},
 	} {
 		if r.Check() == nil {

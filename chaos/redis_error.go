@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cachedrill/cachedrill/chaos/resp"
+	"github.com/cachedrill/cachedrill/chaos/usage"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -34,6 +35,10 @@ func (r Refusal) Check() error {
 			return fmt.Errorf("commands: %q is not the name of a command, such as set", name)
 		case strings.EqualFold(name, "EXEC") || strings.EqualFold(name, "DISCARD"):
 			return fmt.Errorf("commands: refusing %s would leave the transaction open; refuse a command in it", name)
+		case strings.EqualFold(name, "MULTI"):
+			return errors.New("commands: refusing MULTI would run a transaction's commands one by one; refuse a command in it")
+		case strings.EqualFold(name, "SELECT"):
+			return errors.New("commands: refusing SELECT would send the writes behind it to the wrong database")
 		}
 	}
 	return nil
@@ -45,7 +50,7 @@ func (r Refusal) describe(subject string) traits {
 }
 
 func (r Refusal) apply(_ context.Context, fc faultContext) (undoFunc, error) {
-	refusal := &resp.Refusal{Share: float64(r.Share), Seed: fc.seed}
+	refusal := &resp.Refusal{Share: float64(r.Share), Seed: fc.seed, Altered: usage.NewTracker()}
 	refusal.Error, refusal.Scope = resp.CompleteError(r.Error)
 	for _, name := range r.Commands {
 		refusal.Commands = append(refusal.Commands, strings.ToUpper(name))

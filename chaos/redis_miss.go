@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/cachedrill/cachedrill/chaos/resp"
+	"github.com/cachedrill/cachedrill/chaos/usage"
 	"github.com/cachedrill/cachedrill/units"
 )
 
@@ -22,7 +23,7 @@ func (m Miss) describe(subject string) traits {
 }
 
 func (m Miss) apply(_ context.Context, fc faultContext) (undoFunc, error) {
-	miss := &resp.Miss{Share: float64(m.Share), Pattern: m.Pattern, Seed: fc.seed}
+	miss := &resp.Miss{Share: float64(m.Share), Pattern: m.Pattern, Seed: fc.seed, Altered: usage.NewTracker()}
 	return commandFault{
 		add:     func(f *resp.Faults) func() { return f.AddMiss(miss) },
 		altered: miss.Altered,

@@ -52,6 +52,10 @@ type RedisProxyConfig struct {
 type RedisProxies struct {
 	config RedisProxyConfig
 
+	// What the traffic of all nodes has shown; see redis_evidence.go.
+	lookups    *usage.Tracker
+	scaledTTLs resp.ScaledTTLs
+
 	closing  context.Context
 	stop     context.CancelFunc
 	watchers sync.WaitGroup // see refuseWhileDead
@@ -73,7 +77,8 @@ type standingFault struct {
 
 // NewRedisProxies returns a set with no node yet.
 func NewRedisProxies(config RedisProxyConfig) *RedisProxies {
-	r := &RedisProxies{config: config, byAddress: map[string]*Node{}}
+	r := &RedisProxies{config: config, byAddress: map[string]*Node{}, lookups: usage.NewTracker()}
+	r.scaledTTLs.Usage = usage.NewTracker()
 	r.closing, r.stop = context.WithCancel(context.Background())
 	return r
 }
@@ -162,7 +167,11 @@ func (r *RedisProxies) observers(n *Node, addr string) func(local net.Addr) prox
 	}
 	n.RedisFaults = new(resp.Faults)
 	return func(local net.Addr) proxy.Observer {
-		config := resp.Config{Keys: r.config.Keys, Usage: n.usage, Faults: n.RedisFaults, TTLScale: r.config.TTLScale}
+		config := resp.Config{Faults: n.RedisFaults, TTLScale: r.config.TTLScale, ScaledTTLs: &r.scaledTTLs}
+		if r.config.Keys != nil {
+			config.Keys, config.Usage, config.Lookups = r.config.Keys, n.usage, r.lookups
+			config.MayBeSentinel = func() bool { return r.mayBeSentinel(n) }
+		}
 		if r.config.RewriteAddresses {
 			config.Addresses = func(announced string) string { return r.translate(announced, addr, local) }
 		}

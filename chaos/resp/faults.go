@@ -8,9 +8,8 @@ import (
 
 // Faults are the faults in force on one proxy that alter commands. The zero value has none.
 type Faults struct {
-	mu         sync.Mutex
-	active     atomic.Pointer[activeFaults] // replaced under mu
-	scaledTTLs atomic.Int64
+	mu     sync.Mutex
+	active atomic.Pointer[activeFaults] // replaced under mu
 }
 
 // activeFaults is replaced, never changed, so that observers read it without a lock.
@@ -30,9 +29,6 @@ func (f *Faults) inForce() *activeFaults {
 	}
 	return noFaults
 }
-
-// ScaledTTLs counts the TTLs that Config.TTLScale has changed.
-func (f *Faults) ScaledTTLs() int64 { return f.scaledTTLs.Load() }
 
 // AddMiss puts a fault in force until it is undone. The same one may be added to several proxies.
 func (f *Faults) AddMiss(m *Miss) (undo func()) {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/cachedrill/cachedrill/chaos/usage"
 )
 
 func TestMiss(t *testing.T) {
@@ -21,7 +23,7 @@ func TestMiss(t *testing.T) {
 		var miss *Miss
 		config := func() Config {
 			faults := new(Faults)
-			miss = &Miss{Share: 1, Pattern: "p*"}
+			miss = &Miss{Share: 1, Pattern: "p*", Altered: usage.NewTracker()}
 			faults.AddMiss(miss)
 			return Config{Faults: faults, Addresses: func(announced string) string { return announced }}
 		}
@@ -31,7 +33,7 @@ func TestMiss(t *testing.T) {
 			expect(t, "to the server", c.toServer, encode(e.commands))
 			expect(t, "to the client", c.toClient, lines(e.want))
 			expect(t, "events", c.events, e.events)
-			expect(t, "altered", miss.Altered() > 0, true)
+			expect(t, "altered", miss.Altered.HasWork(), true)
 		})
 	}
 }
@@ -84,7 +86,7 @@ func TestRefusal(t *testing.T) {
 		}
 		config := func() Config { return Config{Faults: new(Faults)} }
 		forEachSplit(t, config, func(t *testing.T, c *conversation) {
-			refusal := &Refusal{Error: line, Scope: scope, Commands: e.commands, Share: 1}
+			refusal := &Refusal{Error: line, Scope: scope, Commands: e.commands, Share: 1, Altered: usage.NewTracker()}
 			undo := c.Faults.AddRefusal(refusal)
 			c.send(encode(commands))
 			undo() // what was refused still gets its error
@@ -92,7 +94,7 @@ func TestRefusal(t *testing.T) {
 			c.receive(replies)
 			expect(t, "to the server", c.toServer, encode(strings.ReplaceAll(e.reach, "?", refused)+";"+commands))
 			expect(t, "to the client", c.toClient, want)
-			expect(t, "altered", refusal.Altered(), int64(strings.Count(e.reach, "?")))
+			expect(t, "altered", refusal.Altered.HasWork(), true)
 		})
 	}
 }

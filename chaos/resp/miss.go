@@ -1,10 +1,9 @@
 package resp
 
 import (
-	"sync/atomic"
-
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/cachedrill/cachedrill/chaos/usage"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -14,12 +13,8 @@ type Miss struct {
 	Share   float64 // of keys, from 0 to 1
 	Pattern string  // that they must match, with * and ?; empty matches all
 	Seed    uint64
-
-	hidden atomic.Int64
+	Altered *usage.Tracker // if set, is told of each value that was there and was hidden
 }
-
-// Altered counts the values that were there and were hidden.
-func (m *Miss) Altered() int64 { return m.hidden.Load() }
 
 func (m *Miss) covers(key []byte) bool {
 	return isChosen(xxhash.Sum64(key), m.Seed, m.Share) && (m.Pattern == "" || matches(m.Pattern, key))
@@ -73,7 +68,8 @@ func (o *observer) replaceHidden(v *value) {
 	r := &o.reply
 	isAggregate := v.kind == '*' || v.kind == '%' || v.kind == '~'
 	if isAggregate && v.length > 0 || !isAggregate && !v.null {
-		r.hiding.hidden.Add(1)
+		q, _ := o.answering(v.depth)
+		recordKey(r.hiding.Altered, q.firstKey())
 	}
 	r.hiding = nil
 	r.resume()

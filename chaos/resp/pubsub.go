@@ -53,7 +53,7 @@ func (o *observer) readMessage(v *value) {
 
 func (o *observer) endMessage() {
 	r, m := &o.reply, &o.reply.message
-	if r.isHolding() {
+	if r.isHolding() && (o.MayBeSentinel == nil || o.MayBeSentinel()) {
 		r.insert(rewriteMessage(r.cut(), o.Addresses))
 	}
 	c := o.waiting.first()

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/cachedrill/cachedrill/chaos/usage"
 )
 
 // A Refusal answers some commands with an error, and keeps them from the server.
@@ -13,9 +15,9 @@ type Refusal struct {
 	Scope    Scope    // applies if no Commands are listed
 	Share    float64  // of those commands, from 0 to 1
 	Seed     uint64
+	Altered  *usage.Tracker // if set, is told of each command that was refused
 
-	draws   atomic.Uint64
-	refused atomic.Int64
+	draws atomic.Uint64
 }
 
 // A Scope is a class of commands.
@@ -57,8 +59,12 @@ func CompleteError(text string) (line string, scope Scope) {
 	return code + " " + known.text, known.scope
 }
 
-// Altered counts the commands that were refused.
-func (r *Refusal) Altered() int64 { return r.refused.Load() }
+func (r *Refusal) record(spec *commandSpec, key []byte) {
+	if spec.name == "PING" {
+		key = []byte(spec.name) // a health check, like a key of that name
+	}
+	recordKey(r.Altered, key)
+}
 
 func (r *Refusal) covers(spec *commandSpec, name []byte) bool {
 	switch {

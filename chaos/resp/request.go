@@ -3,7 +3,6 @@ package resp
 import (
 	"bytes"
 	"encoding/hex"
-	"regexp"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -17,8 +16,6 @@ const (
 	// error comes in its turn and spoils a transaction, just as the real one would.
 	refusedCommand = "*1\r\n$18\r\nCACHEDRILL.REFUSED\r\n"
 )
-
-var healthCheckKey = regexp.MustCompile(`(?i)` + usage.HealthCheckWords + `|(^|[^a-z])(ping|probe)([^a-z]|$)`)
 
 // A requestState is where an observer is in the client's bytes.
 type requestState struct {
@@ -204,12 +201,11 @@ func (o *observer) takeKey(key []byte) {
 		o.waiting.pushKey(key, keyInfo{})
 		r.command.keys++
 	}
-	if o.Usage == nil || r.purpose == usage.Work || o.Usage.HasWork() {
-		return
+	if r.command.isLookup() {
+		recordKey(o.Lookups, key)
 	}
-	r.purpose = usage.Work
-	if healthCheckKey.Match(key) {
-		r.purpose = usage.Uncertain
+	if o.Usage != nil && r.purpose != usage.Work && !o.Usage.HasWork() {
+		r.purpose = purposeOf(key)
 	}
 }
 
@@ -219,7 +215,7 @@ func (o *observer) endCommand() {
 	r.resume()
 	if c.refusal != nil {
 		r.insert([]byte(refusedCommand))
-		c.refusal.refused.Add(1)
+		c.refusal.record(c.spec, o.lastKey())
 	}
 
 	skipped := r.skipsReply

@@ -81,8 +81,9 @@ func (o *observer) rewriteTTL(first int64) {
 		}
 		return word
 	})
-	if o.Faults != nil {
-		o.Faults.scaledTTLs.Add(1)
+	if o.ScaledTTLs != nil {
+		o.ScaledTTLs.Count.Add(1)
+		recordKey(o.ScaledTTLs.Usage, o.lastKey())
 	}
 }
 
@@ -92,8 +93,7 @@ func (o *observer) mayScale() bool {
 	c := &o.request.command
 	use, known := record.UseCache, false
 	if c.keys > 0 {
-		names := o.waiting.names.items
-		use, known = o.useOf(names[len(names)-o.waiting.lastKey().length:])
+		use, known = o.useOf(o.lastKey())
 	}
 	if !known {
 		return !c.has(ifAbsent)

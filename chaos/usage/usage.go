@@ -50,12 +50,11 @@ type Tracker struct {
 
 	mu      sync.Mutex
 	summary Summary
-	worked  chan struct{} // closed when summary.Work is set
-	ticks   []time.Time   // the latest with uncertain traffic, at most busyTicks
+	ticks   []time.Time // the latest with uncertain traffic, at most busyTicks
 }
 
 // NewTracker returns a Tracker that has seen nothing.
-func NewTracker() *Tracker { return &Tracker{worked: make(chan struct{})} }
+func NewTracker() *Tracker { return &Tracker{} }
 
 // HasWork reports whether work has been seen, after which further requests add nothing.
 func (t *Tracker) HasWork() bool { return t.hasWork.Load() }
@@ -79,7 +78,6 @@ func (t *Tracker) Record(purpose Purpose) {
 	if purpose == Work || busy {
 		t.summary.Work = true
 		t.hasWork.Store(true)
-		close(t.worked)
 	}
 }
 
@@ -120,14 +118,7 @@ func (t *Tracker) ForgetRequests() {
 	defer t.mu.Unlock()
 	t.summary.Work, t.summary.Uncertain = false, false
 	t.hasWork.Store(false)
-	t.worked, t.ticks = make(chan struct{}), nil
-}
-
-// Worked returns a channel that is closed once work has been seen.
-func (t *Tracker) Worked() <-chan struct{} {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.worked
+	t.ticks = nil
 }
 
 // Summary returns what has been seen so far.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -43,4 +44,22 @@ func TestTargetFaultOnARedisThatItDoesNotUseIsInvalid(t *testing.T) {
 	d.said("ttl_scale changed no TTL")
 	d.said("carried no traffic")
 	d.said("embedded imitation")
+}
+
+func TestARedisThatOnlyAHealthCheckUsesProvesNoHitRatio(t *testing.T) {
+	testenv.Need(t, "redis-server")
+	d := newDrill(t)
+	listen := d.freeAddress()
+	cache := redis.NewClient(&redis.Options{Addr: listen})
+	defer cache.Close()
+	var requests atomic.Int64
+	_, target := d.serve(func(_ http.ResponseWriter, r *http.Request) {
+		if requests.Add(1)%25 == 0 {
+			cache.Set(r.Context(), "health", "ok", 0)
+			cache.Get(r.Context(), "health")
+		}
+	})
+	yaml := fmt.Sprintf("proxies: {redis: {listen: %q}}\nexpect: [{metric: redis_hit_ratio, above: 90%%}]\n", listen)
+	d.run(verdict.Invalid, target+yaml)
+	d.said("looks like a health check")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
+	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -113,17 +114,15 @@ func (s *standalone) reportTTLScale() {
 	if route == nil || route.TTLScale == 1 || !s.isFirstShard() {
 		return
 	}
-	var scaled int64
-	for _, node := range s.targets.RedisNodes() {
-		scaled += node.RedisFaults.ScaledTTLs()
+	scaled, err := s.targets.RedisProxies.ScaledTTLs()
+	if err != nil {
+		s.addProblem(err)
+		return
 	}
-	switch unreadable := s.targets.Keys.Unreadable(); {
-	case unreadable != "":
-		s.addProblem(errors.New("ttl_scale may have missed some TTLs: the traffic to Redis " + unreadable))
-	case scaled == 0:
-		s.addProblem(errors.New("ttl_scale changed no TTL; does the service write any through proxies.redis?"))
-	default:
-		const note = "The proxy multiplied %d TTLs that the service wrote by %v (proxies.redis.ttl_scale)."
-		s.addNote(fmt.Sprintf(note, scaled, route.TTLScale))
+	const note = "The proxy multiplied %d TTLs that the service wrote by %v (proxies.redis.ttl_scale)."
+	s.addNote(fmt.Sprintf(note, scaled, route.TTLScale))
+	if s.targets.Keys.Counts()[record.ExpiredMisses] == 0 {
+		s.addNote("No lookup was seen to miss because a TTL had run out. " +
+			"Unless the service refreshes its keys early, lower ttl_scale or lengthen the run.")
 	}
 }

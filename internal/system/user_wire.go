@@ -43,6 +43,11 @@ type wireSource struct {
 	unused           string          // what to say if none does
 	errors, downTime record.Metric
 
+	// These are set only for Redis.
+	checkWork  func() error      // fails if that work may all be health checks
+	succession *chaos.Succession // tells a dead node that no longer matters
+	isOnlyWay  bool              // the run started the server, so it has no other clients
+
 	// fallback is those of figures that the server counts too, and fallbackSource describes its counters.
 	fallback       []record.Metric
 	fallbackSource string
@@ -62,6 +67,11 @@ func (w *wireSource) doubt() string {
 	counts := w.stats.Counts()
 	if !slices.ContainsFunc(w.work, func(m record.Metric) bool { return counts[m] > 0 }) {
 		return w.unused
+	}
+	if w.checkWork != nil {
+		if err := w.checkWork(); err != nil {
+			return err.Error()
+		}
 	}
 	return ""
 }
@@ -95,22 +105,29 @@ func (w *wireSource) replaces() []record.Metric {
 
 // read counts a client that found no server as one error. What it would have sent is unknown, and a
 // client that was refused is not seen at all, so the errors are then only a lower bound.
-func (w *wireSource) read(context.Context) meter.Stats {
+func (w *wireSource) read(ctx context.Context) meter.Stats {
 	var failedDials int64
 	var longestCut time.Duration // since the last reading; nodes that are down together count once
+	var isCut bool
 	if w.timeCut == nil {
 		w.timeCut = map[*chaos.Node]time.Duration{}
 	}
 	for _, node := range w.nodes() {
 		failedDials += node.Proxy.FailedDials()
 		timeCut := node.Proxy.TimeCut()
-		if node.IsEntry() || node.Worked() { // an idle replica's death is no outage
-			longestCut = max(longestCut, timeCut-w.timeCut[node])
+		if timeCut > w.timeCut[node] && (node.IsEntry() || node.Worked()) { // an idle replica's death is no outage
+			isCut = true
+			if !w.succession.IsReplaced(node) { // nor is an old primary's, though a client may still be trying it
+				longestCut = max(longestCut, timeCut-w.timeCut[node])
+			}
 		}
 		w.timeCut[node] = timeCut
 	}
+	if isCut {
+		w.succession.Update(ctx)
+	}
 	downTime := w.lastDownTime + longestCut
-	if failedDials != w.lastFailedDials || downTime != w.lastDownTime {
+	if failedDials != w.lastFailedDials || isCut {
 		w.refusals++
 	}
 	w.lastFailedDials, w.lastDownTime = failedDials, downTime
@@ -145,6 +162,10 @@ func (u *userService) newWireSources() {
 			work:   []record.Metric{record.RedisHits, record.RedisMisses, record.RedisErrors},
 			unused: "no cache lookup passed proxies.redis, so the service may reach its cache another way",
 			errors: record.RedisErrors, downTime: record.RedisDownTime,
+
+			checkWork:  u.targets.RedisProxies.CheckLookups,
+			succession: chaos.NewSuccession(u.targets),
+			isOnlyWay:  u.ownRedis != nil,
 		}
 	}
 	if u.targets.Statements != nil {
@@ -207,6 +228,11 @@ func (u *userService) confirm(w *wireSource) bool {
 		return true
 	}
 	u.addNote(fmt.Sprintf("The wire to %s gave no figures: %s.", w.server, doubt))
+	// The counters of a server that the service never used are zeros too.
+	if w.isOnlyWay && !slices.ContainsFunc(w.nodes(), (*chaos.Node).Worked) {
+		u.markUnknown(w.figures)
+		return false
+	}
 	if u.remarks.Sources == nil {
 		u.remarks.Sources = map[string]string{}
 	}
