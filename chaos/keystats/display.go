@@ -1,6 +1,7 @@
 package keystats
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -9,33 +10,94 @@ import (
 
 const (
 	severalKeys = 8
+	// fewKinds at one place each have a row. Of more, only those with several keys do.
+	fewKinds = 3
 	// So many unknown words show that a place in a pattern holds names or slugs. After a mask, fewer do.
 	manyWords, manyWordsAfterMask = 24, 3
 )
 
-// texts returns the text to show for each pattern. Patterns with the same text share a row.
-func (ps *patternSet) texts() []string {
+// A title is how a pattern is shown. Patterns with the same title share a row.
+type title struct {
+	text  string // such as "acme:*"
+	label string // such as " (kind 2)", which tells it from others of that text
+}
+
+func (t title) String() string { return t.text + t.label }
+
+// titles returns the title of each pattern. supplied reports whether the scenario holds a word.
+func (ps *patternSet) titles(supplied func(string) bool) []title {
 	ownWordKeys := map[string]distinct{}
 	for _, p := range ps.all {
 		for _, rest := range strings.Split(p.shape, string(ownWordMark))[1:] {
 			ownWordKeys[leadingLetters(rest)] |= p.keys
 		}
 	}
-	isShown := func(ownWord string) bool {
-		return !ps.shaper.tooManyOwnWords && ownWordKeys[ownWord].atLeast() >= severalKeys
-	}
 
-	texts := make([]string, len(ps.all))
+	titles, hidden := make([]title, len(ps.all)), make([]string, len(ps.all))
+	rowsOfText := map[string][]string{} // what each hides
 	for i, p := range ps.all {
-		pieces := strings.Split(ps.generalise(p).shape, string(ownWordMark))
-		for j := 1; j < len(pieces); j++ {
-			if word := leadingLetters(pieces[j]); !isShown(word) {
-				pieces[j] = string(mask) + pieces[j][len(word):]
-			}
+		text, names := ps.describe(p, ownWordKeys)
+		titles[i].text, hidden[i] = text, names
+		if p.events > 0 && !slices.Contains(rowsOfText[text], names) {
+			rowsOfText[text] = append(rowsOfText[text], names)
 		}
-		texts[i] = joinMasks(strings.Join(pieces, ""))
 	}
-	return texts
+	labels := map[string][]string{}
+	for text, rows := range rowsOfText {
+		labels[text] = labelRows(rows, supplied)
+	}
+	for i, t := range titles {
+		if row := slices.Index(rowsOfText[t.text], hidden[i]); row >= 0 {
+			titles[i].label = labels[t.text][row]
+		}
+	}
+	return titles
+}
+
+// describe returns a pattern's text, and the words that it masks but that earn the pattern a row of its own.
+func (ps *patternSet) describe(p *pattern, ownWordKeys map[string]distinct) (text, hidden string) {
+	root := p
+	for root.parent != nil {
+		root = root.parent
+	}
+	root = ps.generalise(root)
+	names := root.deepestKind(p.names).names
+
+	pieces := strings.Split(root.shape, string(ownWordMark))
+	for i := 1; i < len(pieces); i++ {
+		word := leadingLetters(pieces[i])
+		isCommon := ownWordKeys[word].atLeast() >= severalKeys
+		if isCommon && !ps.shaper.tooManyOwnWords {
+			continue
+		}
+		pieces[i] = string(mask) + pieces[i][len(word):]
+		if isCommon || len(ps.shaper.ownWords) <= fewKinds {
+			hidden += word + " "
+		}
+	}
+	return joinMasks(strings.Join(pieces, "")), hidden + strings.Join(names, "")
+}
+
+// standsApart reports whether a kind's name looks like the programmer's, and not like data.
+func (p *pattern) standsApart() bool {
+	return !p.parent.hasTooManyKinds && (len(p.parent.kinds) <= fewKinds || p.keys.atLeast() >= severalKeys)
+}
+
+// labelRows labels the rows that have one text, given the words that each hides.
+// A label is those of the words that the scenario holds, or else a number.
+func labelRows(hidden []string, supplied func(string) bool) []string {
+	labels := make([]string, len(hidden))
+	for i, words := range hidden {
+		shown := slices.DeleteFunc(wordsOf(words), func(word string) bool { return !supplied(word) })
+		label := " (" + strings.Join(shown, " ") + ")"
+		switch {
+		case len(shown) > 0 && !slices.Contains(labels, label):
+			labels[i] = label
+		case len(hidden) > 1 && words != "":
+			labels[i] = fmt.Sprintf(" (kind %d)", i+1)
+		}
+	}
+	return labels
 }
 
 func leadingLetters(text string) string {
@@ -75,7 +137,7 @@ func (ps *patternSet) generalise(p *pattern) *pattern {
 		if !ok || wider == p || wider.unknownWords.atLeast() < enough {
 			continue
 		}
-		isSlug := p.unknownWords != 0 && strings.ContainsRune(p.shape[start:end], mask) && p.events < wider.events
+		isSlug := p.unknownWords != 0 && strings.ContainsRune(p.shape[start:end], mask) && p.allEvents() < wider.allEvents()
 		isRare := p.keys.atLeast() < severalKeys
 		if isSlug || isRare {
 			return wider

@@ -38,6 +38,7 @@ type filterCell struct{ weight, count uint32 }
 type hotKey struct {
 	state              keyState
 	lookups, uncounted int64
+	lookedUpAt         time.Duration
 	database           int
 	name               []byte
 }

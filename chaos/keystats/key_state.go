@@ -17,6 +17,8 @@ const (
 	fillGap = time.Second
 	// clockSlack allows for Redis counting in milliseconds, and for the time between a reply and its report.
 	clockSlack = 2 * time.Millisecond
+	// forever is short of an overflow.
+	forever = 100 * 365 * 24 * time.Hour
 )
 
 // A moment is when some commands were on their way, as times since the first batch.
@@ -60,6 +62,7 @@ type keyState struct {
 
 	herd, settled, fills uint32 // the episode's misses, those that a fill has followed, and its fills
 	second, secondMisses uint32 // the second of the last herd miss, and how many there were in it
+	hitFields            uint32 // Event.Fields of the last hit
 
 	pattern  patternID
 	presence presence
@@ -69,7 +72,8 @@ type keyState struct {
 	partial bool
 }
 
-func (k *keyState) hit(now moment) {
+func (k *keyState) hit(now moment, fields uint32) {
+	k.hitFields = fields
 	switch {
 	case k.presence == present:
 		if k.expiresAt != 0 && now.sent > k.expiresAt+fillGap {
@@ -84,9 +88,11 @@ func (k *keyState) hit(now moment) {
 	}
 }
 
-func (k *keyState) miss(now moment, ofField bool) missKind {
+func (k *keyState) miss(now moment, e *Event) missKind {
 	k.partial = false
-	if ofField && k.presence == present && !k.hasExpired(now) {
+	// If the very fields that were last found are missing, the hash is gone.
+	ofNewField := e.OfField && (e.Fields == 0 || e.Fields != k.hitFields)
+	if ofNewField && k.presence == present && !k.hasExpired(now) {
 		// Other fields may well be there, so this is an episode of its own, with no herd.
 		k.missedAt, k.changedAt = now.answered, now.answered
 		k.herd, k.settled, k.fills = 1, 0, 0
@@ -157,7 +163,6 @@ func (k *keyState) settle() uint32 {
 func (k *keyState) setLifetime(now moment, lifetime time.Duration) {
 	k.expiresAt = 0
 	if lifetime > 0 {
-		const forever = 100 * 365 * 24 * time.Hour // short of an overflow
 		k.expiresAt = max(now.sent+min(lifetime, forever), 1)
 	}
 }

@@ -33,6 +33,7 @@ func (s *Stats) observe(e *Event, hash uint64) {
 	case Write, Add:
 		s.write(k, e)
 	case AddFailed:
+		k.pattern.contended = true
 		// After a miss, it is the work of a request that rebuilt the value and lost the race to store it.
 		s.fill(k, e)
 	case SetTTL:
@@ -46,7 +47,11 @@ func (s *Stats) observe(e *Event, hash uint64) {
 		k.pattern.increments++
 		k.pattern.classify()
 	case Touch: // a script is the usual way to release a lock
+		k.pattern.contended = true
 		s.release(k)
+		if k.state != nil {
+			k.state.hitFields = 0 // it may have been an HDEL
+		}
 	}
 }
 
@@ -56,6 +61,7 @@ func (s *Stats) follow(e *Event, hash uint64) subject {
 	if hot, weight := s.hot.find(hash); hot != nil {
 		if isLookup {
 			hot.lookups++
+			hot.lookedUpAt = s.now.answered
 			*weight += lookupWeight
 		}
 		return subject{hash, s.patterns.all[hot.state.pattern], &hot.state, false}
@@ -80,6 +86,7 @@ func (s *Stats) follow(e *Event, hash uint64) subject {
 		return k
 	}
 
+	hot.lookedUpAt = s.now.answered
 	leaving := hot.state
 	hot.state = keyState{hash: hash, pattern: id, partial: true}
 	if state != nil {
@@ -105,7 +112,7 @@ func (s *Stats) hit(k subject, e *Event) {
 		return
 	}
 	wasMissing := k.state.presence == missing
-	k.state.hit(s.now)
+	k.state.hit(s.now, e.Fields)
 	if wasMissing && k.state.presence == present { // it was filled, perhaps by a script or another service
 		p.settled += int64(k.state.settle())
 	}
@@ -116,6 +123,7 @@ func (s *Stats) miss(k subject, e *Event) {
 	known := k.isKnown()
 	kind := s.explainMiss(k, e)
 	p.lookups().misses++
+	s.noteMissForExpiries(k.hash)
 	if !p.isCache {
 		return
 	}
@@ -136,7 +144,7 @@ func (s *Stats) explainMiss(k subject, e *Event) missKind {
 		return p.sampledMisses.next()
 	}
 	known := k.isKnown()
-	kind := k.state.miss(s.now, e.OfField)
+	kind := k.state.miss(s.now, e)
 	vanished := kind == expiredMiss || kind == lostMiss
 	switch {
 	case !known && vanished: // its TTL was written before it was followed
@@ -157,10 +165,12 @@ func (s *Stats) explainMiss(k subject, e *Event) missKind {
 
 func (s *Stats) write(k subject, e *Event) {
 	p := k.pattern
+	s.noteWriteForExpiries(k.hash)
 	p.writes++
 	p.size.add(e.Size)
 	if e.TTL > 0 {
 		p.ttl.add(e.TTL.Milliseconds())
+		p.deadlines.add(s.now, e.TTL)
 	} else {
 		p.noTTL++
 		s.recent.noteWriteWithoutTTL(k.hash, s.now)
@@ -168,11 +178,18 @@ func (s *Stats) write(k subject, e *Event) {
 
 	// A cache that is filled by SET NX adds a key that has just missed. A lock is added unprompted.
 	wasFill := s.fill(k, e)
-	if p.named == record.UseLock || e.Op == Add && !wasFill && e.Size <= longestLockValue {
+	isAcquired := e.Op == Add && !wasFill && e.Size <= longestLockValue
+	if wasFill {
+		p.fills++
+	}
+	if isAcquired {
 		p.acquired++
+	}
+	p.contended = p.contended || e.Op == Add
+	p.classify()
+	if isAcquired || p.named == record.UseLock && !p.isCache {
 		s.recent.acquire(k.hash, s.patterns.varyingPart(e.Key), s.connection, s.now)
 	}
-	p.classify()
 	// A write with no TTL may have kept the old one, as HSET does.
 	if k.state != nil && (e.Lifetime > 0 || k.state.hasExpired(s.now)) {
 		k.state.setLifetime(s.now, e.Lifetime)
@@ -224,6 +241,7 @@ func (s *Stats) setTTL(k subject, e *Event) {
 		if n := s.recent.takeWritesWithoutTTL(k.hash, s.now); n > 0 {
 			k.pattern.noTTL -= n
 			k.pattern.ttl.addMany(e.TTL.Milliseconds(), n)
+			k.pattern.deadlines.add(s.now, e.TTL)
 		}
 	}
 	if k.state != nil {
@@ -232,7 +250,8 @@ func (s *Stats) setTTL(k subject, e *Event) {
 }
 
 func (s *Stats) release(k subject) {
-	if k.pattern.acquired > 0 && s.recent.release(k.hash, s.now) {
+	mayBeHeld := k.pattern.acquired > 0 || k.pattern.named == record.UseLock
+	if mayBeHeld && s.recent.release(k.hash, s.now) {
 		k.pattern.released++
 		k.pattern.classify()
 	}

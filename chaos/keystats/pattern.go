@@ -6,19 +6,27 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 )
 
-const (
-	longestNumber    = 20  // bytes in a 64-bit integer
-	longestLockValue = 256 // bytes that name a lock's owner
-	fewestMarkedKeys = 3
-)
+const fewestMarkedKeys = 3
 
-// A pattern adds up what happened to the keys of one shape.
+// A pattern adds up what happened to the keys of one shape, or of one kind of a shape.
 type pattern struct {
+	id    patternID
 	shape string
 	use   record.KeyUse
 	// isCache is use == record.UseCache, which every lookup asks.
 	isCache bool
-	named   record.KeyUse // by the words of the shape, if they name a use
+
+	// See kinds.go.
+	names           []string // that lead to it from the shape
+	parent          *pattern
+	kinds           map[string]*pattern
+	hasTooManyKinds bool
+
+	// See use.go.
+	named             record.KeyUse // by its words, if they name a use
+	namesAnotherThing bool
+	hasToken          bool
+	contended         bool // a key was the subject of a SET NX or a script, as a lock is
 
 	keys, unknownWords distinct
 	events             int64
@@ -29,6 +37,8 @@ type pattern struct {
 	settled                    int64 // of the cache misses: a fill followed
 
 	writes, noTTL, increments int64
+	fills                     int64 // of writes, under any use
+	deadlines                 deadlines
 	acquired, released        int64 // keys added as a lock is, and those of them that were then removed
 	ttl, size, rebuild        spread
 	lockedFills               int64
@@ -44,32 +54,11 @@ type pattern struct {
 
 type lookups struct{ hits, misses int64 }
 
-func newPattern(shape string) *pattern {
-	p := &pattern{shape: shape, named: useByName(shape)}
+func newPattern(shape string, names []string) *pattern {
+	p := &pattern{shape: shape, names: names}
+	p.named, p.namesAnotherThing = useByName(shape, names)
 	p.classify()
 	return p
-}
-
-// classify decides what the pattern's keys are for. Without a sign of another use, they are a cache.
-func (p *pattern) classify() {
-	switch {
-	case p.named != "":
-		p.use = p.named
-	case p.increments > 0 && 2*p.increments >= p.writes && p.size.max <= longestNumber:
-		p.use = record.UseCounter
-	case p.behavesAsLock():
-		p.use = record.UseLock
-	default:
-		p.use = record.UseCache
-	}
-	p.isCache = p.use == record.UseCache
-}
-
-// behavesAsLock reports whether the keys are mostly added unprompted, are soon removed, and are seldom read.
-func (p *pattern) behavesAsLock() bool {
-	hits := p.size.count - p.writes
-	return 2*p.acquired > p.writes && 4*p.released >= p.acquired && hits <= 10*p.released &&
-		p.size.max <= longestLockValue
 }
 
 // lookups returns where to count a lookup.

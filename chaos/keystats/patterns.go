@@ -23,37 +23,56 @@ const otherPattern patternID = 0
 
 // A patternSet sorts keys into a bounded number of patterns.
 type patternSet struct {
-	shaper   shaper
-	all      []*pattern
-	byShape  map[string]patternID
-	branches map[string]int // for each prefix of whole segments, how many longer ones there are
-	cut      []byte
+	shaper    shaper
+	all       []*pattern
+	byShape   map[string]patternID
+	branches  map[string]int // for each prefix of whole segments, how many longer ones there are
+	cut, name []byte
 }
 
 func newPatternSet() patternSet {
 	return patternSet{
-		all:      []*pattern{otherPattern: newPattern(record.OtherPatterns)},
+		all:      []*pattern{otherPattern: newPattern(record.OtherPatterns, nil)},
 		byShape:  map[string]patternID{},
 		branches: map[string]int{"": 0},
 	}
 }
 
+// shapes counts the patterns that are not kinds of another.
+func (ps *patternSet) shapes() int { return len(ps.byShape) + 1 }
+
 // of returns the pattern of a key.
 func (ps *patternSet) of(key []byte) patternID {
 	ps.shaper.read(key)
-	if id, ok := ps.byShape[string(ps.shaper.shape)]; ok {
+	id, ok := ps.byShape[string(ps.shaper.shape)]
+	if !ok {
+		id = ps.add(ps.limit(ps.shaper.shape))
+	}
+	if id == otherPattern {
 		return id
 	}
-	return ps.add(ps.limit(ps.shaper.shape))
+	p := ps.kindOf(ps.all[id])
+	if !p.hasToken && ps.shaper.holdsToken() {
+		p.hasToken = true
+		p.classify()
+	}
+	return p.id
 }
 
-// include returns the pattern of a key, and counts the key among its own.
+// include returns the pattern of a key, and counts the key among its own and those of what it is a kind of.
 func (ps *patternSet) include(key []byte, hash uint64) patternID {
 	id := ps.of(key)
 	p := ps.all[id]
 	p.keys.add(hash)
-	if ps.shaper.unknown != nil {
-		p.unknownWords.add(xxhash.Sum64(ps.shaper.unknown))
+	for p.parent != nil {
+		p = p.parent
+		p.keys.add(hash)
+	}
+	switch s := &ps.shaper; {
+	case s.unknown != nil && s.hasID:
+		p.unknownWords.add(xxhash.Sum64(s.unknown))
+	case s.unknown != nil: // then a name is its ID
+		p.unknownWords.add(xxhash.Sum64(s.varying))
 	}
 	return id
 }
@@ -66,7 +85,7 @@ func (ps *patternSet) varyingPart(key []byte) uint64 {
 
 // limit returns shape, cut short at the first segment for which there is no room.
 func (ps *patternSet) limit(shape []byte) []byte {
-	if first := segmentEnd(shape, 0); len(ps.all) >= crowdedPatterns && segmentEnd(shape, first) < len(shape) {
+	if first := segmentEnd(shape, 0); ps.shapes() >= crowdedPatterns && segmentEnd(shape, first) < len(shape) {
 		return ps.cutAt(shape, first)
 	}
 	for start := 0; start < len(shape); start = segmentEnd(shape, start) {
@@ -74,7 +93,7 @@ func (ps *patternSet) limit(shape []byte) []byte {
 		if _, ok := ps.branches[string(shape[:end])]; ok {
 			continue
 		}
-		full := len(ps.all) == maxPatterns || len(ps.branches) >= maxPrefixes
+		full := ps.shapes() == maxPatterns || len(ps.branches) >= maxPrefixes
 		if full || ps.branches[string(shape[:start])] >= maxBranches {
 			return ps.cutAt(shape, start)
 		}
@@ -105,10 +124,11 @@ func (ps *patternSet) add(shape []byte) patternID {
 		return id
 	}
 	wasCut := string(shape) != string(ps.shaper.shape)
-	if len(ps.all) == maxPatterns || wasCut && len(shape) == 1 {
+	if ps.shapes() == maxPatterns || wasCut && len(shape) == 1 {
 		return otherPattern
 	}
-	id, p := patternID(len(ps.all)), newPattern(string(shape))
+	id, p := patternID(len(ps.all)), newPattern(string(shape), nil)
+	p.id = id
 	ps.all, ps.byShape[p.shape] = append(ps.all, p), id
 	return id
 }

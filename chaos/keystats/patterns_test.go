@@ -61,7 +61,7 @@ func TestPatterns(t *testing.T) {
 		django + "<md5>.<md5>.en-us.UTC":       django + "*.en-us.UTC",
 		"WANCache:wiki:page:0:<md5>|#|v":       "WANCache:wiki:page:*|#|v",
 		"WANCache:wiki:page:北京<n>|#|v":         "WANCache:wiki:page:*|#|v",
-		"wiki:pcache:idhash:<n>-0!canonical":   "wiki:pcache:idhash:*!canonical",
+		"wiki:page:<n>-0!canonical":            "wiki:page:*!canonical",
 		"views/products/show:<md5>/posts/<n>":  "views/products/show:*/posts/*",
 		"laravel_database_laravel_cache_<md5>": "laravel_database_laravel_cache_*",
 		"products::SimpleKey [<n>,<n>]":        "products::SimpleKey [*]",
@@ -199,7 +199,7 @@ func FuzzShape(f *testing.F) {
 	f.Fuzz(func(t *testing.T, key []byte) {
 		ps := newPatternSet()
 		ps.include(key, 1)
-		text := ps.texts()[1]
+		text := ps.titles(func(string) bool { return false })[1].text
 		if digits := regexp.MustCompile(`\d`).FindAllString(text, -1); len(digits) > 2 {
 			t.Errorf("%q has more digits than its versions", text)
 		}

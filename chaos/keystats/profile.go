@@ -14,41 +14,28 @@ const (
 	maxHotKeys = 20
 )
 
-// Profile describes the traffic so far. supplied reports whether the scenario asks for a key of that name.
-// It returns nil if there was no traffic.
+// Profile describes the traffic so far, or returns nil if there was none.
+// supplied reports whether the scenario asks for a key of that name, or has the word in its URL.
 func (s *Stats) Profile(supplied func(key string) bool) *record.CacheProfile {
-	profile := s.profileWithKeys()
-	if profile == nil {
-		return nil
+	if supplied == nil {
+		supplied = func(string) bool { return false }
 	}
-	// supplied may be slow, so it is called without the lock.
-	for i := range profile.HotKeys {
-		hot := &profile.HotKeys[i]
-		if supplied == nil || !mayShow(hot.Key, hot.Pattern, supplied) {
-			hot.Key = ""
-		}
-	}
-	return profile
-}
-
-// profileWithKeys returns a profile that still names every hot key.
-func (s *Stats) profileWithKeys() *record.CacheProfile {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.start.IsZero() {
 		return nil
 	}
-	texts := s.patterns.texts()
+	titles := s.patterns.titles(supplied)
 	return &record.CacheProfile{
 		Commands:     s.commands,
 		Latency:      record.Freeze(s.latency),
-		Patterns:     keyPatterns(s.patterns.all, texts),
-		HotKeys:      s.hotKeys(texts),
+		Patterns:     keyPatterns(s.patterns.all, titles),
+		HotKeys:      s.hotKeys(titles, supplied),
 		SampledShare: s.sample.share(),
 	}
 }
 
-func (s *Stats) hotKeys(texts []string) []record.HotKey {
+func (s *Stats) hotKeys(titles []title, supplied func(string) bool) []record.HotKey {
 	if s.hot == nil {
 		return nil
 	}
@@ -61,9 +48,12 @@ func (s *Stats) hotKeys(texts []string) []record.HotKey {
 	slices.SortFunc(keys, func(a, b *hotKey) int { return cmp.Compare(b.lookups, a.lookups) })
 	var hot []record.HotKey
 	for _, k := range keys[:min(len(keys), maxHotKeys)] {
-		hot = append(hot, record.HotKey{
-			Pattern: texts[k.state.pattern], Key: string(k.name), Lookups: k.lookups, Error: k.uncounted,
-		})
+		title := titles[k.state.pattern]
+		row := record.HotKey{Pattern: title.String(), Lookups: k.lookups, Error: k.uncounted}
+		if mayShow(string(k.name), title.text, supplied) {
+			row.Key = string(k.name)
+		}
+		hot = append(hot, row)
 	}
 	return hot
 }
@@ -86,10 +76,10 @@ func (r *row) add(other row) {
 	r.patterns = append(r.patterns, other.patterns...)
 }
 
-func keyPatterns(patterns []*pattern, texts []string) []record.KeyPattern {
+func keyPatterns(patterns []*pattern, titles []title) []record.KeyPattern {
 	byName := map[rowName]*row{}
 	for i, p := range patterns {
-		for _, part := range p.rows(texts[i]) {
+		for _, part := range p.rows(titles[i].String()) {
 			if byName[part.rowName] == nil {
 				byName[part.rowName] = &row{rowName: part.rowName}
 			}
@@ -152,10 +142,12 @@ func (p *pattern) rows(text string) []row {
 func (r *row) keyPattern() record.KeyPattern {
 	k := record.KeyPattern{Pattern: r.text, Use: r.use, Hits: r.hits, Misses: r.misses}
 	var ttl, size, rebuild spread
+	var ends deadlines
 	for _, p := range r.patterns {
 		k.Writes += p.writes
 		k.NoTTL += p.noTTL
 		ttl.merge(&p.ttl)
+		ends.moved, ends.total = ends.moved+p.deadlines.moved, ends.total+p.deadlines.total
 		size.merge(&p.size)
 		if r.use != record.UseCache {
 			continue
@@ -170,5 +162,6 @@ func (r *row) keyPattern() record.KeyPattern {
 		k.LockedFills += p.lockedFills
 	}
 	k.TTL, k.Size, k.Rebuild = ttl.summary(), size.summary(), rebuild.histogram(time.Microsecond)
+	k.FixedTTLs = ttl.min < ttl.max && (ends.areShared() || hasGaps(&ttl))
 	return k
 }

@@ -32,6 +32,10 @@ type shaper struct {
 	shape   []byte
 	varying []byte // the last part that was masked
 	unknown []byte // the first masked part that is not a number or a hash, such as a name
+	// unlisted holds the first segments that have such a part, and hasID says that a number or a hash was masked.
+	unlisted  [][]byte
+	hasID     bool
+	nameBytes int // how much of the key named its kind
 
 	key         []byte
 	loneLetters int
@@ -43,7 +47,7 @@ type shaper struct {
 // read sets shape, varying and unknown for a key.
 func (s *shaper) read(key []byte) {
 	s.key, s.shape = key[:min(len(key), MaxKey)], s.shape[:0]
-	s.varying, s.unknown = nil, nil
+	s.varying, s.unknown, s.unlisted, s.hasID = nil, nil, s.unlisted[:0], false
 	s.loneLetters, s.hasWord, s.hasVersion, s.afterWord = 0, false, false, 0
 
 	at := 0
@@ -93,6 +97,7 @@ func (s *shaper) readSeparators(start int) (end int) {
 		s.shape = append(s.shape, run...)
 		fieldEnds, _ := s.until(end, fieldEnd)
 		s.maskUnknown(s.key[end:fieldEnds])
+		s.noteUnlisted(s.key[end:fieldEnds])
 		return fieldEnds
 	case run[0] == '=' && end == len(s.key) && s.endsInMask(): // the padding of base64
 	default:
@@ -136,6 +141,7 @@ func (s *shaper) readPart(part []byte, held class) bool {
 		return true
 	case held&^(hexLetter|digit) == 0:
 		s.mask(part)
+		s.hasID = true
 		return true
 	case held&foreign != 0 || held&digit == 0:
 		return false
@@ -154,6 +160,7 @@ func (s *shaper) readPart(part []byte, held class) bool {
 	}
 	s.addWord(word)
 	s.mask(part[len(word):])
+	s.hasID = true
 	return true
 }
 
@@ -210,9 +217,13 @@ func (s *shaper) maskSegment(start, unknownPart, kept int) (end int) {
 		if kept > 0 && kept < len(s.shape) && classes[s.shape[kept]]&(separator|joiner) != 0 {
 			kept++
 		}
+		s.hasID = true
 	case held&foreign != 0 && bytes.IndexByte(rest, '@') >= 0: // an email address, whose dots are its own
 		kept = bytes.LastIndexAny(s.shape, ":|") + 1
 		end, _ = s.until(end, fieldEnd)
+		s.hasID = true
+	default:
+		s.noteUnlisted(s.key[start:end])
 	}
 	s.shape = s.shape[:kept]
 	s.afterWord = min(s.afterWord, kept)
@@ -226,6 +237,12 @@ func (s *shaper) maskSegment(start, unknownPart, kept int) (end int) {
 	}
 	s.maskUnknown(s.key[unknownPart:end])
 	return end
+}
+
+func (s *shaper) noteUnlisted(segment []byte) {
+	if len(s.unlisted) < mostNames {
+		s.unlisted = append(s.unlisted, segment)
+	}
 }
 
 func (s *shaper) maskUnknown(part []byte) {

@@ -1,6 +1,6 @@
 // Package keystats learns how a service uses its cache from what happens to each key.
 //
-// Keys are sorted into patterns (shape.go, patterns.go), and each pattern has a use (pattern.go). Hits and
+// Keys are sorted into patterns (shape.go, patterns.go, kinds.go), and each has a use (use.go). Hits and
 // misses are counted exactly. To say why a key missed and how it was filled takes a state for the key
 // (key_state.go), which is kept for the hot keys (hot.go) and for a sample of the rest (sample.go).
 // Memory does not grow with the number of keys. See docs/wire-keys.md.
@@ -34,6 +34,7 @@ type Stats struct {
 	hashes []uint64 // of the keys of the batch being added
 	loaded uint64   // see hashKeys
 
+	expiries []*Expiry
 	totals   totals
 	hottest  hottestInSecond
 	commands int64                   // since t=0
@@ -166,7 +167,7 @@ func (s *Stats) Use(key []byte) (use record.KeyUse, known bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.patterns.all[s.patterns.of(key)]
-	return p.use, !p.isCache || p.lookedUp && 2*p.acquired <= p.writes
+	return p.use, !p.isCache || p.lookedUp && !p.mayBeLock()
 }
 
 // BeginMeasuring is called at t=0. Profile leaves out the lookups before it.
@@ -181,38 +182,4 @@ func (s *Stats) BeginMeasuring() {
 	if s.hot != nil {
 		s.hot.resetCounts()
 	}
-}
-
-// MaxHottest is the most keys that Hottest can return.
-const MaxHottest = 10_000
-
-// Hottest returns up to n of the cache keys that were looked up most of late, the hottest first.
-// Keys that were never seen with a value come last, since there is nothing of theirs to expire.
-func (s *Stats) Hottest(n int) []Key {
-	type candidate struct {
-		key  Key
-		rank int64
-	}
-	var candidates []candidate
-	s.mu.Lock()
-	if s.hot != nil {
-		for k, weight := range s.hot.all {
-			if len(k.name) > MaxKey || !s.patterns.all[k.state.pattern].isCache {
-				continue
-			}
-			c := candidate{Key{k.database, string(k.name)}, int64(weight)}
-			if k.state.hadValue {
-				c.rank += 1 << 32
-			}
-			candidates = append(candidates, c)
-		}
-	}
-	s.mu.Unlock()
-
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.rank, a.rank) })
-	var keys []Key
-	for _, c := range candidates[:max(min(n, MaxHottest, len(candidates)), 0)] {
-		keys = append(keys, c.key)
-	}
-	return keys
 }

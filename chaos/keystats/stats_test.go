@@ -280,7 +280,7 @@ func TestAPatternsRow(t *testing.T) {
 		Pattern: "product:*", Use: record.UseCache, Hits: 1, Misses: 18, Writes: 14, NoTTL: 1,
 		TTL:       record.Spread{Count: 13, Min: 1000, Max: 3_600_000},
 		Size:      record.Spread{Count: 15, Min: 4, P10: 4, P50: 4, Max: 500},
-		WorstHerd: 3, WorstHerdFills: 2, MostFills: 2, Unfilled: 2, Markers: 10,
+		WorstHerd: 3, WorstHerdFills: 2, MostFills: 2, Unfilled: 2, Markers: 10, FixedTTLs: true,
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
@@ -376,24 +376,24 @@ func TestHotKeysAreWithinTheirError(t *testing.T) {
 			t.Errorf("%+v had %d lookups", h, n)
 		}
 	}
-	if got := s.Hottest(2); !slices.Equal(got, []Key{{0, product(1e9)}, {0, product(1e9 + 1)}}) {
+	if got := s.hottestKeys(2); !slices.Equal(got, []Key{{0, product(1e9)}, {0, product(1e9 + 1)}}) {
 		t.Errorf("the hottest of late are %v", got)
 	}
-	if got := len(s.Hottest(1e6)); got != MaxHottest {
+	if got := len(s.hottestKeys(1e6)); got != MaxHottest {
 		t.Errorf("got %d keys at most, want %d", got, MaxHottest)
 	}
 }
 
 func TestHottestAreKeysThatCanBeExpired(t *testing.T) {
 	s := newService()
-	if got := s.Hottest(5); got != nil || s.Profile(nil) != nil {
+	if got := s.hottestKeys(5); got != nil || s.Profile(nil) != nil {
 		t.Errorf("got %v, or a profile, before any traffic", got)
 	}
 	for range 5 {
-		s.do(miss(product(1)), hit("session:1"), hit(strings.Repeat("x", MaxKey+16)))
+		s.do(miss(product(1)), hit("session:1"))
 	}
 	s.do(hit(product(2)), hit(product(3)), hit(product(3)))
-	if got := s.Hottest(5); !slices.Equal(got, []Key{{0, product(3)}, {0, product(2)}, {0, product(1)}}) {
+	if got := s.hottestKeys(5); !slices.Equal(got, []Key{{0, product(3)}, {0, product(2)}, {0, product(1)}}) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -443,7 +443,7 @@ func TestConnectionsAreObservedAtOnce(t *testing.T) {
 				s.send(miss(product(i)), set(product(i), time.Hour), hit(product(i)))
 				s.Use([]byte(product(i)))
 			}
-			s.Hottest(1)
+			s.hottestKeys(1)
 			s.Profile(nil)
 		})
 	}
@@ -451,4 +451,12 @@ func TestConnectionsAreObservedAtOnce(t *testing.T) {
 	if got := s.Counts(); got[record.RedisHits] != 2000 || got[record.RedisMisses] != 2000 {
 		t.Errorf("got %v", got)
 	}
+}
+
+func (s *service) hottestKeys(n int) []Key {
+	e, err := s.BeginExpiry(n)
+	if err != nil {
+		return nil
+	}
+	return e.Keys
 }

@@ -1,11 +1,10 @@
 package keystats
 
 import (
-	"cmp"
 	_ "embed"
+	"regexp"
 	"strings"
-
-	"github.com/cachedrill/cachedrill/record"
+	"unicode"
 )
 
 //go:embed words.txt
@@ -103,44 +102,29 @@ func looksLikeWord(letters []byte) bool {
 	return true
 }
 
-// useWords are the words that say what a key is for.
-var useWords = map[string]record.KeyUse{
-	"lock": record.UseLock, "mutex": record.UseLock, "lease": record.UseLock, "semaphore": record.UseLock,
-	"redlock": record.UseLock,
-
-	"session": record.UseSession, "sess": record.UseSession, "mwsession": record.UseSession,
-
-	"ratelimit": record.UseCounter, "ratelimiter": record.UseCounter, "limiter": record.UseCounter,
-	"throttle": record.UseCounter, "throttler": record.UseCounter,
-}
-
-// wordsOf returns the words of a shape in lower case, with compounds taken apart.
-func wordsOf(shape string) (words []string) {
-	for word := range strings.FieldsFuncSeq(shape, func(r rune) bool { return classes[byte(r)]&letter == 0 }) {
-		for word != "" {
-			end := listed.split([]byte(word))
-			if end == 0 || listed.has(hashWord([]byte(word))) {
-				end = len(word)
-			}
-			words, word = append(words, strings.ToLower(word[:end])), word[end:]
+// wordsOf returns the words of a text in lower case, with camel case and listed compounds taken apart.
+func wordsOf(text string) (words []string) {
+	isBreak := func(r rune) bool { return !unicode.IsLetter(r) }
+	for word := range strings.FieldsFuncSeq(humps.ReplaceAllString(text, "$1 $2"), isBreak) {
+		word = strings.ToLower(word)
+		if end := listed.split([]byte(word)); end > 0 && !listed.has(hashWord([]byte(word))) {
+			words, word = append(words, word[:end]), word[end:]
 		}
+		words = append(words, word)
 	}
 	return words
 }
 
-// useByName returns the use that a shape's words name, or "". A lock on a session is a lock.
-func useByName(shape string) record.KeyUse {
-	if strings.HasSuffix(shape, "|#|m") { // the mutex of MediaWiki's WANObjectCache
-		return record.UseLock
+var humps = regexp.MustCompile(`([a-z])([A-Z])`)
+
+// WordsOfURL returns the words of a URL's path, with and without a final s. A scenario that holds
+// the URL supplies them, so a result may name a kind of key by them.
+func WordsOfURL(url string) (words []string) {
+	_, afterScheme, _ := strings.Cut(url, "://")
+	_, path, _ := strings.Cut(afterScheme, "/")
+	path, _, _ = strings.Cut(path, "?")
+	for _, word := range wordsOf(path) {
+		words = append(words, word, strings.TrimSuffix(word, "s"))
 	}
-	var named record.KeyUse
-	previous := ""
-	for _, word := range wordsOf(shape) {
-		use := cmp.Or(useWords[word], useWords[strings.TrimSuffix(word, "s")], useWords[previous+word])
-		if use != "" && named != record.UseLock {
-			named = use
-		}
-		previous = word
-	}
-	return named
+	return words
 }

@@ -12,16 +12,14 @@ import (
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/chaos/keystats"
 	"github.com/cachedrill/cachedrill/internal/secret"
-	"github.com/cachedrill/cachedrill/record"
 )
 
 var errExpireNeedsRedis = errors.New("expire needs the address of your Redis, in target.metrics.redis or proxies.redis")
 
-// An expiry is what the wire had counted when the hottest keys last expired.
+// An expiry holds the hottest keys of each fault that expired them.
 type expiry struct {
-	mu           sync.Mutex
-	happened     bool
-	missesBefore int64
+	mu     sync.Mutex
+	played []*keystats.Expiry
 }
 
 func isExpire(step chaos.Step) bool { return step.Expire != nil }
@@ -56,11 +54,12 @@ func (u *userService) ExpireHottest(ctx context.Context, n int) error {
 	if doubt := u.redisWire.doubt(); doubt != "" {
 		return fmt.Errorf("the hottest keys are unknown, as %s; or name them with target.redis_key", doubt)
 	}
-	u.expiry.mu.Lock()
-	defer u.expiry.mu.Unlock()
-	missesBefore := u.targets.Keys.Counts()[record.RedisMisses]
+	hottest, err := u.targets.Keys.BeginExpiry(n)
+	if err != nil {
+		return fmt.Errorf("%w; target.redis_key can name them", err)
+	}
 	var existed int
-	for database, names := range byDatabase(u.targets.Keys.Hottest(n)) {
+	for database, names := range byDatabase(hottest.Keys) {
 		found, err := u.redis.ExpireIn(ctx, database, names)
 		if err != nil {
 			return err
@@ -70,7 +69,10 @@ func (u *userService) ExpireHottest(ctx context.Context, n int) error {
 	if existed == 0 {
 		return errors.New("none of the hottest keys was in Redis, so the fault hit nothing")
 	}
-	u.expiry.happened, u.expiry.missesBefore = true, missesBefore
+	hottest.Done()
+	u.expiry.mu.Lock()
+	defer u.expiry.mu.Unlock()
+	u.expiry.played = append(u.expiry.played, hottest)
 	return nil
 }
 
@@ -86,8 +88,15 @@ func byDatabase(keys []keystats.Key) map[int][]string {
 func (u *userService) checkExpiryFelt() error {
 	u.expiry.mu.Lock()
 	defer u.expiry.mu.Unlock()
-	if u.expiry.happened && u.targets.Keys.Counts()[record.RedisMisses] == u.expiry.missesBefore {
-		return errors.New("no lookup missed after the hottest keys expired, so that fault hit nothing")
+	for i, hottest := range u.expiry.played {
+		if hottest.Felt() {
+			continue
+		}
+		which := "that fault"
+		if len(u.expiry.played) > 1 {
+			which = fmt.Sprintf("expire fault %d of %d", i+1, len(u.expiry.played))
+		}
+		return fmt.Errorf("no lookup missed one of the hottest keys after they expired, so %s hit nothing", which)
 	}
 	return nil
 }
