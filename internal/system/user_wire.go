@@ -253,6 +253,7 @@ func (u *userService) confirm(w *wireSource) bool {
 func (u *userService) suppliedKeys() func(string) bool {
 	plan := u.run.Plan
 	keys, _ := plan.PopularKeys(keystats.MaxHottest, 0, plan.Duration) // with none, no key is shown
+	keys = append(keys, keystats.WordsOfURL(u.target.URL)...)
 	slices.Sort(keys)
 	return func(key string) bool {
 		_, found := slices.BinarySearch(keys, key)
