@@ -26,13 +26,12 @@ const (
 func (ps *patternSet) kindOf(p *pattern) *pattern {
 	s := &ps.shaper
 	s.nameBytes = 0
-	hasID := s.hasID
 	for i, segment := range s.unlisted {
 		var segmentHasID bool
 		ps.name, segmentHasID = appendName(ps.name[:0], segment)
-		hasID = hasID || segmentHasID
+		s.hasID = s.hasID || segmentHasID
 		// With no number or hash in the key, its last name is what varies, as in "post:how-to-brew-tea".
-		if i == len(s.unlisted)-1 && !hasID {
+		if i == len(s.unlisted)-1 && !s.hasID {
 			break
 		}
 		if len(ps.name) == 0 {

@@ -157,3 +157,13 @@ func TestAHashWhoseFieldsVanishHasAHerd(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestIDsBesideANameAreNotTakenForManyNames(t *testing.T) {
+	s := newService()
+	for i := range 100 {
+		s.do(hit(fillIn("Acme_Gizmo_<n>", i)), hit(fillIn("<md5>", i)), hit(fillIn("cart_doodad_<n>", i)))
+	}
+	if got := s.row(t, "cart_*").Hits; got != 100 {
+		t.Errorf("got %d hits", got)
+	}
+}

@@ -62,13 +62,15 @@ func (ps *patternSet) of(key []byte) patternID {
 // include returns the pattern of a key, and counts the key among its own and those of what it is a kind of.
 func (ps *patternSet) include(key []byte, hash uint64) patternID {
 	id := ps.of(key)
-	p := ps.all[id]
+	p, names := ps.all[id], ps.all[id].names
 	p.keys.add(hash)
 	for p.parent != nil {
 		p = p.parent
 		p.keys.add(hash)
 	}
 	switch s := &ps.shaper; {
+	case len(names) > 0 && s.hasID:
+		p.unknownWords.add(xxhash.Sum64String(names[0]))
 	case s.unknown != nil && s.hasID:
 		p.unknownWords.add(xxhash.Sum64(s.unknown))
 	case s.unknown != nil: // then a name is its ID
