@@ -102,6 +102,7 @@ const (
 	ServiceMemory Metric = "service_memory"
 	RedisMemory   Metric = "redis_memory"
 	QueueLength   Metric = "queue_length" // requests waiting for a worker
+	DBOverdue     Metric = "db_overdue"   // connections on the wire that have waited over a second for an answer
 )
 
 // Gauges of the machine that cachedrill ran on, in cores. Each is the mean since its last reading.
@@ -153,7 +154,7 @@ var (
 	}
 	Gauges = []Metric{
 		HarnessCPU, ServiceCPU, RedisCPU, DBCores, DBCPULimit, DBCPU,
-		HarnessMemory, ServiceMemory, RedisMemory, QueueLength,
+		HarnessMemory, ServiceMemory, RedisMemory, QueueLength, DBOverdue,
 		MachineCPU, MachineIdle, CPUWait, CPUWithheld,
 	}
 	machineGauges = []Metric{MachineCPU, MachineIdle, CPUWait, CPUWithheld}

@@ -48,7 +48,7 @@ func (c *commandReader) HeaderSize() int                      { return c.headerS
 func (*commandReader) ParseHeader(header []byte) frame.Header { return parseHeader(header) }
 
 func (c *commandReader) Head(header frame.Header, head []byte) {
-	c.code, c.statement = notACommand, nil
+	c.code, c.statement, c.loginAsks = notACommand, nil, false
 	payload := fields{rest: head}
 	switch {
 	case !c.answeredGreeting:

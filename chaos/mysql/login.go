@@ -55,7 +55,10 @@ func (Login) Relay(client, server *proxy.Socket) error {
 	if speaker == client && err != nil {
 		declineGreeting(server, loginTimeout)
 	}
-	if speaker != server || err != nil {
+	if speaker == server && err != nil {
+		return proxy.ErrServerLeft
+	}
+	if speaker != server {
 		return err
 	}
 	if !isGreeting(server.Unread()) {

@@ -40,6 +40,7 @@ type Reader struct {
 	pending      []command
 	statements   sqlstats.Registry[uint32, preparedStatement]
 	lastPrepared *preparedStatement
+	loginAsks    bool // the server has asked the client for the next step of a login
 	sendingFile  bool // the client's packets are the file of a LOAD DATA LOCAL
 	replicating  bool // the rest is a binary log, and holds no query
 }
@@ -80,6 +81,9 @@ func (r *Reader) Request(chunk []byte) { r.requests.Write(chunk) }
 
 // Reply reads the server's next bytes.
 func (r *Reader) Reply(chunk []byte) { r.replies.Write(chunk) }
+
+// Waiting reports whether the server owes the client an answer.
+func (r *Reader) Waiting() bool { return len(r.pending) > 0 && !r.loginAsks }
 
 // Close counts the queries that were never answered.
 func (r *Reader) Close() {

@@ -50,7 +50,10 @@ func (r *resultReader) End() {
 	case bytes.HasPrefix(r.head, progressReport):
 	case isError && len(r.pending) == 0: // the server says why it is about to hang up
 	case isError:
-		r.definitions, r.hasRows = 0, false
+		if expects := r.pending[0].expects; expects == expectGreeting || expects == expectLogin {
+			r.conn.Fail()
+		}
+		r.definitions, r.hasRows, r.loginAsks = 0, false, false
 		r.endCommand(sqlstats.Refused)
 	case len(r.pending) == 0:
 		r.conn.GiveUp(sqlstats.Malformed)
@@ -73,8 +76,9 @@ func (r *resultReader) readPacket(c *command, payload *fields) {
 	switch c.expects {
 	case expectGreeting:
 		r.readGreeting(payload)
-		c.expects = expectLogin
+		c.expects, r.loginAsks = expectLogin, true
 	case expectLogin:
+		r.loginAsks = !startsWith(packetOK) && !bytes.Equal(r.head, []byte{packetMoreData, fastAuthOK})
 		if startsWith(packetOK) {
 			r.readStatus(payload)
 			r.endCommand(sqlstats.Answered)

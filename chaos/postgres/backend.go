@@ -16,7 +16,9 @@ const (
 	msgError           = 'E'
 	msgCopyIn          = 'G'
 	msgEmptyQuery      = 'I'
+	msgAuthentication  = 'R'
 	msgParameterStatus = 'S'
+	msgCopyBoth        = 'W'
 	msgReadyForQuery   = 'Z'
 	msgPortalSuspended = 's'
 )
@@ -50,6 +52,7 @@ func (b *backendReader) ParseHeader(header []byte) frame.Header {
 	case 'G':
 		b.conn.GiveUp(gssEncrypted)
 	default: // an error from a server that cannot take the connection, and so will run no query
+		b.conn.Fail()
 		return frame.Header{Size: maxStartup}
 	}
 	return frame.Header{}
@@ -60,6 +63,7 @@ func (*backendReader) Rest([]byte) {}
 func (*backendReader) End()        {}
 
 func (b *backendReader) Head(header frame.Header, head []byte) {
+	b.loginAsks = header.Tag == msgAuthentication
 	switch header.Tag {
 	case msgParseComplete:
 		if b.nextIs(stepParse) {
@@ -76,6 +80,8 @@ func (b *backendReader) Head(header frame.Header, head []byte) {
 		b.ready()
 	case msgCopyIn:
 		b.startCopy()
+	case msgCopyBoth:
+		b.replicating = true
 	case msgParameterStatus:
 		var status pgproto3.ParameterStatus
 		if status.Decode(head) == nil && status.Name == "standard_conforming_strings" {
@@ -125,7 +131,7 @@ func (b *backendReader) ready() {
 		return s.kind == stepSync || s.kind == stepQueryEnd && !b.skipsToSync
 	})
 	b.endSteps(last+1, outcome)
-	b.failed, b.skipsToSync = false, false
+	b.failed, b.skipsToSync, b.replicating = false, false, false
 }
 
 // startCopy drops each Sync that the server will ignore. A client sends one

@@ -72,7 +72,7 @@ func (f *frontendReader) ParseHeader(header []byte) frame.Header {
 }
 
 func (f *frontendReader) Head(header frame.Header, head []byte) {
-	f.message, f.inText = header.Tag, false
+	f.message, f.inText, f.loginAsks = header.Tag, false, false
 	if f.phase != started {
 		f.message = msgStartup
 		f.readStartup(head)

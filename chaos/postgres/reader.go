@@ -3,6 +3,7 @@ package postgres
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/cachedrill/cachedrill/chaos/internal/frame"
 	"github.com/cachedrill/cachedrill/chaos/sqlstats"
@@ -49,10 +50,12 @@ type Reader struct {
 	requests, replies frame.Splitter
 	scanner           *sqltext.Scanner
 
-	phase      phase
-	pending    []step
-	statements sqlstats.Registry[string, sqltext.Statement]
-	copyingIn  bool // the server is reading COPY data, and ignores Sync
+	phase       phase
+	pending     []step
+	statements  sqlstats.Registry[string, sqltext.Statement]
+	loginAsks   bool // the server has asked the client for the next step of a login
+	replicating bool // the first pending query streams changes, and is not meant to end
+	copyingIn   bool // the server is reading COPY data, and ignores Sync
 }
 
 type stepKind uint8
@@ -99,6 +102,12 @@ func (r *Reader) Request(chunk []byte) { r.requests.Write(chunk) }
 
 // Reply reads the server's next bytes.
 func (r *Reader) Reply(chunk []byte) { r.replies.Write(chunk) }
+
+// Waiting reports whether the server owes the client an answer.
+func (r *Reader) Waiting() bool {
+	isOwed := slices.ContainsFunc(r.pending, func(s step) bool { return s.kind != stepCopyEnd })
+	return r.phase == askedToSecure || isOwed && !r.loginAsks && !r.replicating
+}
 
 // Close counts the queries that were never answered.
 func (r *Reader) Close() { r.endSteps(len(r.pending), sqlstats.Unanswered) }

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 )
@@ -17,6 +18,10 @@ type Handshake interface {
 	// Decline ends, without being punished for it, a connection that no client will use.
 	Decline(server *Socket)
 }
+
+// ErrServerLeft is Relay's error for a server that hung up before either side had spoken, as a
+// load balancer does when it has no server to give.
+var ErrServerLeft = errors.New("the server hung up before its handshake")
 
 const (
 	// MaxBrokenHandshakes is how many clients in a row may leave in the middle of a

@@ -57,6 +57,19 @@ type HalfCloseObserver interface {
 	EndRequests()
 }
 
+// A TurnedAwayObserver is also told of a client that never came to its Handshake, because of a fault or
+// because the server hung up. Such a connection may have no bytes to show for it.
+type TurnedAwayObserver interface {
+	Observer
+	TurnedAway()
+}
+
+func reportTurnedAway(observer Observer) {
+	if observer, ok := observer.(TurnedAwayObserver); ok {
+		observer.TurnedAway()
+	}
+}
+
 // passThrough is the Observer of a proxy that reads nothing.
 type passThrough struct{}
 
@@ -144,6 +157,9 @@ func (p *Proxy) Carried() bool { return p.carried.Load() }
 
 // FailedDials counts the clients that were dropped because the server could not be reached.
 func (p *Proxy) FailedDials() int64 { return p.failedDials.Load() }
+
+// Resets counts the calls of ResetAll. What clients send on the connections that it ended cannot be counted.
+func (p *Proxy) Resets() uint64 { return p.resets.Load() }
 
 // TimeCut is how long the proxy has refused connections so far. The clients that it refused cannot be counted.
 func (p *Proxy) TimeCut() time.Duration {
@@ -247,15 +263,18 @@ func (p *Proxy) startAccepting(listener net.Listener) {
 // serveClient returns when the connection has ended. ctx ends when the proxy is cut off.
 func (p *Proxy) serveClient(ctx context.Context, from net.Listener, client *Socket) {
 	defer client.Close()
+	observer := p.config.NewObserverAt(client.LocalAddr())
+	defer observer.Close()
 	hasHandshake := p.config.Handshake != nil
 	if hasHandshake {
 		if stillThere := p.delayGreeting(ctx, client); !stillThere {
+			if p.active.Load().impaired() {
+				reportTurnedAway(observer)
+			}
 			return
 		}
 	}
 	resetsBefore := p.resets.Load()
-	observer := p.config.NewObserverAt(client.LocalAddr())
-	defer observer.Close()
 	server, err := p.openUpstream(ctx, client, observer)
 	if err != nil {
 		return
@@ -322,6 +341,9 @@ func (p *Proxy) openUpstream(ctx context.Context, client *Socket, observer Obser
 	}
 	client.observe, server.observe = observer.Request, observer.Reply
 	if err := handshake.Relay(client, server); err != nil {
+		if errors.Is(err, ErrServerLeft) {
+			reportTurnedAway(observer)
+		}
 		p.brokenHandshakes.Add(1)
 		server.Close()
 		return nil, err

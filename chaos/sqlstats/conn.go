@@ -1,6 +1,7 @@
 package sqlstats
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos/sqltext"
@@ -42,22 +43,34 @@ type Query struct {
 
 // A Conn takes what is read from one connection. It is not safe for concurrent use.
 type Conn struct {
+	// Dialect is set once the protocol is known, before any statement.
+	Dialect sqltext.Dialect
+
 	stats   *Stats
 	tracker *usage.Tracker
-	dialect sqltext.Dialect
 	gaveUp  bool
+
+	waitingSince atomic.Int64 // a time.Duration since stats.start, or notWaiting
+	failed       bool
+	lostRead     bool // a read was Unanswered
 }
 
 // NewConn returns a Conn that adds to the Stats, and tells the tracker which statements are work.
-func (s *Stats) NewConn(dialect sqltext.Dialect, tracker *usage.Tracker) *Conn {
-	return &Conn{stats: s, tracker: tracker, dialect: dialect}
+// Close must follow.
+func (s *Stats) NewConn(tracker *usage.Tracker) *Conn {
+	c := &Conn{stats: s, tracker: tracker}
+	c.SetWaiting(false)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conns[c] = struct{}{}
+	return c
 }
 
 // Send counts a statement that the client has sent, with a hash of its parameters. Finish must follow.
 func (c *Conn) Send(statement sqltext.Statement, parameters uint64) Query {
 	c.tracker.Record(statement.Purpose)
 	q := Query{Statement: statement, identity: statement.Hash ^ parameters}
-	c.stats.send(&q, c.dialect)
+	c.stats.send(&q, c.Dialect)
 	return q
 }
 
@@ -66,7 +79,13 @@ func (c *Conn) Finish(q Query, outcome Outcome) {
 	if c.gaveUp {
 		outcome = unseen
 	}
+	c.noteEnd(&q, outcome)
 	c.stats.finish(&q, outcome)
+}
+
+func (c *Conn) noteEnd(q *Query, outcome Outcome) {
+	c.SetWaiting(false) // a pipeline that moves is not overdue, though it may never be empty
+	c.lostRead = c.lostRead || outcome == Unanswered && q.Kind == record.ReadStatement
 }
 
 // Prepare notes that the client has asked to prepare a statement. It counts only if FailToPrepare follows.
@@ -79,7 +98,8 @@ func (c *Conn) Prepare(statement sqltext.Statement) Query {
 // each query anew, so this is how their queries fail when the database is silent.
 func (c *Conn) FailToPrepare(q Query, outcome Outcome) {
 	if !c.gaveUp {
-		c.stats.failToPrepare(&q, outcome, c.dialect)
+		c.noteEnd(&q, outcome)
+		c.stats.failToPrepare(&q, outcome, c.Dialect)
 	}
 }
 

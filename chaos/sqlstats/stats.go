@@ -1,7 +1,8 @@
 // Package sqlstats learns how a service uses its database from its statements and their results.
 //
 // A protocol's reader reports to a Conn, and every Conn adds to one Stats. Each read counts once in
-// db_sent, and later once in either db_queries or db_errors.
+// db_sent, and later once in either db_queries or db_errors. A connection that fails
+// with no read under way is in db_errors too.
 package sqlstats
 
 import (
@@ -26,13 +27,14 @@ type Stats struct {
 	waiting    int64            // reads and writes
 	identical  map[uint64]int64 // how many of those have each identity
 	table      *table
+	conns      map[*Conn]struct{} // that are open
 }
 
 // New returns Stats that have seen nothing.
 func New() *Stats {
 	s := &Stats{
 		start: time.Now(), counts: map[record.Metric]int64{}, repeats: newRepeats(),
-		identical: map[uint64]int64{}, table: newTable(),
+		identical: map[uint64]int64{}, table: newTable(), conns: map[*Conn]struct{}{},
 	}
 	for _, metric := range Metrics {
 		s.counts[metric] = 0

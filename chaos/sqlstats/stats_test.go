@@ -19,7 +19,9 @@ func read(text string) sqltext.Statement {
 
 func newConn() (*Stats, *Conn) {
 	stats := New()
-	return stats, stats.NewConn(sqltext.MySQL, usage.NewTracker())
+	conn := stats.NewConn(usage.NewTracker())
+	conn.Dialect = sqltext.MySQL
+	return stats, conn
 }
 
 func TestEachOutcomeIsCountedOnce(t *testing.T) {

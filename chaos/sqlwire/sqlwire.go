@@ -22,7 +22,7 @@ const unknownProtocol = "is neither MySQL's protocol nor PostgreSQL's; " +
 // ProxyConfig returns the observers and the handshake of a database's proxy. The caller adds its name and addresses.
 func ProxyConfig(stats *sqlstats.Stats, tracker *usage.Tracker) proxy.Config {
 	return proxy.Config{
-		NewObserver: func() proxy.Observer { return &observer{stats: stats, tracker: tracker} },
+		NewObserver: func() proxy.Observer { return newObserver(stats, tracker) },
 		Handshake:   mysql.Login{},
 	}
 }
@@ -31,18 +31,25 @@ func ProxyConfig(stats *sqlstats.Stats, tracker *usage.Tracker) proxy.Config {
 type reader interface {
 	Request(chunk []byte)
 	Reply(chunk []byte)
+	// Waiting reports whether the server owes the client an answer.
+	Waiting() bool
 	Close()
 }
 
 // An observer gives a connection's bytes to the reader of its protocol, and changes none.
 type observer struct {
-	stats   *sqlstats.Stats
 	tracker *usage.Tracker
 
 	mu                     sync.Mutex
 	fromClient, fromServer []byte // held until there is a reader
 	reader                 reader
 	conn                   *sqlstats.Conn
+}
+
+func newObserver(stats *sqlstats.Stats, tracker *usage.Tracker) *observer {
+	conn := stats.NewConn(tracker)
+	conn.SetWaiting(stats.ExpectsGreeting())
+	return &observer{tracker: tracker, conn: conn}
 }
 
 func (o *observer) Request(chunk []byte) []byte {
@@ -54,7 +61,8 @@ func (o *observer) Request(chunk []byte) []byte {
 		o.fromClient = append(o.fromClient, chunk...)
 		o.chooseReader()
 	}
-	if o.conn != nil && o.conn.GaveUp() {
+	o.conn.SetWaiting(o.isWaiting())
+	if o.conn.GaveUp() {
 		o.tracker.Record(usage.Uncertain)
 	}
 	return chunk
@@ -69,16 +77,30 @@ func (o *observer) Reply(chunk []byte) []byte {
 		o.fromServer = append(o.fromServer, chunk...)
 		o.chooseReader()
 	}
+	o.conn.SetWaiting(o.isWaiting())
 	return chunk
+}
+
+// TurnedAway implements proxy.TurnedAwayObserver.
+func (o *observer) TurnedAway() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.conn.Fail()
 }
 
 func (o *observer) Close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.isWaiting() {
+		o.conn.Fail()
+	}
 	if o.reader != nil {
 		o.reader.Close()
 	}
+	o.conn.Close()
 }
+
+func (o *observer) isWaiting() bool { return o.reader != nil && !o.conn.GaveUp() && o.reader.Waiting() }
 
 func (o *observer) chooseReader() {
 	bothSpoke := len(o.fromClient) > 0 && len(o.fromServer) > 0
@@ -88,11 +110,11 @@ func (o *observer) chooseReader() {
 	case len(o.fromClient)+len(o.fromServer) < openingSize:
 		return
 	case len(o.fromServer) > 0 && mysql.Recognizes(o.fromServer):
-		o.conn = o.stats.NewConn(sqltext.MySQL, o.tracker)
+		o.conn.Dialect = sqltext.MySQL
 		o.reader = mysql.NewReader(o.conn)
 		o.reader.Reply(o.fromServer)
 	case len(o.fromClient) > 0 && postgres.Recognizes(o.fromClient):
-		o.conn = o.stats.NewConn(sqltext.PostgreSQL, o.tracker)
+		o.conn.Dialect = sqltext.PostgreSQL
 		o.reader = postgres.NewReader(o.conn)
 		o.reader.Request(o.fromClient)
 	case usage.StartsTLSRecord(o.fromClient):
@@ -104,7 +126,7 @@ func (o *observer) chooseReader() {
 }
 
 func (o *observer) passThrough(reason string) {
-	o.conn, o.reader = o.stats.NewConn("", o.tracker), noReader{}
+	o.reader = noReader{}
 	o.conn.GiveUp(reason)
 }
 
@@ -112,4 +134,5 @@ type noReader struct{}
 
 func (noReader) Request([]byte) {}
 func (noReader) Reply([]byte)   {}
+func (noReader) Waiting() bool  { return false }
 func (noReader) Close()         {}

@@ -84,6 +84,21 @@ func TestAProxyThatIsGoneAroundProvesNoCeiling(t *testing.T) {
 	}
 }
 
+func TestLookupsAtStartUpProveNoCeiling(t *testing.T) {
+	d, cache := newDrill(t), miniredis.RunT(t)
+	listen := d.freeAddress()
+	client := redis.NewClient(&redis.Options{Addr: listen})
+	defer client.Close()
+	url, target := d.serve(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/ready" {
+			client.Get(r.Context(), productKey("1"))
+		}
+	})
+	yaml := target + redisProxy(listen, cache.Addr()) + "expect: [{metric: repeat_misses, below: 1}]"
+	d.run(verdict.Invalid, yaml, "target.ready="+url+"/ready")
+	d.said("no cache lookup passed proxies.redis")
+}
+
 func TestEncryptedTrafficStopsARunThatAnAbortRuleGuards(t *testing.T) {
 	certified := httptest.NewTLSServer(nil)
 	defer certified.Close()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/plan"
@@ -44,9 +45,10 @@ type reference struct {
 
 func (r *reference) Capabilities() Capabilities {
 	p := r.provider
+	wireOnly := slices.Concat(record.WireCounts, []record.Metric{record.DBOverdue})
 	can := Capabilities{
 		Faults:       r.withAdminFaults(servers.Abilities(p.redisMode, r.variant.Redis, p.dbMode)),
-		Unmeasured:   describeAll(record.WireCounts, "it is read on the wire, in front of a service of your own"),
+		Unmeasured:   describeAll(wireOnly, "it is read on the wire, in front of a service of your own"),
 		Configurable: true, ModelledDatabase: true, FreshStart: true,
 	}
 	if p.redisMode == spec.Embedded {

@@ -33,7 +33,7 @@ var (
 	processFigures   = []record.Metric{record.ServiceCPU, record.ServiceMemory}
 	// serverFigures are all that the generator cannot see for itself.
 	serverFigures = slices.Concat(record.ServerCounts, processFigures, dbCPUFigures,
-		[]record.Metric{record.RedisCPU, record.RedisMemory, record.QueueLength})
+		[]record.Metric{record.RedisCPU, record.RedisMemory, record.QueueLength, record.DBOverdue})
 )
 
 // derivedFrom lists the figures behind each metric that is not itself measured.

@@ -77,6 +77,8 @@ func adviseSource(figure record.Metric) string {
 		return "only the reference service gives it"
 	case slices.Contains(dbCPUFigures, figure):
 		return onlyOurDatabase
+	case figure == record.DBOverdue:
+		return "it has no source; give proxies.database"
 	case figure.Kind() == record.Gauge:
 		return "it has no source; give target.metrics.redis"
 	case slices.Contains(keyspaceFigures, figure):

@@ -16,13 +16,13 @@ import (
 
 // A proxy that the service goes around, or whose traffic is encrypted, counts zeros, and those would
 // meet any ceiling. So a proxy's figures stand only if it could read all that it carried, and some of
-// that was the work that they count. Otherwise the server's own counters take over where there are
-// any, and the other figures are retracted.
+// that was the work that they count, done since the service became ready. Otherwise the server's own
+// counters take over where there are any, and the other figures are retracted.
 
 // The figures that each proxy gives.
 var (
 	redisWireFigures    = slices.Concat(keystats.Metrics, []record.Metric{record.RedisDownTime})
-	databaseWireFigures = slices.Concat(sqlstats.Metrics, []record.Metric{record.DBDownTime})
+	databaseWireFigures = slices.Concat(sqlstats.Metrics, []record.Metric{record.DBDownTime, record.DBOverdue})
 )
 
 // wireStats is what keystats.Stats and sqlstats.Stats have in common.
@@ -39,9 +39,11 @@ type wireSource struct {
 	nodes   func() []*chaos.Node
 	figures []record.Metric // that it is the source of
 
-	work             []record.Metric // any of these shows that the service's work comes this way
-	unused           string          // what to say if none does
+	work             []record.Metric         // any of these shows that the service's work comes this way
+	atStartup        map[record.Metric]int64 // the counts when the service was ready; migrations prove nothing
+	unused           string                  // what to say if none does
 	errors, downTime record.Metric
+	overdue          func() int // gives db_overdue
 
 	// These are set only for Redis.
 	checkWork  func() error      // fails if that work may all be health checks
@@ -54,6 +56,7 @@ type wireSource struct {
 
 	// Owned by read:
 	lastFailedDials int64
+	lastResets      uint64
 	lastDownTime    time.Duration
 	timeCut         map[*chaos.Node]time.Duration
 	refusals        int // how many readings have found that clients were turned away
@@ -65,7 +68,7 @@ func (w *wireSource) doubt() string {
 		return "the traffic to " + w.server + " " + reason
 	}
 	counts := w.stats.Counts()
-	if !slices.ContainsFunc(w.work, func(m record.Metric) bool { return counts[m] > 0 }) {
+	if !slices.ContainsFunc(w.work, func(m record.Metric) bool { return counts[m] > w.atStartup[m] }) {
 		return w.unused
 	}
 	if w.checkWork != nil {
@@ -104,9 +107,10 @@ func (w *wireSource) replaces() []record.Metric {
 }
 
 // read counts a client that found no server as one error. What it would have sent is unknown, and a
-// client that was refused is not seen at all, so the errors are then only a lower bound.
+// client that was refused or reset is not seen at all, so the errors are then only a lower bound.
 func (w *wireSource) read(ctx context.Context) meter.Stats {
 	var failedDials int64
+	var resets uint64
 	var longestCut time.Duration // since the last reading; nodes that are down together count once
 	var isCut bool
 	if w.timeCut == nil {
@@ -114,6 +118,7 @@ func (w *wireSource) read(ctx context.Context) meter.Stats {
 	}
 	for _, node := range w.nodes() {
 		failedDials += node.Proxy.FailedDials()
+		resets += node.Proxy.Resets()
 		timeCut := node.Proxy.TimeCut()
 		if timeCut > w.timeCut[node] && (node.IsEntry() || node.Worked()) { // an idle replica's death is no outage
 			isCut = true
@@ -127,10 +132,10 @@ func (w *wireSource) read(ctx context.Context) meter.Stats {
 		w.succession.Update(ctx)
 	}
 	downTime := w.lastDownTime + longestCut
-	if failedDials != w.lastFailedDials || isCut {
+	if failedDials != w.lastFailedDials || resets != w.lastResets || isCut {
 		w.refusals++
 	}
-	w.lastFailedDials, w.lastDownTime = failedDials, downTime
+	w.lastFailedDials, w.lastResets, w.lastDownTime = failedDials, resets, downTime
 
 	seen := w.stats.Counts()
 	stats := meter.Stats{Counts: map[record.Metric]int64{}}
@@ -141,6 +146,8 @@ func (w *wireSource) read(ctx context.Context) meter.Stats {
 			stats.Breaks = map[record.Metric]int{figure: w.refusals}
 		case w.downTime:
 			stats.Counts[figure] = downTime.Microseconds()
+		case record.DBOverdue:
+			stats.Gauges = map[record.Metric]float64{figure: float64(w.overdue())}
 		default:
 			stats.Counts[figure] = seen[figure]
 		}
@@ -174,8 +181,11 @@ func (u *userService) newWireSources() {
 			nodes:  func() []*chaos.Node { return []*chaos.Node{u.targets.Database} },
 			work:   []record.Metric{record.DBSent, record.DBWrites},
 			unused: "no query on a table passed proxies.database, so the service may reach its database another way",
-			errors: record.DBErrors, downTime: record.DBDownTime,
+			errors: record.DBErrors, downTime: record.DBDownTime, overdue: u.targets.Statements.Overdue,
 		}
+	}
+	for _, w := range u.wireSources() {
+		w.atStartup = w.stats.Counts()
 	}
 }
 

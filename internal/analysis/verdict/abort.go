@@ -85,6 +85,8 @@ func (rule *ruleState) add(in record.Interval) (found string, holds bool) {
 	switch {
 	case r.allFailed && rule.Above != nil:
 		found = r.text(rule.Metric, false)
+	case rule.Metric == record.DBLatency && rule.Above != nil && !r.measured && in.Gauges[record.DBOverdue] > 0:
+		found = "the database answered nothing" // which has no latency, and is slower than any
 	case r.status == Met:
 		found = "last " + r.text(rule.Metric, false)
 	case r.status == Missed && !r.allFailed:

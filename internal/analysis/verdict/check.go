@@ -247,7 +247,7 @@ func (c *Check) conclude(all windowResults) {
 		}
 	case all.unknown != nil:
 		c.useWindow(all.unknown, NoData)
-		c.Measured, c.readingsMissing = false, all.unknown.measured
+		c.Measured, c.readingsMissing = false, all.unknown.measured && !all.unknown.unanswered
 		c.Found = "no data: " + c.Found + " in " + format.Span(c.From, c.Until)
 	case all.inconclusive != nil:
 		c.useWindow(all.inconclusive, NoData)

@@ -139,6 +139,9 @@ func (j *judge) estimateCount(w *record.Window, m record.Metric, total bool) est
 	} else {
 		e = j.totalOf(w, m, never)
 	}
+	if m == record.DBErrors && j.staysOverdue(w) {
+		e.most, e.unanswered = math.Inf(1), true
+	}
 	if !total {
 		perSecond := func(n float64) float64 { return n * float64(time.Second) / float64(w.Length) }
 		e.least, e.most = perSecond(e.least), perSecond(e.most)
@@ -175,29 +178,6 @@ func (j *judge) estimateRatio(w *record.Window, m record.Metric) estimate {
 	e := estimate{least: hits.least / (hits.least + misses.most), most: 1, measured: true}
 	if !math.IsInf(hits.most, 1) {
 		e.most = hits.most / (hits.most + misses.least)
-	}
-	return e
-}
-
-// estimateServerLatency bounds a mean by the least waiting over the most replies, and the reverse.
-// A command that failed may never have been answered, so the mean then has no upper bound.
-func (j *judge) estimateServerLatency(w *record.Window, m record.Metric) estimate {
-	never := func(hole) bool { return false }
-	waitCount, replyCount, unansweredCounts := m.WaitCounts()
-	waited, replies := j.totalOf(w, waitCount, never), j.totalOf(w, replyCount, never)
-	var unanswered estimate
-	for _, count := range unansweredCounts {
-		unanswered = j.addIfSupplied(unanswered, w, count, never)
-	}
-	if !replies.measured || replies.least == 0 {
-		return estimate{}
-	}
-	microsecond := time.Microsecond.Seconds()
-	e := estimate{
-		least: waited.least * microsecond / replies.most, most: waited.most * microsecond / replies.least, measured: true,
-	}
-	if unanswered.most > 0 {
-		e.most = math.Inf(1)
 	}
 	return e
 }

@@ -16,6 +16,8 @@ type estimate struct {
 	// idle says that there is no value only because nothing was asked of the
 	// layer, which leaves nothing to judge.
 	idle bool
+	// unanswered says that there is no upper bound because the server failed to answer something.
+	unanswered bool
 }
 
 func exactly(value float64, measured bool) estimate {
@@ -153,6 +155,8 @@ func (r evaluation) text(m record.Metric, total bool) string {
 	switch {
 	case least == most:
 		return least + unit
+	case r.unanswered:
+		return "at least " + least + unit + " (some work failed or got no answer)"
 	case math.IsInf(r.most, 1):
 		return "at least " + least + unit + " (readings are missing)"
 	}

@@ -57,3 +57,42 @@ func TestTheWireCannotCountWhatItRefused(t *testing.T) {
 		{"skipped lookups do not show", expect("metric: redis_recovery, below: 9s, fault: redis_down"), cut, Invalid, ""},
 	})
 }
+
+// silentDatabase answers 100 queries a second in 2 ms each, but none from one time until another.
+func silentDatabase(from, until time.Duration, overdue float64) func(drill) {
+	return func(d drill) {
+		d.count(0, 60*sec, record.DBReplies, 100)
+		d.count(0, 60*sec, record.DBWaitTime, 200_000)
+		d.count(0, 60*sec, record.DBErrors, 0)
+		d.each(0, 60*sec, func(in *record.Interval) { in.Gauges = map[record.Metric]float64{record.DBOverdue: 0} })
+		d.each(from, until, func(in *record.Interval) {
+			in.Counts[record.DBReplies], in.Counts[record.DBWaitTime], in.Gauges[record.DBOverdue] = 0, 0, overdue
+		})
+	}
+}
+
+func TestAnAnswerThatNeverCameProvesNoCeiling(t *testing.T) {
+	forGood, forAWhile := silentDatabase(50*sec, 60*sec, 3), silentDatabase(50*sec, 55*sec, 3)
+	idle := silentDatabase(50*sec, 60*sec, 0)
+	judgeAll(t, sec, []verdictCase{
+		{"latency", expect("metric: db_latency, below: 3ms"), forGood, Invalid, "got no answer"},
+		{"errors", expect("metric: db_errors, below: 1"), forGood, Invalid, "got no answer"},
+		{"an earlier phase", expect("metric: db_latency, below: 3ms, during: calm"), forGood, Pass, "2 ms"},
+		{"a late answer is no error", expect("metric: db_errors, below: 1, each: 1s"), forAWhile, Pass, ""},
+		{"windows of waiting", expect("metric: db_latency, below: 3ms, each: 1s"), forAWhile, Invalid, ""},
+		{"windows with no query", expect("metric: db_latency, below: 3ms, each: 1s"), idle, Pass, "2 ms"},
+	})
+}
+
+func TestASilentDatabaseTripsAnAbortRuleOnItsLatency(t *testing.T) {
+	rule := Abort{Bound: record.Bound{Metric: record.DBLatency, Above: &record.Limit{Value: 0.5}}, For: sec}
+	for overdue, want := range map[float64]bool{0: false, 3: true} {
+		_, stop := NewAbortMonitor([]Abort{rule}, nil).Add(record.Interval{
+			Length: sec, Counts: map[record.Metric]int64{record.DBReplies: 0, record.DBWaitTime: 0},
+			Gauges: map[record.Metric]float64{record.DBOverdue: overdue},
+		})
+		if stop != want {
+			t.Errorf("with %v connections overdue, stop is %v", overdue, stop)
+		}
+	}
+}
