@@ -58,6 +58,10 @@ func (c *classifier) isConstant(word []byte) bool {
 }
 
 func (c *classifier) word(word []byte) {
+	if c.last == beforeTable && unreservedKeywords[string(word)] {
+		c.name(word)
+		return
+	}
 	isFirst := c.verb == verbNone
 	if isFirst {
 		c.verb = max(verbs[string(word)], verbOther)

@@ -41,6 +41,9 @@ var leadingKeywords = setOf(`
 	read repeatable role schema serializable session status table tables temporary time to transaction trigger
 	uncommitted user variables view warnings work write zone`)
 
+// unreservedKeywords matter to the classifier, and may yet be the name of a table.
+var unreservedKeywords = setOf("atomic begin copy merge window")
+
 // builtIns may come before a bracket in a SELECT that reads no data.
 var builtIns = setOf(`
 	and as or exists cast coalesce concat convert convert_tz count extract if ifnull timediff timestampdiff

@@ -86,6 +86,8 @@ func TestClassifying(t *testing.T) {
 			"COPY (SELECT * FROM a) TO STDOUT", "SELECT * FROM product(1)", "SELECT 1 FROM ONLY a",
 			"SELECT a INTO @b FROM c", "SELECT * FROM (SELECT 1) a, b", "SELECT * FROM pg_class, b",
 			"SET STATEMENT a = 1 FOR TABLE b", "SELECT * FROM health.patients", "SELECT * FROM sys_user",
+			"SELECT * FROM copy WHERE id = 1", "SELECT * FROM shop.merge", "SELECT * FROM pg_search_documents",
+			"SELECT * FROM pg_temp.a",
 		}},
 		{read, usage.Uncertain, []string{"SELECT product(1)", "EXECUTE a(1)", "SELECT * FROM health_products"}},
 		{write, usage.Work, []string{
@@ -115,6 +117,17 @@ func TestClassifying(t *testing.T) {
 					t.Errorf("%s: %q is %s with purpose %d", dialect, query, got.Kind, got.Purpose)
 				}
 			}
+		}
+	}
+}
+
+func TestOnlyMySQLHasASystemSchemaNamedSys(t *testing.T) {
+	const query = "SELECT * FROM sys.users"
+	for dialect, want := range map[Dialect]record.StatementKind{
+		MySQL: record.OtherStatement, PostgreSQL: record.ReadStatement,
+	} {
+		if got := scan(NewScanner(dialect), query, len(query))[0].Kind; got != want {
+			t.Errorf("in %s it is %s", dialect, got)
 		}
 	}
 }
