@@ -76,8 +76,10 @@ func (t timeline) isUsualShare(s series) bool {
 		return false
 	}
 	// The usual level counts the misses that are in doubt too, since a small sample leaves most of them so.
-	// Among many absent keys they cannot be measured at all.
-	measurable := t.filter(func(b *bucket) bool { return b.absent <= largeShare*b.handled })
+	// Among many absent keys, or just before them, they cannot be measured at all.
+	measurable := t.filter(func(b *bucket) bool {
+		return t.between(b.From, b.Until()+time.Second).ratio(absent, handled) <= largeShare
+	})
 	usual := min(first.ratio(existing, wanted), measurable.quantile(0.25, measurable.bySecond(existing, wanted)))
 	peak := s.quantile(0.95, func(b *bucket) (float64, bool) {
 		second := t.between(b.From, b.From+time.Second)

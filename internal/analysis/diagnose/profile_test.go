@@ -35,6 +35,7 @@ func TestProtectionsNeedGoodEvidence(t *testing.T) {
 		"jitter":              {pattern: record.KeyPattern{TTL: ttls(3600, 3660, 3900, 4140, 4200)}, want: "ttl_jitter"},
 		"one TTL":             {pattern: record.KeyPattern{TTL: ttls(3600, 3600, 3600, 3600, 3600)}},
 		"three fixed TTLs":    {pattern: record.KeyPattern{TTL: ttls(600, 600, 1800, 3600, 3600)}},
+		"five fixed TTLs":     {pattern: record.KeyPattern{TTL: ttls(60, 120, 300, 500, 900), FixedTTLs: true}},
 		"a lock":              {pattern: record.KeyPattern{Rebuild: fifty, LockedFills: 50, MostFills: 1}, want: "mutex"},
 		"a rare lock":         {pattern: record.KeyPattern{Rebuild: fifty, LockedFills: 4, MostFills: 1}},
 		"a lock that failed":  {pattern: record.KeyPattern{Rebuild: fifty, LockedFills: 50, MostFills: 18}},

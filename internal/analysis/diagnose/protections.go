@@ -25,7 +25,7 @@ func Protections(w record.Wire) (found []Protection) {
 		add := func(mitigation, evidence string) {
 			found = append(found, Protection{Mitigation: mitigation, Pattern: p.Pattern, Evidence: evidence})
 		}
-		if isJittered(p.TTL) {
+		if isJittered(p.TTL) && !p.FixedTTLs {
 			add("ttl_jitter", fmt.Sprintf("The middle 80%% of its TTLs spread from %s to %s.",
 				format.LongTime(float64(p.TTL.P10)/1e3), format.LongTime(float64(p.TTL.P90)/1e3)))
 		}
