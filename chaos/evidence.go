@@ -1,9 +1,11 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos/usage"
@@ -119,6 +121,8 @@ func (fc faultContext) checkUsed() error {
 	case fc.onRedis() && fc.targets.reachesShardsDirectly():
 		why = "leads to one node of a Redis Cluster, and the service does not reach the others through proxies, " +
 			"so the fault missed some or all of the data; " + advice
+	case seen.Work && fc.hitsIdleShard():
+		why = "leads to a Redis Cluster, but the service used no key on the shard that was hit; name another as `node`"
 	case seen.Work, aimedAtSentinel:
 		return nil
 	case seen.Sentinel:
@@ -141,6 +145,19 @@ func (fc faultContext) checkUsed() error {
 			"is the service's cache pointed at it, and did load reach it before the fault?"
 	}
 	return fmt.Errorf("the proxy at %s %s", entryAmong(nodes).Proxy.Addr(), why)
+}
+
+// hitsIdleShard reports whether a server fault is aimed at a shard that has none of the service's keys,
+// as when they all share a hash tag. The shard's replica may have taken its work over.
+func (fc faultContext) hitsIdleShard() bool {
+	if fc.traits().needs <= needsProxy || !fc.onRedis() || fc.Flush != nil && fc.Node == "" {
+		return false
+	}
+	hit := cmp.Or(fc.Node, fc.targets.Redis[0].Name)
+	number, isShard := strings.CutPrefix(hit, "shard-")
+	return isShard && !slices.ContainsFunc(fc.targets.Redis, func(n *Node) bool {
+		return (n.Name == hit || n.Name == "replica-"+number) && n.Worked()
+	})
 }
 
 // entryAmong returns the node whose address the scenario gives, or else the first.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/agnivade/levenshtein"
 
@@ -30,6 +31,13 @@ type Proxies struct {
 
 // Any reports whether there is a proxy.
 func (p Proxies) Any() bool { return len(p.routes()) > 0 }
+
+// ReservePorts keeps the ports that the proxies will listen on from being drawn for anything else.
+func (p Proxies) ReservePorts() {
+	for _, route := range p.routes() {
+		proxy.Reserve(portOf(proxy.WithHost(route.Listen)))
+	}
+}
 
 func (p Proxies) routes() (all []NamedRoute) {
 	if p.Redis != nil {
@@ -124,22 +132,25 @@ func (r NamedRoute) start(config proxy.Config) (*proxy.Proxy, error) {
 	return p, nil
 }
 
+// answerWindow is how long after a request the server's bytes are taken for its answer.
+const answerWindow = 5 * time.Second
+
 // An opaqueObserver reports the traffic of a protocol that is not known here. What the server sends
 // unasked counts too, since a client that has subscribed to a stream sends nothing. An answer does not:
-// a fault that delays it would make one health check look like two requests.
+// a fault that delays or throttles it would make one health check look like several requests.
 type opaqueObserver struct {
-	tracker    *usage.Tracker
-	owedAnswer atomic.Bool
+	tracker *usage.Tracker
+	askedAt atomic.Int64 // in Unix nanoseconds
 }
 
 func (o *opaqueObserver) Request(chunk []byte) []byte {
-	o.owedAnswer.Store(true)
+	o.askedAt.Store(time.Now().UnixNano())
 	o.tracker.Record(usage.Uncertain)
 	return chunk
 }
 
 func (o *opaqueObserver) Reply(chunk []byte) []byte {
-	if isAnswer := o.owedAnswer.Swap(false); !isAnswer {
+	if time.Since(time.Unix(0, o.askedAt.Load())) > answerWindow {
 		o.tracker.Record(usage.Uncertain)
 	}
 	return chunk

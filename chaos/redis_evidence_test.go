@@ -11,6 +11,7 @@ import (
 	"github.com/cachedrill/cachedrill/chaos/keystats"
 	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/chaos/usage"
+	"github.com/cachedrill/cachedrill/internal/settings"
 )
 
 // observe returns the observer of one connection to a node, and gives the node a new Tracker.
@@ -68,8 +69,10 @@ func TestADelayedAnswerIsNoSecondRequest(t *testing.T) {
 					observer.Request([]byte("well?"))
 				}
 				time.Sleep(300 * time.Millisecond)
-				observer.Reply([]byte("well"))
-				time.Sleep(300 * time.Millisecond)
+				observer.Reply([]byte("we"))
+				time.Sleep(150 * time.Millisecond)
+				observer.Reply([]byte("ll"))
+				time.Sleep(150 * time.Millisecond)
 			}
 			if got := observer.tracker.HasWork(); got != want {
 				t.Errorf("%s counted as work: %v", name, got)
@@ -104,4 +107,21 @@ func TestAPrimaryIsReplacedOnceTheServiceUsesItsSuccessor(t *testing.T) {
 	second.usage.Record(usage.Work)
 	expectReplaced("replica", first)
 	expectReplaced("primary", second)
+}
+
+func TestAServerFaultOnAShardWithNoneOfTheKeysIsNoEvidence(t *testing.T) {
+	targets := &Targets{}
+	for _, name := range []string{"shard-1", "shard-2", "replica-1", "replica-2"} {
+		targets.Redis = append(targets.Redis, &Node{Name: name, Proxy: &proxy.Proxy{}, usage: usage.NewTracker()})
+	}
+	targets.Redis[3].usage.Record(usage.Work)
+	for step, counts := range map[string]bool{
+		"redis_kill": false, "redis_failover": false, "flush, node: shard-1": false,
+		"flush": true, "redis_down": true, "redis_kill, node: shard-2": true, "redis_kill, node: replica-1": true,
+	} {
+		fc := faultContext{Step: settings.Must[Step]("{at: 0s, kind: " + step + "}"), targets: targets}
+		if err := fc.checkHit(); (err == nil) != counts {
+			t.Errorf("%s: got %v", step, err)
+		}
+	}
 }

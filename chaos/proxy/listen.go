@@ -26,6 +26,18 @@ var (
 	portsDrawn atomic.Uint64
 )
 
+// reserved has a key for each port that was given to Reserve.
+var reserved sync.Map
+
+// Reserve keeps ListenFree from drawing a port on which something else is going to listen.
+func Reserve(port string) { reserved.Store(port, true) }
+
+// IsReserved reports whether the port was given to Reserve.
+func IsReserved(port int) bool {
+	_, found := reserved.Load(strconv.Itoa(port))
+	return found
+}
+
 // retryPause is the wait after a failure to listen or to accept.
 const retryPause = 5 * time.Millisecond
 
@@ -41,6 +53,9 @@ func WithHost(addr string) string {
 func ListenFree() (listener net.Listener, err error) {
 	for range 100 {
 		port := firstFreePort + portOrder()[portsDrawn.Add(1)%freePortCount]
+		if IsReserved(port) {
+			continue
+		}
 		listener, err = net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
 		if err == nil {
 			return listener, nil

@@ -1,6 +1,10 @@
 package proxy
 
-import "testing"
+import (
+	"net"
+	"strconv"
+	"testing"
+)
 
 func TestAPortThatWasGivenBackIsNotDrawnAgainSoon(t *testing.T) {
 	drawn := map[string]bool{}
@@ -15,5 +19,18 @@ func TestAPortThatWasGivenBackIsNotDrawnAgainSoon(t *testing.T) {
 			t.Fatalf("%s was drawn twice", addr)
 		}
 		drawn[addr] = true
+	}
+}
+
+func TestAReservedPortIsNotDrawn(t *testing.T) {
+	next := firstFreePort + portOrder()[(portsDrawn.Load()+1)%freePortCount]
+	Reserve(strconv.Itoa(next))
+	listener, err := ListenFree()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	if listener.Addr().(*net.TCPAddr).Port == next {
+		t.Errorf("port %d was drawn", next)
 	}
 }
