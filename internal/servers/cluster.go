@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/cachedrill/cachedrill/chaos/resp"
-	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
 )
 
@@ -27,7 +26,7 @@ func (b *builder) startCluster(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := lifecycle.Retry(ctx, formationTimeout, b.clusterFormed); err != nil {
+	if err := b.awaitFormation(ctx, b.clusterFormed); err != nil {
 		return fmt.Errorf("forming the cluster: %w", err)
 	}
 	var addrs []string

@@ -23,7 +23,7 @@ func (b *builder) startReplicas(ctx context.Context) error {
 			return fmt.Errorf("attaching %s: %w", b.nodes[shardCount+shard].Name, err)
 		}
 	}
-	if err := lifecycle.Retry(ctx, formationTimeout, group.ready); err != nil {
+	if err := b.awaitFormation(ctx, group.ready); err != nil {
 		return fmt.Errorf("waiting for the replicas: %w", err)
 	}
 	b.shards, b.synced = group, group.caughtUp
@@ -40,7 +40,7 @@ func (s shards) attachReplica(ctx context.Context, shard int) error {
 		return err
 	}
 	// It refuses until it has met the primary.
-	err = lifecycle.Retry(ctx, formationTimeout, func(ctx context.Context) error {
+	err = s.awaitFormation(ctx, func(ctx context.Context) error {
 		return s.clients[replica].ClusterReplicate(ctx, primaryID).Err()
 	})
 	if err != nil {

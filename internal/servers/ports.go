@@ -24,6 +24,9 @@ func freePorts(n int) ([]int, error) {
 		}
 		defer listener.Close() // held until the end, so that no port is drawn twice
 		port := listener.Addr().(*net.TCPAddr).Port
+		if proxy.IsReserved(port + clusterBusOffset) {
+			continue
+		}
 		bus, err := net.Listen("tcp", loopback(port+clusterBusOffset))
 		if err != nil {
 			continue

@@ -27,7 +27,7 @@ func (b *builder) startSentinel(ctx context.Context) error {
 		return err
 	}
 	primary, replica := b.clients[0], b.clients[1]
-	err := lifecycle.Retry(ctx, formationTimeout, func(ctx context.Context) error {
+	err := b.awaitFormation(ctx, func(ctx context.Context) error {
 		return expectInfo(ctx, replica, "master_link_status", "up")
 	})
 	if err != nil {
@@ -40,7 +40,7 @@ func (b *builder) startSentinel(ctx context.Context) error {
 		}
 	}
 	group := sentinels{b}
-	if err := lifecycle.Retry(ctx, formationTimeout, group.ready); err != nil {
+	if err := b.awaitFormation(ctx, group.ready); err != nil {
 		return fmt.Errorf("waiting for the Sentinels: %w", err)
 	}
 	b.sentinels = group

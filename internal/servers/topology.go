@@ -144,6 +144,17 @@ func (b *builder) startDataNode(ctx context.Context, config ...string) error {
 	return nil
 }
 
+// awaitFormation waits until check passes, or a node has died. One whose port another program took
+// first seems to have started, since that program may answer its ping.
+func (b *builder) awaitFormation(ctx context.Context, check func(context.Context) error) error {
+	return lifecycle.Retry(ctx, formationTimeout, func(ctx context.Context) error {
+		if err := b.Err(); err != nil {
+			return lifecycle.Permanent(err)
+		}
+		return check(ctx)
+	})
+}
+
 // pingRedis takes any reply as a sign of life, since a server that is still
 // loading its data already tells its clients so. It does not use go-redis, whose
 // failed dials would be logged and would trip its dial breaker.

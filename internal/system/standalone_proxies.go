@@ -8,6 +8,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/chaos/keystats"
+	"github.com/cachedrill/cachedrill/chaos/proxy"
 	"github.com/cachedrill/cachedrill/internal/servers"
 	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 	"github.com/cachedrill/cachedrill/internal/servers/spec"
@@ -41,6 +42,8 @@ func (s *standalone) startProxies(ctx context.Context) error {
 		s.warn(errors.New("the proxies stop when each run ends, " +
 			"and a service pointed at them then loses its Redis or database"))
 	}
+	proxies.ReservePorts()
+	proxy.Reserve(s.origin.Port())
 	s.targets = &chaos.Targets{}
 	if proxies.Redis != nil {
 		if err := s.startRedisProxies(ctx, proxies.Redis); err != nil {
