@@ -188,7 +188,8 @@ func (s *Stats) write(k subject, e *Event) {
 	p.contended = p.contended || e.Op == Add
 	p.classify()
 	if isAcquired || p.named == record.UseLock && !p.isCache {
-		s.recent.acquire(k.hash, s.patterns.varyingPart(e.Key), s.connection, s.now)
+		lock := recentLock{k.hash, s.patterns.varyingPart(e.Key), s.connection, s.now.answered}
+		s.recent.acquire(lock, p.use == record.UseLock)
 	}
 	// A write with no TTL may have kept the old one, as HSET does.
 	if k.state != nil && (e.Lifetime > 0 || k.state.hasExpired(s.now)) {

@@ -46,10 +46,14 @@ func (r *recentEvents) takeWritesWithoutTTL(key uint64, now moment) int64 {
 	return w.count
 }
 
-func (r *recentEvents) acquire(key, part, connection uint64, now moment) {
-	lock := recentLock{key, part, connection, now.answered}
-	r.anyLock = true
-	r.byKey[key%recentSlots], r.byPart[part%recentSlots], r.byConnection[connection%recentSlots] = lock, lock, lock
+// acquire notes a key that was taken as a lock is. It guards nothing unless its pattern is known
+// for a lock's, since SET NX also marks what has been done once, such as counting a visitor.
+func (r *recentEvents) acquire(lock recentLock, isKnown bool) {
+	r.byKey[lock.key%recentSlots] = lock
+	if isKnown {
+		r.anyLock = true
+		r.byPart[lock.part%recentSlots], r.byConnection[lock.connection%recentSlots] = lock, lock
+	}
 }
 
 // release reports whether a key was held as a lock.

@@ -307,11 +307,13 @@ func TestLockedFills(t *testing.T) {
 	}{
 		"named after the key":    {lock: "lock:product:7", connection: 2, want: 1},
 		"on the same connection": {lock: "rebuild", connection: 1, want: 1},
+		"a mark that stays":      {lock: "visited:7", connection: 1},
 		"of another key":         {lock: "lock:product:8", connection: 2},
 		"around the write alone": {lock: "lock:product:7", connection: 1, takenAfter: time.Second},
 		"released before":        {lock: "lock:product:7", connection: 1, releasedSoon: true},
 	} {
 		s := newService()
+		s.do(add("rebuild", 16), on(Delete, "rebuild")) // which shows it to be a lock
 		s.do(miss(product(7)))
 		s.sleep(test.takenAfter)
 		s.connection = test.connection
