@@ -108,6 +108,10 @@ func diagnoseKept(h *harness, source string, seed int, run func(dir string) erro
 	if err != nil {
 		return nil, errors.Join(err, runErr)
 	}
+	calm := record.NewWindow(rec.Runs[0].Between(0, faultAt-time.Second))
+	if 10*calm.Count(record.TimedOut) > calm.Count(record.Offered) {
+		return nil, errors.New("requests timed out before the fault, so this was not the drill; is the machine busy?")
+	}
 	return diagnose.OfRun(&rec.Runs[0]).Episodes, nil
 }
 

@@ -51,8 +51,9 @@ const longestRebuild = 10 * time.Second
 type wireLevels struct {
 	known, unknown   float64 // misses
 	noRow, identical float64 // queries
-	// routineNoRow says that ordinary requests run queries that find no row, so such a query proves little.
-	routineNoRow bool
+	// busyPages says that an ordinary request makes many lookups, or runs queries that find no row.
+	// An unfilled miss and an empty result then prove little.
+	busyPages bool
 }
 
 func (w wire) countMisses(t series) {
@@ -84,6 +85,7 @@ func usualLevels(t series) wireLevels {
 		identical: t.calmest(t.bySecond(dbHottest, handled)),
 		unknown:   t.levelBesideNotFound(0.1, unknownMisses),
 		noRow:     t.levelBesideNotFound(0.1, dbNotFound),
+		busyPages: t.quantile(0.9, t.bySecond(lookups, offered)) > manyLookups,
 	}
 	// The calmest second understates a level that is high, and the difference would pass for a rise.
 	// So that is the median, of the times with few requests for absent keys if there are any.
@@ -92,13 +94,16 @@ func usualLevels(t series) wireLevels {
 		if len(ordinary) == 0 {
 			ordinary = t
 		}
-		usual.routineNoRow, usual.noRow = true, ordinary.levelBesideNotFound(0.5, dbNotFound)
+		usual.busyPages, usual.noRow = true, ordinary.levelBesideNotFound(0.5, dbNotFound)
 	}
 	return usual
 }
 
-// routineLevel is how often a request must cause something, even at the calmest, for that to be routine.
-const routineLevel = 0.25
+const (
+	// routineLevel is how often a request must cause something, even at the calmest, for that to be routine.
+	routineLevel = 0.25
+	manyLookups  = 5
+)
 
 // levelBesideNotFound is a quantile of how many events a request causes, other than one that ends as not found.
 // Those are allowed one event each, so that a scraper which never pauses does not become the usual level.
@@ -124,7 +129,7 @@ func (usual wireLevels) absentRequests(b *bucket, second series) float64 {
 	switch {
 	case second.measured(record.DBNotFound):
 		// A request may time out before its 404, or a service may answer 200. Its miss is still never filled.
-		if !usual.routineNoRow {
+		if !usual.busyPages {
 			suspected = max(suspected, min(extraMisses-b.count(record.Fills), b.handled))
 		}
 		reachedServer = b.handled * second.ratio(beyond(usual.noRow, dbNotFound), handled) * backlog(second)
