@@ -81,6 +81,10 @@ func (o *observer) takeArgument(word []byte, size int64) {
 		o.takeTTL(word)
 		return
 	}
+	if c.spec.has(flagOfField) {
+		c.fields = (31*c.fields + uint32(xxhash.Sum64(word))) | 1
+		return
+	}
 	switch c.spec.verb {
 	case verbSet:
 		if r.index == 2 {

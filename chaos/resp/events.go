@@ -85,7 +85,7 @@ func (o *observer) reportLookup(q *queue, op keystats.Op, size int64) {
 			size = 0 // it may be that of a value which a fault hid
 		}
 		ofField := q.first().spec.has(flagOfField)
-		o.emit(keystats.Event{Op: op, Key: q.firstKey(), OfField: ofField, Size: size})
+		o.emit(keystats.Event{Op: op, Key: q.firstKey(), OfField: ofField, Fields: q.first().fields, Size: size})
 	}
 }
 

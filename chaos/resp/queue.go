@@ -16,6 +16,7 @@ type command struct {
 	subcommand    string        // of verbTopology, in upper case
 	refusal       *Refusal      // the fault that kept it from the server
 	options       options
+	fields        uint32 // as in keystats.Event
 }
 
 // options are what a command's arguments, or its fate, add to its spec.
