@@ -104,6 +104,9 @@ func (e *Expiry) Felt() bool {
 }
 
 func (s *Stats) noteMissForExpiries(key uint64) {
+	for _, w := range s.watches {
+		w.noteMiss(key)
+	}
 	for _, e := range s.expiries {
 		if e.watched[key] {
 			e.felt, e.watched = true, nil

@@ -35,6 +35,7 @@ type Stats struct {
 	loaded uint64   // see hashKeys
 
 	expiries []*Expiry
+	watches  []*MissWatch
 	totals   totals
 	hottest  hottestInSecond
 	commands int64                   // since t=0

@@ -142,3 +142,20 @@ func TestTheHottestKeysExpireThoughOnlyTheWireKnowsThem(t *testing.T) {
 		t.Errorf("the key went missing %d times", lost)
 	}
 }
+
+// This Redis's TTLs never run out, so every key outlives its expiry, as a hot one does under a sliding TTL.
+func TestAKeyThatOutlivesItsExpiryIsDeletedOnce(t *testing.T) {
+	for name, naming := range map[string]string{"from the wire": "", "by name": "  redis_key: 'product:{key}'\n"} {
+		t.Run(name, func(t *testing.T) {
+			d := newDrill(t)
+			d.AllowExpire = true
+			listen := d.freeAddress()
+			yaml := d.cacheAside(&redis.Options{Addr: listen}, productKey) + naming +
+				redisProxy(listen, miniredis.RunT(t).Addr()) + "faults: [{at: 1s, kind: expire, top: 1}]"
+			d.run(verdict.NotJudged, yaml, "duration=2s", "traffic.shoppers.keys={ids: [7]}")
+			if rebuilds := d.rec.Runs[0].Wire.Cache.Patterns[0].Rebuild.Count(); rebuilds != 2 {
+				t.Errorf("the key was built %d times, with the first", rebuilds)
+			}
+		})
+	}
+}

@@ -53,7 +53,7 @@ func TestAUsersRedisKeepsItsOwnKeys(t *testing.T) {
 
 		own := must(external.DialRedis(ctx, strings.TrimPrefix(address, "redis://")))
 		defer own.Close()
-		if existed := must(own.Expire(ctx, []string{key(0), key(1), "drill:*"})); existed != 2 {
+		if existed := must(own.Expire(ctx, own.Database(), []string{key(0), key(1), "drill:*"}, nil)); existed != 2 {
 			t.Errorf("%d keys existed, want 2", existed)
 		}
 		eventually(t, "two keys are gone", answers(t, direct, 50, 48))

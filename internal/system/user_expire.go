@@ -42,7 +42,7 @@ func (u *userService) Expire(ctx context.Context, keys []string) error {
 	for _, key := range keys {
 		names = append(names, strings.ReplaceAll(u.target.RedisKey, "{key}", key))
 	}
-	existed, err := u.redis.Expire(ctx, names)
+	existed, err := u.expireKeys(ctx, u.redis.Database(), names)
 	if err == nil && existed == 0 {
 		return fmt.Errorf("none of the keys, such as %q, was in Redis; is target.redis_key right?", names[0])
 	}
@@ -60,7 +60,7 @@ func (u *userService) ExpireHottest(ctx context.Context, n int) error {
 	}
 	var existed int
 	for database, names := range byDatabase(hottest.Keys) {
-		found, err := u.redis.ExpireIn(ctx, database, names)
+		found, err := u.expireKeys(ctx, database, names)
 		if err != nil {
 			return err
 		}
@@ -74,6 +74,16 @@ func (u *userService) ExpireHottest(ctx context.Context, n int) error {
 	defer u.expiry.mu.Unlock()
 	u.expiry.played = append(u.expiry.played, hottest)
 	return nil
+}
+
+// expireKeys has the wire, if it can be read, show which keys outlived their expiry.
+func (u *userService) expireKeys(ctx context.Context, database int, names []string) (existed int, err error) {
+	if u.redisWire == nil || u.redisWire.doubt() != "" {
+		return u.redis.Expire(ctx, database, names, nil)
+	}
+	watch := u.targets.Keys.WatchMisses(database, names)
+	defer watch.Stop()
+	return u.redis.Expire(ctx, database, names, watch.Missed)
 }
 
 func byDatabase(keys []keystats.Key) map[int][]string {

@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/cachedrill/cachedrill/internal/servers/endpoint"
 )
 
 const (
@@ -40,47 +37,6 @@ func (r *Redis) UseKeyPrefix(ctx context.Context, prefix string) error {
 	})
 	r.meter.CountKeyspace = false
 	return nil
-}
-
-// Expire makes the named keys expire within a millisecond, and returns how
-// many of them existed.
-func (r *Redis) Expire(ctx context.Context, keys []string) (existed int, err error) {
-	return expire(ctx, r.client, keys)
-}
-
-// ExpireIn is Expire in a numbered database, whichever one the URL names.
-func (r *Redis) ExpireIn(ctx context.Context, database int, keys []string) (existed int, err error) {
-	single, hasDatabases := r.client.(*redis.Client)
-	if !hasDatabases || single.Options().DB == database {
-		return r.Expire(ctx, keys)
-	}
-	options, err := endpoint.Redis{URL: r.url}.Options()
-	if err != nil {
-		return 0, err
-	}
-	options.DB = database
-	client := redis.NewUniversalClient(endpoint.AdminOptions(*options))
-	defer client.Close()
-	return expire(ctx, client, keys)
-}
-
-func expire(ctx context.Context, client redis.UniversalClient, keys []string) (existed int, err error) {
-	for keys := range slices.Chunk(keys, keysPerBatch) {
-		pipe := client.Pipeline()
-		for _, key := range keys {
-			pipe.PExpire(ctx, key, time.Millisecond)
-		}
-		replies, err := pipe.Exec(ctx)
-		if err != nil {
-			return existed, fmt.Errorf("expiring keys: %w", err)
-		}
-		for _, reply := range replies {
-			if reply.(*redis.BoolCmd).Val() {
-				existed++
-			}
-		}
-	}
-	return existed, nil
 }
 
 // forEachPrimary calls visit for each node that takes writes, all at once.
