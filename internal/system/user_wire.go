@@ -8,152 +8,8 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/chaos/keystats"
-	"github.com/cachedrill/cachedrill/chaos/sqlstats"
-	"github.com/cachedrill/cachedrill/internal/servers/meter"
-	"github.com/cachedrill/cachedrill/internal/system/probe"
 	"github.com/cachedrill/cachedrill/record"
 )
-
-// A proxy that the service goes around, or whose traffic is encrypted, counts zeros, and those would
-// meet any ceiling. So a proxy's figures stand only if it could read all that it carried, and some of
-// that was the work that they count, done since the service became ready. Otherwise the server's own
-// counters take over where there are any, and the other figures are retracted.
-
-// The figures that each proxy gives.
-var (
-	redisWireFigures    = slices.Concat(keystats.Metrics, []record.Metric{record.RedisDownTime})
-	databaseWireFigures = slices.Concat(sqlstats.Metrics, []record.Metric{record.DBDownTime, record.DBOverdue})
-)
-
-// wireStats is what keystats.Stats and sqlstats.Stats have in common.
-type wireStats interface {
-	Counts() map[record.Metric]int64
-	Unreadable() string
-	BeginMeasuring()
-}
-
-// A wireSource is the proxies in front of one server, as a source of figures.
-type wireSource struct {
-	server  string // as it is named in a sentence
-	stats   wireStats
-	nodes   func() []*chaos.Node
-	figures []record.Metric // that it is the source of
-
-	work             []record.Metric         // any of these shows that the service's work comes this way
-	atStartup        map[record.Metric]int64 // the counts when the service was ready; migrations prove nothing
-	unused           string                  // what to say if none does
-	errors, downTime record.Metric
-	overdue          func() int // gives db_overdue
-
-	// These are set only for Redis.
-	checkWork  func() error      // fails if that work may all be health checks
-	succession *chaos.Succession // tells a dead node that no longer matters
-	isOnlyWay  bool              // the run started the server, so it has no other clients
-
-	// fallback is those of figures that the server counts too, and fallbackSource describes its counters.
-	fallback       []record.Metric
-	fallbackSource string
-
-	// Owned by read:
-	lastFailedDials int64
-	lastResets      uint64
-	lastDownTime    time.Duration
-	timeCut         map[*chaos.Node]time.Duration
-	refusals        int // how many readings have found that clients were turned away
-}
-
-// doubt says why the figures cannot be trusted so far, or is empty if they can.
-func (w *wireSource) doubt() string {
-	if reason := w.stats.Unreadable(); reason != "" {
-		return "the traffic to " + w.server + " " + reason
-	}
-	counts := w.stats.Counts()
-	if !slices.ContainsFunc(w.work, func(m record.Metric) bool { return counts[m] > w.atStartup[m] }) {
-		return w.unused
-	}
-	if w.checkWork != nil {
-		if err := w.checkWork(); err != nil {
-			return err.Error()
-		}
-	}
-	return ""
-}
-
-// withoutFallback lists the figures that no other source can give.
-func (w *wireSource) withoutFallback() []record.Metric { return without(w.figures, w.fallback) }
-
-func without(figures, unwanted []record.Metric) []record.Metric {
-	return slices.DeleteFunc(slices.Clone(figures), func(m record.Metric) bool { return slices.Contains(unwanted, m) })
-}
-
-func (w *wireSource) probe() probe.Probe {
-	return probe.Probe{Read: w.read, Withheld: func() []record.Metric {
-		switch {
-		case w.stats.Unreadable() != "":
-			return w.figures
-		case w.doubt() != "":
-			return w.fallback
-		}
-		return nil
-	}}
-}
-
-// replaces lists the server's own counts that are not wanted just now. It may be called on nil.
-func (w *wireSource) replaces() []record.Metric {
-	if w == nil || w.doubt() != "" {
-		return nil
-	}
-	return w.fallback
-}
-
-// read counts a client that found no server as one error. What it would have sent is unknown, and a
-// client that was refused or reset is not seen at all, so the errors are then only a lower bound.
-func (w *wireSource) read(ctx context.Context) meter.Stats {
-	var failedDials int64
-	var resets uint64
-	var longestCut time.Duration // since the last reading; nodes that are down together count once
-	var isCut bool
-	if w.timeCut == nil {
-		w.timeCut = map[*chaos.Node]time.Duration{}
-	}
-	for _, node := range w.nodes() {
-		failedDials += node.Proxy.FailedDials()
-		resets += node.Proxy.Resets()
-		timeCut := node.Proxy.TimeCut()
-		if timeCut > w.timeCut[node] && (node.IsEntry() || node.Worked()) { // an idle replica's death is no outage
-			isCut = true
-			if !w.succession.IsReplaced(node) { // nor is an old primary's, though a client may still be trying it
-				longestCut = max(longestCut, timeCut-w.timeCut[node])
-			}
-		}
-		w.timeCut[node] = timeCut
-	}
-	if isCut {
-		w.succession.Update(ctx)
-	}
-	downTime := w.lastDownTime + longestCut
-	if failedDials != w.lastFailedDials || resets != w.lastResets || isCut {
-		w.refusals++
-	}
-	w.lastFailedDials, w.lastResets, w.lastDownTime = failedDials, resets, downTime
-
-	seen := w.stats.Counts()
-	stats := meter.Stats{Counts: map[record.Metric]int64{}}
-	for _, figure := range w.figures {
-		switch figure {
-		case w.errors:
-			stats.Counts[figure] = seen[figure] + failedDials
-			stats.Breaks = map[record.Metric]int{figure: w.refusals}
-		case w.downTime:
-			stats.Counts[figure] = downTime.Microseconds()
-		case record.DBOverdue:
-			stats.Gauges = map[record.Metric]float64{figure: float64(w.overdue())}
-		default:
-			stats.Counts[figure] = seen[figure]
-		}
-	}
-	return stats
-}
 
 // newWireSources sets u.redisWire and u.databaseWire, for the servers that have proxies.
 func (u *userService) newWireSources() {
@@ -170,9 +26,9 @@ func (u *userService) newWireSources() {
 			unused: "no cache lookup passed proxies.redis, so the service may reach its cache another way",
 			errors: record.RedisErrors, downTime: record.RedisDownTime,
 
-			checkWork:  u.targets.RedisProxies.CheckLookups,
-			succession: chaos.NewSuccession(u.targets),
-			isOnlyWay:  u.ownRedis != nil,
+			checkWork: u.targets.RedisProxies.CheckLookups,
+			outages:   outageTracker{succession: chaos.NewSuccession(u.targets)},
+			isOnlyWay: u.ownRedis != nil,
 		}
 	}
 	if u.targets.Statements != nil {
