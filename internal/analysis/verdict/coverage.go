@@ -162,10 +162,10 @@ func (j *judge) estimateRatio(w *record.Window, m record.Metric) estimate {
 	if !hits.measured || !misses.measured {
 		return estimate{idle: hits.most+misses.most == 0}
 	}
-	// A proxy cannot count the clients that it refuses. Its ratio is of the lookups that reached it.
+	// A proxy cannot count the clients that it refuses, whose service goes on looking keys up.
 	onWire := j.header.Environment.ReadsOnWire(record.RedisErrors)
 	for _, other := range others {
-		misses = j.addIfSupplied(misses, w, other, func(h hole) bool { return stopped(h) || onWire && h.reset })
+		misses = j.addIfSupplied(misses, w, other, func(h hole) bool { return stopped(h) && !onWire })
 	}
 	switch {
 	case hits.most+misses.most == 0:

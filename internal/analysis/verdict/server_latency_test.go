@@ -53,7 +53,8 @@ func TestTheWireCannotCountWhatItRefused(t *testing.T) {
 	cut := cutOnWire(20*sec, 25*sec)
 	judgeAll(t, sec, []verdictCase{
 		{"errors have no ceiling", expect("metric: redis_errors, below: 1"), cut, Invalid, ""},
-		{"the ratio is of what was seen", expect("metric: redis_hit_ratio, above: 99%"), cut, Pass, "100%"},
+		{"nor has the ratio a floor", expect("metric: redis_hit_ratio, above: 99%"), cut, Invalid, ""},
+		{"but for another phase", expect("metric: redis_hit_ratio, above: 99%, during: calm"), cut, Pass, "100%"},
 		{"skipped lookups do not show", expect("metric: redis_recovery, below: 9s, fault: redis_down"), cut, Invalid, ""},
 	})
 }
