@@ -144,7 +144,7 @@ func (v *view) protections() section {
 		v.variantColumn(true), {Title: "protection seen"}, {Title: "key pattern"}, {Title: "evidence", Below: true},
 	}
 	for _, variant := range v.variantsThatRan() {
-		found := diagnose.Protections(variant.deciding.Wire)
+		found := diagnose.Protections(variant.deciding.Run)
 		for len(found) > 0 {
 			first, before := found[0], len(found)
 			found = slices.DeleteFunc(found, func(p diagnose.Protection) bool { return p.Mitigation == first.Mitigation })

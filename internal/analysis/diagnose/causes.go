@@ -24,7 +24,8 @@ func (t timeline) penetrations() (episodes []Episode) {
 			e.remedies = slices.Concat(nullCache, e.remedies)
 			e.Evidence = append(e.Evidence, "The keys repeat: "+format.Percent(1-newShare)+" had missed just before.")
 		default:
-			e.Evidence = append(e.Evidence, "Most do not repeat within a second, so caching their absence would do little.")
+			e.Evidence = append(e.Evidence,
+				"Most of these misses do not repeat within a second, so negative caching would not stop them.")
 		}
 		episodes = append(episodes, e)
 	}

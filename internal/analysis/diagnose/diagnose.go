@@ -60,8 +60,9 @@ func (e Episode) Mitigations(on []string) []string {
 // statement concerned, and rules out the remedies that the service is seen to have.
 func OfRun(run *record.Run) Diagnosis {
 	d := Diagnose(run.Intervals)
+	protections := Protections(run)
 	for i := range d.Episodes {
-		d.Episodes[i].addProfile(run.Wire)
+		d.Episodes[i].addProfile(run.Wire, protections)
 	}
 	return d
 }

@@ -60,7 +60,7 @@ func TestCausesAtAnyScaleAndInterval(t *testing.T) {
 		"outage":      {[]change{redisDown}, []want{{Outage, 15, 17, "100% of Redis lookups"}}},
 		"flush":       {[]change{reloading}, []want{{ColdCache, 10, 14, "No key expired"}}},
 		"cold start": {
-			[]change{{0, 3, func(s *state) { s.many = 0.5 }}}, []want{{ColdCache, 0, 3, "no hit before"}},
+			[]change{{0, 3, func(s *state) { s.many = 0.5 }}}, []want{{ColdCache, 0, 3, "from the start"}},
 		},
 		"empty after an outage": {
 			[]change{redisDown, {17, 20, func(s *state) { s.many = 0.5 }}},

@@ -109,9 +109,15 @@ func (t timeline) expiriesAround(onset series) (float64, bool) {
 	return around.quantile(0.5, around.bySecond(expiries, seconds)), len(around) > 0
 }
 
+// clientBuffers is how many bytes Redis may free with no key removed, as its clients go idle or leave.
+const clientBuffers = 2 << 20
+
 // whyCold gives what evidence there is of why the cache was cold.
 func (t timeline) whyCold(s series, known []Episode) (evidence []string) {
 	onset, earlier := t.onset(s), t.between(0, s.from())
+	if len(earlier) == 0 {
+		return []string{"It was cold from the start of the run."}
+	}
 	if earlier.measured(record.RedisHits) && earlier.sum(count(record.RedisHits)) == 0 {
 		return []string{"Redis had served no hit before in this run."}
 	}
@@ -121,12 +127,12 @@ func (t timeline) whyCold(s series, known []Episode) (evidence []string) {
 	memory := func(b *bucket) (float64, bool) { return b.Value(record.RedisMemory) }
 	was := t.between(onset.from()-time.Minute, onset.from()).quantile(0.9, memory)
 	is := onset.quantile(0, memory)
-	if is > 0 && is < was*0.8 {
-		return append(evidence, fmt.Sprintf("Redis's memory fell from %s to %s: it was emptied.",
+	if is > 0 && is < was*0.8 && was-is > clientBuffers {
+		return append(evidence, fmt.Sprintf("Redis's memory fell from %s to %s, as when it is emptied.",
 			format.Bytes(was), format.Bytes(is)))
 	}
 	if n := onset.sum(gone); n >= minEvents {
-		return append(evidence, format.Number(n)+" keys that had been cached were gone, as after a flush.")
+		return append(evidence, "A key that had been cached was gone "+plural(n, "time")+", as after a flush.")
 	}
 	return append(evidence, "The keys were lost or removed, or had not been asked for lately.")
 }

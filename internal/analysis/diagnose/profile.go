@@ -11,7 +11,7 @@ import (
 
 // addProfile says which keys or statement an episode concerns, and drops the remedies that those keys have.
 // The profile is of the whole run, so it names only what accounts for nearly all of that, and says so.
-func (e *Episode) addProfile(w record.Wire) {
+func (e *Episode) addProfile(w record.Wire, protections []Protection) {
 	what, weight := patternWeight(e.Kind)
 	patterns := cachePatterns(w)
 	if w.Cache != nil && what != "" {
@@ -31,10 +31,12 @@ func (e *Episode) addProfile(w record.Wire) {
 	// A remedy is there already if it covers nearly all that the episode concerns.
 	covered := map[string]float64{}
 	total := sumOf(patterns, weight)
-	for _, protection := range Protections(w) {
+	for _, protection := range protections {
 		i := slices.IndexFunc(patterns, func(p record.KeyPattern) bool { return p.Pattern == protection.Pattern })
 		covered[protection.Mitigation] += weight(patterns[i])
 	}
+	// A rebuild lock does the work of coalescing, and hides it if the service has both.
+	covered["singleflight"] += covered["mutex"]
 	e.remedies = slices.DeleteFunc(slices.Clone(e.remedies), func(remedy string) bool {
 		return total > 0 && covered[remedy] >= nearlyAll*total
 	})

@@ -26,35 +26,39 @@ func ttls(least, p10, p50, p90, most int64) record.Spread {
 
 func TestProtectionsNeedGoodEvidence(t *testing.T) {
 	fifty := record.HistogramOf(map[time.Duration]int64{time.Millisecond: 50})
-	oneFill := record.KeyPattern{WorstHerd: 80, WorstHerdFills: 1, MostFills: 1}
+	oneFill := record.KeyPattern{Misses: 80, WorstHerd: 80, WorstHerdFills: 1, MostFills: 1}
 	for name, c := range map[string]struct {
 		pattern   record.KeyPattern
 		statement record.Statement
 		want      string
 	}{
-		"jitter":              {pattern: record.KeyPattern{TTL: ttls(3600, 3660, 3900, 4140, 4200)}, want: "ttl_jitter"},
-		"one TTL":             {pattern: record.KeyPattern{TTL: ttls(3600, 3600, 3600, 3600, 3600)}},
-		"three fixed TTLs":    {pattern: record.KeyPattern{TTL: ttls(600, 600, 1800, 3600, 3600)}},
-		"five fixed TTLs":     {pattern: record.KeyPattern{TTL: ttls(60, 120, 300, 500, 900), FixedTTLs: true}},
-		"a lock":              {pattern: record.KeyPattern{Rebuild: fifty, LockedFills: 50, MostFills: 1}, want: "mutex"},
-		"a rare lock":         {pattern: record.KeyPattern{Rebuild: fifty, LockedFills: 4, MostFills: 1}},
-		"a lock that failed":  {pattern: record.KeyPattern{Rebuild: fifty, LockedFills: 50, MostFills: 18}},
+		"jitter":             {pattern: record.KeyPattern{TTL: ttls(3600, 3660, 3900, 4140, 4200)}, want: "ttl_jitter"},
+		"one TTL":            {pattern: record.KeyPattern{TTL: ttls(3600, 3600, 3600, 3600, 3600)}},
+		"three fixed TTLs":   {pattern: record.KeyPattern{TTL: ttls(600, 600, 1800, 3600, 3600)}},
+		"five fixed TTLs":    {pattern: record.KeyPattern{TTL: ttls(60, 120, 300, 500, 900), FixedTTLs: true}},
+		"a lock":             {pattern: record.KeyPattern{Rebuild: fifty, LockedFills: 50, MostFills: 1}, want: "mutex"},
+		"a rare lock":        {pattern: record.KeyPattern{Rebuild: fifty, LockedFills: 4, MostFills: 1}},
+		"a lock that failed": {pattern: record.KeyPattern{Rebuild: fifty, LockedFills: 50, MostFills: 18}},
+		"a lock on one key": {
+			pattern: record.KeyPattern{WorstHerd: 43, WorstHerdFills: 2, MostFills: 2, LockedFills: 1}, want: "mutex",
+		},
 		"a herd and one fill": {pattern: oneFill, want: "singleflight"},
-		"rebuilds given up":   {pattern: oneFill, statement: record.Statement{MostIdentical: 50}},
+		"rebuilds given up":   {pattern: oneFill, statement: record.Statement{Count: 80, MostIdentical: 50}},
+		"an uncached query":   {oneFill, record.Statement{Count: 900, MostIdentical: 50}, "singleflight"},
 		"a small herd":        {pattern: record.KeyPattern{WorstHerd: 3, WorstHerdFills: 1, MostFills: 1}},
 		"a herd with no fill": {pattern: record.KeyPattern{WorstHerd: 80}},
 		"markers":             {record.KeyPattern{Markers: 40}, record.Statement{NotFound: 40}, "null_cache"},
 		"flags":               {pattern: record.KeyPattern{Markers: 40}},
 	} {
 		var got []string
-		for _, p := range Protections(profileOf(c.statement, c.pattern)) {
+		for _, p := range Protections(&record.Run{End: record.End{Wire: profileOf(c.statement, c.pattern)}}) {
 			got = append(got, p.Mitigation)
 		}
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s: got %v, want %q", name, got, c.want)
 		}
 	}
-	if got := Protections(record.Wire{}); got != nil {
+	if got := Protections(&record.Run{}); got != nil {
 		t.Errorf("with no profile: %v", got)
 	}
 }
@@ -92,5 +96,27 @@ func TestEvidenceNamesOnlyWhatAccountsForNearlyAll(t *testing.T) {
 		if evidence := strings.Join(diagnoseWith(wire, c.to).Evidence, " "); strings.Contains(evidence, c.text) != c.says {
 			t.Errorf("want %q %v in: %s", c.text, c.says, evidence)
 		}
+	}
+}
+
+func TestAKeyThatCouldNotBeFilledShowsNoCoalescing(t *testing.T) {
+	once := func(d time.Duration) record.Histogram { return record.HistogramOf(map[time.Duration]int64{d: 1}) }
+	pattern := record.KeyPattern{WorstHerd: 80, WorstHerdFills: 1, MostFills: 1, Rebuild: once(3 * time.Second)}
+	for longestRequest, want := range map[time.Duration]int{20 * time.Millisecond: 0, 3 * time.Second: 1} {
+		run := record.Run{
+			Intervals: []record.Interval{{Streams: []record.Stream{{Latency: once(longestRequest)}}}},
+			End:       record.End{Wire: profileOf(record.Statement{}, pattern)},
+		}
+		if got := Protections(&run); len(got) != want {
+			t.Errorf("with requests of up to %v: %v", longestRequest, got)
+		}
+	}
+}
+
+func TestCoalescingIsNotRecommendedBesideALock(t *testing.T) {
+	locked := record.KeyPattern{Pattern: "page:*", Misses: 100, LockedFills: 50, MostFills: 1}
+	e := diagnoseWith(profileOf(record.Statement{}, locked), func(s *wireState) { s.lost = 0.5 })
+	if got := e.Mitigations(nil); !slices.Equal(got, []string{"warmup", "db_limit"}) {
+		t.Errorf("got %v", got)
 	}
 }

@@ -95,8 +95,16 @@ func (t timeline) floodedBy(s series, known []Episode) int {
 	return slices.IndexFunc(known, func(e Episode) bool {
 		together := (e.From - s.from()).Abs() <= 2*episodeGap
 		meanwhile := e.From < s.until() && s.from() < e.Until+episodeGap
-		return meanwhile && (together || busier && e.From <= s.from())
+		return meanwhile && (together || busier && e.From <= s.from()) && !t.recoveredUnder(e, s)
 	})
+}
+
+// recoveredUnder reports whether a slow spell ended while absent keys kept the database as busy as before.
+// They are the same work throughout, so they did not slow it. The rebuilds of other episodes vary in cost.
+func (t timeline) recoveredUnder(e Episode, spell series) bool {
+	after := t.between(spell.until(), e.Until)
+	keptUp := func(of signal) bool { return after.rate(of) >= nearlyAll*spell.rate(of) }
+	return e.Kind == Penetration && after.sum(seconds) >= episodeGap.Seconds() && keptUp(absent) && keptUp(dbQueries)
 }
 
 // slowSpells finds where a server's replies took several times as long as usual, by enough to matter, and for long.

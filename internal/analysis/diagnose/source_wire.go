@@ -54,12 +54,14 @@ type wireLevels struct {
 	// busyPages says that an ordinary request makes many lookups, or runs queries that find no row.
 	// An unfilled miss and an empty result then prove little.
 	busyPages bool
+	// fewLookups says that a request makes so few that one for an absent key would show among the misses.
+	fewLookups bool
 }
 
 func (w wire) countMisses(t series) {
 	t = t.whereMeasured(w.signals()...)
 	up := t.filter(func(b *bucket) bool { return !b.redisDown() && lookups(b) > 0 })
-	lookupsEach := max(up.ratio(lookups, offered), 1)
+	lookupsEach := lookupsPerRequest(up)
 	for _, b := range t {
 		b.handled = max(completed(b), lookups(b)/lookupsEach)
 		b.wanted = max(lookups(b), b.handled)
@@ -79,21 +81,36 @@ func (w wire) countMisses(t series) {
 	}
 }
 
+// lookupsPerRequest is at least 1. Where a request makes few lookups, one for an absent key stops after the first
+// or second. The mean of both sorts would then make the ordinary requests seem more than they are.
+func lookupsPerRequest(t series) float64 {
+	each := max(t.ratio(lookups, offered), 1)
+	ordinary := t.filter(func(b *bucket) bool { return notFound(b) <= largeShare*b.offered })
+	if each <= manyLookups {
+		each = max(each, ordinary.ratio(lookups, offered))
+	}
+	return each
+}
+
 func usualLevels(t series) wireLevels {
+	fewLookups := t.quantile(0.9, t.bySecond(lookups, offered)) <= manyLookups
 	usual := wireLevels{
-		known:     t.calmest(t.bySecond(knownMisses, handled)),
-		identical: t.calmest(t.bySecond(dbHottest, handled)),
-		unknown:   t.levelBesideNotFound(0.1, unknownMisses),
-		noRow:     t.levelBesideNotFound(0.1, dbNotFound),
-		busyPages: t.quantile(0.9, t.bySecond(lookups, offered)) > manyLookups,
+		fewLookups: fewLookups,
+		known:      t.calmest(t.bySecond(knownMisses, handled)),
+		identical:  t.calmest(t.bySecond(dbHottest, handled)),
+		unknown:    t.levelBesideNotFound(0.1, unknownMisses),
+		noRow:      t.levelBesideNotFound(0.1, dbNotFound),
+		busyPages:  !fewLookups,
+	}
+	// Requests for absent keys that the cache stops run no query, so allowing them one hides the usual level.
+	// The times with few of them show it, if there are any.
+	ordinary := t.filter(func(b *bucket) bool { return notFound(b) <= largeShare*b.handled })
+	if len(ordinary) == 0 {
+		ordinary = t
 	}
 	// The calmest second understates a level that is high, and the difference would pass for a rise.
-	// So that is the median, of the times with few requests for absent keys if there are any.
-	if usual.noRow > routineLevel {
-		ordinary := t.filter(func(b *bucket) bool { return notFound(b) <= largeShare*b.handled })
-		if len(ordinary) == 0 {
-			ordinary = t
-		}
+	// So that is the median.
+	if max(usual.noRow, ordinary.levelBesideNotFound(0.1, dbNotFound)) > routineLevel {
 		usual.busyPages, usual.noRow = true, ordinary.levelBesideNotFound(0.5, dbNotFound)
 	}
 	return usual
@@ -133,6 +150,11 @@ func (usual wireLevels) absentRequests(b *bucket, second series) float64 {
 			suspected = max(suspected, min(extraMisses-b.count(record.Fills), b.handled))
 		}
 		reachedServer = b.handled * second.ratio(beyond(usual.noRow, dbNotFound), handled) * backlog(second)
+		// Where ordinary queries find no row, a rise that chance could give needs misses to bear it out.
+		byChance := lessChance(second.sum(dbNotFound)) <= usual.noRow*second.sum(foundRequests)
+		if usual.busyPages && usual.fewLookups && byChance {
+			reachedServer = min(reachedServer, extraMisses)
+		}
 	case b.measured(record.DBQueries):
 		reachedServer = min(extraMisses, dbQueries(b))
 	default:
@@ -185,13 +207,22 @@ func (w wire) fewKeys(s series) bool {
 	return keys < minEvents && s.sum(herdMisses) > (riseFactor-1)*keys
 }
 
-// Steady expiry is in the usual level, and a key that the service deleted is not counted as lost.
-func (wire) steadyCauses() []signal { return []signal{redisEvicted} }
+// Keys that reached their TTL are no cold cache, unless about as many were lost beside them.
+// A key that the service deleted counts as neither.
+func (wire) steadyCauses() []signal {
+	mostlyExpired := func(b *bucket) float64 { return b.count(record.ExpiredMisses) - b.count(record.LostMisses) }
+	return []signal{redisEvicted, mostlyExpired}
+}
 
 // A new key shows as a new miss or, where absent keys are never looked up in Redis, as a new query.
 func (wire) newAbsentShare(t, s series) (float64, bool) {
 	extra := func(of signal) float64 { return s.sum(beyond(t.levelBesideNotFound(0.1, of), of)) }
-	return max(extra(newMisses), extra(dbDistinct), 0) / s.sum(absent), true
+	newKeys := max(extra(newMisses), 0)
+	// Redis is the better witness: a query counts as new again after a second, and other statements add theirs.
+	if lookedUp := extra(unknownMisses) >= s.sum(absent)/2; !lookedUp {
+		newKeys = max(newKeys, extra(dbDistinct))
+	}
+	return newKeys / s.sum(absent), true
 }
 
 func (wire) absentEvidence(s series) []string {
@@ -212,5 +243,5 @@ func (wire) hotKeyEvidence(s series) string {
 func (wire) otherKeysEvidence(s series) (misses, spread string) {
 	misses = fmt.Sprintf("%s of lookups (%s) missed for keys that exist.",
 		s.percent(existing, wanted), s.perSecond(existing))
-	return misses, plural(s.sum(gone), "key") + " that had been cached went missing."
+	return misses, "A key that had been cached went missing " + plural(s.sum(gone), "time") + "."
 }

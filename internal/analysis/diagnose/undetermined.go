@@ -32,10 +32,10 @@ func (t timeline) undetermined(s series, usual baseline, lacking []record.Metric
 		evidence = append(evidence, fmt.Sprintf("%s rose to %s, and %s of requests were answered as not found.",
 			what, missing.perSecond(missed), missing.percent(notFound, offered)))
 	}
-	evidence = slices.Concat(evidence, usual.loadEvidence(s), redisEvidence, s.databaseEvidence())
 	if len(evidence) == 0 {
 		evidence = []string{"Requests were lost or slow, and what was measured at the time does not say why."}
 	}
+	evidence = slices.Concat(evidence, usual.loadEvidence(s), redisEvidence, s.databaseEvidence())
 	e := t.episode(Undetermined, s, evidence...)
 	e.Suspects = suspects
 	if len(suspects) == 1 {

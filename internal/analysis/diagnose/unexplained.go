@@ -135,6 +135,8 @@ func (t timeline) otherHarm(s series, usual baseline) Episode {
 	case asked >= minEvents && (ran < 0.9*asked || t.poolFull(s, usual)):
 		cause = "The database did not keep up with the " + s.percent(missed, handled) + " of requests that missed."
 		mitigations = []string{"db_limit", "db_concurrency", "fallback"}
+	case t.source == (wire{}) && s.ratio(knownMisses, lookups) > max(largeShare, riseFactor*usual.missShare):
+		cause = s.knownMissesEvidence()
 	case !s.measured(record.DBBusyTime, record.DBErrors) && !s.measured(record.DBWaitTime):
 		cause = "Misses do not explain it. " +
 			"Without a database proxy, or db_busy_us and db_errors, a slow or failing database cannot be ruled out."
@@ -154,6 +156,16 @@ func (t timeline) otherHarm(s series, usual baseline) Episode {
 	e := t.episode(Other, s, evidence...)
 	e.remedies = mitigations
 	return e
+}
+
+// knownMissesEvidence words a rise in misses that is none of the named causes, as from eviction or refused writes.
+func (s series) knownMissesEvidence() string {
+	text := s.percent(knownMisses, lookups) + " of lookups missed for keys that had been cached."
+	// The herd on one key may only be waiting for its rebuild.
+	if others := s.sum(knownMisses) - s.sum(hottestMisses); others >= minEvents && s.sum(count(record.Fills)) == 0 {
+		text += " None was filled again, as when Redis refuses writes."
+	}
+	return text
 }
 
 // poolFull reports whether the database's connections stayed as busy as they ever

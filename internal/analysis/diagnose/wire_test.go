@@ -128,7 +128,7 @@ func TestCausesOnTheWire(t *testing.T) {
 		"flush":    {during(flush), named(ColdCache, "no avalanche")},
 		"eviction": {changes: during(func(s *wireState) { s.lost, s.evicted = s.hits/3, s.hits/3 })},
 		"cold start": {
-			[]wireChange{{0, 3, func(s *wireState) { s.uncached = s.hits }}}, []want{{ColdCache, 0, 3, "no hit before"}},
+			[]wireChange{{0, 3, func(s *wireState) { s.uncached = s.hits }}}, []want{{ColdCache, 0, 3, "from the start"}},
 		},
 		"dead Redis": {during(func(s *wireState) { s.refusing = true }), named(Outage, "refused connections for 4 s")},
 		"silent Redis": {
