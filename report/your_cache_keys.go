@@ -166,8 +166,11 @@ func (v *view) hotKeys(limit int) section {
 		caption: "Each row is one key. Its name is shown only if the scenario supplied the part that varies.",
 	}
 	s.table.Columns = []document.Column{
-		v.variantColumn(true), {Title: "rank", Numeric: true}, {Title: "key, or its pattern"},
-		{Title: "lookups", Numeric: true}, {Title: "of all", Numeric: true},
+		v.variantColumn(true),
+		{Title: "rank", Numeric: true},
+		{Title: "key, or its pattern"},
+		{Title: "lookups", Numeric: true},
+		{Title: "of all", Numeric: true},
 	}
 	for _, variant := range v.variantsThatRan() {
 		cache := variant.deciding.Wire.Cache
