@@ -26,8 +26,9 @@ type userService struct {
 }
 
 func (u *userService) Capabilities() Capabilities {
-	can := u.capabilities(u.sources(), adviseSource)
-	if u.sources()[record.RedisErrors] == record.WireSource {
+	sources := u.sources()
+	can := u.capabilities(sources, adviseSource)
+	if sources[record.RedisErrors] == record.WireSource {
 		can.Unmeasured[record.RedisRecovery] = "the wire does not show the lookups that a service skips; " +
 			"use recovery, or give a Prometheus counter as target.metrics.series.redis_errors"
 	}

@@ -4,11 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/cachedrill/cachedrill/record"
@@ -16,19 +14,15 @@ import (
 
 // A MySQL follows the status counters of a MySQL or MariaDB that the user runs.
 type MySQL struct {
-	poller
-	db   *sql.DB
-	wait time.Duration
-
-	mu       sync.Mutex
-	previous snapshot
-	totals   map[record.Metric]int64
-	breaks   int
+	databaseTotals
+	db       *sql.DB
+	previous snapshot // guarded by mu
 }
 
 // StartMySQL takes a first reading, however slow.
 func StartMySQL(ctx context.Context, db *sql.DB) (*MySQL, error) {
-	m := &MySQL{db: db, totals: map[record.Metric]int64{}}
+	m := &MySQL{db: db}
+	m.totals = map[record.Metric]int64{}
 	began := time.Now()
 	err := m.read(ctx)
 	m.wait = externalWait + 2*time.Since(began)
@@ -38,13 +32,7 @@ func StartMySQL(ctx context.Context, db *sql.DB) (*MySQL, error) {
 // Stats gives db_queries and db_writes, from the status counters of the whole
 // server: its SELECTs, and its INSERTs, UPDATEs, DELETEs and REPLACEs.
 func (m *MySQL) Stats(ctx context.Context) Stats {
-	answered := m.try(ctx, m.wait, m.read)
-	if !answered {
-		return Stats{}
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return Stats{Counts: maps.Clone(m.totals), Breaks: breaksOfAll(m.totals, m.breaks)}
+	return m.poll(ctx, m.read)
 }
 
 // statusCounters says which status variables add up to each metric.

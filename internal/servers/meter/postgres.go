@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"strconv"
 	"strings"
@@ -23,9 +22,8 @@ import (
 // them up to seconds late. pg_stat_statements counts a statement as it ends, in an entry for its
 // normalised text. Entries come and go, so each is compared with its own last reading.
 type Postgres struct {
-	poller
+	databaseTotals
 	config  *pgconn.Config
-	wait    time.Duration
 	version string
 
 	// reading is held during a reading, and guards the connection and what was read last.
@@ -33,10 +31,6 @@ type Postgres struct {
 	conn     *pgconn.PgConn
 	closed   bool
 	previous statementStats
-
-	mu     sync.Mutex
-	totals map[record.Metric]int64
-	breaks int
 }
 
 // statementStats is one reading of pg_stat_statements.
@@ -73,7 +67,8 @@ var (
 
 // StartPostgres connects and takes a first reading, however slow.
 func StartPostgres(ctx context.Context, config *pgconn.Config) (*Postgres, error) {
-	p := &Postgres{config: config, totals: map[record.Metric]int64{record.DBQueries: 0, record.DBWrites: 0}}
+	p := &Postgres{config: config}
+	p.totals = map[record.Metric]int64{record.DBQueries: 0, record.DBWrites: 0}
 	began := time.Now()
 	if err := p.read(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())
@@ -89,13 +84,7 @@ func (p *Postgres) Version() string { return p.version }
 
 // Stats gives db_queries and db_writes: the reads and writes that succeeded, in all the server's databases.
 func (p *Postgres) Stats(ctx context.Context) Stats {
-	answered := p.try(ctx, p.wait, p.read)
-	if !answered {
-		return Stats{}
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return Stats{Counts: maps.Clone(p.totals), Breaks: breaksOfAll(p.totals, p.breaks)}
+	return p.poll(ctx, p.read)
 }
 
 // Close waits for any reading, and closes the connection.

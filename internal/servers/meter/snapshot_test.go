@@ -36,7 +36,8 @@ func TestCountersAcrossResetsRestartsAndFailovers(t *testing.T) {
 	for name, c := range counterCases {
 		primary := &node{totals: map[record.Metric]int64{}}
 		redis := &Redis{nodes: []*node{primary}, CountKeyspace: true}
-		db := &MySQL{totals: map[record.Metric]int64{}}
+		db := &MySQL{}
+		db.totals = map[record.Metric]int64{}
 		for i, s := range []serverState{c.before, c.now} {
 			at := start.Add(time.Duration(i) * 10 * time.Second)
 			const layout = "run_id:%s\r\nuptime_in_seconds:%d\r\nkeyspace_misses:%d\r\ntotal_connections_received:%d\r\n"
