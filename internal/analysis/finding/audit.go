@@ -99,14 +99,14 @@ const (
 
 // A Series is some points, in order of X.
 type Series struct {
-	Name    string  `json:"name"`
-	Harmful bool    `json:"harmful,omitempty"` // it shows the failure, and the others are for comparison
-	Steps   bool    `json:"steps,omitempty"`   // each value holds until the next; otherwise they are separate dots
-	Points  []Point `json:"points"`
+	Name    string      `json:"name"`
+	Harmful bool        `json:"harmful,omitempty"` // it shows the failure, and the others are for comparison
+	Steps   bool        `json:"steps,omitempty"`   // each value holds until the next; otherwise they are separate dots
+	Points  []PlotPoint `json:"points"`
 }
 
-// A Point is one measurement.
-type Point struct {
+// A PlotPoint is one measurement.
+type PlotPoint struct {
 	X float64 `json:"x"`
 	Y float64 `json:"y"`
 }
