@@ -20,6 +20,8 @@
 //   - Every scheduled request ends in exactly one outcome.
 //   - Nothing is allocated for a request.
 //
+// [Generator.Play] sends a short script in place of the schedule, and keeps what became of each request (script.go).
+//
 // [Direct] is the driver of a service in this process. Package drivers chooses the driver of a URL, http1 is the
 // HTTP/1.1 driver, and endpoint holds what HTTP drivers share: their settings, request templates and outcome rules.
 package loadgen

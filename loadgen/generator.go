@@ -23,6 +23,7 @@ type Generator struct {
 	start    time.Time // t=0
 	queue    eventQueue
 	retrier  *retrier // nil without retries
+	script   *script  // nil unless it was made by Play
 	used     atomic.Bool
 	progress func(open []record.Interval)
 
@@ -35,6 +36,7 @@ type Generator struct {
 type PreparedStream struct {
 	Stream
 	KeysArePaths bool // the keys are URL paths, from an access log
+	HashBodies   bool // each Result is to have its BodyHash
 
 	pick picker // nil for a trace
 }
@@ -109,7 +111,7 @@ func (g *Generator) Run(ctx context.Context, start time.Time, driver Driver, clo
 	if g.used.Swap(true) {
 		return errors.New("a generator runs only once")
 	}
-	schedule, err := newSchedule(g.plan, g.streams)
+	schedule, err := g.openSchedule()
 	if err != nil {
 		return err
 	}
@@ -161,4 +163,11 @@ func (g *Generator) Run(ctx context.Context, start time.Time, driver Driver, clo
 		return driveErr
 	}
 	return cmp.Or(ctx.Err(), errors.New("the driver stopped before the end of the run"))
+}
+
+func (g *Generator) openSchedule() (schedule, error) {
+	if g.script != nil {
+		return g.script.schedule(), nil
+	}
+	return newSchedule(g.plan, g.streams)
 }

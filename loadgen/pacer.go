@@ -81,6 +81,9 @@ func (p *Pacer) Due(now time.Duration, limit int) []Request {
 	if retrier != nil {
 		retrier.watch(batch, now)
 	}
+	if p.g.script != nil {
+		p.g.script.offered(batch)
+	}
 
 	offers := p.offers[:0]
 	for i := range batch {
@@ -112,6 +115,9 @@ func (p *Pacer) Sending(r *Request) {
 // A late result is welcome: it counts as completed, though its request has timed out. Report does not keep r, and is
 // harmless after the run.
 func (p *Pacer) Report(r *Request, result Result, now time.Duration) {
+	if p.g.script != nil {
+		p.g.script.ended(r, result, now)
+	}
 	kind := ended
 	if r.sequence != 0 {
 		if final := p.g.retrier.end(r, result, now); !final {
@@ -185,8 +191,9 @@ func (p *Pacer) skip(now time.Duration) (total int64) {
 		for c.head.At < now {
 			at := c.head.At
 			intervalEnd := at - at%interval + interval
+			stream := c.head.Stream
 			requests, writes := c.skip(min(now, intervalEnd))
-			p.g.queue.postSkipped(skipped{stream: i, at: at, requests: requests, writes: writes})
+			p.g.queue.postSkipped(skipped{stream: stream, at: at, requests: requests, writes: writes})
 			total += requests
 		}
 	}

@@ -27,10 +27,11 @@ type Request struct {
 
 // A Result is what became of an attempt. The zero value is a good answer.
 type Result struct {
-	Outcome Outcome
-	Cause   Cause         // of a failure that is not the target's answer
-	Status  uint16        // the HTTP status of the answer, if there is one
-	Stale   time.Duration // more than 0: the answer had been outdated for so long
+	Outcome  Outcome
+	Cause    Cause         // of a failure that is not the target's answer
+	Status   uint16        // the HTTP status of the answer, if there is one
+	BodyHash uint32        // of the answer's body, if the stream has HashBodies
+	Stale    time.Duration // more than 0: the answer had been outdated for so long
 	// Reason may name a failure more closely, such as "connection reset". Failures are counted by reason, so it must
 	// be one of a few fixed phrases. It must not quote the server, which may echo a secret.
 	Reason string

@@ -21,11 +21,16 @@ type cursor struct {
 	arrivals *arrivals // nil at a trace's recorded timing
 	pick     picker    // nil with a trace
 	replay   *replay
+	script   *script // if set, it takes the place of all the above
 }
 
 // advance replaces head with the next request. After the last, its instant is never.
 func (c *cursor) advance() {
 	r := &c.head
+	if c.script != nil {
+		c.script.next(r)
+		return
+	}
 	r.Write = false
 	var rng random.RNG
 	var more bool

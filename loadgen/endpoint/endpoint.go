@@ -7,6 +7,7 @@
 package endpoint
 
 import (
+	"hash/crc32"
 	"net/http"
 
 	"github.com/cachedrill/cachedrill/loadgen"
@@ -72,6 +73,9 @@ func (e *Endpoint) Judge(r *loadgen.Request, answer *Answer) (result loadgen.Res
 		result.Outcome = e.rules.judge(r, answer.Status, body)
 	}
 	result.Status = uint16(answer.Status)
+	if e.stream.HashBodies {
+		result.BodyHash = crc32.ChecksumIEEE(body)
+	}
 	return result, err
 }
 
