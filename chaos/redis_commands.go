@@ -33,13 +33,7 @@ func (f commandFault) apply(fc faultContext) (undoFunc, error) {
 	if slices.ContainsFunc(nodes, func(n *Node) bool { return n.RedisFaults == nil }) {
 		return nil, errors.New("the proxy of this Redis does not read commands")
 	}
-	undo, err := fc.onNodes(func(n *Node) func() error {
-		remove := f.add(n.RedisFaults)
-		return func() error {
-			remove()
-			return nil
-		}
-	})
+	undo, err := fc.onNodes(alteringWith(f.add))
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +52,17 @@ func (f commandFault) apply(fc faultContext) (undoFunc, error) {
 		}
 		return missedError{fmt.Errorf("%s, so the fault hit nothing", f.ifNone)}
 	}, nil
+}
+
+// alteringWith returns what applies a fault to the commands of one node.
+func alteringWith(add func(*resp.Faults) (undo func())) func(*Node) (undo func() error) {
+	return func(n *Node) func() error {
+		remove := add(n.RedisFaults)
+		return func() error {
+			remove()
+			return nil
+		}
+	}
 }
 
 // A missedError from an undoFunc says that the fault was lifted, but had not touched the service.

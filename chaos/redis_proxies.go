@@ -202,6 +202,12 @@ func (r *RedisProxies) applyToAll(apply func(*Node) (undo func() error)) (undo f
 	}
 }
 
+// Alter adds a fault to the commands of every node, and of each that is found before it is undone.
+func (r *RedisProxies) Alter(add func(*resp.Faults) (undo func())) (undo func()) {
+	undoAll := r.applyToAll(alteringWith(add))
+	return func() { _ = undoAll() } // removing such a fault cannot fail
+}
+
 // Nodes lists the nodes that are known now, in the order in which they were added.
 func (r *RedisProxies) Nodes() []*Node {
 	r.mu.Lock()

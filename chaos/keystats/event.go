@@ -26,6 +26,8 @@ type Event struct {
 	Database int    // as chosen by SELECT
 	// OfField marks a lookup of some fields of a hash, as by HGET, whose miss does not show that the key is gone.
 	OfField bool
+	// ByScript marks a Touch by a script that may have written the key.
+	ByScript bool
 	// Fields is a hash of the names that such a lookup asked for, or 0 if they are not known.
 	Fields uint32
 	Size   int64 // of the value that was read or written

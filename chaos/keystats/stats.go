@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
@@ -20,6 +21,8 @@ import (
 
 // Stats adds up the events of all connections. It is safe for concurrent use.
 type Stats struct {
+	tap atomic.Pointer[func(*Batch)]
+
 	mu         sync.Mutex
 	unreadable string
 	start      time.Time // of the first batch
@@ -58,6 +61,13 @@ func newStats(slots int) *Stats {
 
 // Observe adds a batch, and keeps no part of it.
 func (s *Stats) Observe(batch *Batch) {
+	s.count(batch)
+	if tap := s.tap.Load(); tap != nil {
+		(*tap)(batch)
+	}
+}
+
+func (s *Stats) count(batch *Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.start.IsZero() {

@@ -40,7 +40,7 @@ type Config struct {
 // A chunk is never empty, and may hold part of a message or several. Request and Reply return
 // the bytes to send on, which are the chunk itself unless the Observer rewrites traffic. What
 // they return must stay unchanged until their next call. They are called from different
-// goroutines, must be quick, and must neither change nor keep the chunk.
+// goroutines, and must neither change nor keep the chunk. That direction waits while they run.
 //
 // The bytes of a Handshake are shown too, but cannot be rewritten.
 type Observer interface {

@@ -20,7 +20,8 @@
 //   - After PSYNC the connection is a replica's, and is no longer read.
 //
 // Each side writes through an editor, which can hold back, drop or replace bytes. The faults use it
-// (miss.go, refusal.go, ttl.go), and so does the rewriting of addresses (addresses.go).
+// (miss.go, refusal.go, ttl.go), and so does the rewriting of addresses (addresses.go). A gate delays
+// a whole chunk, and alters nothing (gate.go).
 //
 // # Invariants
 //

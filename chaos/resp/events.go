@@ -149,7 +149,7 @@ func (o *observer) emitEach(q *queue, op keystats.Op) {
 	c := q.first()
 	for c.keys > 0 {
 		name, key := q.popKey()
-		event := keystats.Event{Op: op, Key: name}
+		event := keystats.Event{Op: op, Key: name, ByScript: c.spec.keys == countedKeys && c.spec.has(flagWrites)}
 		if op == keystats.Write || op == keystats.Add || op == keystats.AddFailed || op == keystats.SetTTL {
 			event.Size, event.ValueHash, event.TTL, event.Lifetime = key.valueSize, key.valueHash, c.ttl, c.lifetime
 		}

@@ -16,6 +16,7 @@ type Faults struct {
 type activeFaults struct {
 	misses   []*Miss
 	refusals []*Refusal
+	gates    []*Gate
 }
 
 var noFaults = &activeFaults{}
@@ -46,7 +47,9 @@ func (f *Faults) change(edit func(*activeFaults)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	old := f.inForce()
-	next := &activeFaults{misses: slices.Clone(old.misses), refusals: slices.Clone(old.refusals)}
+	next := &activeFaults{
+		misses: slices.Clone(old.misses), refusals: slices.Clone(old.refusals), gates: slices.Clone(old.gates),
+	}
 	edit(next)
 	f.active.Store(next)
 }

@@ -13,10 +13,14 @@ type Miss struct {
 	Share   float64 // of keys, from 0 to 1
 	Pattern string  // that they must match, with * and ?; empty matches all
 	Seed    uint64
-	Altered *usage.Tracker // if set, is told of each value that was there and was hidden
+	Covers  func(key []byte) bool // if set, it chooses the keys in place of the three above
+	Altered *usage.Tracker        // if set, is told of each value that was there and was hidden
 }
 
 func (m *Miss) covers(key []byte) bool {
+	if m.Covers != nil {
+		return m.Covers(key)
+	}
 	return isChosen(xxhash.Sum64(key), m.Seed, m.Share) && (m.Pattern == "" || matches(m.Pattern, key))
 }
 
@@ -24,7 +28,7 @@ func (m *Miss) covers(key []byte) bool {
 // The value is at some level within the answer to the queue's first command, and some depth within the reply.
 func (o *observer) hideIfMissed(q *queue, level, depth int) {
 	misses := o.Faults.inForce().misses
-	if len(misses) == 0 || level != levelOfValues(q.first().spec.verb) {
+	if len(misses) == 0 || level != levelOfValues(q.first()) {
 		return
 	}
 	key := q.firstKey()
@@ -39,8 +43,14 @@ func (o *observer) hideIfMissed(q *queue, level, depth int) {
 
 // levelOfValues says where a lookup's answer has its values. It is -1 for the commands that are left
 // alone, among them GETDEL and GETSET: those take something over, which would be lost for good.
-func levelOfValues(v verb) int {
-	switch v {
+//
+// An EXISTS of one key is denied too, or a service that asks before it reads would find a key with no value.
+func levelOfValues(c *command) int {
+	switch c.spec.verb {
+	case verbExists:
+		if c.keys == 1 {
+			return 0
+		}
 	case verbGet, verbGetEx, verbGetAll:
 		return 0
 	case verbGetEach, verbGetFields:
@@ -67,14 +77,16 @@ func (o *observer) useOf(key []byte) (use record.KeyUse, known bool) {
 func (o *observer) replaceHidden(v *value) {
 	r := &o.reply
 	isAggregate := v.kind == '*' || v.kind == '%' || v.kind == '~'
-	if isAggregate && v.length > 0 || !isAggregate && !v.null {
+	isCount := v.kind == ':'
+	wasThere := isAggregate && v.length > 0 || !isAggregate && !v.null && (!isCount || string(v.text) != "0")
+	if wasThere {
 		q, _ := o.answering(v.depth)
 		recordKey(r.hiding.Altered, q.firstKey())
 	}
 	r.hiding = nil
 	r.resume()
 	switch {
-	case isAggregate && !v.null:
+	case isAggregate && !v.null, isCount:
 		r.insert([]byte{v.kind, '0', '\r', '\n'})
 	case o.resp3:
 		r.insert([]byte("_\r\n"))

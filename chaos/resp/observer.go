@@ -50,12 +50,21 @@ type observer struct {
 
 // Request implements proxy.Observer.
 func (o *observer) Request(chunk []byte) []byte {
+	forward, waits := o.readChunk(chunk)
+	for _, wait := range waits {
+		wait()
+	}
+	return forward
+}
+
+// readChunk reads a chunk of requests. The waits are those of any gates that hold it.
+func (o *observer) readChunk(chunk []byte) (forward []byte, waits []func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.now = time.Since(o.began)
 	r := &o.request
 	r.begin(chunk)
-	r.purpose = usage.Upkeep
+	r.purpose, r.waits = usage.Upkeep, nil
 	for !r.done() && !r.lost {
 		o.readRequest()
 	}
@@ -71,7 +80,7 @@ func (o *observer) Request(chunk []byte) []byte {
 	o.settleSilent()
 	o.flush()
 	o.setWatchdog()
-	return r.finish()
+	return r.finish(), r.waits
 }
 
 // Reply implements proxy.Observer.

@@ -27,7 +27,8 @@ type requestState struct {
 	replicating bool // and that is because the client is a replica
 	purpose     usage.Purpose
 	repliesOff  bool
-	skipsReply  bool // of the next command
+	skipsReply  bool     // of the next command
+	waits       []func() // of the gates that hold the present chunk
 
 	// The command that is being read.
 	command   command
@@ -204,6 +205,7 @@ func (o *observer) takeKey(key []byte) {
 	if r.command.isLookup() {
 		recordKey(o.Lookups, key)
 	}
+	r.askGates(key)
 	if o.Usage != nil && r.purpose != usage.Work && !o.Usage.HasWork() {
 		r.purpose = purposeOf(key)
 	}

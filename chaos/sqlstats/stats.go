@@ -8,6 +8,7 @@ package sqlstats
 import (
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos/sqltext"
@@ -17,6 +18,7 @@ import (
 // Stats adds up the statements of all connections. It is safe for concurrent use.
 type Stats struct {
 	start time.Time
+	tap   atomic.Pointer[Tap]
 
 	mu         sync.Mutex
 	dialect    sqltext.Dialect // empty until a statement is sent

@@ -69,6 +69,9 @@ func (o *observer) Request(chunk []byte) []byte {
 }
 
 func (o *observer) Reply(chunk []byte) []byte {
+	if hold := o.takeHold(); hold != nil {
+		hold()
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.reader != nil {
@@ -79,6 +82,12 @@ func (o *observer) Reply(chunk []byte) []byte {
 	}
 	o.conn.SetWaiting(o.isWaiting())
 	return chunk
+}
+
+func (o *observer) takeHold() func() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.conn.TakeHold()
 }
 
 // TurnedAway implements proxy.TurnedAwayObserver.
