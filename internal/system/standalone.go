@@ -95,6 +95,9 @@ func (s *standalone) start(ctx context.Context, run Run, sources map[record.Metr
 	if err := s.startProxies(ctx); err != nil {
 		return err
 	}
+	if run.OnProxies != nil {
+		run.OnProxies(s.targets)
+	}
 	s.onClose(s.stopService)
 	if err := s.resetService(ctx); err != nil {
 		return err

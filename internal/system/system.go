@@ -70,6 +70,8 @@ type Run struct {
 	Secrets   *secret.Set
 	Output    secret.OutputFilter // for what programs print
 	GCPercent int                 // the GOGC of the reference service, if it has a process of its own; 0 leaves it alone
+	// OnProxies, if set, is called once the proxies of a user's service are up, before the service starts.
+	OnProxies func(*chaos.Targets)
 }
 
 // Info describes a System that has started.

@@ -23,6 +23,44 @@ func (r *Redis) Database() int {
 	return 0
 }
 
+// clientOf returns a client of a database, and what to call when it is no longer needed.
+func (r *Redis) clientOf(database int) (client redis.UniversalClient, release func(), err error) {
+	if database == r.Database() {
+		return r.client, func() {}, nil
+	}
+	options, err := endpoint.Redis{URL: r.url}.Options()
+	if err != nil {
+		return nil, nil, err
+	}
+	options.DB = database
+	client = redis.NewUniversalClient(endpoint.AdminOptions(*options))
+	return client, func() { _ = client.Close() }, nil
+}
+
+// TimesToLive returns how long each of the named keys of a database has left. A key with no TTL has 0,
+// and one that does not exist is left out.
+func (r *Redis) TimesToLive(ctx context.Context, database int, keys []string) (map[string]time.Duration, error) {
+	const noTTL, noKey = -1, -2
+	client, release, err := r.clientOf(database)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	times := map[string]time.Duration{}
+	for _, key := range keys {
+		left, err := client.PTTL(ctx, key).Result()
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("reading TTLs: %w", err)
+		case left == noTTL:
+			times[key] = 0
+		case left != noKey:
+			times[key] = left
+		}
+	}
+	return times, nil
+}
+
 // Expire makes the named keys of a database expire within a millisecond, and returns how many of them existed.
 //
 // A service that renews the TTL on each read keeps a hot key alive through that millisecond. Redis cannot tell
@@ -31,16 +69,11 @@ func (r *Redis) Database() int {
 func (r *Redis) Expire(
 	ctx context.Context, database int, keys []string, missed func(key string) bool,
 ) (existed int, err error) {
-	client := r.client
-	if database != r.Database() {
-		options, err := endpoint.Redis{URL: r.url}.Options()
-		if err != nil {
-			return 0, err
-		}
-		options.DB = database
-		client = redis.NewUniversalClient(endpoint.AdminOptions(*options))
-		defer client.Close()
+	client, release, err := r.clientOf(database)
+	if err != nil {
+		return 0, err
 	}
+	defer release()
 	expiring, err := keysThatAnswer(ctx, client, keys, "PEXPIRE", shortestTTL.Milliseconds())
 	if err == nil && missed != nil {
 		err = deleteSurvivors(ctx, client, expiring, missed)
