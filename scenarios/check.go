@@ -49,6 +49,11 @@ func (d Document) checkProxyNames() error {
 
 // check applies the rules that span several settings.
 func (s *Scenario) check() error {
+	for _, v := range s.Variants {
+		if err := s.checkAudit(v); err != nil {
+			return err
+		}
+	}
 	errorAt := s.Document.tree.ErrorAt
 	switch {
 	case len(s.Traffic) == 0:

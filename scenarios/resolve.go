@@ -45,6 +45,9 @@ func (d Document) resolve(o Options) (*Scenario, error) {
 	if err := cmp.Or(d.checkSize(), d.checkProxyNames()); err != nil {
 		return nil, err
 	}
+	if d.tree.At("audit") != nil {
+		d = d.withAuditDuration()
+	}
 	names, err := d.variantNames(o)
 	if err != nil {
 		return nil, err
@@ -98,6 +101,9 @@ func (d Document) resolveVariant(name string, o Options) (Common, Variant, error
 	}
 	if err != nil {
 		return Common{}, Variant{}, err
+	}
+	if c.Target != nil {
+		c.Target.Dir = d.commandDir(c.Target.Dir)
 	}
 	unscalable := c.scaleLimits(o.Scale)
 	scaled, err := c.scale(o)

@@ -15,10 +15,16 @@ func (d Document) Secrets() *secret.Set { return secret.InScenario(d.tree) }
 
 // OutputFilter returns the filter for what the document's programs print.
 func (d Document) OutputFilter() secret.OutputFilter {
+	dirs := []string{d.Dir, d.commandDir(d.tree.At("target", "dir").Text())}
+	for _, name := range d.tree.At("variants").Keys() {
+		dirs = append(dirs, d.commandDir(d.tree.At("variants", name, "target", "dir").Text()))
+	}
 	// The name of a script is no secret, and a stack trace is of no use without it.
 	isFile := func(value string) bool {
-		_, err := os.Stat(filepath.Join(d.Dir, value))
-		return err == nil
+		return slices.ContainsFunc(dirs, func(dir string) bool {
+			_, err := os.Stat(filepath.Join(dir, value))
+			return err == nil
+		})
 	}
 	return secret.NewOutputFilter(d.Secrets(), slices.DeleteFunc(secret.Unrecorded(d.tree), isFile))
 }

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -30,6 +31,7 @@ type Common struct {
 	MaxLag      time.Duration `yaml:"max_lag" default:"10ms" min:"1us" max:"1m" doc:"A run is invalid if the generator's own p99 lag is over this."`
 	Seed        uint64        `yaml:"seed" default:"1" doc:"The same seed gives the same requests at the same instants."`
 
+	Audit    []string                 `yaml:"audit" doc:"Run these checks of cachedrill audit in place of a timeline. No duration is then needed."`
 	Phases   map[string]time.Duration `yaml:"phases" doc:"When each named phase starts; it ends where the next starts."`
 	Traffic  []loadgen.Stream         `yaml:"traffic" required:"true" doc:"The streams of requests, by name."`
 	Faults   []chaos.Step             `yaml:"faults" doc:"What goes wrong, and when."`
@@ -56,6 +58,7 @@ func (s Setup) IsReference() bool { return s.Target == nil || s.Target.Reference
 type Target struct {
 	endpoint.HTTP `yaml:",inline"`
 	Command       []string          `yaml:"command" doc:"Starts the service for each run, once the proxies are up. No shell reads it."`
+	Dir           string            `yaml:"dir" doc:"The folder in which command, stop and reset run; by default the scenario's own."`
 	Env           map[string]string `yaml:"env" doc:"Added to the environment of command, stop and reset."`
 	Ready         string            `yaml:"ready" doc:"A URL that answers 2xx once the service is ready; by default its port is tried."`
 	StartTimeout  time.Duration     `yaml:"start_timeout" default:"60s" min:"1ms" max:"1h" doc:"How long reset may take, and how long the service may take to be ready."`
@@ -78,6 +81,14 @@ func (t Target) Check() error {
 	return nil
 }
 
+// commandDir gives the folder in which a target's commands run, from the setting target.dir.
+func (d Document) commandDir(setting string) string {
+	if filepath.IsAbs(setting) {
+		return setting
+	}
+	return filepath.Join(d.Dir, setting)
+}
+
 // A config is the settings of one run: the top level, with one variant merged over it.
 type config struct {
 	Common `yaml:",inline"`
@@ -96,6 +107,8 @@ func Schema() *jsonschema.Schema {
 	variant.PropertyOrder = variantKeys()
 	s := settings.Schema[config]()
 	s.Schema, s.Title = "https://json-schema.org/draft/2020-12/schema", "cachedrill scenario"
+	s.Required = slices.DeleteFunc(s.Required, func(key string) bool { return key == "duration" })
+	s.AnyOf = []*jsonschema.Schema{{Required: []string{"duration"}}, {Required: []string{"audit"}}}
 	s.Properties["variants"] = &jsonschema.Schema{
 		Type: "object", AdditionalProperties: variant,
 		Description: "The ways to run the scenario, by name. Each is laid over the top-level settings.",

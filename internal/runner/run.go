@@ -25,6 +25,10 @@ const startMargin = 20 * time.Millisecond
 // appends what happens to a raw record in dir. It returns that record, even
 // with an error or after ctx ended, unless nothing was recorded.
 func (r *Runner) Run(ctx context.Context, s *scenarios.Scenario, dir string) (*record.Record, error) {
+	if len(s.Audit) > 0 { // it has no expectations, so plain load would seem to pass
+		err := errors.New("names checks in place of a timeline, so only cachedrill run and cachedrill audit take it")
+		return nil, system.AsInputError(s.Variants[0].ErrorAt(err, "audit"))
+	}
 	if err := record.Vacant(dir); err != nil {
 		return nil, system.AsInputError(err)
 	}

@@ -77,6 +77,11 @@ func (t *Tree) Only(keep func(key string) bool) *Tree {
 	return c
 }
 
+// Without returns a copy of a mapping that lacks these keys.
+func (t *Tree) Without(keys ...string) *Tree {
+	return t.Only(func(key string) bool { return !slices.Contains(keys, key) })
+}
+
 // Set applies PATH=VALUE, where the value is YAML and a list's items are
 // numbered from 0. Errors about the value name the flag, never the value,
 // which may be a secret.

@@ -65,12 +65,26 @@ func (l leaf) checkRange() error {
 	return nil
 }
 
-// Files lists the files that the settings tagged path name.
-func Files[T any](settings *T) (files []string) {
+// A FileSetting is a setting that is tagged path, and the file that it names.
+type FileSetting struct {
+	Path []string
+	File string
+}
+
+// FileSettings lists the settings tagged path that were given.
+func FileSettings[T any](settings *T) (list []FileSetting) {
 	for _, l := range leaves(reflect.ValueOf(settings), field{}, nil) {
 		if l.namesFile() {
-			files = append(files, l.value.String())
+			list = append(list, FileSetting{l.path, l.value.String()})
 		}
+	}
+	return list
+}
+
+// Files lists the files that the settings tagged path name.
+func Files[T any](settings *T) (files []string) {
+	for _, setting := range FileSettings(settings) {
+		files = append(files, setting.File)
 	}
 	return files
 }

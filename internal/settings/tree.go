@@ -46,6 +46,14 @@ func (t *Tree) Keys() []string {
 	return t.keys
 }
 
+// Text gives a scalar as it was written. It is empty for any other value, and for nil.
+func (t *Tree) Text() string {
+	if t == nil {
+		return ""
+	}
+	return t.text
+}
+
 // Len counts the items of a mapping or a list.
 func (t *Tree) Len() int {
 	if t == nil {

@@ -3,7 +3,9 @@ package system
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
 
 	"github.com/cachedrill/cachedrill/chaos"
@@ -22,6 +24,7 @@ func (s *standalone) Check() error {
 	}
 	t := s.target
 	return cmp.Or(
+		s.checkDir(),
 		s.checkCommand("reset", t.Reset),
 		s.checkCommand("command", t.Command),
 		s.checkCommand("stop", t.Stop),
@@ -30,6 +33,18 @@ func (s *standalone) Check() error {
 		s.checkAddress(t.Metrics.Database, endpoint.CheckMeteredDatabase, "target", "metrics", "database"),
 		s.checkRedisUpstream(),
 	)
+}
+
+// checkDir refuses a folder in which the target's commands could not run.
+func (s *standalone) checkDir() error {
+	if len(s.target.Command)+len(s.target.Reset) == 0 {
+		return nil
+	}
+	info, err := os.Stat(cmp.Or(s.target.Dir, "."))
+	if err != nil || !info.IsDir() {
+		return s.variant.ErrorAt(fmt.Errorf("there is no folder %s", s.target.Dir), "target", "dir")
+	}
+	return nil
 }
 
 // checkCommand refuses a command of the target whose program this machine lacks.
@@ -43,7 +58,7 @@ func (s *standalone) checkCommand(key string, argv []string) error {
 		return nil
 	}
 	command := chaos.Exec{Run: []string{program}}
-	if err := command.Find(s.scenario.Document.Dir); err != nil {
+	if err := command.Find(s.target.Dir); err != nil {
 		return s.variant.ErrorAt(err, "target", key)
 	}
 	return nil

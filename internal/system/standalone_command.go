@@ -36,7 +36,7 @@ func (s *standalone) resetService(ctx context.Context) error {
 
 // runToEnd runs a program that must succeed within limit, which is the value of the named setting.
 func (s *standalone) runToEnd(ctx context.Context, argv []string, setting string, limit time.Duration) error {
-	child, err := local.Spawn(argv, s.env, s.scenario.Document.Dir)
+	child, err := local.Spawn(argv, s.env, s.target.Dir)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (s *standalone) spawn(ctx context.Context) error {
 		const taken = "something listens at %s before target.command has run, and would be drilled in its place"
 		return fmt.Errorf(taken, s.origin.Host)
 	}
-	dir := s.scenario.Document.Dir
+	dir := s.target.Dir
 	child, err := local.Spawn(s.command, s.env, dir)
 	if err != nil {
 		return fmt.Errorf("target.command: %w", err)
