@@ -44,6 +44,9 @@ func (d Document) withAuditDuration() Document {
 // checkAudit refuses the settings that would silently do nothing beside audit.
 func (s *Scenario) checkAudit(v Variant) error {
 	if v.tree.At("audit") == nil {
+		if s.AuditRate != 0 {
+			return v.ErrorAt(errors.New("goes with audit"), "audit_rate")
+		}
 		return nil
 	}
 	if len(s.Audit) == 0 || slices.Contains(s.Audit, "") {

@@ -17,13 +17,14 @@ func TestAuditTakesThePlaceOfATimeline(t *testing.T) {
 	}
 	const check, beside = audited + "audit: [stampede]\n", ": does not go with audit"
 	for text, want := range map[string]string{
-		audited:                       "duration is required",
-		audited + "audit: []":         "s.yaml:3: audit: takes the names of checks",
-		minimal + "audit: [stampede]": "s.yaml:3: audit: needs a target",
-		check + "faults: [{at: 1s, kind: flush}]":                     "s.yaml:4: faults" + beside,
-		check + "phases: {calm: 0s}":                                  "s.yaml:4: phases" + beside,
-		check + "settle: 1s":                                          "s.yaml:4: settle" + beside,
-		check + "expect: [{metric: p99, below: 1s}]":                  "s.yaml:4: expect" + beside,
+		audited:                                      "duration is required",
+		audited + "audit: []":                        "s.yaml:3: audit: takes the names of checks",
+		minimal + "audit_rate: 10":                   "s.yaml:3: audit_rate: goes with audit",
+		minimal + "audit: [stampede]":                "s.yaml:3: audit: needs a target",
+		check + "faults: [{at: 1s, kind: flush}]":    "s.yaml:4: faults" + beside,
+		check + "phases: {calm: 0s}":                 "s.yaml:4: phases" + beside,
+		check + "settle: 1s":                         "s.yaml:4: settle" + beside,
+		check + "expect: [{metric: p99, below: 1s}]": "s.yaml:4: expect" + beside,
 		check + "variants: {a: {expect: [{metric: p99, below: 1s}]}}": "s.yaml:4: expect" + beside,
 	} {
 		if _, err := resolve(text, Options{}); err == nil || !strings.Contains(err.Error(), want) {

@@ -17,6 +17,7 @@ import (
 	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/target"
 	"github.com/cachedrill/cachedrill/target/cache"
+	"github.com/cachedrill/cachedrill/units"
 )
 
 // Common is what all variants of a scenario share.
@@ -31,13 +32,14 @@ type Common struct {
 	MaxLag      time.Duration `yaml:"max_lag" default:"10ms" min:"1us" max:"1m" doc:"A run is invalid if the generator's own p99 lag is over this."`
 	Seed        uint64        `yaml:"seed" default:"1" doc:"The same seed gives the same requests at the same instants."`
 
-	Audit    []string                 `yaml:"audit" doc:"Run these checks of cachedrill audit in place of a timeline. No duration is then needed."`
-	Phases   map[string]time.Duration `yaml:"phases" doc:"When each named phase starts; it ends where the next starts."`
-	Traffic  []loadgen.Stream         `yaml:"traffic" required:"true" doc:"The streams of requests, by name."`
-	Faults   []chaos.Step             `yaml:"faults" doc:"What goes wrong, and when."`
-	Abort    []verdict.Abort          `yaml:"abort" doc:"Conditions that stop the load and lift the faults."`
-	Proxies  chaos.Proxies            `yaml:"proxies" doc:"Proxies in front of your own service's Redis, database and other dependencies."`
-	DBServer spec.Database            `yaml:"db_server" doc:"The database server that the run starts."`
+	Audit     []string                 `yaml:"audit" doc:"Run these checks of cachedrill audit in place of a timeline. No duration is then needed."`
+	AuditRate units.Rate               `yaml:"audit_rate" min:"1" max:"1M" doc:"With audit: the rate of the checks; by default one that the service holds easily."`
+	Phases    map[string]time.Duration `yaml:"phases" doc:"When each named phase starts; it ends where the next starts."`
+	Traffic   []loadgen.Stream         `yaml:"traffic" required:"true" doc:"The streams of requests, by name."`
+	Faults    []chaos.Step             `yaml:"faults" doc:"What goes wrong, and when."`
+	Abort     []verdict.Abort          `yaml:"abort" doc:"Conditions that stop the load and lift the faults."`
+	Proxies   chaos.Proxies            `yaml:"proxies" doc:"Proxies in front of your own service's Redis, database and other dependencies."`
+	DBServer  spec.Database            `yaml:"db_server" doc:"The database server that the run starts."`
 }
 
 // Setup is what a variant may change. The exception is data, which all variants share.
