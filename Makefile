@@ -1,14 +1,16 @@
 NAME    ?= incident
 ARGS    ?=
+BUGS    ?= stampede,same_ttl,redis_silent,stale_fill
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 BIN     := bin/cachedrill
+SHOP    := bin/buggy-shop
 BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/cachedrill/cachedrill/internal/runner.version=$(VERSION)'
 # The race detector needs a C compiler; without one the tests run plain.
 RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests try the same cases each time; 0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: scenario scenarios build test lint bench bench-proxy ceiling replay soak validate overhead diagnosis diagnosis-wire regress servers dist
+.PHONY: scenario scenarios audit build buggy-shop test lint bench bench-proxy ceiling replay soak validate overhead diagnosis diagnosis-wire regress servers dist
 
 scenario: build ## Run one scenario: make scenario NAME=hot-key
 	@$(BIN) run $(NAME) $(ARGS)
@@ -27,8 +29,14 @@ scenarios: build ## Run every built-in scenario that the servers at hand allow
 	[ -z "$$failed" ] || echo "Did not pass:$$failed"; \
 	[ -n "$$passed" ] && [ -z "$$failed" ]
 
+audit: build buggy-shop ## Audit an example with planted bugs: make audit BUGS=db_slow,cold_start, or none, or all
+	@CACHEDRILL=$(BIN) SHOP=$(SHOP) examples/buggy-shop/audit.sh '$(or $(BUGS),none)' $(ARGS)
+
 build:
 	@$(BUILD) -o $(BIN) ./cmd/cachedrill
+
+buggy-shop:
+	@$(BUILD) -o $(SHOP) ./examples/buggy-shop
 
 test:
 	go test $(RACE) ./...
