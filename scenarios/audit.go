@@ -15,6 +15,7 @@ var timelineKeys = []string{"faults", "phases", "expect", "abort", "settle"}
 const auditDuration = "24h"
 
 // ForAudit returns a copy without the timeline: faults, phases, expectations, abort rules and settle.
+// Retries and ttl_scale go too, since they would change what the checks measure.
 // It needs no duration. Its traffic is unchanged, since the peak of that is the service's real load.
 func (d Document) ForAudit() Document {
 	d.tree, d.original = withoutTimeline(d.tree), withoutTimeline(d.original)
@@ -26,7 +27,10 @@ func (d Document) ForAudit() Document {
 
 // withoutTimeline edits the top level or a variant.
 func withoutTimeline(tree *settings.Tree) *settings.Tree {
-	tree = tree.Without(timelineKeys...)
+	tree = tree.Without(timelineKeys...).Without("retries")
+	if redis := tree.At("proxies", "redis"); redis != nil {
+		tree = tree.With(redis.Without("ttl_scale"), "proxies", "redis")
+	}
 	if tree.At("cache", "preload", "steady") != nil { // it names a phase
 		tree = tree.With(settings.Text("", "steady"), "cache", "preload")
 	}

@@ -50,6 +50,10 @@ func TestForAuditDropsTheTimelineAndKeepsThePeak(t *testing.T) {
 	if peak := resolveForAudit(t, audited+"interval: 50ms").PeakRate(); peak != 5000 {
 		t.Errorf("with no duration, the peak is %v", peak)
 	}
+	s := resolveForAudit(t, audited+"retries: {attempts: 2}\nproxies: {redis: {listen: 2, ttl_scale: 0.1}}")
+	if s.Variants[0].Retries != nil || s.Proxies.Redis.TTLScale != 1 {
+		t.Errorf("it keeps retries %v or ttl_scale %v", s.Variants[0].Retries, s.Proxies.Redis.TTLScale)
+	}
 	texts := []string{minimal + "phases: {peak: 0s}\nvariants: {a: {cache: {preload: {steady: peak}}}, b: }"}
 	for _, name := range Names() {
 		texts = append(texts, builtInText(t, name))
