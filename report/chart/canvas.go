@@ -34,6 +34,10 @@ func (c *canvas) line(style draw.LineStyle, x0, y0, x1, y1 vg.Length) {
 	c.target.StrokeLines(style, []vg.Point{c.point(x0, y0), c.point(x1, y1)})
 }
 
+func (c *canvas) dot(style draw.GlyphStyle, x, y vg.Length) {
+	c.target.DrawGlyphNoClip(style, c.point(x, y))
+}
+
 // A frame is the place of one panel. xPos and yPos find a value in it.
 type frame struct {
 	left, top, width, height vg.Length

@@ -8,6 +8,7 @@ package chart
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"image/color"
 	"image/png"
@@ -25,7 +26,8 @@ import (
 type Figure struct {
 	Title, Subtitle string
 	Grids           []Grid
-	Footer          string // may have several lines
+	Footer          string  // may have several lines
+	Width           float64 // 0 suits the number of columns
 }
 
 // A Grid has a panel for each row and column. All share the X axis, and those
@@ -88,6 +90,7 @@ const (
 	Dashed         // for a limit; it is not data
 	Estimate       // dashed, for data whose true shape is unknown
 	Area           // filled down to the axis, behind the areas before it
+	Dots           // separate measurements, which no line joins
 )
 
 // pixelsPerPoint is sharp on a dense screen, and quick to draw.
@@ -117,6 +120,7 @@ func (f Figure) size() (width, height vg.Length) {
 	for _, g := range f.Grids {
 		width = max(width, widths[g.columnsPerBand()])
 	}
+	width = cmp.Or(vg.Length(f.Width), width)
 	// A dry run tells the height.
 	return width, f.draw(newCanvas(draw.NewCanvas(&recorder.Canvas{}, width, 0), false))
 }

@@ -150,9 +150,12 @@ func (row Row) drawLegend(c *canvas, left, y vg.Length) vg.Length {
 			if x+22+style.width(name) > c.target.Max.X-margin {
 				x, y = left, y+15
 			}
-			if s.Style == Area {
+			switch s.Style {
+			case Area:
 				c.box(s.Color, x+5, y-5, x+16, y+5)
-			} else {
+			case Dots:
+				c.dot(s.dot(), x+13, y)
+			default:
 				c.line(s.stroke(), x, y, x+16, y)
 			}
 			x += 21 + c.text(style, x+21, y, name) + 13

@@ -56,7 +56,7 @@ func (panel Panel) draw(c *canvas, f frame, col Column) {
 			}
 		}
 	}
-	for _, style := range []Style{Faint, Broad, Dashed, Estimate, Thin, Line} {
+	for _, style := range []Style{Faint, Broad, Dashed, Estimate, Thin, Line, Dots} {
 		panel.drawSeries(c, f, style)
 	}
 	for _, extra := range panel.Extra {
@@ -71,6 +71,10 @@ func (panel Panel) drawSeries(c *canvas, f frame, style Style) {
 	}
 	for _, s := range series {
 		for _, stretch := range s.stretches() {
+			if style == Dots {
+				c.plot(f, &plotter.Scatter{XYs: stretch, GlyphStyle: s.dot()})
+				continue
+			}
 			line := plotter.Line{XYs: stretch, LineStyle: s.stroke()}
 			if style == Area {
 				line.FillColor, line.Width = s.Color, 0
@@ -98,6 +102,10 @@ func (s Series) stroke() draw.LineStyle {
 		return draw.LineStyle{Color: s.Color, Width: 1, Dashes: []vg.Length{5, 3}}
 	}
 	return draw.LineStyle{Color: s.Color, Width: 1.7}
+}
+
+func (s Series) dot() draw.GlyphStyle {
+	return draw.GlyphStyle{Color: s.Color, Radius: 2, Shape: draw.CircleGlyph{}}
 }
 
 func drawable(p plotter.XY) bool { return finite(p.X) && finite(p.Y) }

@@ -1,14 +1,17 @@
 // Package document is the one model of what cachedrill writes for people, with a writer each for terminal text
 // (text.go), Markdown (markdown.go) and HTML (html.go).
 //
-// A Document is a list of Sections, and a Section a list of Blocks: headings, paragraphs, lists, tables, cards,
-// figures and code. Every string in the model is plain text, and may be a user's. Callers never escape or pad
-// anything. Each writer does that once, so no name can become markup or steer a terminal, and wide characters align.
+// A Document is a list of Sections, and a Section a list of Blocks: headings, paragraphs, lists, fields, tables,
+// cards, figures and code. Every string in the model is plain text, and may be a user's. Callers never escape or
+// pad anything. Each writer does that once, so no name can become markup or steer a terminal, and wide characters
+// align.
 //
 // The writers skip empty blocks and sections, so a caller need not test for them.
 package document
 
 import (
+	"io/fs"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -21,7 +24,7 @@ type Document []Section
 // A Section is some blocks that belong together. A terminal puts a blank line between sections.
 type Section []Block
 
-// A Block is a Heading, Paragraph, Caption, List, Table, Cards, Figure or Code.
+// A Block is a Heading, Paragraph, Caption, List, Fields, Table, Cards, Figure or Code.
 type Block interface {
 	// IsEmpty reports whether the block has nothing to show.
 	IsEmpty() bool
@@ -42,6 +45,15 @@ type Caption string
 // A List has a bullet for each item.
 type List []Span
 
+// Fields are values with a label each. One whose value is empty is left out.
+type Fields []Field
+
+// A Field is one value and its label.
+type Field struct {
+	Label string
+	Value Span
+}
+
 // Cards are things to compare at a glance: side by side on a page, and a nested list elsewhere.
 type Cards []Card
 
@@ -58,6 +70,8 @@ type Figure struct {
 	Title string
 	File  string
 	SVG   []byte
+	// Small keeps it to the width of a phone. A wide page then puts it beside the rest of its section.
+	Small bool
 }
 
 // Code is text whose lines and spaces matter. A page folds it away behind its Title, with its Caption.
@@ -71,7 +85,10 @@ type Span struct {
 	Text string
 	Tone Tone
 	// Literal asks Markdown for a code span. Escaping stops markup, but only this stops GitHub from notifying an @name.
+	// A terminal does not wrap it in a Field, so that a command can be pasted.
 	Literal bool
+	// Link is a file in the document's own folder, with slashes. Any other link is left out, as all are in a terminal.
+	Link string
 	// Caveat lets whoever makes a table find the figures that need a footnote. The writers ignore it.
 	Caveat Caveat
 }
@@ -95,6 +112,7 @@ const (
 	Warning Tone = "warning"
 	Bad     Tone = "bad"
 	Muted   Tone = "muted"
+	Strong  Tone = "strong" // neither good nor bad, but to be read first
 )
 
 // Text returns a span in this tone.
@@ -134,6 +152,13 @@ func (c Caption) IsEmpty() bool { return c == "" }
 func (l List) IsEmpty() bool { return len(l) == 0 }
 
 // IsEmpty implements Block.
+func (f Fields) IsEmpty() bool { return len(f.shown()) == 0 }
+
+func (f Fields) shown() Fields {
+	return slices.DeleteFunc(slices.Clone(f), func(field Field) bool { return !field.Value.hasText() })
+}
+
+// IsEmpty implements Block.
 func (c Cards) IsEmpty() bool { return len(c) == 0 }
 
 // IsEmpty implements Block.
@@ -143,6 +168,19 @@ func (f Figure) IsEmpty() bool { return f.File == "" && f.SVG == nil }
 func (c Code) IsEmpty() bool { return c.Text == "" }
 
 func (s Span) hasText() bool { return s.Text != "" }
+
+// href returns the span's link as a relative URL, or "" if it has none that stays within the folder.
+// All punctuation is escaped that could name a scheme, or end an attribute or a Markdown link.
+func (s Span) href() string {
+	if !fs.ValidPath(s.Link) {
+		return ""
+	}
+	steps := strings.Split(s.Link, "/")
+	for i, step := range steps {
+		steps[i] = strings.ReplaceAll(url.QueryEscape(step), "+", "%20")
+	}
+	return strings.Join(steps, "/")
+}
 
 // withoutEmpty returns the sections that have something to show, less their empty blocks.
 func (d Document) withoutEmpty() Document {

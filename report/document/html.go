@@ -22,6 +22,8 @@ func (d Document) HTML(title string) ([]byte, error) {
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"plain":   format.Plain,
 		"spans":   func(spans []Span) template.HTML { return template.HTML(joinSpans(spans, htmlSpan)) },
+		"span":    func(span Span) template.HTML { return template.HTML(joinSpans([]Span{span}, htmlSpan)) },
+		"shown":   Fields.shown,
 		"kind":    func(b Block) string { return reflect.TypeOf(b).Name() },
 		"dataURL": svgDataURL,
 	}).Parse(pageTemplate)
@@ -39,6 +41,12 @@ func (d Document) HTML(title string) ([]byte, error) {
 
 func htmlSpan(span Span) string {
 	text := template.HTMLEscapeString(span.Text)
+	if span.Literal {
+		text = "<code>" + text + "</code>"
+	}
+	if href := span.href(); href != "" {
+		text = `<a href="` + href + `">` + text + "</a>"
+	}
 	if span.Tone == Plain {
 		return text
 	}

@@ -32,6 +32,10 @@ func markdownBlock(block Block) string {
 		md.WriteString(markdownLine(Text(string(b))))
 	case List:
 		writeMarkdownList(&md, "", b)
+	case Fields:
+		for _, field := range b.shown() {
+			md.WriteString("- " + markdownLine(Text(field.Label+": "), field.Value))
+		}
 	case Cards:
 		for _, card := range b {
 			md.WriteString("- " + markdownLine(Text(card.Title+": "), card.Status))
@@ -106,6 +110,10 @@ func markdownLine(spans ...Span) string {
 }
 
 func markdownSpan(span Span) string {
+	if href := span.href(); href != "" {
+		span.Link = ""
+		return "[" + markdownSpan(span) + "](" + href + ")"
+	}
 	if span.Literal {
 		return "`" + strings.ReplaceAll(span.Text, "`", "'") + "`"
 	}

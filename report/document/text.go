@@ -52,6 +52,8 @@ func (w *textWriter) section(section Section) {
 			w.spans(Muted.Text(string(b)))
 		case List:
 			w.list("", b)
+		case Fields:
+			w.fields(b.shown())
 		case Cards:
 			for _, card := range b {
 				w.spans(Text(format.Shorten(format.Plain(card.Title), maxCardTitle)+": "), card.Status)
@@ -89,11 +91,26 @@ func (w *textWriter) list(indent string, items List) {
 	}
 }
 
-// wrapped writes text with one prefix on its first line, and another on the rest.
+func (w *textWriter) fields(fields Fields) {
+	labelWidth := 0
+	for _, field := range fields {
+		labelWidth = max(labelWidth, format.Width(format.Plain(field.Label)))
+	}
+	for _, field := range fields {
+		label := w.padded(Muted.Text(format.Plain(field.Label)), labelWidth, false)
+		if field.Value.Literal {
+			w.line(label + gap + joinSpans([]Span{field.Value}, w.colored))
+			continue
+		}
+		w.wrapped(label+gap, strings.Repeat(" ", labelWidth)+gap, field.Value)
+	}
+}
+
+// wrapped writes text with one prefix on its first line, and another on the rest. The first must be no wider.
 func (w *textWriter) wrapped(firstPrefix, prefix string, span Span) {
 	lines := []string{format.Plain(span.Text)}
 	if w.Width > 0 {
-		lines = format.Wrap(span.Text, w.Width-len(w.indent)-max(len(firstPrefix), len(prefix)))
+		lines = format.Wrap(span.Text, w.Width-len(w.indent)-len(prefix))
 	}
 	for _, line := range lines {
 		w.line(firstPrefix + w.colored(span.Tone.Text(line)))
@@ -101,7 +118,7 @@ func (w *textWriter) wrapped(firstPrefix, prefix string, span Span) {
 	}
 }
 
-var ansiCodes = map[Tone]string{Good: "32", Warning: "33", Bad: "31", Muted: "2"}
+var ansiCodes = map[Tone]string{Good: "32", Warning: "33", Bad: "31", Muted: "2", Strong: "1"}
 
 func (w *textWriter) colored(span Span) string {
 	if !w.Color || span.Tone == Plain || span.Text == "" {
