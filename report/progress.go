@@ -62,7 +62,7 @@ func (p *Progress) Start(s record.Start) error {
 	}
 	p.pending, p.status = nil, ""
 	p.finalAt, p.provisionalUntil = time.Now(), 0
-	p.printLine(strings.Join(format.Wrap(text, terminalWidth-2), "\n  "))
+	p.printLine(strings.Join(format.Wrap(text, TerminalWidth-2), "\n  "))
 	return nil
 }
 

@@ -8,8 +8,8 @@
 //   - The plots (figures.go, plot_*.go) are figures of package chart, saved as PNG and embedded in the page as SVG.
 //   - result.json (json.go), junit.xml (junit.go) and the HdrHistogram logs (hlog.go) are for programs.
 //
-// Progress shows a run while it goes. The packages comparereport, planreport and studyreport render what the other
-// commands find.
+// Progress shows a run while it goes. The packages auditreport, comparereport, planreport and studyreport render what
+// the other commands find.
 package report
 
 import (
@@ -25,10 +25,15 @@ import (
 	"github.com/cachedrill/cachedrill/report/document"
 )
 
-// Page is the name of the report in a result folder.
-const Page = "report.html"
+// The names of the reports in a result folder.
+const (
+	Page    = "report.html"
+	Summary = "summary.md"
+	JUnit   = "junit.xml"
+)
 
-const terminalWidth = 100
+// TerminalWidth is the most columns that text for a terminal takes.
+const TerminalWidth = 100
 
 // A Report is a judged record, ready to be rendered.
 type Report struct {
@@ -45,7 +50,7 @@ func New(rec *record.Record) Report {
 // Table prints the results in 100 columns, ending with the verdict. It leaves to the page whatever says nothing
 // about this result.
 func (r Report) Table(w io.Writer, color bool) {
-	text := r.view.terminalDocument().Text(document.Terminal{Width: terminalWidth, Color: color})
+	text := r.view.terminalDocument().Text(document.Terminal{Width: TerminalWidth, Color: color})
 	_, _ = io.WriteString(w, text) // the same figures are in the result folder
 }
 
@@ -55,30 +60,37 @@ func (r Report) Write(dir string) error {
 	v.addTimelines()
 	figures := v.figures()
 
-	type file struct {
-		name    string
-		content func() ([]byte, error)
-	}
-	files := []file{
+	files := []File{
 		{Page, func() ([]byte, error) { return v.page(figures) }},
 		{"result.json", v.json},
-		{"summary.md", v.markdown},
-		{"junit.xml", v.junit},
+		{Summary, v.markdown},
+		{JUnit, v.junit},
 	}
 	for _, f := range figures {
-		files = append(files, file{f.name + ".png", f.PNG})
+		files = append(files, File{f.name + ".png", f.PNG})
 	}
 	for i, name := range logNames(v.Variants) {
-		files = append(files, file{name, v.variants[i].hlog})
+		files = append(files, File{name, v.variants[i].hlog})
 	}
+	return WriteFiles(dir, files)
+}
+
+// A File is one file of a result folder, and what makes it.
+type File struct {
+	Name    string
+	Content func() ([]byte, error)
+}
+
+// WriteFiles makes the files in parallel. One that fails does not stop the others.
+func WriteFiles(dir string, files []File) error {
 	errs := make([]error, len(files))
 	parallel.For(len(files), func(i int) {
-		content, err := files[i].content()
+		content, err := files[i].Content()
 		if err != nil {
-			errs[i] = fmt.Errorf("make %s: %w", files[i].name, err)
+			errs[i] = fmt.Errorf("make %s: %w", files[i].Name, err)
 			return
 		}
-		errs[i] = os.WriteFile(filepath.Join(dir, files[i].name), content, 0o644)
+		errs[i] = os.WriteFile(filepath.Join(dir, files[i].Name), content, 0o644)
 	})
 	return errors.Join(errs...)
 }

@@ -23,9 +23,10 @@ var verdictTones = map[verdict.Verdict]document.Tone{
 }
 
 // verdict is that of the whole result.
-func (v *view) verdict() document.Span {
-	return verdictTones[v.result.Verdict].Text(strings.ToUpper(string(v.result.Verdict)))
-}
+func (v *view) verdict() document.Span { return Badge(v.result.Verdict) }
+
+// Badge is a verdict in capitals, and in its tone.
+func Badge(v verdict.Verdict) document.Span { return verdictTones[v].Text(strings.ToUpper(string(v))) }
 
 func (v *view) verdictMeaning() string {
 	switch v.result.Verdict {

@@ -1,0 +1,154 @@
+package auditreport
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
+	"github.com/cachedrill/cachedrill/report"
+	"github.com/cachedrill/cachedrill/report/document"
+)
+
+// maxDetailedChecks is the most checks of an audit whose passes have room for their evidence in a terminal.
+const maxDetailedChecks = 4
+
+// Text is the card for a terminal. dir is the audit's folder, or "" if it is not kept.
+func (c Card) Text(dir string, terminal document.Terminal) string {
+	terminal.Width = min(cmp.Or(terminal.Width, report.TerminalWidth), report.TerminalWidth)
+	doc := document.Document{{
+		document.Paragraph{report.Badge(c.Verdict), document.Strong.Text(" " + Headline(c.Audit))},
+		document.Caption(c.subject()),
+		c.stopped(),
+	}}
+	for _, check := range c.failures() {
+		doc = append(doc, briefFailure(check, dir))
+	}
+	doc = append(doc, document.Section{c.briefOthers()}, titled(document.Muted.Text("notes"), c.notesList()))
+	return doc.Text(terminal)
+}
+
+// briefFailure leaves out the fix of an accepted failure, which the user has seen before.
+func briefFailure(check finding.Check, dir string) document.Section {
+	section := document.Section{failureHeading(check), document.NewParagraph(check.Evidence)}
+	if check.Accepted {
+		return section
+	}
+	fields := document.Fields{textField("Fix", check.Fix)}
+	if dir != "" {
+		fields = append(fields, reproduceField(check, dir))
+	}
+	return append(section, fields)
+}
+
+// briefOthers has a line for each check that passed or is unknown.
+func (c Card) briefOthers() document.Table {
+	table := document.Table{Columns: []document.Column{{}, {}, {}, {Below: true}}}
+	add := func(check finding.Check, showEvidence bool) {
+		var evidence document.Span
+		if showEvidence {
+			evidence = document.Text(check.Evidence)
+		}
+		table.Add(status(check), document.Text(check.Name), document.Muted.Text(check.Title), evidence)
+	}
+	for _, check := range c.withStatus(finding.Pass) {
+		add(check, len(c.Checks) <= maxDetailedChecks)
+	}
+	for _, group := range c.unknownGroups() {
+		for i, check := range group {
+			add(check, i == len(group)-1)
+		}
+	}
+	return table
+}
+
+// page is report.html.
+func (c Card) page() ([]byte, error) {
+	plots := map[string]document.Figure{}
+	for _, check := range c.failures() {
+		if check.Plot == nil {
+			continue
+		}
+		svg, err := figure(*check.Plot).SVG()
+		if err != nil {
+			return nil, err
+		}
+		plots[check.Name] = document.Figure{Title: check.Plot.Title, SVG: svg, Small: true}
+	}
+	title := document.Heading{Level: 1, Spans: []document.Span{
+		report.Badge(c.Verdict), document.Text(" " + Headline(c.Audit)),
+	}}
+	return c.inFull(title, plots).HTML(c.title())
+}
+
+// markdown is summary.md.
+func (c Card) markdown() ([]byte, error) {
+	plots := map[string]document.Figure{}
+	for _, check := range c.failures() {
+		if check.Plot != nil {
+			plots[check.Name] = document.Figure{Title: check.Plot.Title, File: plotFile(check)}
+		}
+	}
+	return []byte(c.inFull(document.NewHeading(1, c.title()), plots).Markdown()), nil
+}
+
+func (c Card) title() string {
+	return "Cache audit: " + report.Badge(c.Verdict).Text + ", " + Headline(c.Audit)
+}
+
+// inFull is the card with all its evidence. plots holds the failures' figures, by the check's name.
+func (c Card) inFull(title document.Heading, plots map[string]document.Figure) document.Document {
+	overview := document.NewTable("Result", "Check", "Looks for")
+	for _, check := range c.Checks {
+		overview.Add(status(check), document.Text(check.Name), document.Text(check.Title))
+	}
+	doc := document.Document{{title, document.Caption(c.subject()), c.stopped(), overview}}
+	for _, check := range c.failures() {
+		doc = append(doc, append(c.fullFailure(check), plots[check.Name]))
+	}
+	var unknown, passed document.Fields
+	for _, group := range c.unknownGroups() {
+		unknown = append(unknown, textField(namesOf(group), group[0].Evidence))
+	}
+	for _, check := range c.withStatus(finding.Pass) {
+		passed = append(passed, textField(check.Name, check.Evidence))
+	}
+	return slices.Concat(doc, document.Document{
+		titled(document.Text("Unknown"), unknown),
+		titled(document.Text("Passed"), passed),
+		titled(document.Text("Notes"), c.notesList()),
+		c.baselineSection(),
+	})
+}
+
+// fullFailure names files from within the audit's folder, which may be moved or be a CI job's artifact.
+func (c Card) fullFailure(check finding.Check) document.Section {
+	copied, _ := c.reference(check)
+	reproduce := reproduceField(check, ".")
+	reproduce.Value.Link = check.Scenario
+	return document.Section{
+		failureHeading(check),
+		document.NewParagraph(check.Evidence),
+		document.Fields{
+			textField("Fix", check.Fix),
+			{Label: "Example", Value: document.Span{Text: check.Reference, Link: copied}},
+			reproduce,
+		},
+	}
+}
+
+func (c Card) stopped() document.Paragraph {
+	if c.Stopped == "" {
+		return nil
+	}
+	return document.Paragraph{document.Bad.Text("Stopped: " + c.Stopped)}
+}
+
+func (c Card) notesList() document.List { return document.NewList(c.notes()...) }
+
+// titled is empty if its block is.
+func titled(title document.Span, block document.Block) document.Section {
+	if block.IsEmpty() {
+		return nil
+	}
+	return document.Section{document.Heading{Level: 2, Spans: []document.Span{title}}, block}
+}
