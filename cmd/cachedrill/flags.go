@@ -161,3 +161,27 @@ func durationFlag(cmd *cobra.Command, into *time.Duration, name, usage string) {
 		return err
 	})
 }
+
+func rateFlag(cmd *cobra.Command, into *float64, name, usage string) {
+	cmd.Flags().Func(name, usage, func(text string) error {
+		rate, err := units.ParseRate(text)
+		*into = float64(rate)
+		return requirePositive(*into, err)
+	})
+}
+
+func countFlag(cmd *cobra.Command, into *int64, name, usage string) {
+	cmd.Flags().Func(name, usage, func(text string) error {
+		count, err := units.ParseCount(text)
+		*into = int64(count)
+		return requirePositive(float64(count), err)
+	})
+}
+
+// requirePositive refuses a flag's value of 0, which would read as if the flag had not been given.
+func requirePositive(value float64, parseErr error) error {
+	if parseErr == nil && value <= 0 {
+		return errors.New("write a value over 0")
+	}
+	return parseErr
+}

@@ -68,6 +68,9 @@ ${NAME} stands for an environment variable, which keeps a secret off the command
 
 func loadDocument(flags *pflag.FlagSet, url string, headers []string) (scenarios.Document, error) {
 	d, err := scenarios.Parse("load", ".", []byte("{name: load, duration: 10s}"))
+	if err != nil {
+		return d, err
+	}
 	if !flags.Changed("rate") && !flags.Changed("trace") {
 		return d, errors.New("give --rate, or a --trace that has times")
 	}
@@ -80,12 +83,5 @@ func loadDocument(flags *pflag.FlagSet, url string, headers []string) (scenarios
 	if flag := flags.Lookup("insecure"); flag.Changed {
 		d = d.With("--insecure", flag.Value.String(), "target", "insecure")
 	}
-	for _, header := range headers {
-		name, value, found := strings.Cut(header, ":")
-		if !found {
-			return d, errors.New("--header: write 'Name: value'")
-		}
-		d = d.With("--header", strings.TrimSpace(value), "target", "headers", strings.TrimSpace(name))
-	}
-	return d, err
+	return d.WithHeaders(headers)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/cachedrill/cachedrill/internal/secret"
 	"github.com/cachedrill/cachedrill/internal/servers/docker"
 	"github.com/cachedrill/cachedrill/internal/system"
+	"github.com/cachedrill/cachedrill/report/document"
 )
 
 // The exit codes that errors have. A verdict has its own.
@@ -83,25 +84,38 @@ func rootCommand() *cobra.Command {
 		Short: "A fire drill for cached services",
 		Long: `A fire drill for cached services. Start with: cachedrill run incident
 
-Exit codes: 0 passed; 1 an expectation failed or a regression was found; 2 bad
-usage or input; 3 the run proves nothing; 130 interrupted.`,
+Exit codes: 0 passed; 1 an expectation or a check failed, or a regression was
+found; 2 bad usage or input; 3 the run proves nothing; 130 interrupted.`,
 		Version: runner.Version(), SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(
 		runCommand(), listCommand(), showCommand(), checkCommand(), schemaCommand(), reportCommand(),
-		loadCommand(), serveCommand(), traceCommand(),
+		auditCommand(), loadCommand(), serveCommand(), traceCommand(),
 		ablateCommand(), capacityCommand(), planCommand(), compareCommand(),
 		mergeCommand(), kubernetesCommand(),
 	)
 	return root
 }
 
-func isTerminal(w io.Writer) bool {
+// descriptorOf returns the file descriptor behind w, or -1 if it has none.
+func descriptorOf(w io.Writer) int {
 	if watched, ok := w.(watchedOutput); ok {
 		w = watched.Writer
 	}
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+	if file, ok := w.(*os.File); ok {
+		return int(file.Fd())
+	}
+	return -1
+}
+
+func isTerminal(w io.Writer) bool {
+	return term.IsTerminal(descriptorOf(w)) && os.Getenv("TERM") != "dumb"
+}
+
+// describeTerminal gives a width of 0 if w is no terminal.
+func describeTerminal(w io.Writer) document.Terminal {
+	width, _, _ := term.GetSize(descriptorOf(w))
+	return document.Terminal{Width: max(width, 0), Color: wantsColor(w)}
 }
 
 func wantsColor(w io.Writer) bool { return isTerminal(w) && os.Getenv("NO_COLOR") == "" }
