@@ -10,9 +10,9 @@ import (
 // timelineKeys say what happens during a drill, and how it is judged. An audit's checks decide that themselves.
 var timelineKeys = []string{"faults", "phases", "expect", "abort", "settle"}
 
-// auditDuration stands in for a duration that is left out. An audit sends no load for that time, but reads the
+// AuditDuration stands in for a duration that is left out. An audit sends no load for that time, but reads the
 // traffic's peak rate within it. It is the longest allowed, so that no ramp or trace is cut short.
-const auditDuration = "24h"
+const AuditDuration = "24h"
 
 // ForAudit returns a copy without the timeline: faults, phases, expectations, abort rules and settle.
 // Retries and ttl_scale go too, since they would change what the checks measure.
@@ -40,7 +40,7 @@ func withoutTimeline(tree *settings.Tree) *settings.Tree {
 func (d Document) withAuditDuration() Document {
 	if d.tree.At("duration") == nil {
 		// A short interval would divide this duration into more than a record may hold.
-		d.tree = d.tree.Without("interval").With(settings.Text("", auditDuration), "duration")
+		d.tree = d.tree.Without("interval").With(settings.Text("", AuditDuration), "duration")
 	}
 	return d
 }
