@@ -12,7 +12,7 @@ import (
 // maxDetailedChecks is the most checks of an audit whose passes have room for their evidence in a terminal.
 const maxDetailedChecks = 4
 
-// Text is the card for a terminal. dir is the audit's folder, or "" if it is not kept.
+// Text is the card for a terminal. dir is the audit's folder.
 func (c Card) Text(dir string, terminal document.Terminal) string {
 	terminal.Width = min(cmp.Or(terminal.Width, report.TerminalWidth), report.TerminalWidth)
 	doc := document.Document{{
@@ -33,11 +33,7 @@ func briefFailure(check finding.Check, dir string) document.Section {
 	if check.Accepted {
 		return section
 	}
-	fields := document.Fields{textField("Fix", check.Fix)}
-	if dir != "" {
-		fields = append(fields, reproduceField(check, dir))
-	}
-	return append(section, fields)
+	return append(section, document.Fields{textField("Fix", check.Fix), reproduceField(check, dir)})
 }
 
 // briefOthers has a line for each check that passed or is unknown.

@@ -126,3 +126,24 @@ func TestANarrowTerminalDropsColumnsInOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestALinkStaysInTheFolder(t *testing.T) {
+	for link, want := range map[string]string{
+		"fixes/mutex.go.txt":  "fixes/mutex.go.txt",
+		`a b)"<.txt`:          "a%20b%29%22%3C.txt",
+		"javascript:alert(1)": "javascript%3Aalert%281%29",
+		`\\host\file`:         "%5C%5Chost%5Cfile",
+		"https://host/file":   "",
+		"//host/file":         "",
+		"../file":             "",
+	} {
+		span := Span{Text: "fix", Link: link}
+		wantHTML, wantMarkdown := `<a href="`+want+`">fix</a>`, "[fix]("+want+")"
+		if want == "" {
+			wantHTML, wantMarkdown = "fix", "fix"
+		}
+		if html, markdown := htmlSpan(span), markdownSpan(span); html != wantHTML || markdown != wantMarkdown {
+			t.Errorf("%s gave %s and %s", link, html, markdown)
+		}
+	}
+}
