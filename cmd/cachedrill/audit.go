@@ -10,6 +10,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/auditflags"
+	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/internal/study/audit"
 	"github.com/cachedrill/cachedrill/report"
 	"github.com/cachedrill/cachedrill/report/auditreport"
@@ -48,10 +49,7 @@ and COMMAND runs in its folder. Its faults and phases are not used.`,
 			if err != nil {
 				return err
 			}
-			rf := runnerFlags{f.RunnerOptions()}
-			setup.Runner = rf.newRunner(cmd)
-			defer closeRunner(cmd, setup.Runner)
-			return runAudit(cmd, setup, out)
+			return runAudit(cmd, setup, f.RunnerOptions(), out)
 		},
 	}
 	addAuditFlags(cmd, &f)
@@ -112,8 +110,11 @@ func readAuditArgs(f *auditflags.Flags, args []string, dash int) error {
 	return err
 }
 
-// runAudit runs an audit that lacks only its folder and its progress, and presents the finding.
-func runAudit(cmd *cobra.Command, setup audit.Setup, out string) error {
+// runAudit gives an audit its runner, its progress and its folder, runs it, and presents the finding.
+func runAudit(cmd *cobra.Command, setup audit.Setup, options runner.Options, out string) error {
+	rf := runnerFlags{options}
+	setup.Runner = rf.newRunner(cmd)
+	defer closeRunner(cmd, setup.Runner)
 	progress := auditreport.NewProgress(cmd.ErrOrStderr(), isTerminal(cmd.ErrOrStderr()))
 	setup.Progress, setup.Checked = progress.Doing, progress.Checked
 	setup.Dir = func(scenario string) string {

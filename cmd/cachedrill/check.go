@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cachedrill/cachedrill/internal/auditflags"
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/internal/system"
 	"github.com/cachedrill/cachedrill/scenarios"
@@ -35,6 +36,9 @@ func checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if len(s.Audit) > 0 {
+				return checkAudit(cmd, s)
+			}
 			variants := strings.Join(variantNames(s), ", ")
 			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: %v at up to %v; streams: %d; faults: %d; variants: %s\n",
 				s.Name, s.Duration, units.Rate(s.PeakRate()), len(s.Traffic), len(s.Faults), variants)
@@ -47,6 +51,16 @@ func checkCommand() *cobra.Command {
 	sf.add(cmd)
 	rf.add(cmd)
 	return cmd
+}
+
+// checkAudit finishes the check of a scenario that names an audit's checks in place of a timeline.
+func checkAudit(cmd *cobra.Command, s *scenarios.Scenario) error {
+	if _, err := (auditflags.Flags{Scenario: &s.Document}).Setup(); err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: an audit of %s; variants: %s\n",
+		s.Name, strings.Join(s.Audit, ", "), strings.Join(variantNames(s), ", "))
+	return nil
 }
 
 // checkFaults finds a fault that cannot be applied to a scenario's target, on any machine.

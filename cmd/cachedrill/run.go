@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cachedrill/cachedrill/internal/auditflags"
 	"github.com/cachedrill/cachedrill/internal/podlog"
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/record"
@@ -42,6 +43,9 @@ func runCommand() *cobra.Command {
 			d, err := sf.open(args[0])
 			if err != nil {
 				return err
+			}
+			if _, isAudit := d.At("audit"); isAudit {
+				return df.audit(cmd, d, sf.Options)
 			}
 			return df.drill(cmd, d, sf.Options)
 		},
@@ -80,6 +84,25 @@ func (f *drillFlags) drill(cmd *cobra.Command, d scenarios.Document, o scenarios
 		return runError{failure}
 	}
 	return outcome
+}
+
+// audit runs the checks that a scenario names in place of a timeline.
+func (f *drillFlags) audit(cmd *cobra.Command, d scenarios.Document, o scenarios.Options) error {
+	for _, flag := range []string{"repeat", "shard", "start-at", "metrics", "print-record"} {
+		if cmd.Flags().Changed(flag) {
+			return fmt.Errorf("--%s does not go with a scenario that names the checks of an audit", flag)
+		}
+	}
+	// An audit drops any timeline, so one that is written beside the checks is refused here.
+	if _, err := d.Resolve(o); err != nil {
+		return d.Secrets().HideError(err)
+	}
+	setup, err := auditflags.Flags{Scenario: &d}.Setup()
+	if err != nil {
+		return err
+	}
+	setup.Options = o
+	return runAudit(cmd, setup, f.Options, f.out)
 }
 
 // closeRunner only warns of a failure, since the result stands without the cleanup.

@@ -15,8 +15,8 @@ import (
 // ScenarioName is the name of the scenario that the flags make if they are given none.
 const ScenarioName = "audit"
 
-// A scenario must have a duration and rates. An audit uses neither.
-const emptyScenario = "{name: " + ScenarioName + ", duration: 10s, traffic: {reads: {rate: 1}}}"
+// A stream must have a rate, although an audit chooses its own.
+const emptyScenario = "{name: " + ScenarioName + ", traffic: {reads: {rate: 1}}}"
 
 // An editor puts the values of flags into a document.
 type editor struct{ scenarios.Document }

@@ -3,7 +3,6 @@
 package auditflags
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -43,13 +42,14 @@ type Flags struct {
 
 // Setup checks the flags and returns the audit that they describe. The caller adds its Runner and its Dir.
 func (f Flags) Setup() (audit.Setup, error) {
-	if err := cmp.Or(f.check(), checkNames("--only", f.Only), checkNames("--accept", f.Accept)); err != nil {
+	if err := f.check(); err != nil {
 		return audit.Setup{}, err
 	}
 	document, err := f.document()
 	if err != nil {
 		return audit.Setup{}, err
 	}
+	document = document.ForAudit()
 	setup := audit.Setup{Document: document, Rate: f.Rate, PeakRate: f.Peak, Only: f.Only, Accept: f.Accept}
 	if f.Variant != "" {
 		setup.Options.Variants = []string{f.Variant}
@@ -61,6 +61,12 @@ func (f Flags) Setup() (audit.Setup, error) {
 	if s.Proxies.Redis == nil {
 		return audit.Setup{}, errors.New("the scenario has no proxies.redis, through which an audit watches " +
 			"the cache; add it, or give --redis-listen")
+	}
+	if err := checkNames(s.Audit); err != nil {
+		return audit.Setup{}, s.Variants[0].ErrorAt(err, "audit")
+	}
+	if len(setup.Only) == 0 {
+		setup.Only = s.Audit
 	}
 	return setup, nil
 }
@@ -101,6 +107,12 @@ func (f Flags) check() error {
 	case !(f.Rate >= 0 && f.Peak >= 0) || f.IDs < 0 || f.Timeout < 0: // which refuses NaN too
 		return errors.New("--rate, --peak, --ids and --timeout cannot be negative")
 	}
+	if err := checkNames(f.Only); err != nil {
+		return fmt.Errorf("--only: %w", err)
+	}
+	if err := checkNames(f.Accept); err != nil {
+		return fmt.Errorf("--accept: %w", err)
+	}
 	return nil
 }
 
@@ -113,10 +125,10 @@ func (f Flags) gives(flag, setting string) bool {
 	return written
 }
 
-func checkNames(flag string, names []string) error {
+func checkNames(names []string) error {
 	for _, name := range names {
 		if !slices.Contains(audit.Names(), name) {
-			return fmt.Errorf("%s: %w", flag, units.Unknown("check", name, audit.Names()))
+			return units.Unknown("check", name, audit.Names())
 		}
 	}
 	return nil
