@@ -3,7 +3,8 @@
 //
 // Fill in a [Drill] and run it. The [Result] says whether it passed ([Result.Err], or its
 // [Verdict]), and gives the counts and latencies of any part of it ([Result.Window]).
-// A drill changes no setting of the process that it runs in.
+// An [Audit] needs no scenario: it finds which of the classic cache failures a service has.
+// Neither changes any setting of the process that it runs in.
 package cachedrill
 
 import (
@@ -13,10 +14,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/cachedrill/cachedrill/internal/runner"
 	"github.com/cachedrill/cachedrill/record"
@@ -51,20 +49,12 @@ type Drill struct {
 // by ctx, in which case there may be a partial result too. Whether it passed is
 // [Result.Err].
 func (d Drill) Run(ctx context.Context) (_ *Result, err error) {
-	if d.Handler != nil {
-		if !strings.HasPrefix(d.URL, "/") {
-			return nil, errors.New("with a Handler, URL is a path such as /products/{key}")
-		}
-		listener, err := runner.Listen("0")
-		if err != nil {
-			return nil, err
-		}
-		server := &http.Server{Handler: d.Handler, ReadHeaderTimeout: time.Minute}
-		go func() { _ = server.Serve(listener) }() // until Close
-		defer server.Close()
-		d.URL = "http://" + listener.Addr().String() + d.URL
+	url, stopServing, err := serve(d.Handler, d.URL)
+	if err != nil {
+		return nil, err
 	}
-	document, err := d.document()
+	defer stopServing()
+	document, err := d.document(url)
 	if err != nil {
 		return nil, err
 	}
@@ -78,14 +68,11 @@ func (d Drill) Run(ctx context.Context) (_ *Result, err error) {
 	if err != nil {
 		return nil, document.Secrets().HideError(err)
 	}
-	dir := d.Out
-	if dir == "" {
-		dir, err = os.MkdirTemp("", "cachedrill-")
-		if err != nil {
-			return nil, err
-		}
-		defer os.RemoveAll(dir)
+	dir, cleanUp, err := resultFolder(d.Out)
+	if err != nil {
+		return nil, err
 	}
+	defer cleanUp()
 	rec, err := r.Run(ctx, s, dir)
 	if rec == nil {
 		return nil, err
@@ -98,20 +85,28 @@ func (d Drill) Run(ctx context.Context) (_ *Result, err error) {
 	return &Result{judged.Result, rec}, err
 }
 
-func (d Drill) document() (document scenarios.Document, err error) {
-	switch {
-	case (d.Scenario == "") == (d.YAML == ""):
-		err = errors.New("a Drill takes either Scenario or YAML")
-	case d.YAML != "":
-		document, err = scenarios.Parse("drill.yaml", ".", []byte(d.YAML))
-	default:
-		document, err = scenarios.Open(d.Scenario)
-	}
+func (d Drill) document(url string) (scenarios.Document, error) {
+	document, err := openScenario(d.Scenario, d.YAML, "drill.yaml")
 	if err != nil {
 		return document, err
 	}
-	if d.URL != "" {
-		d.Set = append(slices.Clip(d.Set), fmt.Sprintf("target.url=%q", d.URL))
+	if url != "" {
+		d.Set = append(slices.Clip(d.Set), fmt.Sprintf("target.url=%q", url))
 	}
-	return document.Set(d.Set...)
+	document, err = document.Set(d.Set...)
+	if _, isAudit := document.At("audit"); isAudit {
+		return document, errors.New("this scenario names the checks of an audit; run it with cachedrill.Audit")
+	}
+	return document, err
+}
+
+// openScenario takes the fields Scenario and YAML. Errors call the second yamlName.
+func openScenario(nameOrFile, yaml, yamlName string) (scenarios.Document, error) {
+	switch {
+	case (nameOrFile == "") == (yaml == ""):
+		return scenarios.Document{}, errors.New("give either Scenario or YAML")
+	case yaml != "":
+		return scenarios.Parse(yamlName, ".", []byte(yaml))
+	}
+	return scenarios.Open(nameOrFile)
 }
