@@ -62,7 +62,7 @@ pass     redis_down  Outage
 pass     cold_start  Empty cache
 unknown  db_slow     Slow
 unknown  db_flood    Flood
-  Give --db.
+  Each of these 2: Give --db.
 unknown  stale_fill  Old value
   Give --write.
 

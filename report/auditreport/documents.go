@@ -2,6 +2,7 @@ package auditreport
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
@@ -39,20 +40,24 @@ func briefFailure(check finding.Check, dir string) document.Section {
 // briefOthers has a line for each check that passed or is unknown.
 func (c Card) briefOthers() document.Table {
 	table := document.Table{Columns: []document.Column{{}, {}, {}, {Below: true}}}
-	add := func(check finding.Check, showEvidence bool) {
-		var evidence document.Span
-		if showEvidence {
-			evidence = document.Text(check.Evidence)
-		}
-		table.Add(status(check), document.Text(check.Name), document.Muted.Text(check.Title), evidence)
+	add := func(check finding.Check, below string) {
+		table.Add(status(check), document.Text(check.Name), document.Muted.Text(check.Title), document.Text(below))
 	}
 	for _, check := range c.withStatus(finding.Pass) {
-		add(check, len(c.Checks) <= maxDetailedChecks)
+		if len(c.Checks) > maxDetailedChecks {
+			check.Evidence = ""
+		}
+		add(check, check.Evidence)
 	}
 	for _, group := range c.unknownGroups() {
-		for i, check := range group {
-			add(check, i == len(group)-1)
+		others, last := group[:len(group)-1], group[len(group)-1]
+		for _, check := range others {
+			add(check, "")
 		}
+		if len(others) > 0 {
+			last.Evidence = fmt.Sprintf("Each of these %d: %s", len(group), last.Evidence)
+		}
+		add(last, last.Evidence)
 	}
 	return table
 }
@@ -97,7 +102,11 @@ func (c Card) inFull(title document.Heading, plots map[string]document.Figure) d
 	for _, check := range c.Checks {
 		overview.Add(status(check), document.Text(check.Name), document.Text(check.Title))
 	}
-	doc := document.Document{{title, document.Caption(c.subject()), c.stopped(), overview}}
+	opening := document.Section{title, document.Caption(c.subject()), c.stopped(), overview}
+	if len(c.failures()) > 0 {
+		opening = append(opening, document.Caption("Run the commands below in this report's folder."))
+	}
+	doc := document.Document{opening}
 	for _, check := range c.failures() {
 		doc = append(doc, append(c.fullFailure(check), plots[check.Name]))
 	}
