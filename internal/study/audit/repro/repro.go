@@ -31,11 +31,12 @@ type Facts struct {
 	// GivenRate is the rate that the user chose for the checks, or 0 if the audit found its own.
 	GivenRate float64
 	Baseline  finding.Baseline
-	Reads     loadgen.Stream  // the stream whose request and keys the audit used
-	Writes    *loadgen.Stream // nil if it was given no write
+	Reads     loadgen.Stream // the stream whose request and keys the audit used
 
-	// Keys exist, and are in falling order of popularity. There may be as few as one.
+	// Keys are those of the audit's cached reads, the most popular first. Each was served. There may be as few as one.
 	Keys []string
+	// RebuiltKey is another key, whose first read was seen to miss and to be served. It is empty if there was none.
+	RebuiltKey string
 	// AbsentKeys do not exist. The first reached the database, if any did. It is empty if none was tried.
 	AbsentKeys []string
 	// Rebuilds is how often one lost key was rebuilt in the stampede check, or 0 if that did not run.

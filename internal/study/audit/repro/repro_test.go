@@ -60,7 +60,7 @@ func auditedShop(t *testing.T, sets ...string) Facts {
 	s := testenv.Must(document.ForAudit().Resolve(scenarios.Options{}))
 	return Facts{
 		Scenario: s, Reads: s.Traffic[0], Rebuilds: 40,
-		Keys: []string{"a, b", "null", "#c: [d]\n"}, AbsentKeys: []string{"5000000000"},
+		Keys: []string{"a, b", "null", "#c: [d]\n"}, RebuiltKey: "e", AbsentKeys: []string{"5000000000"},
 		Baseline: finding.Baseline{
 			Rate: 200, UncachedRate: 100,
 			Cached:  finding.RequestCost{Latency: 0.001, Lookups: 1, Queries: new(0.0)},
@@ -104,7 +104,8 @@ func TestATimelineIsWrittenOnlyWhereItIsFaithful(t *testing.T) {
 		{name: "a warm-up", change: func(f *Facts) { f.Baseline.Preloaded = true }, timelines: redisChecks},
 		{name: "no count of queries", change: func(f *Facts) { f.Baseline.Cached.Queries = nil }, timelines: redisChecks},
 		{name: "cached reads query", change: func(f *Facts) { *f.Baseline.Cached.Queries = 1 }, timelines: redisChecks},
-		{name: "one key", change: func(f *Facts) { f.Keys = f.Keys[:1] }, timelines: except("stampede", "cancelled_fill")},
+		{name: "slow reads", change: func(f *Facts) { f.Baseline.Cached.Latency = 0.05 }},
+		{name: "one key", change: func(f *Facts) { f.RebuiltKey = "" }, timelines: except("stampede", "cancelled_fill")},
 		{name: "few workers", change: func(f *Facts) { f.Rebuilds = 4 }, timelines: except("stampede")},
 		{name: "patient clients", sets: []string{"timeout=3s"}, timelines: except("cancelled_fill")},
 		{name: "text keys", change: func(f *Facts) { f.AbsentKeys[0] = "no-such" }, timelines: except("absent_random")},

@@ -66,7 +66,8 @@ func (f Facts) suitsTimelines() bool {
 	// A trace may give each request's method and path, which a list of keys cannot.
 	listsKeys := len(f.Keys) > 0 && f.Reads.Keys.Trace == nil
 	readsRedis := f.Scenario.Proxies.Redis != nil && !f.Baseline.LocalCache
-	return startsAfresh && listsKeys && readsRedis && !hasPlaceholders
+	isQuick := f.Baseline.Cached.Latency < fastRead
+	return startsAfresh && listsKeys && readsRedis && isQuick && !hasPlaceholders
 }
 
 // queriesShowMisses reports whether the first read of a key queries the database, and no later one does.
@@ -80,20 +81,18 @@ func (f Facts) queriesShowMisses() bool {
 	return startsEmpty && *cached.Queries < 0.01 && *rebuild.Queries >= 1
 }
 
-// oneMiss is for the timelines that follow the rebuild of one key, while the database is slow. They take the least
-// popular key, which a warm-up is least likely to load.
+// oneMiss is for the timelines that follow the rebuild of one key, while the database is slow.
 func (f Facts) oneMiss() (_ values, faithful bool) {
-	last := len(f.Keys) - 1
-	v := values{Warm: f.Keys[:1], Keys: f.Keys[last:]}
+	v := values{Warm: f.Keys[:1], Keys: []string{f.RebuiltKey}}
 	// The delay is added to every reply, so a rebuild of many queries would take many times as long.
-	return v, last > 0 && f.queriesShowMisses() && *f.Baseline.Rebuild.Queries < 1.5
+	return v, f.RebuiltKey != "" && f.queriesShowMisses() && *f.Baseline.Rebuild.Queries < 1.5
 }
 
 // stampede needs a wide gap between the herd that was seen and one rebuild for each instance.
 func stampede(f Facts) (values, bool) {
 	v, faithful := f.oneMiss()
 	v.Limit = float64(f.Rebuilds / 4)
-	return v, faithful && f.Rebuilds >= 20 && f.Baseline.Cached.Latency < fastRead
+	return v, faithful && f.Rebuilds >= 20
 }
 
 // cancelledFill's instants are written for clients that wait for a second.
@@ -142,6 +141,5 @@ func (f Facts) cachedReads(rate float64) (_ values, faithful bool) {
 func redisOutage(f Facts) (values, bool) { return f.cachedReads(f.Baseline.UncachedRate) }
 
 func redisSlow(f Facts) (values, bool) {
-	v, faithful := f.cachedReads(f.Baseline.UncachedRate)
-	return v, faithful && f.Baseline.Cached.Latency < fastRead
+	return f.cachedReads(f.Baseline.Rate)
 }
