@@ -10,7 +10,7 @@ RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests try the same cases each time; 0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: scenario scenarios audit build buggy-shop test lint bench bench-proxy ceiling replay soak validate overhead diagnosis diagnosis-wire regress servers dist
+.PHONY: scenario scenarios audit build buggy-shop test lint bench bench-proxy ceiling replay soak validate overhead diagnosis diagnosis-wire audit-validate regress servers dist
 
 scenario: build ## Run one scenario: make scenario NAME=hot-key
 	@$(BIN) run $(NAME) $(ARGS)
@@ -82,6 +82,9 @@ diagnosis: build ## Check the diagnosis on drills whose cause is known
 
 diagnosis-wire: build ## Check the diagnosis on MediaWiki, Django, go-redis/cache and the reference service, from the wire
 	go run ./internal/verify diagnosis-wire -binary $(BIN) $(ARGS)
+
+audit-validate: build buggy-shop ## Check the audit on services whose failures are known: ARGS='-parallel 4 ^bug_'
+	go run ./internal/verify audit -binary $(BIN) -shop $(SHOP) $(ARGS)
 
 regress: ## Compare the working tree with a git ref: make regress REF=main
 	.ci/regress $(REF)

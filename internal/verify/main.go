@@ -11,6 +11,7 @@
 //	replay     the incident under thirteen seeds, against the post-mortem's figures
 //	diagnosis  drills whose cause is known, under several seeds and scales
 //	diagnosis-wire  the same, on services that are seen only through the proxies
+//	audit      audits of services whose failures are known
 //
 // A suite is a list of checks. A check gets a harness (harness.go), which runs the
 // binary and reads its record (result.go), and returns rows that set what was
@@ -35,7 +36,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const usage = "usage: verify bench|proxy|overhead|validate|replay|diagnosis|diagnosis-wire [FLAGS] [REGEXP]"
+const usage = "usage: verify bench|proxy|overhead|validate|replay|diagnosis|diagnosis-wire|audit [FLAGS] [REGEXP]"
 
 // A check makes some runs and judges them. It may return rows and an error together.
 type check struct {
@@ -49,6 +50,8 @@ type options struct {
 	distinctKeys           int    // of proxy
 	out                    string // this and the rest, of diagnosis; the seed also of replay
 	seed, jobs, port       int
+	shopBinary, redis      string // of audit, which also has out, jobs and port
+	rounds                 int
 	// score, if set, counts the misses of a suite that allows some checks to fail.
 	score func(io.Writer, []outcome) int
 }
@@ -130,11 +133,24 @@ func parseArgs(args []string) (checks []check, o options, err error) {
 		flags.IntVar(&o.jobs, "jobs", 1, "drills to run at once")
 		flags.IntVar(&o.port, "port", 18200, "the first port to use; each job takes ten")
 		checks, o.score = wireChecks(), scoreWire
+	case "audit":
+		flags.StringVar(&o.shopBinary, "shop", "bin/buggy-shop", "the built examples/buggy-shop")
+		flags.StringVar(&o.redis, "redis", "auto", "the audits' throwaway Redis: auto, local, docker or embedded")
+		flags.StringVar(&o.out, "out", "", "keep each audit's result and log in a new folder of `DIR`")
+		flags.IntVar(&o.rounds, "rounds", 5, "audits of each bug; the sound shop gets four times as many")
+		flags.IntVar(&o.jobs, "parallel", 2, "audits to run at once")
+		flags.IntVar(&o.port, "port", 18600, "the first port to use; each audit takes ten")
 	default:
 		return nil, o, errors.New(usage)
 	}
 	if flags.Parse(args[1:]) != nil || flags.NArg() > 1 {
 		return nil, o, errors.New(usage)
+	}
+	if args[0] == "audit" { // its checks depend on a flag
+		if o.rounds < 1 {
+			return nil, o, errors.New("-rounds must be at least 1")
+		}
+		checks = auditChecks(o.rounds)
 	}
 	pattern, err := regexp.Compile(flags.Arg(0))
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 
 func TestEveryScenarioIsValid(t *testing.T) {
 	names, _ := filepath.Glob("scenarios/bench/*.yaml")
+	names = append(names, "scenarios/audit/reference.yaml")
 	if all, _ := scenarioFiles.ReadDir("scenarios/validate"); len(all) != len(validateChecks()) {
 		t.Errorf("%d files for %d checks", len(all), len(validateChecks()))
 	}
