@@ -38,7 +38,7 @@ status=0
 "$CACHEDRILL" audit "http://$shop/products/{key}" \
 	--redis-listen "$redis_proxy" --db-listen "$db_proxy" --db "$database_url" \
 	--write 'PUT /products/{key}' "$@" \
-	-- "$SHOP" -listen "$shop" -redis "$redis_proxy" -db "postgres://shop@$db_proxy/shop?sslmode=disable" \
+	-- "$SHOP" -listen "$shop" -redis "$redis_proxy" -db "postgres://$db_proxy/shop?user=shop&sslmode=disable" \
 	-bugs "$bugs" || status=$?
 # An audit that finds a bug exits with 1.
 [ "$status" -le 1 ] || exit "$status"

@@ -36,7 +36,7 @@ func Start(address string) (*Server, error) {
 func (s *Server) URL() string { return URL(s.listener.Addr().String()) }
 
 // URL is what a client needs to reach a server through another address, such as a proxy's.
-func URL(address string) string { return "postgres://shop@" + address + "/shop?sslmode=disable" }
+func URL(address string) string { return "postgres://" + address + "/shop?user=shop&sslmode=disable" }
 
 // Queries counts the statements that have run.
 func (s *Server) Queries() int64 { return s.tables.queries.Load() }
