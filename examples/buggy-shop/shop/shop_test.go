@@ -82,7 +82,7 @@ func TestPostgreSQLGivesTheSameAnswers(t *testing.T) {
 	checkAnswers(t, url, patient())
 }
 
-// These are the bugs that show without concurrency or delays. The audit finds the rest, in .ci/audit.
+// These are the bugs that show without concurrency or delays. `make audit-validate` covers the rest.
 func TestABugHasOnlyItsOwnSymptom(t *testing.T) {
 	for _, planted := range shop.AllBugs() {
 		t.Run(string(planted), func(t *testing.T) {
@@ -118,8 +118,8 @@ func TestABugHasOnlyItsOwnSymptom(t *testing.T) {
 }
 
 func TestAnUnknownBugIsRefused(t *testing.T) {
-	_, err := shop.ParseBugs("stampede,stampeed")
-	if err == nil || !strings.Contains(err.Error(), `"stampeed"`) {
+	_, err := shop.ParseBugs("stampede,herd")
+	if err == nil || !strings.Contains(err.Error(), `"herd"`) {
 		t.Errorf("got %v, want an error that names the unknown bug", err)
 	}
 }
