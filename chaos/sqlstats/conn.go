@@ -39,7 +39,6 @@ type Query struct {
 	identity  uint64 // of its text and parameters
 	identical int64  // how many with that identity were waiting once it was sent
 	sentAt    time.Duration
-	finished  func(Outcome) // of a Tap; usually nil
 }
 
 // A Conn takes what is read from one connection. It is not safe for concurrent use.
@@ -73,7 +72,7 @@ func (c *Conn) Send(statement sqltext.Statement, parameters uint64) Query {
 	c.tracker.Record(statement.Purpose)
 	q := Query{Statement: statement, identity: statement.Hash ^ parameters}
 	c.stats.send(&q, c.Dialect)
-	c.showToTap(&q)
+	c.showToTap(q)
 	return q
 }
 
@@ -84,9 +83,6 @@ func (c *Conn) Finish(q Query, outcome Outcome) {
 	}
 	c.noteEnd(&q, outcome)
 	c.stats.finish(&q, outcome)
-	if q.finished != nil {
-		q.finished(outcome)
-	}
 }
 
 func (c *Conn) noteEnd(q *Query, outcome Outcome) {

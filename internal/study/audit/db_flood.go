@@ -1,0 +1,125 @@
+package audit
+
+import (
+	"context"
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
+	"github.com/cachedrill/cachedrill/internal/format"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
+)
+
+// Many lost keys are read at once while the answers to their queries are held, as if the database were saturated.
+// The load is bounded if the service refuses some of them, or has only a few at the database at a time.
+// If neither, a steady stream of misses shows whether it limits their rate.
+
+const (
+	// maxBurst is under the 100 connections that PostgreSQL allows by default, and the 151 of MySQL.
+	maxBurst = 64
+	// fewQueries is the most that one service may have at the database at once, with no limit but its pool.
+	// More than that is a pool sized for a healthy day, which lets a cache outage saturate the database.
+	fewQueries = 20
+)
+
+func (a *auditor) checkDBFlood(ctx context.Context) result {
+	const leastKeys = 32
+	b, g := &a.baseline, newGate(0)
+	defer g.open()
+	keys := a.lostKeys(ctx, maxBurst)
+	if len(keys) < leastKeys {
+		return a.tooFewKeys(leastKeys)
+	}
+	a.wire.holdQueries(g, b.isRebuildStatement)
+	script := a.begin(ctx, burst(keys...), longTimeout)
+	if !g.awaitFirst(ctx, script) {
+		script.wait()
+		return spoiled("No query followed the loss of %d keys.", len(keys))
+	}
+	// A service that refuses a read only after its client has gone has spared nobody.
+	lifecycle.Sleep(ctx, time.Until(script.began.Add(a.scenario.Timeout*9/10)))
+	g.awaitQuiet(ctx, herdHold, longTimeout/2)
+	released := g.open()
+	o := script.wait()
+	a.keys.noteAbsent(o.answers)
+
+	existing := o.where(func(read answer) bool { return !read.isNotFound() })
+	atOnce, rebuilt := len(g.held()), b.rebuilds(o.traffic)
+	refused := b.countRefusals(o, released)
+	switch {
+	case len(existing) < leastKeys*3/4:
+		return spoiled("Only %d of %d keys existed. Give real ones with --keys or --ids.", len(existing), len(keys))
+	case refused >= len(existing)/8:
+		return pass("Of %d reads of lost keys, %d went to a stalled database, and %d were answered without it.",
+			len(existing), atOnce, refused)
+	case atOnce <= fewQueries && b.keysLookedUp(o.traffic) < leastKeys*3/4:
+		return spoiled("Too few reads missed the cache. Give keys that the service does not hold in its own memory.")
+	case atOnce <= fewQueries:
+		return pass("Of %d reads of lost keys, at most %d were at a stalled database at once. The rest waited their turn.",
+			len(existing), atOnce)
+	}
+	if limited, isLimited := a.findRateLimit(ctx); isLimited {
+		return limited
+	}
+
+	plot := newTimePlot("Reads of lost keys, with the database stalled", finding.InCounts, o.began)
+	plot.addRunningCount("Reads", false, o.sentAt(), released)
+	plot.addRunningCount("Queries at the database", true, g.held(), released)
+	plot.addEvent("Answers held", g.held()[0], released)
+	bound := ""
+	if atOnce < min(rebuilt, len(existing)) {
+		bound = " The rest queued behind them."
+	}
+	return fail(&plot.Plot, "%d reads of lost keys put %d queries on a stalled database at once, and none was refused.%s "+
+		"%s, an empty cache would ask it for up to %s queries a second.", len(keys), atOnce, bound,
+		a.atPeak(), format.Count(int64(b.peakRate*b.queriesPerRebuild())))
+}
+
+// countRefusals counts the reads that were answered early, and with no query of their own.
+//
+// A deadline that ends the waiting reads and the held ones alike is no refusal. Nor is an answer from a
+// cache inside the service, which is why a served read counts only if its key was looked up in Redis.
+func (b *baseline) countRefusals(o observation, released time.Time) int {
+	early := o.where(func(read answer) bool {
+		return !read.isNotFound() && read.ended().Before(released) && read.Latency < o.latency(1)*4/5
+	})
+	rebuilt := b.rebuilds(o.traffic)
+	withoutQuery := len(o.answers) - rebuilt
+	missedWithoutQuery := b.keysLookedUp(o.traffic) - rebuilt - len(o.where(answer.isNotFound))
+	return min(len(early), withoutQuery, max(len(early.failures()), missedWithoutQuery))
+}
+
+// keysLookedUp estimates for how many lost keys the service went to Redis. One may stand for several Redis keys.
+func (b *baseline) keysLookedUp(t traffic) int {
+	var perKey int
+	for _, probe := range b.rebuildProbes {
+		first := probe.queriesWhere(b.isRebuildQuery)
+		if len(first) > 0 {
+			perKey = max(perKey, len(probe.before(first[0].sent).countByKey(b.isOnLostKey)))
+		}
+	}
+	return len(t.countByKey(b.isOnLostKey)) / max(perKey, 1)
+}
+
+func (b *baseline) queriesPerRebuild() float64 {
+	return shareOf(len(joined(b.rebuildProbes).queries), len(b.rebuildProbes))
+}
+
+// findRateLimit sends misses at the audit's rate, which a token bucket with a deep burst may refuse in the end.
+func (a *auditor) findRateLimit(ctx context.Context) (_ result, isLimited bool) {
+	b := &a.baseline
+	keys := a.lostKeys(ctx, min(requestsIn(2*time.Second, b.rate, 1), 400))
+	if len(keys) < maxBurst {
+		return result{}, false
+	}
+	o := a.send(ctx, steadyReads(keys, len(keys), b.rate), a.scenario.Timeout)
+	a.keys.noteAbsent(o.answers)
+	// A refusal is quick. A read that failed slowly has met an overloaded database.
+	quick := o.where(func(read answer) bool { return !read.isNotFound() && read.Latency < a.scenario.Timeout/4 })
+	missed := b.keysLookedUp(o.traffic) - len(o.where(answer.isNotFound))
+	refused := min(len(quick), missed-b.rebuilds(o.traffic))
+	if 5*refused < len(keys) || 5*len(quick) < 4*len(keys) {
+		return result{}, false
+	}
+	return pass("Of %d reads of lost keys at %s, %d were answered without the database.",
+		len(keys), rateText(b.rate), refused), true
+}

@@ -1,0 +1,100 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/cachedrill/cachedrill/chaos/keystats"
+	"github.com/cachedrill/cachedrill/internal/format"
+)
+
+const (
+	// An audit chooses a rate from slowestRate to fastestRate, in requests a second, unless it is given one.
+	slowestRate, fastestRate = 10, 200
+	// longestSettling is how long a service may go on filling its cache for keys that it has already served.
+	// MediaWiki, for one, distrusts an empty cache for 11 s.
+	longestSettling = 15 * time.Second
+)
+
+// learnCalm chooses the rate, and watches cached reads at it.
+func (a *auditor) learnCalm(ctx context.Context) error {
+	b := &a.baseline
+	alone := a.awaitSettled(ctx)
+	b.rate = a.Rate
+	if b.rate == 0 {
+		b.rate = a.findEasyRate(ctx, alone)
+	}
+
+	for range maxAttempts {
+		a.wire.reset()
+		b.calm = a.readWarmKeys(ctx, requestsIn(1500*time.Millisecond, b.rate, 2*len(a.keys.warm)), b.rate)
+		if len(b.calm.unserved()) == 0 {
+			break
+		}
+	}
+	if unserved := b.calm.unserved(); len(unserved) > 0 {
+		return fmt.Errorf("the service is not healthy at %s: %d of %d cached reads failed, mostly with %s. "+
+			"Give a lower --rate, or a longer --timeout",
+			rateText(b.rate), len(unserved), len(b.calm.answers), unserved.commonest().describe())
+	}
+
+	b.hasLocalCache = b.perCachedRead(keyEvent.isLookup) < 0.5
+	b.calmKeys, b.rewrittenKeys = map[string]bool{}, map[keystats.Key]bool{}
+	for _, e := range b.calm.events {
+		b.calmKeys[e.key.Name] = true
+	}
+	// A key that was missed and then filled has just expired, and is a copy like any other.
+	misses := b.calm.countByKey(keyEvent.isMiss)
+	for key, fills := range b.calm.countByKey(keyEvent.isFill) {
+		b.rewrittenKeys[key] = fills > misses[key]
+	}
+	return nil
+}
+
+func (a *auditor) readWarmKeys(ctx context.Context, n int, rate float64) observation {
+	return a.send(ctx, steadyReads(a.keys.warm, n, rate), a.scenario.Timeout)
+}
+
+// awaitSettled reads the warm keys one at a time until that fills the cache no further. It returns their latency.
+func (a *auditor) awaitSettled(ctx context.Context) time.Duration {
+	for began := time.Now(); ; {
+		a.wire.reset()
+		var reads []observation
+		for _, key := range a.keys.warm {
+			reads = append(reads, a.read(ctx, key))
+		}
+		round := joined(reads)
+		isSettled := 2*round.count(keyEvent.isStored) < len(reads)
+		if isSettled || time.Since(began) > longestSettling || ctx.Err() != nil {
+			return round.medianLatency()
+		}
+	}
+}
+
+// findEasyRate doubles the rate for as long as cached reads stay about as quick as they are alone.
+func (a *auditor) findEasyRate(ctx context.Context, alone time.Duration) float64 {
+	limit := float64(fastestRate)
+	// A URL on the command line has no traffic of its own, and is given a rate of 1.
+	if a.client.reads.Recorded() || a.client.reads.RateAt(0) != 1 {
+		limit = min(limit, a.scenario.PeakRate())
+	}
+	holds := func(rate float64) bool {
+		o := a.readWarmKeys(ctx, requestsIn(time.Second, rate, 1), rate)
+		return len(o.unserved()) == 0 && o.latency(0.8) <= 2*alone+20*time.Millisecond
+	}
+
+	// A single worker would be busy for a quarter of the time at the first rate.
+	rate := min(limit, max(slowestRate, 0.25/alone.Seconds()))
+	for holds(rate) || holds(rate) {
+		if rate >= limit {
+			return limit
+		}
+		rate = min(2*rate, limit)
+	}
+	const margin = 4 // below the first rate that was not held
+	easy := float64(int(max(min(slowestRate, rate/2), rate/margin, minRate)))
+	a.note("Cached reads slowed down at %s, from %s alone, so the checks ran at %s.",
+		rateText(rate), format.Duration(alone), rateText(easy))
+	return easy
+}

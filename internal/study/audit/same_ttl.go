@@ -1,0 +1,182 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cachedrill/cachedrill/chaos/keystats"
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
+	"github.com/cachedrill/cachedrill/internal/format"
+)
+
+// Keys that are written together, by a warm-up or after a flush, expire together unless their TTLs differ. The check
+// reads the TTLs of some keys that it has the service fill, and of any that the service wrote as it started.
+
+const (
+	ttlSample, leastTTLSample = 40, 12
+	leastSpread               = 0.02
+)
+
+// A cohort is keys of one pattern that were written together.
+type cohort struct {
+	pattern string
+	when    string          // completes "were written ..."
+	ttls    []time.Duration // in rising order; 0 is none
+}
+
+func (a *auditor) checkSameTTL(ctx context.Context) result {
+	b := &a.baseline
+	isOnCacheKey := func(e keyEvent) bool { return a.wire.isCacheKey(e.key.Name) }
+	startup := a.cohortsOf(ttlsOnTheWire(b.atStartup.eventsWhere(isOnCacheKey)), "at start-up")
+
+	var filled []cohort
+	keys := a.lostKeys(ctx, ttlSample)
+	if len(keys) >= leastTTLSample {
+		o := a.send(ctx, steadyReads(keys, len(keys), b.uncachedRate), longTimeout)
+		a.keys.noteAbsent(o.answers)
+		a.awaitFills(ctx)
+		ttls, err := a.ttlsOfFills(ctx, a.wire.since(o.began))
+		if err != nil {
+			return unknown("The service stores values by a script, so their TTLs must be read from Redis: %v.", err)
+		}
+		filled = a.cohortsOf(ttls, "together")
+	}
+
+	cohorts := slices.Concat(filled, startup)
+	for _, c := range cohorts {
+		a.finding.Baseline.Patterns = append(a.finding.Baseline.Patterns, c.describe())
+	}
+	if i := slices.IndexFunc(cohorts, cohort.expiresTogether); i >= 0 {
+		return a.failSameTTL(cohorts[i])
+	}
+	switch {
+	case len(keys) < leastTTLSample:
+		return a.tooFewKeys(leastTTLSample)
+	case len(filled) == 0:
+		return unknown("%d reads of lost keys filled fewer than %d Redis keys of any one pattern. "+
+			"Audit a URL whose answers are each cached under a key of their own.", len(keys), leastTTLSample)
+	}
+	c := filled[0]
+	shortest, longest := c.ttls[0], c.ttls[len(c.ttls)-1]
+	if shortest == 0 {
+		return pass("%d %s keys were written together, most with no TTL, so Redis never expires them.",
+			len(c.ttls), c.pattern)
+	}
+	return pass("%d %s keys were written together, with TTLs from %s to %s: a spread of %s.",
+		len(c.ttls), c.pattern, ttlText(shortest), ttlText(longest), format.Percent(spreadOf(c.ttls)))
+}
+
+// ttlsOnTheWire gives the TTL that each key was written with, or given just afterwards.
+func ttlsOnTheWire(events []keyEvent) map[keystats.Key]time.Duration {
+	ttls := map[keystats.Key]time.Duration{}
+	for _, e := range events {
+		if e.isFill() && !e.byScript || e.op == keystats.SetTTL {
+			ttls[e.key] = e.ttl
+		}
+	}
+	return ttls
+}
+
+// ttlsOfFills asks Redis for those that only a script has written.
+func (a *auditor) ttlsOfFills(ctx context.Context, t traffic) (map[keystats.Key]time.Duration, error) {
+	ttls := ttlsOnTheWire(t.eventsWhere(a.baseline.isOnLostKey))
+	writtenAt := map[keystats.Key]time.Time{}
+	for _, e := range t.eventsWhere(a.baseline.isFillOfLostKey) {
+		if e.byScript {
+			writtenAt[e.key] = e.at
+		}
+	}
+	if len(writtenAt) == 0 {
+		return ttls, nil
+	}
+	left, err := a.session.TimesToLive(ctx, slices.Collect(maps.Keys(writtenAt)))
+	for key, ttl := range left {
+		if ttl > 0 {
+			ttl += time.Since(writtenAt[key])
+		}
+		ttls[key] = ttl
+	}
+	return ttls, err
+}
+
+// cohortsOf groups keys by pattern, the largest group first. It leaves out those that are too small to judge.
+func (a *auditor) cohortsOf(ttls map[keystats.Key]time.Duration, when string) (cohorts []cohort) {
+	keys := slices.Collect(maps.Keys(ttls))
+	byPattern := map[string][]time.Duration{}
+	for i, pattern := range a.session.Targets().Keys.Patterns(keys) {
+		byPattern[pattern] = append(byPattern[pattern], ttls[keys[i]])
+	}
+	for pattern, ttls := range byPattern {
+		if len(ttls) >= leastTTLSample {
+			slices.Sort(ttls)
+			cohorts = append(cohorts, cohort{pattern: a.hideSecrets(pattern), when: when, ttls: ttls})
+		}
+	}
+	slices.SortFunc(cohorts, func(x, y cohort) int {
+		return cmp.Or(cmp.Compare(len(y.ttls), len(x.ttls)), cmp.Compare(x.pattern, y.pattern))
+	})
+	return cohorts
+}
+
+// spreadOf is the range of some sorted TTLs, as a share of their median.
+func spreadOf(ttls []time.Duration) float64 {
+	return float64(ttls[len(ttls)-1]-ttls[0]) / float64(ttls[len(ttls)/2])
+}
+
+// bunches returns the groups of keys that have nearly the same TTL, the largest first. A pattern may hold several
+// kinds of value, each with a fixed TTL of its own, and the gaps between those are no jitter.
+func (c cohort) bunches() (bunches [][]time.Duration) {
+	const gap, leastBunch = 1.25, 5
+	start := 0
+	for end := 1; end <= len(c.ttls); end++ {
+		if end < len(c.ttls) && float64(c.ttls[end]) <= gap*float64(c.ttls[end-1]) {
+			continue
+		}
+		group := c.ttls[start:end]
+		if group[0] > 0 && len(group) >= leastBunch && spreadOf(group) < leastSpread {
+			bunches = append(bunches, group)
+		}
+		start = end
+	}
+	slices.SortStableFunc(bunches, func(x, y []time.Duration) int { return cmp.Compare(len(y), len(x)) })
+	return bunches
+}
+
+func (c cohort) expiresTogether() bool { return 3*len(slices.Concat(c.bunches()...)) >= len(c.ttls) }
+
+func (c cohort) describe() finding.Pattern {
+	described := finding.Pattern{Pattern: c.pattern, Keys: len(c.ttls)}
+	if i := slices.IndexFunc(c.ttls, func(ttl time.Duration) bool { return ttl > 0 }); i >= 0 {
+		described.MinTTL, described.MaxTTL = new(c.ttls[i].Seconds()), new(c.ttls[len(c.ttls)-1].Seconds())
+	}
+	return described
+}
+
+func (a *auditor) failSameTTL(c cohort) result {
+	bunch := c.bunches()[0]
+	ttl := bunch[len(bunch)/2]
+	how := "the same TTL, " + ttlText(ttl)
+	if spread := spreadOf(bunch); spread > 0 {
+		how = fmt.Sprintf("TTLs within %s of %s", format.Percent(spread), ttlText(ttl))
+	}
+
+	written := finding.Series{Name: "As written", Harmful: true}
+	jittered := finding.Series{Name: "With 20% of jitter"}
+	for i, each := range bunch {
+		x := float64(i + 1)
+		written.Points = append(written.Points, finding.PlotPoint{X: x, Y: each.Seconds()})
+		jittered.Points = append(jittered.Points, finding.PlotPoint{X: x, Y: ttl.Seconds() * (1 + 0.2*x/float64(len(bunch)))})
+	}
+	written.Points, jittered.Points = thinned(written.Points), thinned(jittered.Points)
+	plot := &finding.Plot{
+		Title: "TTL of each key", XLabel: "Keys, by TTL", X: finding.InCounts, Y: finding.InSeconds,
+		Series: []finding.Series{written, jittered},
+	}
+	return fail(plot, "%d of %d %s keys that were written %s had %s. That long after a warm-up or a flush, "+
+		"they expire as fast as they were written, and up to %s miss.",
+		len(bunch), len(c.ttls), c.pattern, c.when, how, rateText(a.baseline.peakRate))
+}

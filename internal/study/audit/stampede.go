@@ -1,0 +1,153 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
+	"github.com/cachedrill/cachedrill/internal/format"
+)
+
+// Many requests ask for one lost key while its rebuild is held, so that a herd must form if nothing prevents it.
+//
+// A few rebuilds may be one for each instance, or all that a small pool of workers can run. A control tells them
+// apart: the same burst, on distinct keys. If far more of those are rebuilt at once, the limit is one for the key.
+
+const (
+	herdSize = 40
+	// The rebuild is held until no other has begun for herdHold. longestHerdHold is under the usual TTL of a lock.
+	herdHold, longestHerdHold = 200 * time.Millisecond, 700 * time.Millisecond
+)
+
+// A heldBurst is a burst of reads whose rebuilds were held.
+type heldBurst struct {
+	observation
+	held     []time.Time // when each rebuild reached the gate
+	released time.Time
+	atOnce   int // rebuilds that were surely under way together
+}
+
+func (a *auditor) checkStampede(ctx context.Context) result {
+	return a.onLostKey(ctx, func(key string) (result, answers) {
+		herd := a.holdBurst(ctx, slices.Repeat([]string{key}, herdSize))
+		return a.judgeHerd(ctx, herd), herd.answers
+	})
+}
+
+// holdBurst holds each rebuild at its first query or, where that cannot be seen, at its fill.
+func (a *auditor) holdBurst(ctx context.Context, keys []string) heldBurst {
+	b, g := &a.baseline, newGate(0)
+	if b.seesRebuildQueries() {
+		a.wire.holdQueries(g, b.isRebuildStatement)
+	} else {
+		a.wire.holdFills(g, b.isLostKeyName)
+	}
+	script := a.begin(ctx, burst(keys...), longTimeout)
+	if g.awaitFirst(ctx, script) {
+		g.awaitQuiet(ctx, herdHold, longestHerdHold)
+	}
+	released := g.open()
+	script.wait()
+	a.awaitFills(ctx)
+	held := heldBurst{observation: script.wait(), held: g.held(), released: released}
+
+	// A service that stores a value after it has answered is not held up by a held fill. Later rebuilds may then
+	// have begun after the first was over.
+	until := released
+	if served := held.served(); !b.seesRebuildQueries() && len(served) > 0 {
+		until = slices.MinFunc(instantsOf(served, answer.ended), time.Time.Compare)
+	}
+	held.atOnce = len(slices.DeleteFunc(slices.Clone(held.held), until.Before))
+	return held
+}
+
+func (a *auditor) judgeHerd(ctx context.Context, herd heldBurst) result {
+	b := &a.baseline
+	rebuilds := b.rebuilds(herd.traffic)
+	surely := rebuilds
+	if !b.seesRebuildQueries() {
+		rebuilds, surely = max(rebuilds, len(herd.held)), herd.atOnce
+	}
+	switch {
+	case len(herd.held) == 0 && !b.seesRebuildQueries():
+		return spoiled("The rebuild could not be held at its fill. %s", b.noRebuildQuery)
+	case len(herd.held) == 0:
+		return spoiled("No rebuild followed the loss of a key. Give keys that the service does not hold in its own memory.")
+	case 5*surely >= 4*herdSize:
+		return a.failStampede(herd, rebuilds, "")
+	}
+
+	keys := a.lostKeys(ctx, herdSize)
+	if len(keys) < 2*rebuilds {
+		return a.tooFewKeys(2 * rebuilds)
+	}
+	control := a.holdBurst(ctx, keys)
+	a.keys.noteAbsent(control.answers)
+	capacity := control.atOnce
+	switch {
+	case 2*rebuilds <= capacity && len(herd.served()) == 0:
+		return spoiled("Every request for the lost key failed, with %s.", herd.commonest().describe())
+	case rebuilds == 1 && capacity > 1:
+		return pass("%d requests met one lost key, and it was rebuilt once.%s", herdSize, describeFailures(herd.answers))
+	case 2*rebuilds <= capacity:
+		return pass("%d requests met one lost key, and it was rebuilt %d times, as by one request in each instance. "+
+			"Distinct keys were rebuilt %d at once.%s", herdSize, rebuilds, capacity, describeFailures(herd.answers))
+	case surely > 1 && 5*surely >= 4*capacity && capacity < len(keys):
+		return a.failStampede(herd, rebuilds, ", as many as the service can run at once")
+	case !b.seesRebuildQueries():
+		return unknown("One lost key was stored %s, but holding a fill does not show whether its rebuilds overlap. %s",
+			counted(rebuilds, "time", "times"), b.noRebuildQuery)
+	case capacity <= 1:
+		return unknown("The service runs one rebuild at a time, so no herd could form. " +
+			"Start it with as many workers as it has in production.")
+	}
+	return unknown("One lost key was rebuilt %d times and distinct keys %d at once, which may be once for each of many "+
+		"instances. Audit a few instances, and give at least %d keys.", rebuilds, capacity, 2*herdSize)
+}
+
+func describeFailures(all answers) string {
+	failures := all.failures()
+	if len(failures) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" %d of the requests failed meanwhile, with %s.", len(failures), failures.commonest().describe())
+}
+
+func (a *auditor) failStampede(herd heldBurst, rebuilds int, bound string) result {
+	b := &a.baseline
+	a.facts.Rebuilds = rebuilds
+	what, instants := "it was rebuilt and stored %d times%s", herd.held
+	if b.seesRebuildQueries() {
+		first := func(q query) bool { return q.statement == b.rebuildStatements[0] }
+		what, instants = "they ran %d identical queries%s", queryInstants(herd.queriesWhere(first))
+	}
+	plot := newTimePlot("Rebuilds of one lost key", finding.InCounts, herd.began)
+	plot.addRunningCount("Rebuilds", true, instants, herd.end())
+	plot.addRunningCount("Needed", false, herd.held[:1], herd.end())
+	plot.addEvent("Rebuild held", herd.held[0], herd.released)
+	return fail(&plot.Plot, "%d requests met one lost key, and %s.%s",
+		herdSize, fmt.Sprintf(what, rebuilds, bound), a.herdAtPeak())
+}
+
+// herdAtPeak says how many requests come for the hottest key during one rebuild.
+func (a *auditor) herdAtPeak() string {
+	const sampled = 10_000
+	counts, _, err := a.client.plan.CountReads(a.client.reads, sampled)
+	total := 0
+	for _, n := range counts {
+		total += n
+	}
+	if err != nil || total == 0 {
+		return ""
+	}
+	share, took := shareOf(largest(counts), total), a.baseline.rebuildLatency()
+	perSecond := a.baseline.peakRate * share
+	text := fmt.Sprintf(" %s, with %s for the hottest key, its %s rebuild would be run %s times",
+		a.atPeak(), format.Percent(share), format.Duration(took), about(1+perSecond*took.Seconds()))
+	if took < herdHold/2 {
+		text += fmt.Sprintf(", or %s if it slowed to %s", about(1+perSecond*herdHold.Seconds()), format.Duration(herdHold))
+	}
+	return text + "."
+}
