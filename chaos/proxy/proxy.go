@@ -90,7 +90,8 @@ type Proxy struct {
 	running   sync.WaitGroup
 	buffers   bufferPool
 
-	active           atomic.Pointer[activeToxics] // replaced under mu
+	active           atomic.Pointer[activeToxics]  // replaced under mu
+	holdingNew       atomic.Pointer[chan struct{}] // see HoldNewConnections
 	carried          atomic.Bool
 	resets           atomic.Uint64 // how often ResetAll has run
 	greetings        atomic.Uint64 // how many delays delayGreeting has drawn
@@ -265,6 +266,10 @@ func (p *Proxy) serveClient(ctx context.Context, from net.Listener, client *Sock
 	defer client.Close()
 	observer := p.config.NewObserverAt(client.LocalAddr())
 	defer observer.Close()
+	if p.holdIfAsked(ctx) {
+		reportTurnedAway(observer)
+		return
+	}
 	hasHandshake := p.config.Handshake != nil
 	if hasHandshake {
 		if stillThere := p.delayGreeting(ctx, client); !stillThere {

@@ -2,84 +2,131 @@ package audit
 
 import (
 	"context"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/format"
-	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 )
 
 // The answer to every query is held, and reads of lost keys pile up behind them. Cached reads need no database, so
 // they should go on as before. They do not if the misses take every worker, or if they make a query of their own.
 
 const (
-	// The misses come in waves, so that they can stop once maxBurst of them are at the database.
-	missesInWave, wavePeriod = 16, 100 * time.Millisecond
-	// mostMisses is more than the 200 workers that many servers have by default.
-	leastMisses, mostMisses = 48, 256
-	// toleratedHarm is the share of cached reads that may fail or be slow.
+	// The misses come in waves, which stop as soon as cached reads suffer. In all they are more than the 200 workers
+	// that many servers have by default.
+	missWaves, missesInWave = 16, 16
+	// toleratedHarm is the share of a round's cached reads that may fail or be slow.
 	toleratedHarm = 0.05
 )
 
+// A pileUp is cached reads, in rounds, while misses wait for the database.
+type pileUp struct {
+	before      observation
+	rounds      []observation
+	from, until time.Time // when the database was stalled
+	misses      int
+	tooSlow     time.Duration
+}
+
+func (p *pileUp) isHarmed(read answer) bool { return !read.isServed() || read.Latency > p.tooSlow }
+
+// harmedRounds counts the last rounds that all did harm.
+func (p *pileUp) harmedRounds() (n int) {
+	for _, round := range slices.Backward(p.rounds) {
+		harmed := round.where(p.isHarmed)
+		if len(harmed) < 2 || shareOf(len(harmed), len(round.answers)) <= toleratedHarm {
+			break
+		}
+		n++
+	}
+	return n
+}
+
 func (a *auditor) checkDBSlow(ctx context.Context) result {
-	const leastReads = 20
-	b, g, timeout := &a.baseline, newGate(0), a.scenario.Timeout
-	defer g.open()
 	keys := a.lostKeys(ctx, maxBurst)
 	if len(keys) < missesInWave {
 		return a.tooFewKeys(missesInWave)
 	}
-	waves := min(max(int(1.3*b.rate), leastMisses), mostMisses) / missesInWave
-	pileUp := time.Duration(waves) * wavePeriod
-	judged := max(pileUp+time.Second, seconds(leastReads/b.rate))
-	cached := a.begin(ctx, steadyReads(a.keys.warm, requestsIn(leadIn+judged, b.rate, 1), b.rate), timeout)
-
-	lifecycle.Sleep(ctx, time.Until(cached.began.Add(leadIn)))
-	from := time.Now()
-	a.wire.holdQueries(g, func(string) bool { return true })
-	var misses []*pendingScript
-	for wave := 0; wave < waves && len(g.held())+missesInWave <= maxBurst && ctx.Err() == nil; wave++ {
-		first := wave * missesInWave % (len(keys) - missesInWave + 1)
-		// They do not hang up, since at the real load others would take their place.
-		misses = append(misses, a.begin(ctx, burst(keys[first:first+missesInWave]...), judged+timeout+longTimeout))
-		lifecycle.Sleep(ctx, wavePeriod)
-	}
-	o := cached.wait()
-	until := g.open()
-	for _, wave := range misses {
-		a.keys.noteAbsent(wave.wait().answers)
-	}
-	if len(g.held()) == 0 {
+	p := &pileUp{tooSlow: 250*time.Millisecond + 3*a.baseline.calm.latency(0.9)}
+	p.before = a.readWarmKeysFor(ctx, leadIn)
+	if held := a.pileUpMisses(ctx, p, keys); held == 0 {
 		return spoiled("No query followed the loss of %d keys.", len(keys))
 	}
-	return a.judgeDBSlow(o, from, until, len(misses)*missesInWave)
+	return a.judgePileUp(p)
 }
 
-func (a *auditor) judgeDBSlow(o observation, from, until time.Time, misses int) result {
-	b := &a.baseline
-	tooSlow := 250*time.Millisecond + 3*b.calm.latency(0.9)
-	isHarmed := func(read answer) bool { return !read.isServed() || read.Latency > tooSlow }
-	reads := o.where(func(read answer) bool { return read.sent.After(from) })
-	harmed := reads.where(isHarmed)
-	share := shareOf(len(harmed), len(reads))
-	if len(harmed) < 2 || share <= toleratedHarm {
-		return pass("With %d reads of lost keys sent to a stalled database, %d of %d cached reads were served as usual.",
-			misses, len(reads)-len(harmed), len(reads))
+func (a *auditor) readWarmKeysFor(ctx context.Context, d time.Duration) observation {
+	const leastReads = 4
+	return a.readWarmKeys(ctx, requestsIn(d, a.baseline.rate, leastReads), a.baseline.rate)
+}
+
+// pileUpMisses fills in p, and returns how many queries it held.
+func (a *auditor) pileUpMisses(ctx context.Context, p *pileUp, keys []string) (held int) {
+	g := newGate(0)
+	p.from = time.Now()
+	a.wire.holdQueries(g, func(string) bool { return true })
+	// The waves alone would keep a worker half busy, so they do not overload a slow service.
+	wavePeriod := max(100*time.Millisecond, 2*missesInWave*a.baseline.cachedLatency())
+	var waves []*pendingScript
+	var admitConnections func()
+	for len(waves) < missWaves && p.harmedRounds() < 2 && ctx.Err() == nil {
+		// A service with no pool would otherwise use up the database's connections.
+		if admitConnections == nil && len(g.held())+missesInWave > maxBurst {
+			admitConnections = a.session.Targets().Database.Proxy.HoldNewConnections()
+		}
+		first := p.misses % (len(keys) - missesInWave + 1)
+		// They do not hang up, since at the real load others would take their place.
+		waves = append(waves, a.begin(ctx, burst(keys[first:first+missesInWave]...), 3*longTimeout))
+		p.misses += missesInWave
+		p.rounds = append(p.rounds, a.readWarmKeysFor(ctx, wavePeriod))
+	}
+	for range 2 {
+		if p.harmedRounds() < 2 {
+			p.rounds = append(p.rounds, a.readWarmKeysFor(ctx, leadIn))
+		}
 	}
 
-	cause := "The misses had taken the workers or a lock."
+	if admitConnections != nil {
+		admitConnections()
+	}
+	p.until = g.open()
+	for _, wave := range waves {
+		a.keys.noteAbsent(wave.wait().answers)
+	}
+	return len(g.held())
+}
+
+func (a *auditor) judgePileUp(p *pileUp) result {
+	b, all := &a.baseline, joined(p.rounds)
+	harmed := all.where(p.isHarmed)
+	switch {
+	case p.harmedRounds() >= 2:
+	case len(harmed) < 2 || shareOf(len(harmed), len(all.answers)) <= toleratedHarm:
+		return pass("With %d reads of lost keys sent to a stalled database, %d of %d cached reads were served as usual.",
+			p.misses, len(all.answers)-len(harmed), len(all.answers))
+	default:
+		return spoiled("With the database stalled, %d of %d cached reads failed or were slow, but only now and then. "+
+			"Run the audit on a quieter machine.", len(harmed), len(all.answers))
+	}
+
+	cause := "The misses had taken every worker, or a lock."
 	if perRead := shareOf(len(b.calm.queries), len(b.calm.answers)); perRead >= 0.5 {
-		cause = "Even a cached read makes " + format.Number(perRead) + " queries."
-	} else if a.warmKeysExpired(o.traffic) {
+		cause = "Even a cached read makes " + counted(int(math.Round(perRead)), "query", "queries") + "."
+	} else if a.warmKeysExpired(all.traffic) {
 		return spoiled("Cached keys expired while the database was stalled. Give the service a TTL of a minute or more.")
 	}
-	plot := newTimePlot("Latency of each cached read", finding.InSeconds, o.began)
-	plot.addLatencies("Served as usual", false, o.where(func(read answer) bool { return !isHarmed(read) }))
-	plot.addLatencies("Slow or failed", true, o.where(isHarmed))
-	plot.addEvent("Database stalled", from, until)
+	shown := joined([]observation{p.before, all})
+	plot := newTimePlot("Latency of each cached read", finding.InSeconds, p.before.began)
+	plot.addLatencies("Served as usual", false, shown.where(func(read answer) bool { return !p.isHarmed(read) }))
+	plot.addLatencies("Slow or failed", true, shown.where(p.isHarmed))
+	plot.addEvent("Database stalled", p.from, p.until)
+	last := joined(p.rounds[len(p.rounds)-2:]).answers
 	return fail(&plot.Plot, "With %d reads of lost keys sent to a stalled database, %d of %d cached reads failed or took "+
-		"over %s. %s %s, a slow database would so hurt most requests, however well they are cached.",
-		misses, len(harmed), len(reads), format.Duration(tooSlow), cause, a.atPeak())
+		"over %s. %s %s, even a 99%% hit ratio brings that many misses in %s.",
+		p.misses, len(last.where(p.isHarmed)), len(last), format.Duration(p.tooSlow), cause,
+		a.atPeak(), format.Seconds(float64(p.misses)/(b.peakRate/100)))
 }
 
 // warmKeysExpired reports whether a key that calm traffic found has been missed.
