@@ -88,20 +88,18 @@ func (a Audit) Run(ctx context.Context) (_ *AuditResult, err error) {
 	setup.Runner = runner.New(options)
 	defer func() { err = errors.Join(err, setup.Runner.Close()) }()
 	setup.Dir = func(string) string { return dir }
-	progress := auditreport.NewProgress(log, false)
-	setup.Checked = progress.Checked
+	setup.Checked = auditreport.NewProgress(log, false).Checked
 	found, _, err := audit.Run(ctx, setup)
 	if err != nil {
 		return nil, setup.Document.Secrets().HideError(err)
 	}
-	progress.Close()
 
 	result := &AuditResult{found}
 	if a.Out == "" {
 		result.forgetScenarios()
 	}
 	card := auditreport.New(result.Audit, cache.Sources)
-	fmt.Fprint(log, card.Text(dir, document.Terminal{}))
+	fmt.Fprint(log, "\n", card.Text(dir, document.Terminal{}))
 	if a.Out != "" {
 		err = card.Write(dir)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -117,17 +118,23 @@ func runAudit(cmd *cobra.Command, setup audit.Setup, options runner.Options, out
 	defer closeRunner(cmd, setup.Runner)
 	progress := auditreport.NewProgress(cmd.ErrOrStderr(), isTerminal(cmd.ErrOrStderr()))
 	setup.Progress, setup.Checked = progress.Doing, progress.Checked
+	var dir string
 	setup.Dir = func(scenario string) string {
 		if scenario != auditflags.ScenarioName {
 			scenario += "-audit"
 		}
-		return outDir(out, scenario)
+		dir = outDir(out, scenario)
+		return dir
 	}
-	found, dir, err := audit.Run(cmd.Context(), setup)
-	progress.Close()
+	found, _, err := audit.Run(cmd.Context(), setup)
+	progress.Erase()
 	if err != nil {
+		if out == "" {
+			_ = os.Remove(dir) // only if it was made, and is empty
+		}
 		return asRunError(setup.Document.Secrets().HideError(err))
 	}
+	fmt.Fprintln(cmd.ErrOrStderr()) // sets the card off from the progress
 	return presentAudit(cmd, dir, found)
 }
 

@@ -4,27 +4,31 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/report"
 	"github.com/cachedrill/cachedrill/report/document"
 )
 
-// maxDetailedChecks is the most checks of an audit whose passes have room for their evidence in a terminal.
-const maxDetailedChecks = 4
+const (
+	// maxDetailedChecks is the most checks of an audit whose passes have room for their evidence in a terminal.
+	maxDetailedChecks = 4
+	screenHeight      = 50 // lines
+)
 
 // Text is the card for a terminal. dir is the audit's folder.
 func (c Card) Text(dir string, terminal document.Terminal) string {
 	terminal.Width = min(cmp.Or(terminal.Width, report.TerminalWidth), report.TerminalWidth)
-	doc := document.Document{{
-		document.Paragraph{report.Badge(c.Verdict), document.Strong.Text(" " + Headline(c.Audit))},
-		document.Caption(c.subject()),
-		c.stopped(),
-	}}
+	headline := document.Paragraph{report.Badge(c.Verdict), document.Strong.Text(" " + Headline(c.Audit))}
+	doc := document.Document{{headline, document.Caption(c.subject()), c.stopped()}}
 	for _, check := range c.failures() {
 		doc = append(doc, briefFailure(check, dir))
 	}
 	doc = append(doc, document.Section{c.briefOthers()}, titled(document.Muted.Text("notes"), c.notesList()))
+	if strings.Count(doc.Text(terminal), "\n") > screenHeight {
+		doc = append(doc, document.Section{headline}) // the first has scrolled out of sight
+	}
 	return doc.Text(terminal)
 }
 

@@ -33,7 +33,7 @@ func Headline(found finding.Audit) string {
 		headline += fmt.Sprintf(", %d unknown", unknown)
 	}
 	if c.stoppedEarly() {
-		headline = "stopped early; so far " + headline
+		headline += "; stopped early"
 	}
 	return headline
 }

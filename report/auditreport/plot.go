@@ -11,7 +11,7 @@ import (
 )
 
 // The size of a plot in points. At this width its text can still be read on a phone.
-const plotWidth, panelHeight = 400, 120
+const plotWidth, panelHeight = 420, 120
 
 // The colours of the series that show a failure, and of those that are for comparison.
 var (
@@ -23,7 +23,7 @@ func figure(p finding.Plot) chart.Figure {
 	x, y := axis(p.X), axis(p.Y)
 	x.Label = p.XLabel
 
-	var column chart.Column
+	column := chart.Column{Title: p.Title} // beside a row's title, the legend would have no room
 	for _, e := range p.Events {
 		column.Events = append(column.Events, chart.Span{From: e.From, Until: e.Until, Label: e.Label})
 		x.Min, x.Max = min(x.Min, e.From), max(x.Max, e.Until) // an axis widens only to its points
@@ -38,7 +38,7 @@ func figure(p finding.Plot) chart.Figure {
 		panel.Series = append(panel.Series, series(s, colors[drawn[s.Harmful]%len(colors)]))
 		drawn[s.Harmful]++
 	}
-	row := chart.Row{Title: p.Title, Y: y, Height: panelHeight, Panels: []chart.Panel{panel}}
+	row := chart.Row{Y: y, Height: panelHeight, Panels: []chart.Panel{panel}}
 	grid := chart.Grid{X: x, Columns: []chart.Column{column}, Rows: []chart.Row{row}}
 	return chart.Figure{Width: plotWidth, Grids: []chart.Grid{grid}}
 }
@@ -53,8 +53,11 @@ func axis(unit finding.PlotUnit) chart.Axis {
 
 func series(s finding.Series, c color.Color) chart.Series {
 	drawn := chart.Series{Name: s.Name, Color: c, Style: chart.Dots}
-	if s.Steps {
+	switch {
+	case s.Steps && s.Harmful:
 		drawn.Style = chart.Line
+	case s.Steps:
+		drawn.Style = chart.Broad // the harm often has the very same values
 	}
 	for i, point := range s.Points {
 		if s.Steps && i > 0 {

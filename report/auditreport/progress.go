@@ -33,17 +33,12 @@ func (p Progress) Doing(what string) {
 
 // Checked gives a check's result.
 func (p Progress) Checked(check finding.Check) {
-	p.erase()
+	p.Erase()
 	fmt.Fprintf(p.w, "%-15s  %-8s  %.1f s\n", check.Name, status(check).Text, check.Seconds)
 }
 
-// Close sets the progress off from what follows.
-func (p Progress) Close() {
-	p.erase()
-	fmt.Fprintln(p.w)
-}
-
-func (p Progress) erase() {
+// Erase removes the line that says what is being done.
+func (p Progress) Erase() {
 	if p.isTerminal {
 		fmt.Fprint(p.w, eraseLine)
 	}
