@@ -16,7 +16,10 @@ import (
 const ScenarioName = "audit"
 
 // A stream must have a rate, although an audit chooses its own.
-const emptyScenario = "{name: " + ScenarioName + ", traffic: {reads: {rate: 1}}}"
+const emptyScenario = "{name: " + ScenarioName + ", traffic: {" + readStream + ": {rate: 1}}}"
+
+// The names of the streams that the flags make.
+const readStream, writeStream = "reads", "writes"
 
 // An editor puts the values of flags into a document.
 type editor struct{ scenarios.Document }
@@ -35,7 +38,7 @@ func (f Flags) document() (scenarios.Document, error) {
 		return base, err
 	}
 	e := &editor{base}
-	f.putKeys(e, "reads")
+	f.putKeys(e, readStream)
 	if err := errors.Join(f.putTarget(e), f.putProxies(e), f.putWrite(e)); err != nil {
 		return base, err
 	}
@@ -117,11 +120,12 @@ func (f Flags) putWrite(e *editor) error {
 	if method == "" || strings.ContainsAny(method, "/:") {
 		return errors.New("--write: give a method and then a path or URL, such as 'PUT /products/{key}'")
 	}
+	const stream = "traffic." + writeStream
 	e.put("--write", method, "target.write_method")
-	e.put("--write", "1", "traffic.writes.rate")
-	e.put("--write", "100%", "traffic.writes.writes")
-	e.put("--write", strings.TrimSpace(url), "traffic.writes.request.url")
-	e.put("--write-body", f.WriteBody, "traffic.writes.request.body")
-	f.putKeys(e, "writes")
+	e.put("--write", "1", stream+".rate")
+	e.put("--write", "100%", stream+".writes")
+	e.put("--write", strings.TrimSpace(url), stream+".request.url")
+	e.put("--write-body", f.WriteBody, stream+".request.body")
+	f.putKeys(e, writeStream)
 	return nil
 }

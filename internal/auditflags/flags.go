@@ -5,6 +5,7 @@ package auditflags
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -58,17 +59,25 @@ func (f Flags) Setup() (audit.Setup, error) {
 	if err != nil {
 		return audit.Setup{}, document.Secrets().HideError(err)
 	}
+	return setup, f.checkScenario(s)
+}
+
+// checkScenario refuses what only the finished scenario shows.
+func (f Flags) checkScenario(s *scenarios.Scenario) error {
 	if s.Proxies.Redis == nil {
-		return audit.Setup{}, errors.New("the scenario has no proxies.redis, through which an audit watches " +
-			"the cache; add it, or give --redis-listen")
+		return errors.New("the scenario has no proxies.redis, through which an audit watches the cache; " +
+			"add it, or give --redis-listen")
 	}
 	if err := checkNames(s.Audit); err != nil {
-		return audit.Setup{}, s.Variants[0].ErrorAt(err, "audit")
+		return s.Variants[0].ErrorAt(err, "audit")
 	}
-	if len(setup.Only) == 0 {
-		setup.Only = s.Audit
+	// The audit takes the first stream that writes, and would send the flag's method to that stream's URL.
+	for _, stream := range s.Traffic {
+		if f.Write != "" && stream.Writes > 0 && stream.Name != writeStream {
+			return fmt.Errorf("--write: the scenario's stream %s writes already; change it with --set", stream.Name)
+		}
 	}
-	return setup, nil
+	return nil
 }
 
 // RunnerOptions returns the options of the audit's Runner.
@@ -106,6 +115,9 @@ func (f Flags) check() error {
 		return errors.New("--write-body goes with --write")
 	case !(f.Rate >= 0 && f.Peak >= 0) || f.IDs < 0 || f.Timeout < 0: // which refuses NaN too
 		return errors.New("--rate, --peak, --ids and --timeout cannot be negative")
+	}
+	if _, err := os.Stat(f.Keys); f.Keys != "" && err != nil {
+		return fmt.Errorf("--keys: %w", err)
 	}
 	if err := checkNames(f.Only); err != nil {
 		return fmt.Errorf("--only: %w", err)

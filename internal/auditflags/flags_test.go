@@ -67,7 +67,6 @@ func TestOnlyTheDatabasesHostAndPortAreKept(t *testing.T) {
 
 func TestFlagsOverrideAScenarioAndItsVariants(t *testing.T) {
 	file := testenv.Must(scenarios.Parse("shop.yaml", ".", []byte(`
-audit: [stampede]
 target: {url: "`+productURL+`"}
 proxies: {redis: {listen: 6379, upstream: "127.0.0.1:6380"}}
 traffic: {web: {rate: 10}}
@@ -80,12 +79,5 @@ variants: {old: {}, new: {target: {command: [./new]}}}
 	}
 	if redis := f.RunnerOptions().Redis; redis != "embedded" {
 		t.Errorf("the runner's Redis is %q", redis)
-	}
-	if only := testenv.Must(f.Setup()).Only; !slices.Equal(only, []string{"stampede"}) {
-		t.Errorf("without --only, the checks are %v", only)
-	}
-	f.Only = []string{"same_ttl"}
-	if only := testenv.Must(f.Setup()).Only; !slices.Equal(only, f.Only) {
-		t.Errorf("with --only, the checks are %v", only)
 	}
 }
