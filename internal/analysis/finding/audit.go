@@ -60,7 +60,7 @@ const (
 // A Check is one experiment and its result.
 type Check struct {
 	Name   string `json:"name"`
-	Title  string `json:"title"` // the failure that it looks for, in a few words
+	Title  string `json:"title"` // what its experiment makes happen, in a few words
 	Status Status `json:"status"`
 	// Evidence is one to three sentences with the figures. If the status is Unknown, it says what to supply.
 	Evidence string `json:"evidence"`

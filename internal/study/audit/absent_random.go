@@ -26,7 +26,11 @@ func (a *auditor) checkAbsentRandom(ctx context.Context) result {
 	}
 
 	// A made-up key that exists is rebuilt like any other, and does not count.
-	queries := distinctOfBusiestStatement(o.queriesWhere(b.ownQueries()))
+	own := o.queriesWhere(b.ownQueries())
+	queries := distinctOfBusiestStatement(own)
+	if len(queries) == 1 && !b.isRebuildQuery(queries[0]) {
+		queries = nil // it is the service's own background work
+	}
 	asked := len(keys) - len(served)
 	reached := min(max(len(queries)-len(served), 0), asked)
 	share := shareOf(reached, asked)
@@ -42,8 +46,8 @@ func (a *auditor) checkAbsentRandom(ctx context.Context) result {
 	plot.addRunningCount("Requests", false, o.sentAt(), o.end())
 	plot.addRunningCount("Reached the database", true, queryInstants(queries), o.end())
 	return fail(&plot.Plot, "%d of %d absent IDs reached the database. A scraper that adds %s to %s "+
-		"would cost it %s lookups a second.",
-		reached, asked, format.Percent(scraperShare), rateText(b.peakRate), about(scraperShare*b.peakRate*share))
+		"would cost it %s queries a second.", reached, asked, format.Percent(scraperShare), rateText(b.peakRate),
+		about(scraperShare*b.peakRate*shareOf(len(own), len(keys))))
 }
 
 // scraperShare is the part of the real load that evidence supposes to be for absent IDs.

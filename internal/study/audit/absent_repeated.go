@@ -59,7 +59,7 @@ func (a *auditor) checkAbsentRepeated(ctx context.Context) result {
 	case repeated == 0:
 		return pass("None of %s reached the database even once.", counted(len(absent), "absent ID", "absent IDs"))
 	}
-	return pass("An absent ID that had reached the database was asked for %d more times, and the cache answered.",
+	return pass("An absent ID that had reached the database was asked for again %d times, and no longer did.",
 		absentRepeats)
 }
 
@@ -97,14 +97,14 @@ func (s *absentSearch) repeat(ctx context.Context, key string) (_ result, failed
 	s.awaitFills(ctx)
 	var all answers
 	var reached []time.Time
-	reachedLater := 0
+	reachedLater, queries := 0, 0
 	for i := range absentRepeats {
 		o, own := s.ask(ctx, key)
 		all = append(all, o.answers...)
 		if len(own) == 0 {
 			continue
 		}
-		reached = append(reached, own[0].sent)
+		reached, queries = append(reached, own[0].sent), queries+len(own)
 		if i >= absentRepeats/2 {
 			reachedLater++
 		}
@@ -119,7 +119,7 @@ func (s *absentSearch) repeat(ctx context.Context, key string) (_ result, failed
 	plot.addRunningCount("Reached the database", true, reached, all.end())
 	const deadLinkShare = 0.01
 	peak := s.baseline.peakRate
-	return fail(&plot.Plot, "One absent ID was asked for %d more times, and %d of those reached the database. "+
-		"A dead link that takes %s of %s would cost it up to %s lookups a second.", absentRepeats, len(reached),
-		format.Percent(deadLinkShare), rateText(peak), format.Number(deadLinkShare*peak)), true
+	return fail(&plot.Plot, "One absent ID was asked for again %d times, and %d of those reached the database. "+
+		"A dead link that takes %s of %s would cost it %s queries a second.", absentRepeats, len(reached),
+		format.Percent(deadLinkShare), rateText(peak), about(deadLinkShare*peak*shareOf(queries, absentRepeats))), true
 }

@@ -86,6 +86,15 @@ func (all answers) commonest() answer {
 	return commonest
 }
 
+// describe says how some requests ended: "all with status 500". There must be one.
+func (all answers) describe() string {
+	commonest := all.commonest().describe()
+	if slices.ContainsFunc(all, func(a answer) bool { return a.describe() != commonest }) {
+		return "most often with " + commonest
+	}
+	return "all with " + commonest
+}
+
 func shareOf(part, whole int) float64 {
 	if whole == 0 {
 		return 0

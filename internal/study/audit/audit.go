@@ -234,6 +234,10 @@ func (a *auditor) conclude(ctx context.Context, stopped error) {
 		}
 	}
 
+	hasFailed := func(c finding.Check) bool { return c.Status == finding.Fail }
+	if a.baseline.isPeakAssumed && slices.ContainsFunc(done, hasFailed) {
+		a.note("%s stands in for your real load, which --peak gives.", rateText(a.baseline.peakRate))
+	}
 	a.finding.Verdict = finding.VerdictOf(a.finding.Checks)
 	switch {
 	case stopped == nil:

@@ -15,6 +15,7 @@ const defaultPeakRate = 10_000
 // A baseline is how the service behaves when nothing is wrong.
 type baseline struct {
 	rate, uncachedRate, peakRate float64 // as in finding.Baseline
+	isPeakAssumed                bool
 	atStartup                    traffic // before the first request
 
 	// From calm traffic on the warm keys (learn_calm.go):
@@ -62,7 +63,7 @@ func (a *auditor) learn(ctx context.Context) error {
 		b.peakRate = a.scenario.PeakRate()
 	}
 	if a.PeakRate == 0 && b.peakRate <= b.rate {
-		b.peakRate = defaultPeakRate
+		b.peakRate, b.isPeakAssumed = defaultPeakRate, true
 	}
 	return nil
 }

@@ -22,33 +22,33 @@ type check struct {
 func checks() []check {
 	return []check{
 		{
-			name: "stampede", title: "Hot-key stampede", run: (*auditor).checkStampede, order: 2,
+			name: "stampede", title: "A hot key is lost", run: (*auditor).checkStampede, order: 2,
 			fix: "Let one request rebuild a lost key while the others wait for its result: " +
 				"singleflight within each instance, or a short lock in Redis across them.",
 			reference: "target/cache/singleflight.go",
 		},
 		{
-			name: "cancelled_fill", title: "A slow rebuild is thrown away", run: (*auditor).checkCancelledFill, order: 5,
+			name: "cancelled_fill", title: "A rebuild outlasts its client", run: (*auditor).checkCancelledFill, order: 5,
 			needsDatabase: true,
 			fix: "Detach the rebuild from its request. Give it a deadline of its own, longer than the clients', " +
 				"and store its result even if nobody waits for it.",
 			reference: "target/cache/path.go",
 		},
 		{
-			name: "absent_repeated", title: "An absent ID, repeated", run: (*auditor).checkAbsentRepeated, order: 4,
+			name: "absent_repeated", title: "A dead link is followed often", run: (*auditor).checkAbsentRepeated, order: 4,
 			needsDatabase: true,
 			fix:           "Cache \"not found\" too, for a minute or two, and delete that marker when the item is created.",
 			reference:     "target/cache/null_cache.go",
 		},
 		{
-			name: "absent_random", title: "Absent IDs that never repeat", run: (*auditor).checkAbsentRandom, order: 3,
+			name: "absent_random", title: "A scraper guesses IDs", run: (*auditor).checkAbsentRandom, order: 3,
 			needsDatabase: true,
 			fix: "Refuse IDs that cannot exist before asking the database, with a Bloom filter or a set of all IDs. " +
 				"Caching \"not found\" does not stop IDs that never repeat.",
 			reference: "target/cache/bloom.go",
 		},
 		{
-			name: "same_ttl", title: "Keys expire together", run: (*auditor).checkSameTTL, order: 1,
+			name: "same_ttl", title: "Many keys are written together", run: (*auditor).checkSameTTL, order: 1,
 			fix:       "Add a random 10 to 20% to each TTL, in any job that warms the cache too.",
 			reference: "target/cache/ttl_jitter.go",
 		},
@@ -71,27 +71,27 @@ func checks() []check {
 			reference: "target/cache/redis_batch.go",
 		},
 		{
-			name: "db_flood", title: "Misses flood the database", run: (*auditor).checkDBFlood, order: 8,
+			name: "db_flood", title: "Every read misses", run: (*auditor).checkDBFlood, order: 8,
 			needsDatabase: true,
 			fix: "Limit the rebuilds that run at once, or each second, to what the database can take. " +
 				"Refuse the rest at once, or answer them from a stale copy.",
 			reference: "target/cache/db_limit.go",
 		},
 		{
-			name: "db_slow", title: "A slow database stops cached reads", run: (*auditor).checkDBSlow, order: 9,
+			name: "db_slow", title: "The database stalls", run: (*auditor).checkDBSlow, order: 9,
 			needsDatabase: true,
 			fix: "Let only a share of the workers wait for the database, and refuse misses beyond that (a bulkhead). " +
 				"Make no query for a cached read.",
 			reference: "target/cache/db_concurrency.go",
 		},
 		{
-			name: "cold_start", title: "An empty cache", run: (*auditor).checkColdStart, order: 12,
+			name: "cold_start", title: "The cache is emptied", run: (*auditor).checkColdStart, order: 12,
 			fix: "Rebuild any key when it is missed, and not only at start-up. " +
 				"Load the hottest keys again in the background, at a bounded rate.",
 			reference: "target/cache/warmup.go",
 		},
 		{
-			name: "stale_fill", title: "A fill overtaken by a write", run: (*auditor).checkStaleFill, order: 6,
+			name: "stale_fill", title: "A write overtakes a fill", run: (*auditor).checkStaleFill, order: 6,
 			needsWrite: true,
 			fix: "Take a lease before the query, and store the value only if no write has voided it. " +
 				"A second delete, a moment after the write, at least keeps the harm short.",

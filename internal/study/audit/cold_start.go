@@ -34,7 +34,7 @@ func (a *auditor) checkColdStart(ctx context.Context) result {
 		reads := steadyReads(keys, requestsIn(time.Second, b.uncachedRate, len(keys)), b.uncachedRate)
 		round := a.send(ctx, reads, a.scenario.Timeout)
 		rounds = append(rounds, round)
-		if len(rounds) == 1 && b.extraMisses(round) <= 0 && len(a.harmedIn(round)) == 0 {
+		if len(rounds) == 1 && b.extraMisses(round) <= 0 && len(round.where(a.isHarmed)) == 0 {
 			return unknown("The service did not miss its keys once the cache was emptied. " +
 				"Give more keys with --keys or --ids, so that some are not in its own memory.")
 		}
@@ -49,7 +49,7 @@ func (a *auditor) checkColdStart(ctx context.Context) result {
 	all := joined(rounds)
 	plot := newTimePlot("Reads since the cache was emptied", finding.InCounts, began)
 	plot.addRunningCount("Reads", false, all.sentAt(), all.end())
-	if harmed := a.harmedIn(all); len(harmed) > 0 {
+	if harmed := all.where(a.isHarmed); len(harmed) > 0 {
 		plot.addRunningCount("Failed", true, harmed.sentAt(), all.end())
 	} else {
 		plot.addRunningCount("Misses", true, eventInstants(all.eventsWhere(keyEvent.isMiss)), all.end())
@@ -62,7 +62,7 @@ func (a *auditor) checkColdStart(ctx context.Context) result {
 
 func (a *auditor) passColdStart(all observation, took time.Duration) result {
 	return pass("Within %s of an empty cache, reads were served from it again. %d of %d failed meanwhile.",
-		format.Duration(took), len(a.harmedIn(all)), len(all.answers))
+		format.Duration(took), len(all.where(a.isHarmed)), len(all.answers))
 }
 
 // extraMisses is the misses for each read, beyond those of calm traffic.
@@ -70,11 +70,9 @@ func (b *baseline) extraMisses(o observation) float64 {
 	return shareOf(o.count(keyEvent.isMiss), len(o.answers)) - b.perCachedRead(keyEvent.isMiss)
 }
 
-// harmedIn lists the reads that failed, or that denied a key which is known to exist.
-func (a *auditor) harmedIn(o observation) answers {
-	return o.where(func(read answer) bool {
-		return read.isFailure() || read.isNotFound() && slices.Contains(a.keys.warm, read.Key)
-	})
+// isHarmed reports whether a read failed, or denied a key that is known to exist.
+func (a *auditor) isHarmed(read answer) bool {
+	return read.isFailure() || read.isNotFound() && slices.Contains(a.keys.warm, read.Key)
 }
 
 // whyStillCold says how a round differs from calm traffic, or is empty if it does not.
@@ -84,9 +82,9 @@ func (a *auditor) whyStillCold(round observation) string {
 	// A key that does not exist may miss every time, and be looked for in the database.
 	allowed := tolerated + shareOf(len(round.where(answer.isNotFound)), reads)
 	calmRebuilds := shareOf(b.rebuilds(b.calm.traffic), len(b.calm.answers))
-	switch harmed := a.harmedIn(round); {
+	switch harmed := round.where(a.isHarmed); {
 	case len(harmed) > 0:
-		return fmt.Sprintf("%d of %d reads still failed, most with %s", len(harmed), reads, harmed.commonest().describe())
+		return fmt.Sprintf("%d of %d reads still failed, %s", len(harmed), reads, harmed.describe())
 	case b.extraMisses(round) > allowed:
 		return fmt.Sprintf("%d reads still had %d misses", reads, round.count(keyEvent.isMiss))
 	case b.seesRebuildQueries() && shareOf(b.rebuilds(round.traffic), reads)-calmRebuilds > allowed:

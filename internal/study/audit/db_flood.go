@@ -70,7 +70,7 @@ func (a *auditor) checkDBFlood(ctx context.Context) result {
 		bound = " The rest queued behind them."
 	}
 	return fail(&plot.Plot, "%d reads of lost keys put %d queries on a stalled database at once, and none was refused.%s "+
-		"%s, an empty cache would ask it for up to %s queries a second.", len(keys), atOnce, bound,
+		"%s, an empty cache would ask it for up to %s more queries a second.", len(keys), atOnce, bound,
 		a.atPeak(), format.Count(int64(b.peakRate*b.queriesPerRebuild())))
 }
 
@@ -100,8 +100,12 @@ func (b *baseline) keysLookedUp(t traffic) int {
 	return len(t.countByKey(b.isOnLostKey)) / max(perKey, 1)
 }
 
-func (b *baseline) queriesPerRebuild() float64 {
-	return shareOf(len(joined(b.rebuildProbes).queries), len(b.rebuildProbes))
+// queriesPerRebuild leaves out those that a cached read makes too.
+func (b *baseline) queriesPerRebuild() (queries float64) {
+	for _, runs := range b.runsPerRebuild {
+		queries += float64(runs)
+	}
+	return queries
 }
 
 // findRateLimit sends misses at the audit's rate, which a token bucket with a deep burst may refuse in the end.

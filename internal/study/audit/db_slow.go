@@ -111,7 +111,7 @@ func (a *auditor) judgePileUp(p *pileUp) result {
 			"Run the audit on a quieter machine.", len(harmed), len(all.answers))
 	}
 
-	cause := "The misses had taken every worker, or a lock."
+	cause := "They need no query, so they waited for a worker or a lock."
 	if perRead := shareOf(len(b.calm.queries), len(b.calm.answers)); perRead >= 0.5 {
 		cause = "Even a cached read makes " + counted(int(math.Round(perRead)), "query", "queries") + "."
 	} else if a.warmKeysExpired(all.traffic) {

@@ -29,14 +29,15 @@ func (a *auditor) learnCalm(ctx context.Context) error {
 	for range maxAttempts {
 		a.wire.reset()
 		b.calm = a.readWarmKeys(ctx, requestsIn(1500*time.Millisecond, b.rate, 2*len(a.keys.warm)), b.rate)
-		if len(b.calm.unserved()) == 0 {
+		// A busy moment would loosen every limit that is taken from this latency.
+		if len(b.calm.unserved()) == 0 && isEasy(b.calm.medianLatency(), alone) {
 			break
 		}
 	}
 	if unserved := b.calm.unserved(); len(unserved) > 0 {
-		return fmt.Errorf("the service is not healthy at %s: %d of %d cached reads failed, mostly with %s. "+
+		return fmt.Errorf("the service is not healthy at %s: %d of %d cached reads failed, %s. "+
 			"Give a lower --rate, or a longer --timeout",
-			rateText(b.rate), len(unserved), len(b.calm.answers), unserved.commonest().describe())
+			rateText(b.rate), len(unserved), len(b.calm.answers), unserved.describe())
 	}
 
 	b.hasLocalCache = b.perCachedRead(keyEvent.isLookup) < 0.5
@@ -72,7 +73,10 @@ func (a *auditor) awaitSettled(ctx context.Context) time.Duration {
 	}
 }
 
-// findEasyRate doubles the rate for as long as cached reads stay about as quick as they are alone.
+// isEasy reports whether reads under load are about as quick as one is alone.
+func isEasy(loaded, alone time.Duration) bool { return loaded <= 2*alone+20*time.Millisecond }
+
+// findEasyRate doubles the rate for as long as the service holds it easily.
 func (a *auditor) findEasyRate(ctx context.Context, alone time.Duration) float64 {
 	limit := float64(fastestRate)
 	// A URL on the command line has no traffic of its own, and is given a rate of 1.
@@ -81,7 +85,7 @@ func (a *auditor) findEasyRate(ctx context.Context, alone time.Duration) float64
 	}
 	holds := func(rate float64) bool {
 		o := a.readWarmKeys(ctx, requestsIn(time.Second, rate, 1), rate)
-		return len(o.unserved()) == 0 && o.latency(0.8) <= 2*alone+20*time.Millisecond
+		return len(o.unserved()) == 0 && isEasy(o.latency(0.8), alone)
 	}
 
 	// A single worker would be busy for a quarter of the time at the first rate.

@@ -61,8 +61,8 @@ func explainUnserved(first answers) error {
 	case status/100 == 4:
 		advice = "Check the URL, the headers and the keys"
 	}
-	return fmt.Errorf("the service did not serve %d of its %d most popular keys, mostly with %s. %s",
-		len(unserved), len(first), commonest.describe(), advice)
+	return fmt.Errorf("the service did not serve %d of its %d most popular keys, %s. %s",
+		len(unserved), len(first), unserved.describe(), advice)
 }
 
 // cutOffAbsentKeys shortens the list of keys to those that exist, since by default it is just the IDs from 1 up.

@@ -62,8 +62,8 @@ func (a *auditor) probeRebuilds(ctx context.Context) (cannotLoseKeys string) {
 	case len(b.rebuildProbes) > len(failures):
 		return ""
 	case len(failures) > 0:
-		return fmt.Sprintf("Reads of keys that were not in Redis failed, mostly with %s, so no rebuild could be studied.",
-			failures.commonest().describe())
+		return fmt.Sprintf("Reads of keys that were not in Redis failed, %s, so no rebuild could be studied.",
+			failures.describe())
 	case len(tried.served()) == 0:
 		return "Keys that were not in Redis were answered as not found, so no rebuild could be studied. " +
 			"Give keys that exist with --keys or --ids."

@@ -38,6 +38,7 @@ type faultObservation struct {
 	from, until time.Time // of the fault
 	// warm and lost are the reads that met the whole of it. lost is empty unless the service has a local cache.
 	warm, lost answers
+	calm       answers // the reads of warm keys before it
 }
 
 // playFault returns a problem in place of an observation if the fault cannot have reached the service.
@@ -71,6 +72,7 @@ func (a *auditor) playFault(ctx context.Context, trial faultTrial) (o faultObser
 	}
 
 	o.from, o.until = o.began.Add(played.At), o.began.Add(played.Until)
+	o.calm = o.where(func(read answer) bool { return read.At > 0 && read.ended().Before(o.from) })
 	for _, read := range o.where(func(read answer) bool { return read.At >= judgedFrom && read.At < judgedUntil }) {
 		if slices.Contains(a.keys.warm, read.Key) {
 			o.warm = append(o.warm, read)

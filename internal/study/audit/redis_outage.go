@@ -36,24 +36,36 @@ func (a *auditor) checkOutage(ctx context.Context, fault chaos.Kinds, while stri
 		return *problem
 	}
 
-	for _, kind := range []struct {
-		reads answers
-		name  string
-	}{{o.warm, "reads"}, {o.lost, "reads that the local cache could not answer"}} {
-		failed := kind.reads.unserved()
-		share := shareOf(len(failed), len(kind.reads))
-		if len(failed) < 2 || share <= toleratedFailures {
-			continue
-		}
-		atPeak := ""
-		if kind.name == "reads" {
-			atPeak = fmt.Sprintf(" %s that is %s failures a second.", a.atPeak(), about(share*b.peakRate))
-		}
-		isHarmed := func(read answer) bool { return read.isFailure() || slices.Contains(failed, read) }
-		return fail(o.latencyPlot(while, "Failed", isHarmed), "While %s, %d of %d %s failed, most with %s.%s",
-			while, len(failed), len(kind.reads), kind.name, failed.commonest().describe(), atPeak)
+	during := fmt.Sprintf("While %s at %s", while, rateText(b.uncachedRate))
+	plot := o.latencyPlot(while, "Failed", a.isHarmed)
+	switch {
+	case tooManyFailed(o.warm):
+		return fail(plot, "%s, %s", during, a.describeOutage(o.warm))
+	case tooManyFailed(o.lost):
+		return fail(plot, "%s, %d of the %d reads that the local cache could not answer failed, %s.",
+			during, len(o.lost.unserved()), len(o.lost), o.lost.unserved().describe())
 	}
 	all := slices.Concat(o.warm, o.lost)
-	return pass("While %s, %d of %d reads were served. The median took %s, and the slowest %s.", while,
+	return pass("%s, %d of %d reads were served. The median took %s, and the slowest %s.", during,
 		len(all.served()), len(all), format.Duration(all.medianLatency()), format.Duration(all.served().latency(1)))
+}
+
+func tooManyFailed(reads answers) bool {
+	failed := len(reads.unserved())
+	return failed > 1 && shareOf(failed, len(reads)) > toleratedFailures
+}
+
+func (a *auditor) describeOutage(reads answers) string {
+	failed, served := reads.unserved(), reads.served()
+	text := fmt.Sprintf("%d of %d reads failed, %s.", len(failed), len(reads), failed.describe())
+	isOfOtherKey := func(read answer) bool { return read.Key != failed[0].Key }
+	if len(served) > 0 && !slices.ContainsFunc(failed, isOfOtherKey) && failed[0].TimedOut {
+		return text + " All were for one key, which seems too slow to rebuild within the timeout."
+	}
+	if len(served) > len(failed) {
+		text += fmt.Sprintf(" The rest took a median of %s, against %s in calm traffic.",
+			format.Duration(served.medianLatency()), format.Duration(a.baseline.cachedLatency()))
+	}
+	perSecond := shareOf(len(failed), len(reads)) * a.baseline.peakRate
+	return text + fmt.Sprintf(" %s that is %s failures a second.", a.atPeak(), about(perSecond))
 }

@@ -30,7 +30,12 @@ func (a *auditor) checkRedisSlow(ctx context.Context) result {
 		return *problem
 	}
 
-	reads, usual, limit, which := o.warm, b.cachedLatency(), manyDelays, "a cached read"
+	// A busy moment in either sample of calm reads would make the delay look cheap.
+	usual := b.cachedLatency()
+	if len(o.calm) > 0 {
+		usual = min(usual, o.calm.medianLatency())
+	}
+	reads, limit, which := o.warm, manyDelays, "a cached read"
 	delays := func() float64 { return max(0, float64(reads.medianLatency()-usual)/float64(redisDelay)) }
 	if b.hasLocalCache && delays() < manyDelays {
 		reads, usual, limit, which = o.lost, b.rebuildLatency(), manyDelaysInRebuild, "a read that the local cache missed"
@@ -41,9 +46,9 @@ func (a *auditor) checkRedisSlow(ctx context.Context) result {
 	plot := o.latencyPlot("Redis +"+format.Duration(redisDelay), "Slow or failed", isHarmed)
 
 	// Reads that fail at once would make the latency look good.
-	if failed := reads.unserved(); len(failed) > 1 && shareOf(len(failed), len(reads)) > toleratedFailures {
-		return fail(plot, "With %s added to each reply from Redis, %d of %d reads failed, most with %s.",
-			format.Duration(redisDelay), len(failed), len(reads), failed.commonest().describe())
+	if failed := reads.unserved(); tooManyFailed(reads) {
+		return fail(plot, "With %s added to each reply from Redis, %d of %d reads failed, %s.",
+			format.Duration(redisDelay), len(failed), len(reads), failed.describe())
 	}
 	// The half allows for noise, so that five round trips always count as five.
 	if delays() < float64(limit)-0.5 {

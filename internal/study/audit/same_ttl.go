@@ -47,11 +47,12 @@ func (a *auditor) checkSameTTL(ctx context.Context) result {
 	}
 
 	cohorts := slices.Concat(filled, startup)
+	a.finding.Baseline.Patterns = nil // an earlier attempt may have set them
 	for _, c := range cohorts {
 		a.finding.Baseline.Patterns = append(a.finding.Baseline.Patterns, c.describe())
 	}
-	if i := slices.IndexFunc(cohorts, cohort.expiresTogether); i >= 0 {
-		return a.failSameTTL(cohorts[i])
+	if failing := slices.DeleteFunc(cohorts, func(c cohort) bool { return !c.expiresTogether() }); len(failing) > 0 {
+		return a.failSameTTL(failing[0], len(failing)-1)
 	}
 	switch {
 	case len(keys) < leastTTLSample:
@@ -156,12 +157,15 @@ func (c cohort) describe() finding.Pattern {
 	return described
 }
 
-func (a *auditor) failSameTTL(c cohort) result {
+func (a *auditor) failSameTTL(c cohort, others int) result {
 	bunch := c.bunches()[0]
 	ttl := bunch[len(bunch)/2]
 	how := "the same TTL, " + ttlText(ttl)
 	if spread := spreadOf(bunch); spread > 0 {
 		how = fmt.Sprintf("TTLs within %s of %s", format.Percent(spread), ttlText(ttl))
+	}
+	if others > 0 {
+		how += fmt.Sprintf(", and %s had as little spread", counted(others, "other pattern", "other patterns"))
 	}
 
 	written := finding.Series{Name: "As written", Harmful: true}

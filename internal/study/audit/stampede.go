@@ -75,7 +75,7 @@ func (a *auditor) judgeHerd(ctx context.Context, herd heldBurst) result {
 		return spoiled("The rebuild could not be held at its fill. %s", b.noRebuildQuery)
 	case len(herd.held) == 0:
 		return spoiled("No rebuild followed the loss of a key. Give keys that the service does not hold in its own memory.")
-	case 5*surely >= 4*herdSize:
+	case 10*surely >= 9*herdSize:
 		return a.failStampede(herd, rebuilds, "")
 	}
 
@@ -112,7 +112,7 @@ func describeFailures(all answers) string {
 	if len(failures) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(" %d of the requests failed meanwhile, with %s.", len(failures), failures.commonest().describe())
+	return fmt.Sprintf(" %d of the requests failed meanwhile, %s.", len(failures), failures.describe())
 }
 
 func (a *auditor) failStampede(herd heldBurst, rebuilds int, bound string) result {
@@ -144,10 +144,11 @@ func (a *auditor) herdAtPeak() string {
 	}
 	share, took := shareOf(largest(counts), total), a.baseline.rebuildLatency()
 	perSecond := a.baseline.peakRate * share
-	text := fmt.Sprintf(" %s, with %s for the hottest key, its %s rebuild would be run %s times",
+	text := fmt.Sprintf(
+		" %s, if the hottest key takes %s and there are enough workers, a %s rebuild would run %s times",
 		a.atPeak(), format.Percent(share), format.Duration(took), about(1+perSecond*took.Seconds()))
 	if took < herdHold/2 {
-		text += fmt.Sprintf(", or %s if it slowed to %s", about(1+perSecond*herdHold.Seconds()), format.Duration(herdHold))
+		text += fmt.Sprintf(", and one of %s %s times", format.Duration(herdHold), about(1+perSecond*herdHold.Seconds()))
 	}
 	return text + "."
 }
