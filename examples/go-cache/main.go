@@ -1,4 +1,4 @@
-// Command go-cache serves a product page. All of its caching is the Once method of go-redis/cache.
+// Command go-cache serves a product page. All of its caching is the Once and Delete methods of go-redis/cache.
 package main
 
 import (
@@ -17,6 +17,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 )
+
+const requestTimeout = 5 * time.Second
 
 const pageQuery = `
 SELECT name, ARRAY(
@@ -37,6 +39,10 @@ type shop struct {
 	ttl   time.Duration
 }
 
+func pageKey(id int64) string {
+	return "product:" + strconv.FormatInt(id, 10)
+}
+
 func (s *shop) productPage(w http.ResponseWriter, r *http.Request) {
 	id, err := strconv.ParseInt(r.PathValue("id"), 10, 64)
 	if err != nil {
@@ -45,13 +51,13 @@ func (s *shop) productPage(w http.ResponseWriter, r *http.Request) {
 	}
 
 	// Other requests may be waiting for this one's result, so it goes on if its own client leaves.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 5*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), requestTimeout)
 	defer cancel()
 
 	var found page
 	err = s.cache.Once(&cache.Item{
 		Ctx:   ctx,
-		Key:   "product:" + strconv.FormatInt(id, 10),
+		Key:   pageKey(id),
 		Value: &found,
 		TTL:   s.ttl,
 		Do:    func(*cache.Item) (any, error) { return s.loadPage(ctx, id) },
@@ -73,6 +79,37 @@ func (s *shop) loadPage(ctx context.Context, id int64) (page, error) {
 	return p, err
 }
 
+// renameProduct updates the row and then deletes the cached page, as cache-aside prescribes.
+func (s *shop) renameProduct(w http.ResponseWriter, r *http.Request) {
+	id, err := strconv.ParseInt(r.PathValue("id"), 10, 64)
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	name := r.FormValue("name")
+	if name == "" {
+		http.Error(w, "the form has no name", http.StatusBadRequest)
+		return
+	}
+
+	// The delete must follow the update even if the client leaves between them.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), requestTimeout)
+	defer cancel()
+
+	updated, err := s.db.Exec(ctx, "UPDATE products SET name = $2 WHERE id = $1::bigint", id, name)
+	if err == nil {
+		err = s.cache.Delete(ctx, pageKey(id))
+	}
+	switch {
+	case err != nil:
+		http.Error(w, "try again later", http.StatusServiceUnavailable)
+	case updated.RowsAffected() == 0:
+		http.NotFound(w, r)
+	default:
+		w.WriteHeader(http.StatusNoContent)
+	}
+}
+
 func main() {
 	listen := flag.String("listen", "127.0.0.1:8080", "the address to serve on")
 	redisAddress := flag.String("redis", "127.0.0.1:6379", "the address of Redis")
@@ -87,6 +124,7 @@ func main() {
 	s := &shop{db: db, cache: cache.New(&cache.Options{Redis: client}), ttl: *ttl}
 
 	http.HandleFunc("GET /products/{id}", s.productPage)
+	http.HandleFunc("PUT /products/{id}", s.renameProduct)
 	http.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	log.Fatal(http.ListenAndServe(*listen, nil))
 }
