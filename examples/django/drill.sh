@@ -15,4 +15,8 @@ need_programs "$PYTHON"
 start_postgres "$DB_SERVER_PORT"
 quietly "loading the catalog" postgres_client "$DB_SERVER_PORT" -f "$here/../lib/catalog.sql"
 
+audit() {
+	audit_service '/products/{key}' --ids 1000 "$@"
+}
+
 drill "$@"

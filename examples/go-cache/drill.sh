@@ -13,4 +13,8 @@ quietly "building the shop" go build -C "$here" -buildvcs=false -o "$work/shop" 
 start_postgres "$DB_SERVER_PORT"
 quietly "loading the catalog" postgres_client "$DB_SERVER_PORT" -f "$here/../lib/catalog.sql"
 
+audit() {
+	audit_service '/products/{key}' --ids 1000 --write PUT --write-body 'name=Renamed' "$@"
+}
+
 drill "$@"

@@ -3,6 +3,7 @@
 # before it sources this file, and is then used in these ways:
 #
 #   drill.sh [SCENARIO.yaml] [cachedrill run arguments]
+#   drill.sh audit [cachedrill audit arguments]
 #   drill.sh -- COMMAND...      sets up once, for a command that runs "$DRILL" SCENARIO.yaml many times
 : "${here:?}" "${BASE_PORT:?}"
 
@@ -20,12 +21,24 @@ export DRILL="$here/../lib/run.sh" SERVE="$here/serve.sh" EXAMPLE="$here" EXAMPL
 need_programs "$CACHEDRILL"
 need_free_ports "$PORT" "$REDIS_PORT" "$DB_PORT"
 
-# drill takes the arguments of drill.sh, once the service is set up.
+# audit_service PATH ARGUMENT... audits the pages at PATH, which holds {key}.
+audit_service() {
+	url=http://127.0.0.1:$PORT$1
+	shift
+	"$CACHEDRILL" audit "$url" --redis-listen "127.0.0.1:$REDIS_PORT" \
+		--db-listen "127.0.0.1:$DB_PORT" --db "127.0.0.1:$DB_SERVER_PORT" "$@" -- "$SERVE"
+}
+
+# drill takes the arguments of drill.sh, once the service is set up and the script has defined audit.
 drill() {
 	case ${1:-} in
 	--)
 		shift
 		"$@"
+		;;
+	audit)
+		shift
+		audit "$@"
 		;;
 	*.yaml | *.yml) "$DRILL" "$@" ;;
 	*) "$DRILL" "$here/drill.yaml" "$@" ;;

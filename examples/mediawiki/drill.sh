@@ -26,4 +26,8 @@ export MW_CONFIG_FILE="$here/settings.php"
 php "$here/pages.php" >"$work/pages.xml"
 quietly "importing the pages" php "$MEDIAWIKI/maintenance/importDump.php" --no-updates "$work/pages.xml"
 
+audit() {
+	audit_service '/index.php?title=Page_{key}' --ids 100 "$@"
+}
+
 drill "$@"
