@@ -37,7 +37,7 @@ type Facts struct {
 	Keys []string
 	// RebuiltKey is another key, whose first read was seen to miss and to be served. It is empty if there was none.
 	RebuiltKey string
-	// AbsentKeys do not exist. The first reached the database, if any did. It is empty if none was tried.
+	// AbsentKeys were answered as not found. It is empty if none was tried.
 	AbsentKeys []string
 	// Rebuilds is how often one lost key was rebuilt in the stampede check, or 0 if that did not run.
 	Rebuilds int

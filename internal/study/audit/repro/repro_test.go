@@ -17,10 +17,11 @@ import (
 
 var (
 	timelineChecks = []string{
-		"stampede", "cancelled_fill", "absent_repeated", "absent_random", "redis_down", "redis_silent", "redis_slow",
+		"stampede", "cancelled_fill", "absent_random", "redis_down", "redis_silent", "redis_slow",
 	}
-	redisChecks = timelineChecks[4:]
-	allChecks   = append([]string{"same_ttl", "db_flood", "db_slow", "cold_start", "stale_fill"}, timelineChecks...)
+	redisChecks = timelineChecks[3:]
+	allChecks   = slices.Concat(timelineChecks,
+		[]string{"absent_repeated", "same_ttl", "db_flood", "db_slow", "cold_start", "stale_fill"})
 )
 
 const drill = `
@@ -60,7 +61,7 @@ func auditedShop(t *testing.T, sets ...string) Facts {
 	s := testenv.Must(document.ForAudit().Resolve(scenarios.Options{}))
 	return Facts{
 		Scenario: s, Reads: s.Traffic[0], Rebuilds: 40,
-		Keys: []string{"a, b", "null", "#c: [d]\n"}, RebuiltKey: "e", AbsentKeys: []string{"5000000000"},
+		Keys: []string{"a, b", "null", "#c: [d]\n"}, RebuiltKey: "e", AbsentKeys: []string{"1500000000"},
 		Baseline: finding.Baseline{
 			Rate: 200, UncachedRate: 100,
 			Cached:  finding.RequestCost{Latency: 0.001, Lookups: 1, Queries: new(0.0)},
@@ -105,7 +106,7 @@ func TestATimelineIsWrittenOnlyWhereItIsFaithful(t *testing.T) {
 		{name: "no count of queries", change: func(f *Facts) { f.Baseline.Cached.Queries = nil }, timelines: redisChecks},
 		{name: "cached reads query", change: func(f *Facts) { *f.Baseline.Cached.Queries = 1 }, timelines: redisChecks},
 		{name: "slow reads", change: func(f *Facts) { f.Baseline.Cached.Latency = 0.05 }},
-		{name: "one key", change: func(f *Facts) { f.RebuiltKey = "" }, timelines: except("stampede", "cancelled_fill")},
+		{name: "one key", change: func(f *Facts) { f.RebuiltKey = "" }, timelines: redisChecks},
 		{name: "few workers", change: func(f *Facts) { f.Rebuilds = 4 }, timelines: except("stampede")},
 		{name: "patient clients", sets: []string{"timeout=3s"}, timelines: except("cancelled_fill")},
 		{name: "text keys", change: func(f *Facts) { f.AbsentKeys[0] = "no-such" }, timelines: except("absent_random")},
@@ -143,6 +144,16 @@ func TestATimelineSendsTheUsersReadsAndNoWrite(t *testing.T) {
 	}
 	if got := written(t, "redis_down", facts).Traffic[0].Keys.IDs; !slices.Equal(got, facts.Keys) {
 		t.Errorf("the keys %q are read back as %q", facts.Keys, got)
+	}
+}
+
+func TestAnOutageOutlastsTheTimeoutOfEachJudgedRead(t *testing.T) {
+	for _, timeout := range []string{"200ms", "1s", "1.4s", "5s"} {
+		s := written(t, "redis_silent", auditedShop(t, "timeout="+timeout))
+		lastDeadline := s.Phases["ending"] + s.Timeout
+		if fault := s.Faults[0]; fault.At+fault.For <= lastDeadline || fault.At+fault.For >= s.Duration {
+			t.Errorf("with a timeout of %s, the file is:\n%s", timeout, s.Document.Text)
+		}
 	}
 }
 

@@ -30,9 +30,7 @@ func timelineText(check string, audited *settings.Tree, stream string, v values)
 	if err := timeline.Execute(&text, v); err != nil {
 		return "", err
 	}
-	text.WriteString("max_lag: 200ms # enough for a busy machine\n\n")
-	text.WriteString(serviceSettings(audited).YAML())
-	return text.String(), nil
+	return text.String() + "\n" + serviceSettings(audited).YAML(), nil
 }
 
 // requestLine is the last line of a stream that has a request of its own.
@@ -43,7 +41,7 @@ func requestLine(request *settings.Tree) string {
 	return "\n    request: " + request.Line()
 }
 
-// expectingNotFound adds the rule that makes 404 a right answer for a stream of listed keys.
+// expectingNotFound adds the rule that makes 404 a right answer for a stream.
 func expectingNotFound(request *settings.Tree) *settings.Tree {
 	rule, _ := settings.Parse("", []byte("[{status: 404, is: not_found}]")) // it is valid
 	return request.With(settings.Concat(request.At("outcomes"), rule), "outcomes")

@@ -13,22 +13,24 @@ import (
 // values fill in a timeline's template. Each template uses some of them.
 type values struct {
 	Rate    float64
-	Keys    []string // the ones under test
-	Warm    []string // others, which exist and are read first
-	Limit   float64  // of the expectation that decides
-	Timeout time.Duration
+	Keys    []string      // the ones under test
+	Warm    []string      // others, which exist and are read first
+	Limit   float64       // on a count
+	Latency time.Duration // the limit on one
+
+	Timeout, Fault, Duration time.Duration
 }
 
 // timelines gives, for each check that has a template, its values and whether it is faithful to this service.
-// A timeline that could pass with the bug in place, or fail without it, is not.
+// A timeline that could pass with the bug in place is not. So absent_repeated has none: a filter of IDs might stop
+// the one key that it repeats, and still let deleted items through.
 var timelines = map[string]func(Facts) (_ values, faithful bool){
-	"stampede":        stampede,
-	"cancelled_fill":  cancelledFill,
-	"absent_repeated": absentRepeated,
-	"absent_random":   absentRandom,
-	"redis_down":      redisOutage,
-	"redis_silent":    redisOutage,
-	"redis_slow":      redisSlow,
+	"stampede":       stampede,
+	"cancelled_fill": cancelledFill,
+	"absent_random":  absentRandom,
+	"redis_down":     redisOutage,
+	"redis_silent":   redisOutage,
+	"redis_slow":     redisSlow,
 }
 
 const (
@@ -70,64 +72,45 @@ func (f Facts) suitsTimelines() bool {
 	return startsAfresh && listsKeys && readsRedis && isQuick && !hasPlaceholders
 }
 
-// queriesShowMisses reports whether the first read of a key queries the database, and no later one does.
+// queriesShowMisses reports whether the first read of a key queries the database, and nothing else does.
 // That takes a Redis that is empty at the start of each run.
 func (f Facts) queriesShowMisses() bool {
 	cached, rebuild := f.Baseline.Cached, f.Baseline.Rebuild
-	if cached.Queries == nil || rebuild == nil || rebuild.Queries == nil {
+	if cached.Queries == nil || rebuild == nil || rebuild.Queries == nil || f.RebuiltKey == "" {
 		return false
 	}
 	startsEmpty := f.Scenario.Proxies.Redis.StartsRedis() && !f.Baseline.Preloaded
-	return startsEmpty && *cached.Queries < 0.01 && *rebuild.Queries >= 1
+	return startsEmpty && *cached.Queries == 0 && *rebuild.Queries >= 1
 }
 
-// oneMiss is for the timelines that follow the rebuild of one key, while the database is slow.
-func (f Facts) oneMiss() (_ values, faithful bool) {
-	v := values{Warm: f.Keys[:1], Keys: []string{f.RebuiltKey}}
-	// The delay is added to every reply, so a rebuild of many queries would take many times as long.
-	return v, f.RebuiltKey != "" && f.queriesShowMisses() && *f.Baseline.Rebuild.Queries < 1.5
-}
-
-// stampede needs a wide gap between the herd that was seen and one rebuild for each instance.
+// stampede allows one rebuild, where the check allows one for each instance. A timeline has no control that would
+// tell several instances from a herd that a few workers keep small.
 func stampede(f Facts) (values, bool) {
-	v, faithful := f.oneMiss()
-	v.Limit = float64(f.Rebuilds / 4)
-	return v, faithful && f.Rebuilds >= 20
+	if !f.queriesShowMisses() {
+		return values{}, false
+	}
+	queries := *f.Baseline.Rebuild.Queries
+	v := values{Warm: f.Keys[:1], Keys: []string{f.RebuiltKey}, Limit: math.Floor(2 * queries)}
+	// A small herd suggests a few worker processes, each of which would still rebuild once after a fix.
+	// Each query is delayed, so many would outlast a lock.
+	return v, f.Rebuilds >= 20 && queries <= 2
 }
 
-// cancelledFill's instants are written for clients that wait for a second.
+// cancelledFill's instants are written for clients that wait for a second, and for a quick rebuild.
 func cancelledFill(f Facts) (values, bool) {
-	v, faithful := f.oneMiss()
-	return v, faithful && f.Scenario.Timeout == time.Second && f.Baseline.Rebuild.Latency < 0.1
+	v := values{Warm: f.Keys[:1], Keys: []string{f.RebuiltKey}}
+	return v, f.queriesShowMisses() && f.Scenario.Timeout == time.Second && f.Baseline.Rebuild.Latency < 0.25
 }
 
-// absentReads spaces the reads four rebuilds apart. Closer ones might share a query, and seem to have been cached.
-func (f Facts) absentReads() (_ values, faithful bool) {
+// absentRandom sends IDs from 1,100M to 2,100M, which is where the check makes them up if the real ones are small
+// numbers. Its reads are a few rebuilds apart, since closer ones might share a query.
+func absentRandom(f Facts) (values, bool) {
 	if len(f.AbsentKeys) == 0 || !f.queriesShowMisses() {
 		return values{}, false
 	}
-	rate := math.Floor(min(20, f.Baseline.UncachedRate, 1/(4*f.Baseline.Rebuild.Latency)))
-	return values{Rate: rate, Warm: f.Keys[:1]}, rate >= minRate
-}
-
-func absentRepeated(f Facts) (values, bool) {
-	v, faithful := f.absentReads()
-	if !faithful {
-		return v, false
-	}
-	v.Keys, v.Limit = f.AbsentKeys[:1], v.Rate/2
-	return v, true
-}
-
-// absentRandom sends IDs above 2^32, so such an ID must be known to reach the database.
-func absentRandom(f Facts) (values, bool) {
-	v, faithful := f.absentReads()
-	if !faithful {
-		return v, false
-	}
-	v.Limit = v.Rate / 10
-	id, err := strconv.ParseInt(f.AbsentKeys[0], 10, 64)
-	return v, err == nil && id > 1<<32
+	rate := math.Floor(min(20, f.Baseline.UncachedRate, 1/(2*f.Baseline.Rebuild.Latency)))
+	id, err := strconv.ParseInt(f.AbsentKeys[0], 10, 32)
+	return values{Rate: rate, Warm: f.Keys[:1], Limit: rate / 10}, err == nil && id >= 1<<30 && rate >= minRate
 }
 
 // cachedReads takes few enough keys that two seconds of reads put nearly all of them in the cache.
@@ -138,8 +121,17 @@ func (f Facts) cachedReads(rate float64) (_ values, faithful bool) {
 	return values{Rate: rate, Keys: f.Keys[:count], Limit: rate / 2}, rate >= minRate && rate <= maxRate
 }
 
-func redisOutage(f Facts) (values, bool) { return f.cachedReads(f.Baseline.UncachedRate) }
+// redisOutage's fault outlasts the timeout of the last read that is judged, or its end would rescue that read.
+func redisOutage(f Facts) (values, bool) {
+	v, faithful := f.cachedReads(f.Baseline.UncachedRate)
+	v.Fault = 3*time.Second + f.Scenario.Timeout.Round(time.Second)
+	v.Duration = v.Fault + 2*time.Second
+	return v, faithful && f.Scenario.Timeout <= 5*time.Second
+}
 
+// redisSlow has the check's limit: four and a half delays of 20 ms, beyond a read's own time.
 func redisSlow(f Facts) (values, bool) {
-	return f.cachedReads(f.Baseline.Rate)
+	v, faithful := f.cachedReads(f.Baseline.Rate)
+	v.Latency = time.Duration(90+1000*f.Baseline.Cached.Latency) * time.Millisecond
+	return v, faithful
 }
