@@ -46,8 +46,8 @@ func (a *auditor) checkAbsentRandom(ctx context.Context) result {
 	plot.addRunningCount("Requests", false, o.sentAt(), o.end())
 	plot.addRunningCount("Reached the database", true, queryInstants(queries), o.end())
 	return fail(&plot.Plot, "%d of %d absent IDs reached the database. A scraper that adds %s to %s "+
-		"would cost it %s queries a second.", reached, asked, format.Percent(scraperShare), rateText(b.peakRate),
-		about(scraperShare*b.peakRate*shareOf(len(own), len(keys))))
+		"would cost the database %s queries a second.", reached, asked, format.Percent(scraperShare),
+		rateText(b.peakRate), about(scraperShare*b.peakRate*shareOf(len(own), len(keys))))
 }
 
 // scraperShare is the part of the real load that evidence supposes to be for absent IDs.

@@ -120,6 +120,7 @@ func (s *absentSearch) repeat(ctx context.Context, key string) (_ result, failed
 	const deadLinkShare = 0.01
 	peak := s.baseline.peakRate
 	return fail(&plot.Plot, "One absent ID was asked for again %d times, and %d of those reached the database. "+
-		"A dead link that takes %s of %s would cost it %s queries a second.", absentRepeats, len(reached),
-		format.Percent(deadLinkShare), rateText(peak), about(deadLinkShare*peak*shareOf(queries, absentRepeats))), true
+		"A dead link that takes %s of %s would cost the database %s queries a second.",
+		absentRepeats, len(reached), format.Percent(deadLinkShare), rateText(peak),
+		about(deadLinkShare*peak*shareOf(queries, absentRepeats))), true
 }

@@ -136,9 +136,9 @@ func (a *auditor) runChecks(ctx context.Context) error {
 func (a *auditor) lacks(c check) string {
 	switch {
 	case c.needsDatabase && !a.hasDatabase():
-		return "This check watches the database. " + supplyDatabase
+		return "It needs the database's queries. " + supplyDatabase
 	case c.needsWrite && a.client.writes == nil:
-		return "This check changes an item. Give a request that does so: --write 'PUT /path/{key}', " +
+		return "It needs a request that changes an item. Give --write 'PUT /path/{key}', " +
 			"or a stream with writes."
 	}
 	return ""
@@ -242,7 +242,7 @@ func (a *auditor) conclude(ctx context.Context, stopped error) {
 	switch {
 	case stopped == nil:
 	case ctx.Err() != nil:
-		a.finding.Verdict, a.finding.Stopped = verdict.Interrupted, "It was interrupted."
+		a.finding.Verdict, a.finding.Stopped = verdict.Interrupted, "The remaining checks were not run."
 	default:
 		a.finding.Stopped = a.hideSecrets(asSentence(stopped))
 	}

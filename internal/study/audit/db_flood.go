@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
@@ -54,8 +55,8 @@ func (a *auditor) checkDBFlood(ctx context.Context) result {
 	case atOnce <= fewQueries && b.keysLookedUp(o.traffic) < leastKeys*3/4:
 		return spoiled("Too few reads missed the cache. Give keys that the service does not hold in its own memory.")
 	case atOnce <= fewQueries:
-		return pass("Of %d reads of lost keys, at most %d were at a stalled database at once. The rest waited their turn.",
-			len(existing), atOnce)
+		return pass("Of %d reads of lost keys, %d were at a stalled database at once, and the rest waited. "+
+			"Up to %d counts as a bound.", len(existing), atOnce, fewQueries)
 	}
 	if limited, isLimited := a.findRateLimit(ctx); isLimited {
 		return limited
@@ -67,10 +68,10 @@ func (a *auditor) checkDBFlood(ctx context.Context) result {
 	plot.addEvent("Answers held", g.held()[0], released)
 	bound := ""
 	if atOnce < min(rebuilt, len(existing)) {
-		bound = " The rest queued behind them."
+		bound = fmt.Sprintf(" The rest queued, but a pool of over %d does not count as a bound.", fewQueries)
 	}
 	return fail(&plot.Plot, "%d reads of lost keys put %d queries on a stalled database at once, and none was refused.%s "+
-		"%s, an empty cache would ask it for up to %s more queries a second.", len(keys), atOnce, bound,
+		"%s, an empty cache would ask the database for up to %s more queries a second.", len(keys), atOnce, bound,
 		a.atPeak(), format.Count(int64(b.peakRate*b.queriesPerRebuild())))
 }
 

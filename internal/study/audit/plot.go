@@ -45,7 +45,8 @@ func (p *timePlot) addRunningCount(name string, harmful bool, instants []time.Ti
 		s.Points = append(s.Points, finding.PlotPoint{X: p.x(t), Y: float64(i + 1)})
 	}
 	last := s.Points[len(s.Points)-1]
-	s.Points = append(s.Points, finding.PlotPoint{X: max(last.X, p.x(until)), Y: last.Y})
+	const margin = 1.08 // so that the last step can be seen
+	s.Points = append(s.Points, finding.PlotPoint{X: margin * max(last.X, p.x(until)), Y: last.Y})
 	p.addSeries(s)
 }
 

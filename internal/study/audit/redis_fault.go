@@ -89,7 +89,7 @@ func (a *auditor) playFault(ctx context.Context, trial faultTrial) (o faultObser
 // latencyPlot draws every read of a trial, and those that isHarmed picks in another colour.
 func (o faultObservation) latencyPlot(label, harm string, isHarmed func(answer) bool) *finding.Plot {
 	plot := newTimePlot("Latency of each read", finding.InSeconds, o.began)
-	plot.addLatencies("Served as usual", false, o.where(func(a answer) bool { return !isHarmed(a) }))
+	plot.addLatencies("Answered", false, o.where(func(a answer) bool { return !isHarmed(a) }))
 	plot.addLatencies(harm, true, o.where(isHarmed))
 	plot.addEvent(label, o.from, o.until)
 	return &plot.Plot

@@ -17,14 +17,14 @@ import (
 const toleratedFailures = 0.01
 
 func (a *auditor) checkRedisDown(ctx context.Context) result {
-	return a.checkOutage(ctx, chaos.Kinds{RedisDown: &chaos.Down{}}, "Redis refused connections")
+	return a.checkOutage(ctx, chaos.Kinds{RedisDown: &chaos.Down{}}, "refused connections")
 }
 
 func (a *auditor) checkRedisSilent(ctx context.Context) result {
-	return a.checkOutage(ctx, chaos.Kinds{RedisBlackhole: &chaos.Blackhole{}}, "Redis said nothing")
+	return a.checkOutage(ctx, chaos.Kinds{RedisBlackhole: &chaos.Blackhole{}}, "said nothing")
 }
 
-func (a *auditor) checkOutage(ctx context.Context, fault chaos.Kinds, while string) result {
+func (a *auditor) checkOutage(ctx context.Context, fault chaos.Kinds, what string) result {
 	const leastReads = 30
 	b, timeout := &a.baseline, a.scenario.Timeout
 	// The fault outlasts the last judged read's timeout, or its end would rescue that read.
@@ -36,11 +36,11 @@ func (a *auditor) checkOutage(ctx context.Context, fault chaos.Kinds, while stri
 		return *problem
 	}
 
-	during := fmt.Sprintf("While %s at %s", while, rateText(b.uncachedRate))
-	plot := o.latencyPlot(while, "Failed", a.isHarmed)
+	during := fmt.Sprintf("While Redis %s, at %s", what, rateText(b.uncachedRate))
+	plot := o.latencyPlot(chaos.Step{Kinds: fault}.Label(), "Failed", a.isHarmed)
 	switch {
 	case tooManyFailed(o.warm):
-		return fail(plot, "%s, %s", during, a.describeOutage(o.warm))
+		return fail(plot, "%s, %s", during, a.describeOutage(o))
 	case tooManyFailed(o.lost):
 		return fail(plot, "%s, %d of the %d reads that the local cache could not answer failed, %s.",
 			during, len(o.lost.unserved()), len(o.lost), o.lost.unserved().describe())
@@ -55,12 +55,18 @@ func tooManyFailed(reads answers) bool {
 	return failed > 1 && shareOf(failed, len(reads)) > toleratedFailures
 }
 
-func (a *auditor) describeOutage(reads answers) string {
+func (a *auditor) describeOutage(o faultObservation) string {
+	reads := o.warm
 	failed, served := reads.unserved(), reads.served()
 	text := fmt.Sprintf("%d of %d reads failed, %s.", len(failed), len(reads), failed.describe())
 	isOfOtherKey := func(read answer) bool { return read.Key != failed[0].Key }
 	if len(served) > 0 && !slices.ContainsFunc(failed, isOfOtherKey) && failed[0].TimedOut {
 		return text + " All were for one key, which seems too slow to rebuild within the timeout."
+	}
+	lastFailure, lastRead := failed[len(failed)-1].sent.Sub(o.from), reads[len(reads)-1].sent.Sub(o.from)
+	if lastFailure < lastRead/2 {
+		return text + fmt.Sprintf(" They came in the first %s, and later reads were served. %s that is %s failures.",
+			format.Duration(lastFailure), a.atPeak(), about(float64(len(failed))*a.baseline.peakRate/a.baseline.uncachedRate))
 	}
 	if len(served) > len(failed) {
 		text += fmt.Sprintf(" The rest took a median of %s, against %s in calm traffic.",

@@ -13,8 +13,10 @@ import (
 // and again for each that it has to queue behind.
 
 const (
-	// redisDelay is below the usual timeouts of Redis clients, and far above the noise in a median.
+	// redisDelay is below the usual timeouts of Redis clients, and far above the noise in a latency.
 	redisDelay = 20 * time.Millisecond
+	// quickReads is the quantile of latency that is judged. A busy machine only adds time, and least to the quickest.
+	quickReads = 0.2
 	// A cached read fails at this many times the delay. A rebuild may also take a lock and a lease, and store a value.
 	manyDelays, manyDelaysInRebuild = 5, 10
 )
@@ -30,31 +32,43 @@ func (a *auditor) checkRedisSlow(ctx context.Context) result {
 		return *problem
 	}
 
-	// A busy moment in either sample of calm reads would make the delay look cheap.
-	usual := b.cachedLatency()
+	cached := delayCost{reads: o.warm, usual: b.calm.latency(quickReads), which: "a cached read"}
 	if len(o.calm) > 0 {
-		usual = min(usual, o.calm.medianLatency())
+		cached.usual = min(cached.usual, o.calm.latency(quickReads))
 	}
-	reads, limit, which := o.warm, manyDelays, "a cached read"
-	delays := func() float64 { return max(0, float64(reads.medianLatency()-usual)/float64(redisDelay)) }
-	if b.hasLocalCache && delays() < manyDelays {
-		reads, usual, limit, which = o.lost, b.rebuildLatency(), manyDelaysInRebuild, "a read that the local cache missed"
+	cost, limit := cached, manyDelays
+	if b.hasLocalCache && cached.delays() < manyDelays {
+		usual := joined(b.rebuildProbes).latency(quickReads)
+		cost, limit = delayCost{reads: o.lost, usual: usual, which: "a read that the local cache missed"}, manyDelaysInRebuild
 	}
-	measured := fmt.Sprintf("With %s added to each reply from Redis, %s went from %s to %s: %.1f times the delay.",
-		format.Duration(redisDelay), which, format.Duration(usual), format.Duration(reads.medianLatency()), delays())
-	isHarmed := func(read answer) bool { return read.isFailure() || read.Latency-usual >= manyDelays*redisDelay }
+	isHarmed := func(read answer) bool { return a.isHarmed(read) || read.Latency-cost.usual >= manyDelays*redisDelay }
 	plot := o.latencyPlot("Redis +"+format.Duration(redisDelay), "Slow or failed", isHarmed)
 
-	// Reads that fail at once would make the latency look good.
-	if failed := reads.unserved(); tooManyFailed(reads) {
-		return fail(plot, "With %s added to each reply from Redis, %d of %d reads failed, %s.",
-			format.Duration(redisDelay), len(failed), len(reads), failed.describe())
+	added := "With " + format.Duration(redisDelay) + " added to each reply from Redis"
+	switch {
+	case tooManyFailed(cost.reads): // reads that fail at once would make the latency look good
+		failed := cost.reads.unserved()
+		return fail(plot, "%s, %d of %d reads failed, %s.", added, len(failed), len(cost.reads), failed.describe())
+	case cost.delays() < limit:
+		return pass("%s, %s.", added, cost)
 	}
-	// The half allows for noise, so that five round trips always count as five.
-	if delays() < float64(limit)-0.5 {
-		return pass("%s", measured)
-	}
-	return fail(plot, "%s A cached read makes %s lookups. %s, that delay would keep %s requests waiting at once.",
-		measured, format.Number(b.perCachedRead(keyEvent.isLookup)), a.atPeak(),
-		about(b.peakRate*o.warm.medianLatency().Seconds()))
+	return fail(plot, "%s, %s: %d times the delay. A cached read makes %s lookups. "+
+		"%s, that delay would keep %s requests waiting at once.", added, cost, cost.delays(),
+		format.Number(b.perCachedRead(keyEvent.isLookup)), a.atPeak(), about(b.peakRate*cached.delayed().Seconds()))
+}
+
+// A delayCost is what the delay did to one kind of read.
+type delayCost struct {
+	reads answers
+	usual time.Duration
+	which string
+}
+
+func (c delayCost) delayed() time.Duration { return c.reads.latency(quickReads) }
+
+// delays is how many times a read paid the delay.
+func (c delayCost) delays() int { return int((c.delayed() - c.usual).Round(redisDelay) / redisDelay) }
+
+func (c delayCost) String() string {
+	return fmt.Sprintf("%s went from %s to %s", c.which, format.Duration(c.usual), format.Duration(c.delayed()))
 }

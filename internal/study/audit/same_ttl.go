@@ -61,14 +61,17 @@ func (a *auditor) checkSameTTL(ctx context.Context) result {
 		return unknown("%d reads of lost keys filled fewer than %d Redis keys of any one pattern. "+
 			"Audit a URL whose answers are each cached under a key of their own.", len(keys), leastTTLSample)
 	}
-	c := filled[0]
-	shortest, longest := c.ttls[0], c.ttls[len(c.ttls)-1]
+	pattern, ttls := filled[0].pattern, filled[0].groups()[0]
+	shortest, longest := ttls[0], ttls[len(ttls)-1]
 	if shortest == 0 {
-		return pass("%d %s keys were written together, most with no TTL, so Redis never expires them.",
-			len(c.ttls), c.pattern)
+		return pass("%d %s keys were written together with no TTL, so Redis never expires them.", len(ttls), pattern)
+	}
+	if len(ttls) < len(filled[0].ttls)/2 { // they are spread so widely that they fall into many groups
+		ttls = slices.DeleteFunc(filled[0].ttls, func(ttl time.Duration) bool { return ttl == 0 })
+		shortest, longest = ttls[0], ttls[len(ttls)-1]
 	}
 	return pass("%d %s keys were written together, with TTLs from %s to %s: a spread of %s.",
-		len(c.ttls), c.pattern, ttlText(shortest), ttlText(longest), format.Percent(spreadOf(c.ttls)))
+		len(ttls), pattern, ttlText(shortest), ttlText(longest), format.Percent(spreadOf(ttls)))
 }
 
 // ttlsOnTheWire gives the TTL that each key was written with, or given just afterwards.
@@ -128,23 +131,26 @@ func spreadOf(ttls []time.Duration) float64 {
 	return float64(ttls[len(ttls)-1]-ttls[0]) / float64(ttls[len(ttls)/2])
 }
 
-// bunches returns the groups of keys that have nearly the same TTL, the largest first. A pattern may hold several
-// kinds of value, each with a fixed TTL of its own, and the gaps between those are no jitter.
-func (c cohort) bunches() (bunches [][]time.Duration) {
-	const gap, leastBunch = 1.25, 5
+// groups splits the TTLs at each wide gap, and gives the largest group first. A pattern may hold several kinds
+// of value, such as markers for "not found", each with a TTL of its own. The gaps between those are no jitter.
+func (c cohort) groups() (groups [][]time.Duration) {
+	const wideGap = 1.25
 	start := 0
 	for end := 1; end <= len(c.ttls); end++ {
-		if end < len(c.ttls) && float64(c.ttls[end]) <= gap*float64(c.ttls[end-1]) {
-			continue
+		if end == len(c.ttls) || float64(c.ttls[end]) > wideGap*float64(c.ttls[end-1]) {
+			groups, start = append(groups, c.ttls[start:end]), end
 		}
-		group := c.ttls[start:end]
-		if group[0] > 0 && len(group) >= leastBunch && spreadOf(group) < leastSpread {
-			bunches = append(bunches, group)
-		}
-		start = end
 	}
-	slices.SortStableFunc(bunches, func(x, y []time.Duration) int { return cmp.Compare(len(y), len(x)) })
-	return bunches
+	slices.SortStableFunc(groups, func(x, y []time.Duration) int { return cmp.Compare(len(y), len(x)) })
+	return groups
+}
+
+// bunches returns the groups whose keys expire together.
+func (c cohort) bunches() [][]time.Duration {
+	const leastBunch = 5
+	return slices.DeleteFunc(c.groups(), func(group []time.Duration) bool {
+		return group[0] == 0 || len(group) < leastBunch || spreadOf(group) >= leastSpread
+	})
 }
 
 func (c cohort) expiresTogether() bool { return 3*len(slices.Concat(c.bunches()...)) >= len(c.ttls) }
@@ -169,7 +175,7 @@ func (a *auditor) failSameTTL(c cohort, others int) result {
 	}
 
 	written := finding.Series{Name: "As written", Harmful: true}
-	jittered := finding.Series{Name: "With 20% of jitter"}
+	jittered := finding.Series{Name: "If 20% of jitter were added"}
 	for i, each := range bunch {
 		x := float64(i + 1)
 		written.Points = append(written.Points, finding.PlotPoint{X: x, Y: each.Seconds()})

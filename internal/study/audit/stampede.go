@@ -90,9 +90,9 @@ func (a *auditor) judgeHerd(ctx context.Context, herd heldBurst) result {
 	case 2*rebuilds <= capacity && len(herd.served()) == 0:
 		return spoiled("Every request for the lost key failed, with %s.", herd.commonest().describe())
 	case rebuilds == 1 && capacity > 1:
-		return pass("%d requests met one lost key, and it was rebuilt once.%s", herdSize, describeFailures(herd.answers))
+		return pass("%d requests came for one lost key, and it was rebuilt once.%s", herdSize, describeFailures(herd.answers))
 	case 2*rebuilds <= capacity:
-		return pass("%d requests met one lost key, and it was rebuilt %d times, as by one request in each instance. "+
+		return pass("%d requests came for one lost key, and it was rebuilt %d times, as by one request in each instance. "+
 			"Distinct keys were rebuilt %d at once.%s", herdSize, rebuilds, capacity, describeFailures(herd.answers))
 	case surely > 1 && 5*surely >= 4*capacity && capacity < len(keys):
 		return a.failStampede(herd, rebuilds, ", as many as the service can run at once")
@@ -127,7 +127,7 @@ func (a *auditor) failStampede(herd heldBurst, rebuilds int, bound string) resul
 	plot.addRunningCount("Rebuilds", true, instants, herd.end())
 	plot.addRunningCount("Needed", false, herd.held[:1], herd.end())
 	plot.addEvent("Rebuild held", herd.held[0], herd.released)
-	return fail(&plot.Plot, "%d requests met one lost key, and %s.%s",
+	return fail(&plot.Plot, "%d requests came for one lost key, and %s.%s",
 		herdSize, fmt.Sprintf(what, rebuilds, bound), a.herdAtPeak())
 }
 
