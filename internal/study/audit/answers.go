@@ -74,6 +74,13 @@ func (all answers) latency(quantile float64) time.Duration {
 
 func (all answers) medianLatency() time.Duration { return all.latency(0.5) }
 
+func (all answers) meanLatency() (mean time.Duration) {
+	for _, a := range all {
+		mean += a.Latency / time.Duration(len(all))
+	}
+	return mean
+}
+
 // commonest returns an answer whose description the most share. There must be one.
 func (all answers) commonest() answer {
 	counts, commonest := map[string]int{}, all[0]

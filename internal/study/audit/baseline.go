@@ -17,6 +17,7 @@ type baseline struct {
 	rate, uncachedRate, peakRate float64 // as in finding.Baseline
 	isPeakAssumed                bool
 	atStartup                    traffic // before the first request
+	firstReads                   answers // of the warm keys, which rebuilt them unless Redis held them already
 
 	// From calm traffic on the warm keys (learn_calm.go):
 

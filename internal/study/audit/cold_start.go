@@ -11,8 +11,8 @@ import (
 	"github.com/cachedrill/cachedrill/internal/format"
 )
 
-// Every cached value is lost at once, and the same few keys are read in rounds until they are served from the
-// cache again. A service that fills its cache only as it starts, or needs a key that nothing rebuilds, never gets there.
+// Every cached value is lost at once, and the same few keys are read in rounds until they are served from the cache
+// again. A service that fills its cache only as it starts, or needs a key that nothing rebuilds, never gets there.
 
 const longestColdStart = 20 * time.Second
 

@@ -84,13 +84,18 @@ func (a *auditor) findEasyRate(ctx context.Context, alone time.Duration) float64
 		limit = min(limit, a.scenario.PeakRate())
 	}
 	holds := func(rate float64) bool {
-		o := a.readWarmKeys(ctx, requestsIn(time.Second, rate, 1), rate)
-		return len(o.unserved()) == 0 && isEasy(o.latency(0.8), alone)
+		for range 2 { // one bad second may be the machine's
+			o := a.readWarmKeys(ctx, requestsIn(time.Second, rate, 1), rate)
+			if len(o.unserved()) == 0 && isEasy(o.latency(0.8), alone) {
+				return true
+			}
+		}
+		return false
 	}
 
 	// A single worker would be busy for a quarter of the time at the first rate.
 	rate := min(limit, max(slowestRate, 0.25/alone.Seconds()))
-	for holds(rate) || holds(rate) {
+	for holds(rate) {
 		if rate >= limit {
 			return limit
 		}

@@ -29,6 +29,7 @@ func (a *auditor) findKeys(ctx context.Context) error {
 		a.keys.warm = append(a.keys.warm, served.Key)
 	}
 	a.keys.noteAbsent(first)
+	a.baseline.firstReads = first.served()
 
 	asked := slices.Concat(popular, a.cutOffAbsentKeys(ctx, len(popular)))
 	a.keys.fill(asked)

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -28,8 +29,9 @@ func (a *auditor) learnRebuild(ctx context.Context) error {
 		return nil
 	}
 
-	// At this rate one rebuild is under way at a time, which no database minds.
-	b.uncachedRate = min(b.rate, max(slowestRate, float64(int(1/b.rebuildLatency().Seconds()))))
+	// At this rate one rebuild is under way at a time, which no database minds. The popular keys are often the dearest.
+	rebuild := max(b.rebuildLatency(), b.firstReads.meanLatency())
+	b.uncachedRate = min(b.rate, max(slowestRate, math.Floor(1/rebuild.Seconds())))
 	for _, probe := range b.rebuildProbes {
 		b.fillsPerRebuild = max(b.fillsPerRebuild, b.mostFillsOfOneKey(probe.traffic))
 	}
