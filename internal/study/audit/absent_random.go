@@ -26,8 +26,7 @@ func (a *auditor) checkAbsentRandom(ctx context.Context) result {
 	}
 
 	// A made-up key that exists is rebuilt like any other, and does not count.
-	own := o.queriesWhere(b.ownQueries())
-	queries := distinctOfBusiestStatement(own)
+	queries := distinctOfBusiestStatement(o.queriesWhere(b.ownQueries()))
 	if len(queries) == 1 && !b.isRebuildQuery(queries[0]) {
 		queries = nil // it is the service's own background work
 	}
@@ -47,7 +46,7 @@ func (a *auditor) checkAbsentRandom(ctx context.Context) result {
 	plot.addRunningCount("Reached the database", true, queryInstants(queries), o.end())
 	return fail(&plot.Plot, "%d of %d absent IDs reached the database. A scraper that adds %s to %s "+
 		"would cost the database %s queries a second.", reached, asked, format.Percent(scraperShare),
-		rateText(b.peakRate), about(scraperShare*b.peakRate*shareOf(len(own), len(keys))))
+		rateText(b.peakRate), about(scraperShare*b.peakRate*shareOf(len(o.queries), len(keys))))
 }
 
 // scraperShare is the part of the real load that evidence supposes to be for absent IDs.

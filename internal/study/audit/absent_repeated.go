@@ -101,10 +101,11 @@ func (s *absentSearch) repeat(ctx context.Context, key string) (_ result, failed
 	for i := range absentRepeats {
 		o, own := s.ask(ctx, key)
 		all = append(all, o.answers...)
+		queries += len(o.queries)
 		if len(own) == 0 {
 			continue
 		}
-		reached, queries = append(reached, own[0].sent), queries+len(own)
+		reached = append(reached, own[0].sent)
 		if i >= absentRepeats/2 {
 			reachedLater++
 		}

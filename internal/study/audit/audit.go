@@ -159,13 +159,17 @@ func (a *auditor) runCheck(ctx context.Context, c check, previous string) (found
 		}
 		a.progress("Checking " + c.name)
 		a.wire.reset()
-		stopWatching := watchForStalls()
+		stopWatching, wasFull := watchForStalls(), watchIdleTime()
 		found = c.run(a, ctx)
 		stall := stopWatching()
 		if err := cmp.Or(ctx.Err(), a.client.err()); err != nil {
 			return result{}, err
 		}
 		found = a.doubt(found, stall)
+		if found.restsOnTimeouts && wasFull() {
+			found = spoiled("Some reads timed out, but the machine had no processor time to spare. " +
+				"Run the audit on a quieter one, or at a lower --rate.")
+		}
 		if !found.spoiled {
 			break
 		}

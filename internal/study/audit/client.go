@@ -21,7 +21,7 @@ const (
 	// startMargin lets the driver connect before a script's first request.
 	startMargin = 2 * time.Millisecond
 	// burstGap spaces requests that are meant to come at once, so that they do not overflow a listener's backlog.
-	burstGap = 500 * time.Microsecond
+	burstGap = time.Millisecond
 	// longTimeout is for requests whose speed is not what an experiment is about.
 	longTimeout = 10 * time.Second
 )

@@ -12,7 +12,7 @@ import (
 
 // Many lost keys are read at once while the answers to their queries are held, as if the database were saturated.
 // The load is bounded if the service refuses some of them, or has only a few at the database at a time.
-// If neither, a steady stream of misses shows whether it limits their rate.
+// If neither, a larger burst shows whether it has a higher limit, such as a token bucket.
 
 const (
 	// maxBurst is under the 100 connections that PostgreSQL allows by default, and the 151 of MySQL.
@@ -58,7 +58,7 @@ func (a *auditor) checkDBFlood(ctx context.Context) result {
 		return pass("Of %d reads of lost keys, %d were at a stalled database at once, and the rest waited. "+
 			"Up to %d counts as a bound.", len(existing), atOnce, fewQueries)
 	}
-	if limited, isLimited := a.findRateLimit(ctx); isLimited {
+	if limited, isLimited := a.findHigherLimit(ctx); isLimited {
 		return limited
 	}
 
@@ -109,22 +109,32 @@ func (b *baseline) queriesPerRebuild() (queries float64) {
 	return queries
 }
 
-// findRateLimit sends misses at the audit's rate, which a token bucket with a deep burst may refuse in the end.
-func (a *auditor) findRateLimit(ctx context.Context) (_ result, isLimited bool) {
-	b := &a.baseline
-	keys := a.lostKeys(ctx, min(requestsIn(2*time.Second, b.rate, 1), 400))
-	if len(keys) < maxBurst {
-		return result{}, false
+// findHigherLimit sends a larger burst, for which the service can open no more connections to the database.
+func (a *auditor) findHigherLimit(ctx context.Context) (_ result, isLimited bool) {
+	b, g := &a.baseline, newGate(0)
+	keys := a.lostKeys(ctx, mostMisses)
+	if len(keys) <= maxBurst || b.cachedLatency() > 10*burstGap {
+		return result{}, false // a slow service would only be overloaded
 	}
-	o := a.send(ctx, steadyReads(keys, len(keys), b.rate), a.scenario.Timeout)
+	a.wire.holdQueries(g, b.isRebuildStatement)
+	admitConnections := a.session.Targets().Database.Proxy.HoldNewConnections()
+	reads := burst(keys...)
+	script := a.begin(ctx, reads, longTimeout)
+	quick := a.scenario.Timeout / 4
+	lifecycle.Sleep(ctx, reads[len(reads)-1].At+2*quick)
+	released := time.Now()
+	admitConnections()
+	g.open()
+	o := script.wait()
 	a.keys.noteAbsent(o.answers)
-	// A refusal is quick. A read that failed slowly has met an overloaded database.
-	quick := o.where(func(read answer) bool { return !read.isNotFound() && read.Latency < a.scenario.Timeout/4 })
-	missed := b.keysLookedUp(o.traffic) - len(o.where(answer.isNotFound))
-	refused := min(len(quick), missed-b.rebuilds(o.traffic))
-	if 5*refused < len(keys) || 5*len(quick) < 4*len(keys) {
+
+	// A slower answer may be the end of a wait for a connection. One with no status may be an overflowing listener.
+	refused := o.where(func(read answer) bool { return read.Latency < quick && read.Status != 0 && !read.isNotFound() })
+	o.traffic = o.before(released)
+	count := min(len(refused), b.countRefusals(o, released))
+	if count < len(keys)/8 {
 		return result{}, false
 	}
-	return pass("Of %d reads of lost keys at %s, %d were answered without the database.",
-		len(keys), rateText(b.rate), refused), true
+	return pass("Of %d reads of lost keys in %s, %d were answered at once, without the stalled database.",
+		len(keys), format.Duration(reads[len(reads)-1].At), count), true
 }

@@ -2,21 +2,25 @@ package audit
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/format"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 )
 
 // The answer to every query is held, and reads of lost keys pile up behind them. Cached reads need no database, so
 // they should go on as before. They do not if the misses take every worker, or if they make a query of their own.
 
 const (
-	// The misses come in waves, which stop as soon as cached reads suffer. In all they are more than the 200 workers
-	// that many servers have by default.
-	missWaves, missesInWave = 16, 16
+	// The misses come in waves that double their number, and stop as soon as cached reads suffer. In all they are
+	// more than the 200 workers that many servers have by default.
+	firstWave, mostMisses = 16, 256
+	// roundTime is how long cached reads go on for after each wave.
+	roundTime = 250 * time.Millisecond
 	// toleratedHarm is the share of a round's cached reads that may fail or be slow.
 	toleratedHarm = 0.05
 )
@@ -44,10 +48,18 @@ func (p *pileUp) harmedRounds() (n int) {
 	return n
 }
 
+// needsAnotherWave asks for one after a first harm too, since that may have been chance.
+func (p *pileUp) needsAnotherWave() bool {
+	if p.harmedRounds() == 1 {
+		return p.misses <= mostMisses
+	}
+	return p.harmedRounds() == 0 && p.misses < mostMisses
+}
+
 func (a *auditor) checkDBSlow(ctx context.Context) result {
 	keys := a.lostKeys(ctx, maxBurst)
-	if len(keys) < missesInWave {
-		return a.tooFewKeys(missesInWave)
+	if len(keys) < firstWave {
+		return a.tooFewKeys(firstWave)
 	}
 	p := &pileUp{tooSlow: 250*time.Millisecond + 3*a.baseline.calm.latency(0.9)}
 	p.before = a.readWarmKeysFor(ctx, leadIn)
@@ -64,28 +76,26 @@ func (a *auditor) readWarmKeysFor(ctx context.Context, d time.Duration) observat
 
 // pileUpMisses fills in p, and returns how many queries it held.
 func (a *auditor) pileUpMisses(ctx context.Context, p *pileUp, keys []string) (held int) {
-	g := newGate(0)
+	b, g := &a.baseline, newGate(0)
 	p.from = time.Now()
 	a.wire.holdQueries(g, func(string) bool { return true })
-	// The waves alone would keep a worker half busy, so they do not overload a slow service.
-	wavePeriod := max(100*time.Millisecond, 2*missesInWave*a.baseline.cachedLatency())
+	// The misses come faster than a service's own deadlines can clear them, but not so fast as to overload it.
+	missRate := min(500, max(2.5*b.rate, 0.7/b.calm.latency(quickReads).Seconds()))
 	var waves []*pendingScript
 	var admitConnections func()
-	for len(waves) < missWaves && p.harmedRounds() < 2 && ctx.Err() == nil {
+	for p.needsAnotherWave() && ctx.Err() == nil {
+		size := max(p.misses, firstWave)
 		// A service with no pool would otherwise use up the database's connections.
-		if admitConnections == nil && len(g.held())+missesInWave > maxBurst {
+		if admitConnections == nil && len(g.held())+size > maxBurst {
 			admitConnections = a.session.Targets().Database.Proxy.HoldNewConnections()
 		}
-		first := p.misses % (len(keys) - missesInWave + 1)
 		// They do not hang up, since at the real load others would take their place.
-		waves = append(waves, a.begin(ctx, burst(keys[first:first+missesInWave]...), 3*longTimeout))
-		p.misses += missesInWave
-		p.rounds = append(p.rounds, a.readWarmKeysFor(ctx, wavePeriod))
-	}
-	for range 2 {
-		if p.harmedRounds() < 2 {
-			p.rounds = append(p.rounds, a.readWarmKeysFor(ctx, leadIn))
-		}
+		first := p.misses % len(keys)
+		reads := steadyReads(slices.Concat(keys[first:], keys[:first]), size, missRate)
+		waves = append(waves, a.begin(ctx, reads, 3*longTimeout))
+		lifecycle.Sleep(ctx, reads[size-1].At+20*time.Millisecond)
+		p.misses += size
+		p.rounds = append(p.rounds, a.readWarmKeysFor(ctx, roundTime))
 	}
 
 	if admitConnections != nil {
@@ -107,13 +117,17 @@ func (a *auditor) judgePileUp(p *pileUp) result {
 		return pass("With %d reads of lost keys sent to a stalled database, %d of %d cached reads were served as usual.",
 			p.misses, len(all.answers)-len(harmed), len(all.answers))
 	default:
-		return spoiled("With the database stalled, %d of %d cached reads failed or were slow, but only now and then. "+
-			"Run the audit on a quieter machine.", len(harmed), len(all.answers))
+		return spoiled("With the database stalled, %d of %d cached reads failed or were slow, but not when the "+
+			"experiment was repeated. Run this check again on a quiet machine.", len(harmed), len(all.answers))
 	}
 
-	cause := "They need no query, so they waited for a worker or a lock."
+	// The last wave only confirmed the harm.
+	misses := p.misses / 2
+	cause := fmt.Sprintf("They need no query, so they waited for a worker or a lock. %s, even a 99%% hit ratio brings "+
+		"%d misses in %s.", a.atPeak(), misses, format.Seconds(float64(misses)/(b.peakRate/100)))
 	if perRead := shareOf(len(b.calm.queries), len(b.calm.answers)); perRead >= 0.5 {
-		cause = "Even a cached read makes " + counted(int(math.Round(perRead)), "query", "queries") + "."
+		cause = fmt.Sprintf("Even a cached read makes %s, so a slow database would hold up all %s.",
+			counted(int(math.Round(perRead)), "query", "queries"), rateText(b.peakRate))
 	} else if a.warmKeysExpired(all.traffic) {
 		return spoiled("Cached keys expired while the database was stalled. Give the service a TTL of a minute or more.")
 	}
@@ -122,11 +136,9 @@ func (a *auditor) judgePileUp(p *pileUp) result {
 	plot.addLatencies("Served as usual", false, shown.where(func(read answer) bool { return !p.isHarmed(read) }))
 	plot.addLatencies("Slow or failed", true, shown.where(p.isHarmed))
 	plot.addEvent("Database stalled", p.from, p.until)
-	last := joined(p.rounds[len(p.rounds)-2:]).answers
+	first := p.rounds[len(p.rounds)-2].answers
 	return fail(&plot.Plot, "With %d reads of lost keys sent to a stalled database, %d of %d cached reads failed or took "+
-		"over %s. %s %s, even a 99%% hit ratio brings that many misses in %s.",
-		p.misses, len(last.where(p.isHarmed)), len(last), format.Duration(p.tooSlow), cause,
-		a.atPeak(), format.Seconds(float64(p.misses)/(b.peakRate/100)))
+		"over %s. %s", misses, len(first.where(p.isHarmed)), len(first), format.Duration(p.tooSlow), cause)
 }
 
 // warmKeysExpired reports whether a key that calm traffic found has been missed.

@@ -73,6 +73,9 @@ func (a *auditor) playFault(ctx context.Context, trial faultTrial) (o faultObser
 
 	o.from, o.until = o.began.Add(played.At), o.began.Add(played.Until)
 	o.calm = o.where(func(read answer) bool { return read.At > 0 && read.ended().Before(o.from) })
+	if usual := a.baseline.cachedLatency(); len(o.calm) > 0 && !isEasy(o.calm.latency(quickReads), 2*usual) {
+		return o, new(spoiled("Reads were slow even before the fault. Run the audit on a quieter machine."))
+	}
 	for _, read := range o.where(func(read answer) bool { return read.At >= judgedFrom && read.At < judgedUntil }) {
 		if slices.Contains(a.keys.warm, read.Key) {
 			o.warm = append(o.warm, read)

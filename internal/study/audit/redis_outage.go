@@ -40,7 +40,11 @@ func (a *auditor) checkOutage(ctx context.Context, fault chaos.Kinds, what strin
 	plot := o.latencyPlot(chaos.Step{Kinds: fault}.Label(), "Failed", a.isHarmed)
 	switch {
 	case tooManyFailed(o.warm):
-		return fail(plot, "%s, %s", during, a.describeOutage(o))
+		failed := o.warm.unserved()
+		found := fail(plot, "%s, %s", during, a.describeOutage(o))
+		allTimedOut := !slices.ContainsFunc(failed, func(read answer) bool { return !read.TimedOut })
+		found.restsOnTimeouts = allTimedOut && 2*len(failed) < len(o.warm)
+		return found
 	case tooManyFailed(o.lost):
 		return fail(plot, "%s, %d of the %d reads that the local cache could not answer failed, %s.",
 			during, len(o.lost.unserved()), len(o.lost), o.lost.unserved().describe())

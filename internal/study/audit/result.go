@@ -16,7 +16,9 @@ type result struct {
 	evidence string
 	plot     *finding.Plot
 	skipped  bool // as in finding.Check
-	spoiled  bool // it is unknown by chance, so another attempt may do better
+	// restsOnTimeouts marks a failure of only some reads, all too slow, which a full machine could cause by itself.
+	restsOnTimeouts bool
+	spoiled         bool // it is unknown by chance, so another attempt may do better
 }
 
 func pass(text string, args ...any) result {

@@ -1,6 +1,11 @@
 package audit
 
-import "time"
+import (
+	"time"
+
+	"github.com/cachedrill/cachedrill/internal/machineload"
+	"github.com/cachedrill/cachedrill/record"
+)
 
 // maxStall is the longest that this process may stand still during an experiment. A longer stall holds up the
 // proxies too, and the service would take that for a fault in Redis or the database.
@@ -26,5 +31,18 @@ func watchForStalls() (stop func() time.Duration) {
 	return func() time.Duration {
 		close(stopping)
 		return <-longest
+	}
+}
+
+// watchIdleTime returns a function that reports whether the machine has had no processor time to spare since.
+func watchIdleTime() (wasFull func() bool) {
+	const noneToSpare = 0.02
+	meter, known := machineload.New()
+	return func() bool {
+		if !known {
+			return false
+		}
+		idle, measured := meter.Read(time.Now())[record.MachineIdle]
+		return measured && idle < noneToSpare
 	}
 }

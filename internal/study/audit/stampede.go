@@ -79,9 +79,10 @@ func (a *auditor) judgeHerd(ctx context.Context, herd heldBurst) result {
 		return a.failStampede(herd, rebuilds, "")
 	}
 
-	keys := a.lostKeys(ctx, herdSize)
-	if len(keys) < 2*rebuilds {
-		return a.tooFewKeys(2 * rebuilds)
+	controlSize := min(max(herdSize, 2*rebuilds), maxBurst)
+	keys := a.lostKeys(ctx, controlSize)
+	if len(keys) <= rebuilds {
+		return a.tooFewKeys(controlSize)
 	}
 	control := a.holdBurst(ctx, keys)
 	a.keys.noteAbsent(control.answers)
@@ -145,10 +146,10 @@ func (a *auditor) herdAtPeak() string {
 	share, took := shareOf(largest(counts), total), a.baseline.rebuildLatency()
 	perSecond := a.baseline.peakRate * share
 	text := fmt.Sprintf(
-		" %s, if the hottest key takes %s and there are enough workers, a %s rebuild would run %s times",
+		" %s, if the hottest key takes %s and there are enough workers, a rebuild of %s would run %s times",
 		a.atPeak(), format.Percent(share), format.Duration(took), about(1+perSecond*took.Seconds()))
 	if took < herdHold/2 {
-		text += fmt.Sprintf(", and one of %s %s times", format.Duration(herdHold), about(1+perSecond*herdHold.Seconds()))
+		text += fmt.Sprintf(", and one of %s, %s times", format.Duration(herdHold), about(1+perSecond*herdHold.Seconds()))
 	}
 	return text + "."
 }
