@@ -102,7 +102,7 @@ func (c Card) title() string {
 
 // inFull is the card with all its evidence. plots holds the failures' figures, by the check's name.
 func (c Card) inFull(title document.Heading, plots map[string]document.Figure) document.Document {
-	overview := document.NewTable("Result", "Check", "Looks for")
+	overview := document.NewTable("Result", "Check", "What happens")
 	for _, check := range c.Checks {
 		overview.Add(status(check), document.Text(check.Name), document.Text(check.Title))
 	}

@@ -85,20 +85,22 @@ func (b *baseline) countRefusals(o observation, released time.Time) int {
 	})
 	rebuilt := b.rebuilds(o.traffic)
 	withoutQuery := len(o.answers) - rebuilt
-	missedWithoutQuery := b.keysLookedUp(o.traffic) - rebuilt - len(o.where(answer.isNotFound))
+	missedWithoutQuery := b.keysLookedUp(o.before(released)) - rebuilt - len(o.where(answer.isNotFound))
 	return min(len(early), withoutQuery, max(len(early.failures()), missedWithoutQuery))
 }
 
-// keysLookedUp estimates for how many lost keys the service went to Redis. One may stand for several Redis keys.
+// keysLookedUp estimates for how many lost keys the service looked in Redis in vain.
+// One may stand for several Redis keys.
 func (b *baseline) keysLookedUp(t traffic) int {
+	isSearch := func(e keyEvent) bool { return b.isOnLostKey(e) && !e.isFill() && !e.isHit() }
 	var perKey int
 	for _, probe := range b.rebuildProbes {
 		first := probe.queriesWhere(b.isRebuildQuery)
 		if len(first) > 0 {
-			perKey = max(perKey, len(probe.before(first[0].sent).countByKey(b.isOnLostKey)))
+			perKey = max(perKey, len(probe.before(first[0].sent).countByKey(isSearch)))
 		}
 	}
-	return len(t.countByKey(b.isOnLostKey)) / max(perKey, 1)
+	return len(t.countByKey(isSearch)) / max(perKey, 1)
 }
 
 // queriesPerRebuild leaves out those that a cached read makes too.
