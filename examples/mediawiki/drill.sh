@@ -26,8 +26,10 @@ export MW_CONFIG_FILE="$here/settings.php"
 php "$here/pages.php" >"$work/pages.xml"
 quietly "importing the pages" php "$MEDIAWIKI/maintenance/importDump.php" --no-updates "$work/pages.xml"
 
+# The write is an anonymous edit, for which MediaWiki's token is always "+\".
 audit() {
-	audit_service '/index.php?title=Page_{key}' --ids 100 "$@"
+	audit_service '/index.php?title=Page_{key}' --ids 100 --write 'POST /api.php' \
+		--write-body 'action=edit&format=json&title=Page_{key}&appendtext=Edited&token=%2B%5C' "$@"
 }
 
 drill "$@"
