@@ -8,6 +8,7 @@ import (
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/chaos/keystats"
 	"github.com/cachedrill/cachedrill/loadgen"
+	"github.com/cachedrill/cachedrill/record"
 	"github.com/cachedrill/cachedrill/scenarios"
 )
 
@@ -62,6 +63,20 @@ func (s *Session) RedisDoubt() string { return s.service.redisWire.doubt() }
 
 // DatabaseDoubt is RedisDoubt for the database's proxy, which there must be.
 func (s *Session) DatabaseDoubt() string { return s.service.databaseWire.doubt() }
+
+// PlayFault applies a fault at its time after start, and returns its record once it has been undone.
+func (s *Session) PlayFault(ctx context.Context, start time.Time, step chaos.Step) (played record.Fault) {
+	timeline := chaos.Timeline{
+		Steps: []chaos.Step{step}, Targets: s.Targets(), Ended: func(f record.Fault) { played = f },
+	}
+	timeline.Play(ctx, start)
+	return played
+}
+
+// HoldNewDatabaseConnections keeps new clients of the database's proxy waiting, and drops them when it is undone.
+func (s *Session) HoldNewDatabaseConnections() (undo func()) {
+	return s.Targets().Database.Proxy.HoldNewConnections()
+}
 
 // MayExpire reports whether Expire is allowed.
 func (s *Session) MayExpire() bool {

@@ -26,7 +26,8 @@ type auditor struct {
 	Setup
 	scenario *scenarios.Scenario
 	dir      string
-	session  *system.Session
+	env      environment
+	session  session
 	client   *client
 	wire     *wireLog
 	hider    *hider
@@ -43,8 +44,12 @@ type auditor struct {
 // Run starts the service, audits it and stops it. It returns the finding, and the folder that it made.
 // An error means that there is no finding. If ctx ends, the finding holds the checks done so far.
 func Run(ctx context.Context, setup Setup) (finding.Audit, string, error) {
+	return runIn(ctx, setup.realEnvironment(), setup, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
+}
+
+func runIn(ctx context.Context, env environment, setup Setup, random *rand.Rand) (finding.Audit, string, error) {
 	began := time.Now()
-	a := &auditor{Setup: setup, wire: newWireLog(), random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))}
+	a := &auditor{Setup: setup, env: env, wire: newWireLog(), random: random}
 	if err := a.start(ctx); err != nil {
 		return finding.Audit{}, "", setup.Document.Secrets().HideError(err)
 	}
@@ -84,14 +89,15 @@ func (a *auditor) start(ctx context.Context) (err error) {
 
 	a.progress("Starting the proxies and the service")
 	run := system.Run{Plan: a.client.plan, Generator: a.client.generator, OnProxies: a.wire.attach}
-	a.session, err = a.Runner.Open(ctx, a.scenario, run)
+	var info system.Info
+	a.session, info, err = a.env.open(ctx, a.scenario, run)
 	if err != nil {
 		return err
 	}
 	a.client.driver = a.session.Driver()
 	a.finding.Study = finding.Study{
 		Format: record.Format, Scenario: a.scenario.Name, Variant: a.scenario.Variants[0].Name,
-		Environment: a.session.Info.Environment, Notes: a.session.Info.Notes,
+		Environment: info.Environment, Notes: info.Notes,
 	}
 	return nil
 }
@@ -159,7 +165,7 @@ func (a *auditor) runCheck(ctx context.Context, c check, previous string) (found
 		}
 		a.progress("Checking " + c.name)
 		a.wire.reset()
-		stopWatching, wasFull := watchForStalls(), watchIdleTime()
+		stopWatching, wasFull := a.env.watchForStalls(), a.env.watchIdleTime()
 		found = c.run(a, ctx)
 		stall := stopWatching()
 		if err := cmp.Or(ctx.Err(), a.client.err()); err != nil {

@@ -119,7 +119,7 @@ func (a *auditor) findHigherLimit(ctx context.Context) (_ result, isLimited bool
 		return result{}, false // a slow service would only be overloaded
 	}
 	a.wire.holdQueries(g, b.isRebuildStatement)
-	admitConnections := a.session.Targets().Database.Proxy.HoldNewConnections()
+	admitConnections := a.session.HoldNewDatabaseConnections()
 	reads := burst(keys...)
 	script := a.begin(ctx, reads, longTimeout)
 	quick := a.scenario.Timeout / 4

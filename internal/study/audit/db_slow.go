@@ -87,7 +87,7 @@ func (a *auditor) pileUpMisses(ctx context.Context, p *pileUp, keys []string) (h
 		size := max(p.misses, firstWave)
 		// A service with no pool would otherwise use up the database's connections.
 		if admitConnections == nil && len(g.held())+size > maxBurst {
-			admitConnections = a.session.Targets().Database.Proxy.HoldNewConnections()
+			admitConnections = a.session.HoldNewDatabaseConnections()
 		}
 		// They do not hang up, since at the real load others would take their place.
 		first := p.misses % len(keys)

@@ -9,14 +9,13 @@ import (
 	"github.com/cachedrill/cachedrill/chaos/keystats"
 	"github.com/cachedrill/cachedrill/chaos/resp"
 	"github.com/cachedrill/cachedrill/chaos/usage"
-	"github.com/cachedrill/cachedrill/internal/system"
 )
 
 // A hider makes Redis look as if it held only what the service has used during the audit. Any other cache key misses
 // until the service writes it again. So a key can be lost on any Redis, with no write to it. Where the audit may
 // write, keys that it forgets are expired too, so that scripts and conditional writes also find them gone.
 type hider struct {
-	session *system.Session
+	session session
 	altered *usage.Tracker
 	undo    func() // nil unless it is hiding
 
@@ -25,7 +24,7 @@ type hider struct {
 	visible map[string]keystats.Key
 }
 
-func newHider(session *system.Session) *hider {
+func newHider(session session) *hider {
 	return &hider{session: session, altered: usage.NewTracker(), visible: map[string]keystats.Key{}}
 }
 

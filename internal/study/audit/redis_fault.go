@@ -9,7 +9,6 @@ import (
 	"github.com/cachedrill/cachedrill/chaos"
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/loadgen"
-	"github.com/cachedrill/cachedrill/record"
 )
 
 // This file plays a network fault on Redis under steady reads, for redis_outage.go and redis_slow.go.
@@ -60,12 +59,8 @@ func (a *auditor) playFault(ctx context.Context, trial faultTrial) (o faultObser
 		slices.SortStableFunc(steps, func(x, y loadgen.Step) int { return cmp.Compare(x.At, y.At) })
 	}
 
-	var played record.Fault
 	script := a.begin(ctx, steps, trial.timeout)
-	timeline := chaos.Timeline{
-		Steps: []chaos.Step{step}, Targets: a.session.Targets(), Ended: func(f record.Fault) { played = f },
-	}
-	timeline.Play(ctx, script.began)
+	played := a.session.PlayFault(ctx, script.began, step)
 	o.observation = script.wait()
 	if played.Error != "" {
 		return o, new(unknown("The fault proves nothing: %s.", played.Error))
