@@ -14,10 +14,11 @@ func (f *Faults) AddGate(g *Gate) (undo func()) {
 	return func() { f.change(func(a *activeFaults) { a.gates = without(a.gates, g) }) }
 }
 
-// askGates is given each key of the command that is being read.
+// askGates is given each key of the command that is being read. Once a chunk is held they are not asked about the
+// rest of it, so that a pipeline or an MSET counts as one arrival.
 func (r *requestState) askGates(key []byte) {
 	verb := r.command.spec.verb
-	if verb < verbSet || verb > verbSetFields {
+	if verb < verbSet || verb > verbSetFields || len(r.waits) > 0 {
 		return
 	}
 	for _, gate := range r.faults.gates {

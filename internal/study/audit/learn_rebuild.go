@@ -141,11 +141,18 @@ func (b *baseline) rebuilds(t traffic) (most int) {
 	if !b.seesRebuildQueries() {
 		return divideUp(b.mostFillsOfOneKey(t), max(b.fillsPerRebuild, 1))
 	}
-	counts := t.countByStatement()
-	for statement, runs := range b.runsPerRebuild {
-		most = max(most, divideUp(counts[statement], runs))
-	}
+	_, most = b.mostRebuiltStatement(t)
 	return most
+}
+
+func (b *baseline) mostRebuiltStatement(t traffic) (most string, rebuilds int) {
+	counts := t.countByStatement()
+	for _, statement := range b.rebuildStatements {
+		if n := divideUp(counts[statement], b.runsPerRebuild[statement]); n > rebuilds {
+			most, rebuilds = statement, n
+		}
+	}
+	return most, rebuilds
 }
 
 func divideUp(n, by int) int { return (n + by - 1) / by }

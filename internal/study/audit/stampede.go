@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/format"
@@ -14,69 +13,66 @@ import (
 //
 // A few rebuilds may be one for each instance, or all that a small pool of workers can run. A control tells them
 // apart: the same burst, on distinct keys. If far more of those are rebuilt at once, the limit is one for the key.
+//
+// A read may rebuild several values, and protect only some. So a herd is held at each stage, and the worst is judged.
 
-const (
-	herdSize = 40
-	// The rebuild is held until no other has begun for herdHold. longestHerdHold is under the usual TTL of a lock.
-	herdHold, longestHerdHold = 200 * time.Millisecond, 700 * time.Millisecond
-)
+const herdSize = 40
 
-// A heldBurst is a burst of reads whose rebuilds were held.
-type heldBurst struct {
-	observation
-	held     []time.Time // when each rebuild reached the gate
-	released time.Time
-	atOnce   int // rebuilds that were surely under way together
+// A herd is a burst of reads of one lost key.
+type herd struct {
+	heldBurst
+	rebuilds int
 }
 
 func (a *auditor) checkStampede(ctx context.Context) result {
 	return a.onLostKey(ctx, func(key string) (result, answers) {
-		herd := a.holdBurst(ctx, slices.Repeat([]string{key}, herdSize))
-		return a.judgeHerd(ctx, herd), herd.answers
+		// A rebuild may take several steps at once, as with queries in parallel. One read alone shows how many.
+		alone := a.holdBurst(ctx, []string{key}, 0)
+		if alone.answers[0].isNotFound() {
+			return result{}, alone.answers
+		}
+		return a.runHerds(ctx, max(len(alone.held), 1)), nil
 	})
 }
 
-// holdBurst holds each rebuild at its first query or, where that cannot be seen, at its fill.
-func (a *auditor) holdBurst(ctx context.Context, keys []string) heldBurst {
-	b, g := &a.baseline, newGate(0)
-	if b.seesRebuildQueries() {
-		a.wire.holdQueries(g, b.isRebuildStatement)
-	} else {
-		a.wire.holdFills(g, b.isLostKeyName)
+func (a *auditor) runHerds(ctx context.Context, stepsAtOnce int) result {
+	var worst herd
+	for stage, passedSteps := range a.baseline.stageStarts() {
+		var held heldBurst
+		problem := a.onLostKey(ctx, func(key string) (result, answers) {
+			held = a.holdBurst(ctx, slices.Repeat([]string{key}, herdSize), passedSteps)
+			return result{}, held.answers
+		})
+		if problem.status == finding.Unknown {
+			return problem
+		}
+		rebuilds := a.baseline.rebuilds(held.traffic)
+		if stage == 0 || len(held.held) > 0 && rebuilds >= worst.rebuilds {
+			worst = herd{held, rebuilds}
+		}
+		if isWholeHerd(min(worst.rebuilds, worst.atOnce)) {
+			break
+		}
 	}
-	script := a.begin(ctx, burst(keys...), longTimeout)
-	if g.awaitFirst(ctx, script) {
-		g.awaitQuiet(ctx, herdHold, longestHerdHold)
-	}
-	released := g.open()
-	script.wait()
-	a.awaitFills(ctx)
-	held := heldBurst{observation: script.wait(), held: g.held(), released: released}
-
-	// A service that stores a value after it has answered is not held up by a held fill. Later rebuilds may then
-	// have begun after the first was over.
-	until := released
-	if served := held.served(); !b.seesRebuildQueries() && len(served) > 0 {
-		until = slices.MinFunc(instantsOf(served, answer.ended), time.Time.Compare)
-	}
-	held.atOnce = len(slices.DeleteFunc(slices.Clone(held.held), until.Before))
-	return held
+	return a.judgeHerd(ctx, worst, stepsAtOnce)
 }
 
-func (a *auditor) judgeHerd(ctx context.Context, herd heldBurst) result {
+func isWholeHerd(rebuilds int) bool { return 10*rebuilds >= 9*herdSize }
+
+func (a *auditor) judgeHerd(ctx context.Context, herd herd, stepsAtOnce int) result {
 	b := &a.baseline
-	rebuilds := b.rebuilds(herd.traffic)
-	surely := rebuilds
+	rebuilds, surely := herd.rebuilds, herd.rebuilds
 	if !b.seesRebuildQueries() {
-		rebuilds, surely = max(rebuilds, len(herd.held)), herd.atOnce
+		// A fill that the service gave up on while it was held has no reply, and so is not in the traffic.
+		rebuilds, surely = max(rebuilds, len(herd.held)/stepsAtOnce), herd.atOnce/stepsAtOnce
 	}
 	switch {
 	case len(herd.held) == 0 && !b.seesRebuildQueries():
 		return spoiled("The rebuild could not be held at its fill. %s", b.noRebuildQuery)
 	case len(herd.held) == 0:
 		return spoiled("No rebuild followed the loss of a key. Give keys that the service does not hold in its own memory.")
-	case 10*surely >= 9*herdSize:
-		return a.failStampede(herd, rebuilds, "")
+	case isWholeHerd(surely):
+		return a.failStampede(herd.heldBurst, rebuilds, "")
 	}
 
 	controlSize := min(max(herdSize, 2*rebuilds), maxBurst)
@@ -84,9 +80,9 @@ func (a *auditor) judgeHerd(ctx context.Context, herd heldBurst) result {
 	if len(keys) <= rebuilds {
 		return a.tooFewKeys(controlSize)
 	}
-	control := a.holdBurst(ctx, keys)
+	control := a.holdBurst(ctx, keys, 0)
 	a.keys.noteAbsent(control.answers)
-	capacity := control.atOnce
+	capacity := divideUp(control.atOnce, stepsAtOnce)
 	switch {
 	case 2*rebuilds <= capacity && len(herd.served()) == 0:
 		return spoiled("Every request for the lost key failed, with %s.", herd.commonest().describe())
@@ -96,7 +92,7 @@ func (a *auditor) judgeHerd(ctx context.Context, herd heldBurst) result {
 		return pass("%d requests came for one lost key, and it was rebuilt %d times, as by one request in each instance. "+
 			"Distinct keys were rebuilt %d at once.%s", herdSize, rebuilds, capacity, describeFailures(herd.answers))
 	case surely > 1 && 5*surely >= 4*capacity && capacity < len(keys):
-		return a.failStampede(herd, rebuilds, ", as many as the service can run at once")
+		return a.failStampede(herd.heldBurst, rebuilds, ", as many as the service can run at once")
 	case !b.seesRebuildQueries():
 		return unknown("One lost key was stored %s, but holding a fill does not show whether its rebuilds overlap. %s",
 			counted(rebuilds, "time", "times"), b.noRebuildQuery)
@@ -121,8 +117,9 @@ func (a *auditor) failStampede(herd heldBurst, rebuilds int, bound string) resul
 	a.facts.Rebuilds = rebuilds
 	what, instants := "it was rebuilt and stored %d times%s", herd.held
 	if b.seesRebuildQueries() {
-		first := func(q query) bool { return q.statement == b.rebuildStatements[0] }
-		what, instants = "they ran %d identical queries%s", queryInstants(herd.queriesWhere(first))
+		statement, _ := b.mostRebuiltStatement(herd.traffic)
+		isOfHerd := func(q query) bool { return q.statement == statement }
+		what, instants = "they ran %d identical queries%s", queryInstants(herd.queriesWhere(isOfHerd))
 	}
 	plot := newTimePlot("Rebuilds of one lost key", finding.InCounts, herd.began)
 	plot.addRunningCount("Rebuilds", true, instants, herd.end())
