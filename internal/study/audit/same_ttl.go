@@ -79,7 +79,8 @@ func ttlsOnTheWire(events []keyEvent) map[keystats.Key]time.Duration {
 	ttls := map[keystats.Key]time.Duration{}
 	for _, e := range events {
 		if e.isFill() && !e.byScript || e.op == keystats.SetTTL {
-			ttls[e.key] = e.ttl
+			// A write with no TTL of its own, such as HSET, keeps the one that the key has.
+			ttls[e.key] = cmp.Or(e.ttl, ttls[e.key])
 		}
 	}
 	return ttls
@@ -145,12 +146,36 @@ func (c cohort) groups() (groups [][]time.Duration) {
 	return groups
 }
 
-// bunches returns the groups whose keys expire together.
-func (c cohort) bunches() [][]time.Duration {
+// bunches returns the sets of keys that expire together.
+func (c cohort) bunches() (bunches [][]time.Duration) {
 	const leastBunch = 5
-	return slices.DeleteFunc(c.groups(), func(group []time.Duration) bool {
-		return group[0] == 0 || len(group) < leastBunch || spreadOf(group) >= leastSpread
-	})
+	for _, group := range c.groups() {
+		switch {
+		case group[0] == 0 || len(group) < leastBunch:
+		case spreadOf(group) < leastSpread:
+			bunches = append(bunches, group)
+		default:
+			bunches = append(bunches, c.fixedTTLsIn(group)...)
+		}
+	}
+	return bunches
+}
+
+// fixedTTLsIn finds single TTLs that a third of the cohort share, such as 5 and 6 minutes for two kinds of item.
+// One with a neighbour a second away is only a step of jitter in whole seconds.
+func (c cohort) fixedTTLsIn(group []time.Duration) (runs [][]time.Duration) {
+	const leastRun = 10 // fewer may be equal by chance
+	for start, end := 0, 0; start < len(group); start = end {
+		for end < len(group) && group[end] == group[start] {
+			end++
+		}
+		hasNeighbour := slices.Contains(group, group[start]-time.Second) || slices.Contains(group, group[start]+time.Second)
+		if size := end - start; size >= leastRun && 3*size >= len(c.ttls) && !hasNeighbour {
+			runs = append(runs, group[start:end])
+		}
+	}
+	slices.SortStableFunc(runs, func(x, y []time.Duration) int { return cmp.Compare(len(y), len(x)) })
+	return runs
 }
 
 func (c cohort) expiresTogether() bool { return 3*len(slices.Concat(c.bunches()...)) >= len(c.ttls) }
