@@ -3,7 +3,6 @@ package audit
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -12,13 +11,18 @@ import (
 // inventKeys returns up to n distinct keys that look like the listed ones, and are not among them.
 // A service may refuse a malformed key without a lookup, which would prove nothing.
 func (p *keyPool) inventKeys(n int) []string {
+	return p.unlisted(n, func() string { return inventLike(p.all[p.random.IntN(len(p.all))], p.random) })
+}
+
+// unlisted draws up to n distinct keys that are not listed.
+func (p *keyPool) unlisted(n int, draw func() string) []string {
 	taken := map[string]bool{}
 	for _, key := range p.all {
 		taken[key] = true
 	}
 	var invented []string
 	for try := 0; len(invented) < n && try < 20*n; try++ {
-		key := inventLike(p.all[p.random.IntN(len(p.all))], p.random)
+		key := draw()
 		if !taken[key] {
 			taken[key], invented = true, append(invented, key)
 		}
@@ -64,20 +68,35 @@ func parseID(key string) (n int64, isNumber bool) {
 	return n, err == nil && n > 0 && strconv.FormatInt(n, 10) == key
 }
 
-// justPastTheEnd returns the next n IDs after the highest listed one, or none if the keys are not numbers.
-func (p *keyPool) justPastTheEnd(n int64) (keys []string) {
-	var ids []int64
+// highestID is 0 unless all the listed keys are numbers.
+func (p *keyPool) highestID() (highest int64) {
 	for _, key := range p.all {
 		id, isNumber := parseID(key)
 		if !isNumber {
-			return nil
+			return 0
 		}
-		ids = append(ids, id)
+		highest = max(highest, id)
 	}
-	for i := range n {
-		keys = append(keys, strconv.FormatInt(slices.Max(ids)+1+i, 10))
+	return highest
+}
+
+// justPastTheEnd returns the next n IDs after the highest listed one, or none if the keys are not numbers.
+func (p *keyPool) justPastTheEnd(n int64) (keys []string) {
+	highest := p.highestID()
+	for i := int64(1); highest > 0 && i <= n; i++ {
+		keys = append(keys, strconv.FormatInt(highest+i, 10))
 	}
 	return keys
+}
+
+// inventNearbyIDs returns up to n unlisted IDs, of up to twice the highest listed one. It returns none if the keys
+// are not numbers.
+func (p *keyPool) inventNearbyIDs(n int) []string {
+	highest := p.highestID()
+	if highest == 0 || highest > math.MaxInt64/2 {
+		return nil
+	}
+	return p.unlisted(n, func() string { return strconv.FormatInt(1+p.random.Int64N(2*highest), 10) })
 }
 
 // ownQueries returns a test of whether a query is one that cached reads of other keys do not explain.

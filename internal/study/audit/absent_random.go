@@ -13,10 +13,13 @@ import (
 // toleratedAbsent is the share of them that may reach the database. It is well above a Bloom filter's false positives.
 const toleratedAbsent = 0.1
 
+// absentSample is the fewest IDs that are made up, and leastAbsent the fewest from which that share can be told.
+const absentSample, leastAbsent = 60, 20
+
 func (a *auditor) checkAbsentRandom(ctx context.Context) result {
 	b := &a.baseline
-	keys := a.keys.inventKeys(requestsIn(2*time.Second, b.uncachedRate, 60))
-	if len(keys) < 20 {
+	keys := a.keys.inventKeys(requestsIn(2*time.Second, b.uncachedRate, absentSample))
+	if len(keys) < leastAbsent {
 		return notAnsweredAsAbsent(nil)
 	}
 	o := a.send(ctx, steadyReads(keys, len(keys), b.uncachedRate), longTimeout)
@@ -38,15 +41,51 @@ func (a *auditor) checkAbsentRandom(ctx context.Context) result {
 		return notAnsweredAsAbsent(served)
 	case share <= toleratedAbsent && 2*len(absent) < len(keys):
 		return notAnsweredAsAbsent(o.failures())
-	case share <= toleratedAbsent:
-		return pass("%d of %d absent IDs reached the database.", reached, asked)
+	case share > toleratedAbsent:
+		return a.failAbsentRandom(o, queryInstants(queries), reached, asked)
 	}
+	if failure, failed := a.askForNearbyIDs(ctx); failed {
+		return failure
+	}
+	return pass("%d of %d absent IDs reached the database.", reached, asked)
+}
+
+// askForNearbyIDs follows numbers far above the real IDs, which may have been refused only for their length.
+// Many of those near the real ones may exist, so reads go one at a time, and each query has one possible cause.
+func (a *auditor) askForNearbyIDs(ctx context.Context) (_ result, failed bool) {
+	s := a.newAbsentSearch()
+	var absent []observation
+	var reached []time.Time
+	for _, key := range a.keys.inventNearbyIDs(absentSample) {
+		o, own := s.ask(ctx, key)
+		if !o.answers[0].isNotFound() {
+			continue
+		}
+		absent = append(absent, o)
+		if len(own) > 0 {
+			reached = append(reached, own[0].sent)
+		}
+	}
+	if len(absent) < leastAbsent || shareOf(len(reached), len(absent)) <= toleratedAbsent {
+		return result{}, false
+	}
+
+	all := joined(absent)
+	all.began = absent[0].began
+	a.facts.AbsentKeys = []string{all.answers[0].Key}
+	failure := a.failAbsentRandom(all, reached, len(reached), len(absent))
+	failure.evidence = "IDs far above the real ones were refused, but not those near them. " + failure.evidence
+	return failure, true
+}
+
+func (a *auditor) failAbsentRandom(o observation, queries []time.Time, reached, asked int) result {
 	plot := newTimePlot("Absent IDs, each asked for once", finding.InCounts, o.began)
 	plot.addRunningCount("Requests", false, o.sentAt(), o.end())
-	plot.addRunningCount("Reached the database", true, queryInstants(queries), o.end())
+	plot.addRunningCount("Reached the database", true, queries, o.end())
+	peak := a.baseline.peakRate
 	return fail(&plot.Plot, "%d of %d absent IDs reached the database. A scraper that adds %s to %s "+
 		"would cost the database %s queries a second.", reached, asked, format.Percent(scraperShare),
-		rateText(b.peakRate), about(scraperShare*b.peakRate*shareOf(len(o.queries), len(keys))))
+		rateText(peak), about(scraperShare*peak*shareOf(len(o.queries), len(o.answers))))
 }
 
 // scraperShare is the part of the real load that evidence supposes to be for absent IDs.

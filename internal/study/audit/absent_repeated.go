@@ -30,8 +30,12 @@ type absentSearch struct {
 	asked    answers
 }
 
+func (a *auditor) newAbsentSearch() *absentSearch {
+	return &absentSearch{auditor: a, isOwn: a.baseline.ownQueries(), firstKey: map[uint64]string{}}
+}
+
 func (a *auditor) checkAbsentRepeated(ctx context.Context) result {
-	s := &absentSearch{auditor: a, isOwn: a.baseline.ownQueries(), firstKey: map[uint64]string{}}
+	s := a.newAbsentSearch()
 	invented := a.keys.inventKeys(searchedKeys)
 	if len(invented) < 2 {
 		return notAnsweredAsAbsent(nil)
