@@ -82,6 +82,8 @@ func (rule *ruleState) add(in record.Interval) (found string, holds bool) {
 
 	measure := func(share bool) estimate { return estimateForAbort(window, rule.Metric, share) }
 	r := evaluate(window, rule.Bound, measure)
+	held := window.Length
+	server, refusedFor := rule.hiddenOutage(window)
 	switch {
 	case r.allFailed && rule.Above != nil:
 		found = r.text(rule.Metric, false)
@@ -89,14 +91,31 @@ func (rule *ruleState) add(in record.Interval) (found string, holds bool) {
 		found = "the database answered nothing" // which has no latency, and is slower than any
 	case r.status == Met:
 		found = "last " + r.text(rule.Metric, false)
+	case r.status == NoData && refusedFor > 0:
+		found, held = server+" refused connections, and the wire cannot count what failed", refusedFor
 	case r.status == Missed && !r.allFailed:
 		rule.lasted = 0
 		return "", false
 	default:
 		return "", false
 	}
-	rule.lasted += window.Length
+	rule.lasted += held
 	return found, true
+}
+
+// hiddenOutage says for how much of a window a proxy refused connections, if the rule watches for the failures
+// that this causes. The proxy never sees a client that it refuses, so the rule would wait for them in vain.
+func (rule *ruleState) hiddenOutage(w *record.Window) (server string, refusedFor time.Duration) {
+	var downTime record.Metric
+	switch {
+	case rule.Metric == record.DBErrors && rule.Above != nil:
+		server, downTime = "the database", record.DBDownTime
+	case rule.Metric == record.RedisErrors && rule.Above != nil, rule.Metric == record.RedisHitRatio && rule.Below != nil:
+		server, downTime = "Redis", record.RedisDownTime
+	default:
+		return "", 0
+	}
+	return server, time.Duration(w.Count(downTime)) * time.Microsecond
 }
 
 // wasRead reports whether the counters behind a metric were read at an interval's end.

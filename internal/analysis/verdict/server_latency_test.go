@@ -1,9 +1,11 @@
 package verdict
 
 import (
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/cachedrill/cachedrill/internal/settings"
 	"github.com/cachedrill/cachedrill/record"
 )
 
@@ -96,4 +98,41 @@ func TestASilentDatabaseTripsAnAbortRuleOnItsLatency(t *testing.T) {
 			t.Errorf("with %v connections overdue, stop is %v", overdue, stop)
 		}
 	}
+}
+
+func TestRefusedConnectionsTripAnAbortRuleOnErrors(t *testing.T) {
+	// The outage reaches 2 ms into its third second, as a real one does.
+	downTimes := []time.Duration{0, sec - 2*time.Millisecond, sec, 2 * time.Millisecond, 0}
+	for text, want := range map[string]string{
+		"metric: db_errors, above: 5":             "aborted at 2 s",
+		"metric: db_errors, above: 5, for: 1.5s":  "the database refused connections",
+		"metric: db_errors, above: 5, for: 2.5s":  "",
+		"metric: redis_errors, above: 5":          "Redis refused connections",
+		"metric: redis_hit_ratio, below: 50%":     "Redis refused connections",
+		"metric: redis_hit_ratio, above: 99.999%": "",
+	} {
+		monitor, got := NewAbortMonitor([]Abort{settings.Must[Abort]("{" + text + "}")}, nil), ""
+		for i := 0; i < len(downTimes) && got == ""; i++ {
+			got, _ = monitor.Add(refusingInterval(time.Duration(i)*sec, downTimes[i]))
+		}
+		if (got == "") != (want == "") || !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+// refusingInterval is a second in which both proxies refused connections for some time.
+func refusingInterval(from, downTime time.Duration) record.Interval {
+	in := record.Interval{From: from, Length: sec, Counts: map[record.Metric]int64{
+		record.DBDownTime: downTime.Microseconds(), record.RedisDownTime: downTime.Microseconds(),
+		record.RedisHits: 0, record.RedisMisses: 0,
+	}}
+	if downTime == 0 {
+		in.Counts[record.DBErrors], in.Counts[record.RedisErrors] = 0, 0
+		in.Counts[record.RedisHits], in.Counts[record.RedisMisses] = 90, 10
+		return in
+	}
+	unseen := record.Gap{From: from, AtLeast: true}
+	in.Gaps = map[record.Metric]record.Gap{record.DBErrors: unseen, record.RedisErrors: unseen}
+	return in
 }
