@@ -30,6 +30,7 @@ type Stats struct {
 	identical  map[uint64]int64 // how many of those have each identity
 	table      *table
 	conns      map[*Conn]struct{} // that are open
+	stragglers stragglers
 }
 
 // New returns Stats that have seen nothing.
@@ -70,6 +71,10 @@ var Metrics = []record.Metric{
 func (s *Stats) Counts() map[record.Metric]int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.totals()
+}
+
+func (s *Stats) totals() map[record.Metric]int64 {
 	counts := maps.Clone(s.counts)
 	counts[record.DBDistinct], counts[record.DBHottest] = s.repeats.distinct, s.repeats.hottest
 	counts[record.DBWaitTime] = s.waited.Microseconds()
@@ -142,15 +147,14 @@ func (s *Stats) count(q *Query, outcome Outcome) {
 	wait := time.Since(s.start) - q.sentAt
 	s.table.add(q, outcome, wait)
 	if q.Kind != record.OtherStatement && outcome != Unanswered {
-		s.counts[record.DBReplies]++
-		s.waited += wait
+		s.countReply(q, wait)
 	}
 	switch {
 	case q.Kind == record.WriteStatement && outcome.succeeded():
 		s.counts[record.DBWrites]++
 	case q.Kind != record.ReadStatement:
 	case !outcome.succeeded():
-		s.counts[record.DBErrors]++
+		s.countError(q.sentAt <= s.stragglers.markedAt)
 	case outcome == NoRow:
 		s.counts[record.DBQueries]++
 		s.counts[record.DBNotFound]++

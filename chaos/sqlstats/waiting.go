@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos/sqltext"
-	"github.com/cachedrill/cachedrill/record"
 )
 
 // Counting reads is not enough to notice a database that has stopped answering. A client with no
@@ -47,6 +46,8 @@ func (c *Conn) SetWaiting(waiting bool) {
 	}
 }
 
+func (c *Conn) isWaiting() bool { return c.waitingSince.Load() != notWaiting }
+
 func (c *Conn) isOverdue() bool {
 	since := time.Duration(c.waitingSince.Load())
 	return since != notWaiting && time.Since(c.stats.start)-since > overdueAfter
@@ -61,7 +62,9 @@ func (c *Conn) Close() {
 	c.stats.mu.Lock()
 	defer c.stats.mu.Unlock()
 	delete(c.stats.conns, c)
+	_, isStraggler := c.stats.stragglers.conns[c]
+	delete(c.stats.stragglers.conns, c)
 	if failed && !c.lostRead && !c.gaveUp {
-		c.stats.counts[record.DBErrors]++
+		c.stats.countError(isStraggler)
 	}
 }

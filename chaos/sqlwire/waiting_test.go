@@ -1,6 +1,7 @@
 package sqlwire
 
 import (
+	"maps"
 	"net"
 	"testing"
 	"testing/synctest"
@@ -91,6 +92,45 @@ func TestAClientThatIsTurnedAwayBeforeAnyByteIsAnError(t *testing.T) {
 				defer client.Close()
 			}
 			w.await(t, record.DBErrors, 1)
+		})
+	}
+}
+
+func TestAWaitThatOutlastsAReadingIsFollowedToItsEnd(t *testing.T) {
+	const before, after = 300 * time.Millisecond, 200 * time.Millisecond
+	answer := func(o proxy.Observer) { o.Reply([]byte(oneRow)) }
+	for _, c := range []struct {
+		name, query     string
+		then            func(proxy.Observer)
+		replies, errors int64
+		overdue         int
+	}{
+		{"answered", getItems, answer, 1, 0, 0},
+		{"never answered", getItems, func(proxy.Observer) {}, 0, 0, 1},
+		{"given up", getItems, proxy.Observer.Close, 0, 1, 0},
+		{"given up at BEGIN", messages(&pgproto3.Query{String: "BEGIN"}), proxy.Observer.Close, 0, 1, 0},
+		{"a later query is left out", getItems, func(o proxy.Observer) {
+			answer(o)
+			o.Request([]byte(getItems))
+			answer(o)
+		}, 1, 0, 0},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				observer, stats := startObserver()
+				postgresLogin(getItems, oneRow, c.query).play(t, observer, 100)
+				time.Sleep(before)
+				stats.Mark()
+				time.AfterFunc(after, func() { c.then(observer) })
+				counts, overdue := stats.AwaitStragglers()
+				want := map[record.Metric]int64{
+					record.DBReplies: c.replies, record.DBErrors: c.errors,
+					record.DBWaitTime: c.replies * (before + after).Microseconds(),
+				}
+				if !maps.Equal(counts, want) || overdue != c.overdue {
+					t.Errorf("got %v and %d overdue, want %v and %d", counts, overdue, want, c.overdue)
+				}
+			})
 		})
 	}
 }

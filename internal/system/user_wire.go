@@ -37,7 +37,7 @@ func (u *userService) newWireSources() {
 			nodes:  func() []*chaos.Node { return []*chaos.Node{u.targets.Database} },
 			work:   []record.Metric{record.DBSent, record.DBWrites},
 			unused: "no query on a table passed proxies.database, so the service may reach its database another way",
-			errors: record.DBErrors, downTime: record.DBDownTime, overdue: u.targets.Statements.Overdue,
+			errors: record.DBErrors, downTime: record.DBDownTime, statements: u.targets.Statements,
 		}
 	}
 	for _, w := range u.wireSources() {

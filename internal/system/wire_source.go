@@ -41,7 +41,8 @@ type wireSource struct {
 	atStartup        map[record.Metric]int64 // the counts when the service was ready; migrations prove nothing
 	unused           string                  // what to say if none does
 	errors, downTime record.Metric
-	overdue          func() int // gives db_overdue
+
+	statements *sqlstats.Stats // is stats for the database, and nil for Redis
 
 	// These are set only for Redis.
 	checkWork func() error // fails if that work may all be health checks
@@ -79,15 +80,41 @@ func without(figures, unwanted []record.Metric) []record.Metric {
 }
 
 func (w *wireSource) probe() probe.Probe {
-	return probe.Probe{Read: w.read, Withheld: func() []record.Metric {
-		switch {
-		case w.stats.Unreadable() != "":
-			return w.figures
-		case w.doubt() != "":
-			return w.fallback
+	p := probe.Probe{Read: w.read, Withheld: w.withheld}
+	if w.statements != nil {
+		p.Complete = w.addStragglers
+	}
+	return p
+}
+
+func (w *wireSource) withheld() []record.Metric {
+	switch {
+	case w.stats.Unreadable() != "":
+		return w.figures
+	case w.doubt() != "":
+		return w.fallback
+	}
+	return nil
+}
+
+// addStragglers adds to a run's last reading the queries that were still waiting when it was taken.
+func (w *wireSource) addStragglers(last meter.Stats) {
+	counts, overdue := w.statements.AwaitStragglers()
+	for _, figure := range w.figures {
+		if figure == record.DBOverdue {
+			last.Gauges[figure] = max(last.Gauges[figure], float64(overdue))
+		} else {
+			last.Counts[figure] += counts[figure]
 		}
-		return nil
-	}}
+	}
+}
+
+// counts takes the running totals for a reading.
+func (w *wireSource) counts() map[record.Metric]int64 {
+	if w.statements != nil {
+		return w.statements.Mark()
+	}
+	return w.stats.Counts()
 }
 
 // replaces lists the server's own counts that are not wanted just now. It may be called on nil.
@@ -102,7 +129,7 @@ func (w *wireSource) replaces() []record.Metric {
 // client that was refused or reset is not seen at all, so the errors are then only a lower bound.
 func (w *wireSource) read(ctx context.Context) meter.Stats {
 	w.outages.update(ctx, w.nodes())
-	seen := w.stats.Counts()
+	seen := w.counts()
 	stats := meter.Stats{Counts: map[record.Metric]int64{}}
 	for _, figure := range w.figures {
 		switch figure {
@@ -112,7 +139,7 @@ func (w *wireSource) read(ctx context.Context) meter.Stats {
 		case w.downTime:
 			stats.Counts[figure] = w.outages.downTime.Microseconds()
 		case record.DBOverdue:
-			stats.Gauges = map[record.Metric]float64{figure: float64(w.overdue())}
+			stats.Gauges = map[record.Metric]float64{figure: float64(w.statements.Overdue())}
 		default:
 			stats.Counts[figure] = seen[figure]
 		}

@@ -31,6 +31,9 @@ type Probe struct {
 	// Withheld, if set, lists the counts to leave out of the interval that is being
 	// filled, because another probe is the better source of them just then.
 	Withheld func() []record.Metric
+	// Complete, if set, adds to the run's last reading what was still under way when that was taken.
+	// It is called once the last request has an outcome, and may wait briefly.
+	Complete func(last meter.Stats)
 }
 
 // Process reads the processor time and memory of one process, without its children.

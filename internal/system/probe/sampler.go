@@ -185,6 +185,9 @@ func (s *Sampler) Fill(in *record.Interval) {
 		if s.t0.Add(in.Until()).Sub(now.ended) > s.tolerance(in.Until()) {
 			now = reading{} // the run stopped well before this interval's end
 		}
+		if src.Complete != nil && in.Until() >= s.scenario.Duration && !now.empty() {
+			src.Complete(now.Stats)
+		}
 		src.addCounts(in, now, s.onTime(now, in.Until()))
 		maps.Copy(in.Gauges, now.Gauges)
 		src.addCPU(in, now)
