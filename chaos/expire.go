@@ -19,10 +19,12 @@ type Expire struct {
 	unread bool // the traffic asks for none of the keys afterwards
 }
 
-// A KeyExpirer expires keys whose names are known only from the wire.
+// A KeyExpirer expires the keys of a user's service, and says how many of them it found in Redis.
 type KeyExpirer interface {
+	// ExpireNamed expires the keys that hold these IDs.
+	ExpireNamed(ctx context.Context, ids []string) (expired int, err error)
 	// ExpireHottest expires up to n of the keys that the service has looked up most.
-	ExpireHottest(ctx context.Context, n int) error
+	ExpireHottest(ctx context.Context, n int) (expired int, err error)
 }
 
 // Check allows one way of choosing the keys.
@@ -34,14 +36,21 @@ func (e Expire) Check() error {
 }
 
 func (e Expire) describe(string) traits {
-	t := traits{label: "Key expired", instant: true, supportedBy: e.supportedBy}
-	if n := max(e.Top, units.Count(len(e.IDs))); n > 1 {
-		t.label = fmt.Sprintf("%s keys expired", n)
+	t := traits{label: expiredLabel(len(e.IDs)), instant: true, supportedBy: e.supportedBy}
+	if e.Top > 1 { // the wire may have shown fewer
+		t.label = "Up to " + expiredLabel(int(e.Top))
 	}
 	if e.unread {
 		t.missed = errors.New("the traffic asks for none of its keys afterwards, so they were left alone")
 	}
 	return t
+}
+
+func expiredLabel(keys int) string {
+	if keys <= 1 {
+		return "Key expired"
+	}
+	return fmt.Sprintf("%s keys expired", units.Count(keys))
 }
 
 func (e Expire) supportedBy(can Abilities) error {
@@ -72,13 +81,23 @@ func (e Expire) Aimed(keys []string, read bool) *Expire {
 }
 
 func (e Expire) apply(ctx context.Context, fc faultContext) (undoFunc, error) {
+	var expired int
+	var err error
 	switch {
 	case e.unread:
 		return nil, nil
+	case fc.targets.KeyExpirer == nil:
+		return nil, fc.targets.Service.Expire(ctx, e.IDs)
 	case e.Top > 0: // it was not Aimed
-		return nil, fc.targets.KeyExpirer.ExpireHottest(ctx, int(e.Top))
+		expired, err = fc.targets.KeyExpirer.ExpireHottest(ctx, int(e.Top))
+	default:
+		expired, err = fc.targets.KeyExpirer.ExpireNamed(ctx, e.IDs)
 	}
-	return nil, fc.targets.Service.Expire(ctx, e.IDs)
+	if err == nil {
+		label := expiredLabel(expired)
+		fc.finalLabel.Store(&label)
+	}
+	return nil, err
 }
 
 // ProductIDs reads the keys of a service whose products are numbered from 1.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos/keystats"
@@ -99,6 +100,9 @@ type faultContext struct {
 	end      time.Time           // when it is to be undone, if it has a `for`
 	output   secret.OutputFilter // for what a failed command printed
 	restarts *restarts           // shared by the timeline's steps
+
+	// finalLabel is set by a fault that learns what it did only by doing it. It replaces the step's label.
+	finalLabel *atomic.Pointer[string]
 }
 
 // nodes returns the named node, or all those of the server.

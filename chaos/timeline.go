@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/secret"
@@ -85,6 +86,7 @@ func (fc faultContext) play(ctx context.Context, start time.Time, result record.
 	f, _ := fc.chosen()
 	traits := fc.traits()
 	timeout := faultTimeout + traits.extraTime
+	fc.finalLabel = new(atomic.Pointer[string])
 
 	// Some faults do their work in apply, for the whole of their `for`.
 	undo, err := callWithDeadline(ctx, timeout+fc.For, func(ctx context.Context) (undoFunc, error) {
@@ -114,6 +116,9 @@ func (fc faultContext) play(ctx context.Context, start time.Time, result record.
 		}
 	}
 
+	if label := fc.finalLabel.Load(); label != nil {
+		result.Label = *label
+	}
 	result.Until = time.Since(start)
 	if traits.instant {
 		result.Until = result.At

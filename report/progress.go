@@ -29,10 +29,10 @@ type Progress struct {
 	w         io.Writer
 	header    record.Header
 	terminal  bool
-	period    time.Duration     // of the run, between two lines
-	pending   []record.Interval // since the last line
-	status    string            // the line on the terminal
-	announced map[faultID]bool  // the faults that have started and not ended
+	period    time.Duration      // of the run, between two lines
+	pending   []record.Interval  // since the last line
+	status    string             // the line on the terminal
+	announced map[faultID]string // the labels of the faults that have started and not ended
 
 	finalAt          time.Time     // when the last final line was shown, or the run started
 	provisionalUntil time.Duration // the time of the run that the last provisional line reached
@@ -40,7 +40,7 @@ type Progress struct {
 
 // NewProgress writes to w, which is usually standard error.
 func NewProgress(w io.Writer, h record.Header, terminal bool) *Progress {
-	p := &Progress{w: w, header: h, terminal: terminal, period: time.Second, announced: map[faultID]bool{}}
+	p := &Progress{w: w, header: h, terminal: terminal, period: time.Second, announced: map[faultID]string{}}
 	if terminal {
 		p.period = 250 * time.Millisecond
 	} else if h.Duration > longRun {
@@ -101,23 +101,23 @@ func (p *Progress) Provisional(open []record.Interval) {
 func (p *Progress) FaultStart(f record.Fault) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.announced[idOf(f)] = true
+	p.announced[idOf(f)] = f.Label
 	p.printLine("  " + format.Plain(fmt.Sprintf("fault at %s: %s", format.Instant(f.At), faultName(f))))
 	return nil
 }
 
 // Fault tells of a fault that is over. One that took no time and went well is
-// not announced twice.
+// not announced twice, unless it did other than was announced.
 func (p *Progress) Fault(f record.Fault) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	announced := p.announced[idOf(f)]
+	label, announced := p.announced[idOf(f)]
 	delete(p.announced, idOf(f))
 	text := fmt.Sprintf("fault at %s: %s", format.Span(f.At, f.Until), faultName(f))
 	switch {
 	case f.Error != "":
 		text += ": " + f.Error
-	case announced && f.Until <= f.At:
+	case announced && f.Until <= f.At && f.Label == label:
 		return nil
 	case announced:
 		text = fmt.Sprintf("fault over at %s: %s", format.Instant(f.Until), faultName(f))

@@ -61,3 +61,15 @@ func TestProgressAnnouncesAFaultAsItStarts(t *testing.T) {
 		t.Errorf("got\n%swant\n%s", out.String(), want)
 	}
 }
+
+func TestProgressCorrectsAFaultsLabel(t *testing.T) {
+	var out strings.Builder
+	p := NewProgress(&out, record.Header{}, false)
+	expire := record.Fault{Kind: "expire", Label: "Up to 500 keys expired", At: time.Second, Until: time.Second}
+	must(t, p.FaultStart(expire))
+	expire.Label = "30 keys expired"
+	must(t, p.Fault(expire))
+	if !strings.HasSuffix(out.String(), "fault over at 1 s: 30 keys expired\n") {
+		t.Errorf("got\n%s", out.String())
+	}
+}

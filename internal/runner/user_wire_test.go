@@ -159,3 +159,22 @@ func TestAKeyThatOutlivesItsExpiryIsDeletedOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestAnExpiryIsLabelledWithTheKeysThatItFound(t *testing.T) {
+	for name, c := range map[string]struct{ naming, keys string }{
+		"from the wire": {"", "top: 500"},
+		"by name":       {"  redis_key: 'product:{key}'\n", "ids: [1, 2, 3, 4, 5, 6, 7]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDrill(t)
+			d.AllowExpire = true
+			listen := d.freeAddress()
+			yaml := d.cacheAside(&redis.Options{Addr: listen}, productKey) + c.naming +
+				redisProxy(listen, miniredis.RunT(t).Addr()) + "faults: [{at: 1s, kind: expire, " + c.keys + "}]"
+			d.run(verdict.NotJudged, yaml, "duration=2s", fiveKeys)
+			if label := d.rec.Runs[0].Faults[0].Label; label != "5 keys expired" {
+				t.Errorf("the label is %q", label)
+			}
+		})
+	}
+}

@@ -36,44 +36,50 @@ func (u *userService) checkExpireHasRedis() error {
 	return u.variant.ErrorAt(errExpireNeedsRedis, "faults", strconv.Itoa(i))
 }
 
-// Expire implements chaos.Service. It touches only the keys that target.redis_key names.
+// Expire implements chaos.Service.
 func (u *userService) Expire(ctx context.Context, keys []string) error {
+	_, err := u.ExpireNamed(ctx, keys)
+	return err
+}
+
+// ExpireNamed implements chaos.KeyExpirer. It touches only the keys that target.redis_key names.
+func (u *userService) ExpireNamed(ctx context.Context, keys []string) (int, error) {
 	var names []string
 	for _, key := range keys {
 		names = append(names, strings.ReplaceAll(u.target.RedisKey, "{key}", key))
 	}
 	existed, err := u.expireKeys(ctx, u.redis.Database(), names)
 	if err == nil && existed == 0 {
-		return fmt.Errorf("none of the keys, such as %q, was in Redis; is target.redis_key right?", names[0])
+		return 0, fmt.Errorf("none of the keys, such as %q, was in Redis; is target.redis_key right?", names[0])
 	}
-	return err
+	return existed, err
 }
 
 // ExpireHottest implements chaos.KeyExpirer. Its errors show no key.
-func (u *userService) ExpireHottest(ctx context.Context, n int) error {
+func (u *userService) ExpireHottest(ctx context.Context, n int) (int, error) {
 	if doubt := u.redisWire.doubt(); doubt != "" {
-		return fmt.Errorf("the hottest keys are unknown, as %s; or name them with target.redis_key", doubt)
+		return 0, fmt.Errorf("the hottest keys are unknown, as %s; or name them with target.redis_key", doubt)
 	}
 	hottest, err := u.targets.Keys.BeginExpiry(n)
 	if err != nil {
-		return fmt.Errorf("%w; target.redis_key can name them", err)
+		return 0, fmt.Errorf("%w; target.redis_key can name them", err)
 	}
 	var existed int
 	for database, names := range byDatabase(hottest.Keys) {
 		found, err := u.expireKeys(ctx, database, names)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		existed += found
 	}
 	if existed == 0 {
-		return errors.New("none of the hottest keys was in Redis, so the fault hit nothing")
+		return 0, errors.New("none of the hottest keys was in Redis, so the fault hit nothing")
 	}
 	hottest.Done()
 	u.expiry.mu.Lock()
 	defer u.expiry.mu.Unlock()
 	u.expiry.played = append(u.expiry.played, hottest)
-	return nil
+	return existed, nil
 }
 
 // expireKeys has the wire, if it can be read, show which keys outlived their expiry.
