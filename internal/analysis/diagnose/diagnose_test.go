@@ -188,3 +188,14 @@ func TestNoTraffic(t *testing.T) {
 	}
 	check(t, simulate(0, time.Second))
 }
+
+func TestAFewMissesAreAColdCacheOnlyIfMissesRose(t *testing.T) {
+	// The dead links stop as the load rises, so the keys that are seldom asked for are all that miss.
+	sale := change{5, 20, func(s *state) { s.load, s.absent, s.many = 6, 0, 0.002 }}
+	stall := change{5, 8, func(s *state) { s.stalled = true }}
+	newKeys := change{5, 8, func(s *state) { s.load, s.many = 6, 0.035 }}
+	for _, interval := range []time.Duration{50 * time.Millisecond, time.Second} {
+		check(t, simulate(50_000, interval, sale, stall), want{Other, 5, 8, ""})
+		check(t, simulate(50_000, interval, newKeys), want{ColdCache, 5, 8, "No key expired"})
+	}
+}

@@ -54,7 +54,7 @@ func (t timeline) explainMassMisses(s series, known, earlierSurges []Episode) (E
 		return t.episode(Avalanche, s, spike, misses, spread), true
 	case slices.ContainsFunc(t.source.steadyCauses(), explains):
 		return Episode{}, false
-	case endOfStampede, !manyMissed && (!newHarm || t.isUsualShare(s)):
+	case endOfStampede, !manyMissed && (!newHarm || t.isUsualShare(s) || t.missesHeldSteady(onset)):
 		return Episode{}, false
 	case !t.source.knowsKeys(t.leadUp(s)), !t.leadUp(s).all(t.source.knowsExpiries):
 		return undetermined("Readings are missing where it began, so keys may have expired unseen."), true
@@ -86,6 +86,15 @@ func (t timeline) isUsualShare(s series) bool {
 		return lessChance(second.sum(otherKeys)) / second.sum(wanted), second.sum(wanted) > 0
 	})
 	return peak < 2*usual
+}
+
+// missesHeldSteady reports whether a small surge began with no real rise in the share of misses of all kinds.
+// The cache then spared the database as well as before, so it was not cold, and the harm has another cause. Keys
+// that are seldom asked for always miss, and they stand out as soon as other misses, such as dead links, stop.
+func (t timeline) missesHeldSteady(onset series) bool {
+	earlier := t.between(onset.from()-30*time.Second, onset.from())
+	usual := earlier.calmest(earlier.bySecond(missed, wanted))
+	return onset.ratio(otherKeys, wanted) < largeShare && onset.ratio(missed, wanted) < 2*usual
 }
 
 // onset is the first second of a series, with the bucket before it.
