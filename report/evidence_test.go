@@ -272,6 +272,25 @@ func TestNothingOfTheReferenceServiceIsSaidOfAnother(t *testing.T) {
 	wantInEach(t, map[string]string{"JSON": text(t, v.json)}, `"redis": null`, `"db": null`, `"mitigations": null`)
 }
 
+func TestTheDatabasePlotNamesTheSourceOfQueriesThatFoundNoRow(t *testing.T) {
+	for _, c := range []struct {
+		notFound     int64
+		series, want string
+	}{
+		{0, "", ""},
+		{1, "", "\nSource of “found no row”: the wire."},
+		{1, "a series", "\nSource of “found no row”: a series."},
+	} {
+		rec := ownService(time.Second, time.Second)
+		rec.Runs[0].Intervals[0].Counts = counts{record.DBQueries: 1, record.DBNotFound: c.notFound}
+		rec.Runs[0].Wire.Database = &record.DatabaseProfile{}
+		rec.Environment.Sources = map[string]string{"db_queries": "MySQL", "db_not_found": c.series}
+		if got := viewOf(rec).databaseFigure().Footer; got != "Source of “run”: MySQL."+c.want {
+			t.Errorf("with %+v, the footer is %q", c, got)
+		}
+	}
+}
+
 func TestAPlotNamesItsOwnSources(t *testing.T) {
 	rec := ownService(time.Second, time.Second)
 	rec.Runs[0].Intervals[0].Counts = counts{record.DBDemand: 1, record.DBQueries: 1, record.DBBusyTime: 1}

@@ -90,9 +90,12 @@ func (v *view) databaseFigure() figure {
 		}
 	}
 	if !v.Environment.HasBuiltInCounters() {
-		footer = v.sourcesFooter("db_queries", []legendEntry{
-			{"asked for", record.DBDemand}, {"run", record.DBQueries}, {"shed", record.DBShed}, {"busy", record.DBBusyTime},
-		})
+		entries := []legendEntry{{"asked for", record.DBDemand}, {"run", record.DBQueries}}
+		if v.showsNotFound() {
+			entries = append(entries, legendEntry{"found no row", record.DBNotFound})
+		}
+		entries = append(entries, legendEntry{"shed", record.DBShed}, legendEntry{"busy", record.DBBusyTime})
+		footer = v.sourcesFooter("db_queries", entries)
 	}
 	return v.timeFigure("db-qps", "database load", footer, rows...)
 }

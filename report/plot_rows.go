@@ -142,6 +142,16 @@ func (v *view) notFoundOnWire() reading {
 	}
 }
 
+// showsNotFound reports whether notFoundOnWire has anything to draw.
+func (v *view) showsNotFound() bool {
+	hasAny := func(run *runView) bool {
+		return run.Wire.Database != nil && record.NewWindow(run.Intervals).Count(record.DBNotFound) > 0
+	}
+	return slices.ContainsFunc(v.variants, func(variant *variantView) bool {
+		return slices.ContainsFunc(variant.runs, hasAny)
+	})
+}
+
 // showsConnections reports whether any variant's busy connections can be drawn. A query's time is counted
 // as it ends, and on a database that is out of CPU that may be many intervals after it began.
 func (v *view) showsConnections() bool {

@@ -25,7 +25,7 @@ func (v *view) sourcesFooter(sharedKey string, entries []legendEntry) string {
 	var lines []string
 	if byMetric := v.Format > 1 && sources["hit_ratio"] == ""; byMetric {
 		for _, e := range entries {
-			if source := sources[string(e.metric)]; source != "" {
+			if source := v.sourceOf(e.metric); source != "" {
 				lines = append(lines, "Source of “"+e.name+"”: "+source+".")
 			}
 		}
@@ -36,6 +36,16 @@ func (v *view) sourcesFooter(sharedKey string, entries []legendEntry) string {
 		lines = append(lines, "These are the sources of the first variant; scenario.yaml has those of the others.")
 	}
 	return strings.Join(lines, "\n")
+}
+
+// sourceOf is empty if the record does not say. It names a source for db_not_found only
+// if that is a Prometheus series, and the wire is the only other.
+func (v *view) sourceOf(m record.Metric) string {
+	source := v.Environment.Sources[string(m)]
+	if source == "" && m == record.DBNotFound {
+		return record.WireSource
+	}
+	return source
 }
 
 // variantsOverride reports whether variants have their own values of these settings.
