@@ -12,31 +12,36 @@ import (
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos/sqltext"
+	"github.com/cachedrill/cachedrill/internal/repeats"
 	"github.com/cachedrill/cachedrill/record"
 )
+
+// maxRemembered is the most different reads that are remembered from one second.
+const maxRemembered = 1 << 17
 
 // Stats adds up the statements of all connections. It is safe for concurrent use.
 type Stats struct {
 	start time.Time
 	tap   atomic.Pointer[Tap]
 
-	mu         sync.Mutex
-	dialect    sqltext.Dialect // empty until a statement is sent
-	unreadable string
-	counts     map[record.Metric]int64
-	waited     time.Duration
-	repeats    repeats
-	waiting    int64            // reads and writes
-	identical  map[uint64]int64 // how many of those have each identity
-	table      *table
-	conns      map[*Conn]struct{} // that are open
-	stragglers stragglers
+	mu                sync.Mutex
+	dialect           sqltext.Dialect // empty until a statement is sent
+	unreadable        string
+	counts            map[record.Metric]int64
+	waited            time.Duration
+	repeats           *repeats.Counter
+	distinct, hottest int64            // what repeats has returned
+	waiting           int64            // reads and writes
+	identical         map[uint64]int64 // how many of those have each identity
+	table             *table
+	conns             map[*Conn]struct{} // that are open
+	stragglers        stragglers
 }
 
 // New returns Stats that have seen nothing.
 func New() *Stats {
 	s := &Stats{
-		start: time.Now(), counts: map[record.Metric]int64{}, repeats: newRepeats(),
+		start: time.Now(), counts: map[record.Metric]int64{}, repeats: repeats.NewCounter(maxRemembered),
 		identical: map[uint64]int64{}, table: newTable(), conns: map[*Conn]struct{}{},
 	}
 	for _, metric := range Metrics {
@@ -76,7 +81,7 @@ func (s *Stats) Counts() map[record.Metric]int64 {
 
 func (s *Stats) totals() map[record.Metric]int64 {
 	counts := maps.Clone(s.counts)
-	counts[record.DBDistinct], counts[record.DBHottest] = s.repeats.distinct, s.repeats.hottest
+	counts[record.DBDistinct], counts[record.DBHottest] = s.distinct, s.hottest
 	counts[record.DBWaitTime] = s.waited.Microseconds()
 	return counts
 }
@@ -113,7 +118,9 @@ func (s *Stats) send(q *Query, dialect sqltext.Dialect) {
 	q.identical = s.identical[q.identity]
 	if q.Kind == record.ReadStatement {
 		s.counts[record.DBSent]++
-		s.repeats.observe(q.identity, q.sentAt)
+		distinct, hottest := s.repeats.Observe(q.identity, q.sentAt)
+		s.distinct += distinct
+		s.hottest += hottest
 	}
 }
 

@@ -73,31 +73,9 @@ func TestQueriesThatWaitWhenAReaderGivesUpAreNoErrors(t *testing.T) {
 	}
 }
 
-func TestRepeats(t *testing.T) {
-	const ms = time.Millisecond
-	for _, c := range []struct {
-		name              string
-		times             []time.Duration // of one read
-		distinct, hottest int64
-	}{
-		{"a herd", []time.Duration{0, ms, 2 * ms}, 1, 3},
-		{"once a window", []time.Duration{0, 100 * ms, 200 * ms}, 1, 0},
-		{"across a second's end", []time.Duration{900 * ms, 1800 * ms}, 1, 0},
-		{"over a second apart", []time.Duration{100 * ms, 1200 * ms, 5000 * ms}, 3, 0},
-	} {
-		r := newRepeats()
-		for _, at := range c.times {
-			r.observe(7, at)
-		}
-		if r.distinct != c.distinct || r.hottest != c.hottest {
-			t.Errorf("%s: %d distinct and %d hottest", c.name, r.distinct, r.hottest)
-		}
-	}
-}
-
 func TestAnyVarietyOfStatementsIsBoundedAndAddsUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const total = maxRemembered + 100
+		const total = 4 * maxRows
 		stats, conn := newConn()
 		for i := range total {
 			conn.Finish(conn.Send(read(fmt.Sprint(i%(2*maxRows))), uint64(i)), Answered)
@@ -110,7 +88,7 @@ func TestAnyVarietyOfStatementsIsBoundedAndAddsUp(t *testing.T) {
 		if counted != total || stats.Counts()[record.DBDistinct] != total || len(statements) != shownRows+1 {
 			t.Errorf("%d rows add up to %d, beside %v", len(statements), counted, stats.Counts())
 		}
-		if len(stats.table.rows) > maxRows || len(stats.repeats.thisSecond) > maxRemembered || len(stats.identical) > 0 {
+		if len(stats.table.rows) > maxRows || len(stats.identical) > 0 {
 			t.Error("a table has outgrown its limit")
 		}
 	})
