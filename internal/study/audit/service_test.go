@@ -42,6 +42,8 @@ type service struct {
 	redisTimeout time.Duration
 	// survivesRedisError says whether the nth failed lookup, from 1, counts as a miss.
 	survivesRedisError func(n int) bool
+	// goesAroundDatabaseProxy has it read items from a replica, which has no proxy.
+	goesAroundDatabaseProxy bool
 	// onStart, if set, runs before the first request. intercept, if set, may answer a request in place of the service.
 	onStart   func(context.Context)
 	intercept func(context.Context, request) *reply

@@ -42,19 +42,20 @@ type simulation struct {
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 
-	mu         sync.Mutex
-	values     map[string]storedValue // in Redis
-	fault      chaos.Kinds
-	faultEnds  time.Time
-	holdingNew chan struct{} // nil unless new connections to the database are held
-	idle, open int           // connections to the database
-	check      string        // whose experiment is under way, or ""
-	doing      string        // as the audit last reported its progress
-	died       error
-	sent       []request
-	expired    []string // the keys that the audit removed from Redis
-	restarts   int
-	usedRedis  bool
+	mu             sync.Mutex
+	values         map[string]storedValue // in Redis
+	fault          chaos.Kinds
+	faultEnds      time.Time
+	holdingNew     chan struct{} // nil unless new connections to the database are held
+	held, mostHeld int           // queries whose answers a gate has kept back
+	idle           int           // connections to the database that are free
+	check          string        // whose experiment is under way, or ""
+	doing          string        // as the audit last reported its progress
+	died           error
+	sent           []request
+	expired        []string // the keys that the audit removed from Redis
+	restarts       int
+	usedRedis      bool
 }
 
 type storedValue struct {
@@ -193,7 +194,8 @@ func (sim *simulation) query(statement, parameter string, run func()) error {
 	}
 	defer sim.locked(func() { sim.idle++ })
 	var hold func()
-	if stats := sim.targets.Statements; stats != nil {
+	goesAround := sim.service.goesAroundDatabaseProxy && statement == selectItem
+	if stats := sim.targets.Statements; stats != nil && !goesAround {
 		sent := sqltext.Statement{Text: unique.Make(statement), Kind: record.WriteStatement, Hash: hashOf(statement) << 32}
 		if strings.HasPrefix(statement, "SELECT") {
 			sent.Kind = record.ReadStatement
@@ -206,7 +208,9 @@ func (sim *simulation) query(statement, parameter string, run func()) error {
 	run()
 	time.Sleep(queryTime)
 	if hold != nil {
+		sim.locked(func() { sim.held, sim.mostHeld = sim.held+1, max(sim.mostHeld, sim.held+1) })
 		hold()
+		sim.locked(func() { sim.held-- })
 	}
 	return nil
 }
@@ -222,8 +226,6 @@ func (sim *simulation) connect() error {
 			sim.idle--
 		case sim.holdingNew != nil:
 			held = sim.holdingNew
-		default:
-			sim.open++
 		}
 	})
 	if held == nil {
