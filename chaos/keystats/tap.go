@@ -19,3 +19,11 @@ func (s *Stats) Patterns(keys []Key) []string {
 	}
 	return patterns
 }
+
+// PatternID returns a number that the keys of one pattern share. Unlike a pattern's title, it does not change
+// as more keys are seen.
+func (s *Stats) PatternID(key []byte) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return int(s.patterns.of(key))
+}

@@ -15,6 +15,8 @@ type Miss struct {
 	Seed    uint64
 	Covers  func(key []byte) bool // if set, it chooses the keys in place of the three above
 	Altered *usage.Tracker        // if set, is told of each value that was there and was hidden
+	// Spares, if set, has the last word on a key that is about to be hidden. The reply waits for it.
+	Spares func(database int, key []byte) bool
 }
 
 func (m *Miss) covers(key []byte) bool {
@@ -33,7 +35,7 @@ func (o *observer) hideIfMissed(q *queue, level, depth int) {
 	}
 	key := q.firstKey()
 	for _, m := range misses {
-		if m.covers(key) && o.mayBeCached(key) {
+		if m.covers(key) && o.mayBeCached(key) && (m.Spares == nil || !m.Spares(o.database, key)) {
 			o.reply.hiding, o.reply.hiddenDepth = m, depth
 			o.reply.drop()
 			return

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos/keystats"
@@ -40,17 +41,43 @@ func (a *auditor) learnCalm(ctx context.Context) error {
 			rateText(b.rate), len(unserved), len(b.calm.answers), unserved.describe())
 	}
 
+	a.setStateAside()
 	b.hasLocalCache = b.perCachedRead(keyEvent.isLookup) < 0.5
-	b.calmKeys, b.rewrittenKeys = map[string]bool{}, map[keystats.Key]bool{}
+	b.calmKeys = map[string]bool{}
 	for _, e := range b.calm.events {
 		b.calmKeys[e.key.Name] = true
 	}
+	return nil
+}
+
+// setStateAside finds the keys that cached reads rewrite, such as counts of views that are kept with GET and SET.
+// If most keys of a pattern are, then so are those of the items that have not been read yet.
+func (a *auditor) setStateAside() {
+	b := &a.baseline
+	b.rewrittenKeys = map[keystats.Key]bool{}
 	// A key that was missed and then filled has just expired, and is a copy like any other.
 	misses := b.calm.countByKey(keyEvent.isMiss)
 	for key, fills := range b.calm.countByKey(keyEvent.isFill) {
 		b.rewrittenKeys[key] = fills > misses[key]
 	}
-	return nil
+
+	keys, rewritten, statePatterns := map[int]int{}, map[int]int{}, map[int]bool{}
+	for key := range b.calm.countByKey(keyEvent.isHit) {
+		pattern := a.wire.patternOf(key.Name)
+		keys[pattern]++
+		if b.rewrittenKeys[key] {
+			rewritten[pattern]++
+		}
+		statePatterns[pattern] = 2*rewritten[pattern] > keys[pattern]
+	}
+	a.hider.spareState(statePatterns)
+
+	// If nothing else is ever found, they are a cache that renews its values on each read.
+	rest := b.calm.eventsWhere(func(e keyEvent) bool { return !statePatterns[a.wire.patternOf(e.key.Name)] })
+	if slices.ContainsFunc(rest, keyEvent.isHit) {
+		b.calm.events = rest
+		a.wire.notCache.Store(&statePatterns)
+	}
 }
 
 func (a *auditor) readWarmKeys(ctx context.Context, n int, rate float64) observation {

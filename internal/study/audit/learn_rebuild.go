@@ -70,8 +70,9 @@ func (a *auditor) probeRebuilds(ctx context.Context) (cannotLoseKeys string) {
 		return "Keys that were not in Redis were answered as not found, so no rebuild could be studied. " +
 			"Give keys that exist with --keys or --ids."
 	}
-	return "No read of a new key missed in Redis. Put {key} in the request, and give keys that the service does not " +
-		"hold in its own memory. If a script looks them up, leave --redis out, so that Redis starts empty."
+	return "No read of a new key missed a Redis key of its own. Put {key} in the request, and give keys that the " +
+		"service does not hold in its own memory. If they have no TTL, or a script looks them up, leave --redis out, " +
+		"so that Redis starts empty. Items that are fields of one hash cannot be lost."
 }
 
 // awaitFills gives a service that answers first and stores afterwards the time to do so.

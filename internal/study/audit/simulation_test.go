@@ -283,8 +283,19 @@ func (sim *simulation) Expire(_ context.Context, keys []keystats.Key) error {
 	return nil
 }
 
-func (sim *simulation) TimesToLive(context.Context, []keystats.Key) (map[keystats.Key]time.Duration, error) {
-	return nil, errors.New("the simulated Redis runs no scripts, so the wire shows every TTL")
+func (sim *simulation) TimesToLive(_ context.Context, keys []keystats.Key) (map[keystats.Key]time.Duration, error) {
+	sim.mu.Lock()
+	defer sim.mu.Unlock()
+	left := map[keystats.Key]time.Duration{}
+	for _, key := range keys {
+		switch value, found := sim.values[key.Name]; {
+		case found && value.expires.IsZero():
+			left[key] = 0
+		case found && time.Now().Before(value.expires):
+			left[key] = time.Until(value.expires)
+		}
+	}
+	return left, nil
 }
 
 func (sim *simulation) PlayFault(ctx context.Context, start time.Time, step chaos.Step) record.Fault {

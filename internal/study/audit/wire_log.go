@@ -3,6 +3,7 @@ package audit
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
@@ -17,13 +18,15 @@ const maxLogged = 500_000
 // A wireLog keeps every key event and query that passes the proxies, until it is reset. It is safe for concurrent use.
 type wireLog struct {
 	targets *chaos.Targets
+	// notCache holds the patterns that look like a cache to the proxy, and have proved not to be one.
+	notCache atomic.Pointer[map[int]bool]
 
 	mu        sync.Mutex
 	events    []keyEvent
 	queries   []query
 	overflow  bool
-	onEvent   func(keyEvent) // may be nil
-	queryGate *gate          // may be nil
+	onEvent   func(e keyEvent, isOfField bool) // may be nil
+	queryGate *gate                            // may be nil
 	isHeld    func(statement string) bool
 }
 
@@ -45,7 +48,7 @@ func (w *wireLog) addEvents(batch *keystats.Batch) {
 		key := keystats.Key{Database: e.Database, Name: string(e.Key)}
 		event := keyEvent{at: batch.At, op: e.Op, key: key, ttl: e.TTL, byScript: e.ByScript}
 		if w.onEvent != nil {
-			w.onEvent(event)
+			w.onEvent(event, e.OfField)
 		}
 		if len(w.events) == maxLogged {
 			w.overflow = true
@@ -71,7 +74,7 @@ func (w *wireLog) addQuery(statement string, kind record.StatementKind, identity
 }
 
 // watchEvents shows each later event to watch, before the service gets the reply that it stands for.
-func (w *wireLog) watchEvents(watch func(keyEvent)) {
+func (w *wireLog) watchEvents(watch func(e keyEvent, isOfField bool)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.onEvent = watch
@@ -107,9 +110,14 @@ func (w *wireLog) raw() traffic {
 }
 
 func (w *wireLog) isCacheKey(name string) bool {
+	if notCache := w.notCache.Load(); notCache != nil && (*notCache)[w.patternOf(name)] {
+		return false
+	}
 	use, known := w.targets.Keys.Use([]byte(name))
 	return known && use == record.UseCache
 }
+
+func (w *wireLog) patternOf(name string) int { return w.targets.Keys.PatternID([]byte(name)) }
 
 // holdQueries keeps back the answers to some statements, until the gate opens. The database runs them as usual.
 func (w *wireLog) holdQueries(g *gate, isHeld func(statement string) bool) {
