@@ -194,7 +194,7 @@ func TestARedisThatHoldsEveryKeyIsAuditedByHidingThem(t *testing.T) {
 	s.instances = unlimited
 	s.onStart = func(context.Context) {
 		for id := range s.items {
-			s.execute([]string{"SET", fmt.Sprint("item:", id+1), "preloaded"})
+			s.execute([]string{"SET", fmt.Sprint("item:", id+1), "preloaded", "PX", "3600000"})
 		}
 	}
 	found := s.audit(t, "stampede", "db_flood", "cold_start")
