@@ -119,7 +119,8 @@ func (a *auditor) failStaleFill(r race, ttl time.Duration) result {
 		until = "the next write, or for its TTL of " + ttlText(ttl)
 	}
 	return fail(&plot.Plot, "A rebuild read the old row, a write and its invalidation passed, and then the old value was "+
-		"cached. It was still served %s later, and stays until %s. Any write that comes during a rebuild, %s now, can do this.",
+		"cached. It was still served %s later, and stays until %s. "+
+		"A rebuild takes %s, and any write in that time can do this.",
 		format.Duration(r.later.began.Sub(r.released).Round(100*time.Millisecond)), until,
 		format.Duration(a.baseline.rebuildLatency()))
 }
