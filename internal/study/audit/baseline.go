@@ -34,6 +34,7 @@ type baseline struct {
 	rebuildStatements []string
 	runsPerRebuild    map[string]int // of each of those
 	fillsPerRebuild   int            // of the key that has the most
+	fillLag           time.Duration  // the longest that a first fill came after its answer
 	// These say why something that checks need is not to be had, and what to supply. They are empty if it is.
 	cannotLoseKeys, noRebuildQuery string
 }

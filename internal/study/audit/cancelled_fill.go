@@ -27,7 +27,7 @@ func (a *auditor) checkCancelledFill(ctx context.Context) result {
 // neverCached is the result when a rebuild is not kept even though nothing disturbs it.
 func neverCached() result {
 	return spoiled("Even a quick rebuild was not cached for the next read. " +
-		"Audit a URL whose answers are cached when they are missed.")
+		"Audit a URL whose answers are cached when they are missed, and give keys that exist with --keys or --ids.")
 }
 
 func (a *auditor) abandonRebuild(ctx context.Context, key string) (result, answers) {
@@ -44,7 +44,7 @@ func (a *auditor) abandonRebuild(ctx context.Context, key string) (result, answe
 	released := g.open()
 
 	// Whatever is left of the rebuild has ample time to end before the next read.
-	lifecycle.Sleep(ctx, 500*time.Millisecond+3*joined(b.rebuildProbes).latency(1))
+	lifecycle.Sleep(ctx, 500*time.Millisecond+3*joined(b.rebuildProbes).latency(1)+2*b.fillLag)
 	next := a.read(ctx, key)
 	took := format.Duration(released.Sub(began))
 	switch {

@@ -108,7 +108,10 @@ func TestAbsentRepeated(t *testing.T) {
 
 func TestAbsentRandom(t *testing.T) {
 	t.Parallel()
-	leaks := func(n int) func(*service) { return func(s *service) { s.passesFilter = firstN(n) } }
+	const askedWhileLearning = 1
+	leaks := func(n int) func(*service) {
+		return func(s *service) { s.passesFilter = firstN(askedWhileLearning + n) }
+	}
 	testCheck(t, "absent_random", []checkCase{
 		{"a filter", nil, wantPass, "0 of 80"},
 		{"a tenth gets through", leaks(8), wantPass, "8 of 80"},

@@ -34,6 +34,7 @@ type client struct {
 	writes    *loadgen.Stream // nil if the scenario has no write
 	generator *loadgen.Generator
 	driver    loadgen.Driver
+	absent    *absentAnswer // may be nil; it is set while no script is being played
 
 	mu      sync.Mutex
 	failure error
@@ -97,6 +98,9 @@ func (c *client) play(ctx context.Context, start time.Time, steps []loadgen.Step
 	c.failure = cmp.Or(c.failure, err)
 	all := make(answers, len(exchanges))
 	for i, e := range exchanges {
+		if c.absent != nil && c.absent.matches(e.Result) {
+			e.Outcome = loadgen.NotFound
+		}
 		all[i] = answer{Exchange: e, sent: start.Add(e.At)}
 	}
 	return all

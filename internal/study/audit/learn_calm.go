@@ -42,6 +42,7 @@ func (a *auditor) learnCalm(ctx context.Context) error {
 	}
 
 	a.setStateAside()
+	a.setRoutineQueriesAside()
 	b.hasLocalCache = b.perCachedRead(keyEvent.isLookup) < 0.5
 	b.calmKeys = map[string]bool{}
 	for _, e := range b.calm.events {
@@ -78,6 +79,23 @@ func (a *auditor) setStateAside() {
 		b.calm.events = rest
 		a.wire.notCache.Store(&statePatterns)
 	}
+}
+
+// setRoutineQueriesAside finds the queries that most cached reads make with the same parameters, such as the one for
+// the user who is logged in. A rebuild may use the same statement with others, and must not be mistaken for them.
+func (a *auditor) setRoutineQueriesAside() {
+	calm := &a.baseline.calm
+	runs, routine := map[uint64]int{}, map[uint64]bool{}
+	for _, q := range calm.queries {
+		runs[q.identity]++
+		routine[q.identity] = 2*runs[q.identity] > len(calm.answers)
+	}
+	for i, q := range calm.queries {
+		if routine[q.identity] {
+			calm.queries[i].statement = routinePrefix + q.statement
+		}
+	}
+	a.wire.setRoutine(routine)
 }
 
 func (a *auditor) readWarmKeys(ctx context.Context, n int, rate float64) observation {

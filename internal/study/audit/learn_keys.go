@@ -30,6 +30,7 @@ func (a *auditor) findKeys(ctx context.Context) error {
 	}
 	a.keys.noteAbsent(first)
 	a.baseline.firstReads = first.served()
+	a.learnAbsentAnswer(ctx, first.served())
 
 	asked := slices.Concat(popular, a.cutOffAbsentKeys(ctx, len(popular)))
 	a.keys.fill(asked)

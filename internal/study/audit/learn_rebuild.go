@@ -13,8 +13,9 @@ import (
 const (
 	// rebuildProbes is how many lost keys are read to learn what a rebuild is.
 	rebuildProbes = 5
-	// fillDelay is how long after its answer a service may take to store a value.
-	fillDelay = 50 * time.Millisecond
+	// fillDelay is how long after its answer any service may take to store a value. One that is seen to take longer,
+	// up to longestFillLag, is given more.
+	fillDelay, longestFillLag = 50 * time.Millisecond, time.Second
 )
 
 // learnRebuild reads lost keys one at a time, to see what that costs and which queries it takes.
@@ -48,6 +49,7 @@ func (a *auditor) probeRebuilds(ctx context.Context) (cannotLoseKeys string) {
 	var tried answers
 	for len(b.rebuildProbes) < rebuildProbes && len(tried) < 4*rebuildProbes && len(a.keys.fresh) > 0 {
 		probe := a.read(ctx, a.keys.take(1)[0])
+		a.learnFillLag(ctx, probe)
 		a.awaitFills(ctx)
 		probe.events = a.wire.since(probe.began).events
 		tried = append(tried, probe.answers...)
@@ -76,7 +78,24 @@ func (a *auditor) probeRebuilds(ctx context.Context) (cannotLoseKeys string) {
 }
 
 // awaitFills gives a service that answers first and stores afterwards the time to do so.
-func (a *auditor) awaitFills(ctx context.Context) { lifecycle.Sleep(ctx, fillDelay) }
+func (a *auditor) awaitFills(ctx context.Context) {
+	lifecycle.Sleep(ctx, fillDelay+2*a.baseline.fillLag)
+}
+
+// learnFillLag waits for the fill of a read that missed, which a queue's worker may store after the answer.
+func (a *auditor) learnFillLag(ctx context.Context, probe observation) {
+	b := &a.baseline
+	if len(probe.served()) == 0 || b.isAllHits(probe.traffic) {
+		return
+	}
+	for time.Since(probe.end()) < longestFillLag && ctx.Err() == nil {
+		if fills := a.wire.since(probe.began).eventsWhere(b.isFillOfLostKey); len(fills) > 0 {
+			b.fillLag = max(b.fillLag, fills[0].at.Sub(probe.end()))
+			return
+		}
+		lifecycle.Sleep(ctx, pollPeriod)
+	}
+}
 
 // isOnLostKey reports whether an event is on a key that cached reads do not use.
 func (b *baseline) isOnLostKey(e keyEvent) bool { return b.isLostKeyName(e.key.Name) }
@@ -123,6 +142,9 @@ func (a *auditor) whyNoRebuildQuery() string {
 		return "The database cannot be seen. " + supplyDatabase
 	case a.session.DatabaseDoubt() != "":
 		return "The database cannot be seen: " + a.session.DatabaseDoubt() + "."
+	case len(a.baseline.rebuildStatements) == 0 && len(joined(a.baseline.rebuildProbes).queries) > 0:
+		return "Reads of lost keys made no query that cached reads do not make too, so rebuilds cannot be told apart. " +
+			"Audit a URL whose cached reads do not repeat them, with the proxy in front of the database that they use."
 	case len(a.baseline.rebuildStatements) == 0:
 		return "A read of a lost key made no query of its own through the proxy. " +
 			"Put the proxy in front of the database that rebuilds are read from."

@@ -28,6 +28,7 @@ type wireLog struct {
 	onEvent   func(e keyEvent, isOfField bool) // may be nil
 	queryGate *gate                            // may be nil
 	isHeld    func(statement string) bool
+	routine   map[uint64]bool // by identity
 }
 
 func newWireLog() *wireLog { return &wireLog{} }
@@ -61,6 +62,9 @@ func (w *wireLog) addEvents(batch *keystats.Batch) {
 func (w *wireLog) addQuery(statement string, kind record.StatementKind, identity uint64) (hold func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.routine[identity] {
+		statement = routinePrefix + statement
+	}
 	if len(w.queries) == maxLogged {
 		w.overflow = true
 	} else {
@@ -71,6 +75,15 @@ func (w *wireLog) addQuery(statement string, kind record.StatementKind, identity
 		return w.queryGate.admit()
 	}
 	return nil
+}
+
+// routinePrefix makes a routine query count as a statement of its own.
+const routinePrefix = "/* routine */ "
+
+func (w *wireLog) setRoutine(identities map[uint64]bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.routine = identities
 }
 
 // watchEvents shows each later event to watch, before the service gets the reply that it stands for.
