@@ -50,6 +50,8 @@ type Batch struct {
 	Events     []Event
 	Commands   int64  // answered or abandoned, of any kind
 	Waits      []Wait // for those that were answered, and do not block on purpose
+	// GaveUpAfter is the longest that a lookup which failed with no reply had waited.
+	GaveUpAfter time.Duration
 }
 
 // A Wait is how long the service waited for each of Count replies.

@@ -43,6 +43,9 @@ type Stats struct {
 	hottest  hottestInSecond
 	commands int64                   // since t=0
 	latency  *hdrhistogram.Histogram // since t=0
+
+	conns      map[Conn]struct{} // that are open
+	stragglers stragglers
 }
 
 type totals struct {
@@ -56,7 +59,9 @@ type totals struct {
 func New() *Stats { return newStats(sampleSlots) }
 
 func newStats(slots int) *Stats {
-	return &Stats{patterns: newPatternSet(), sample: sample{size: slots}, latency: record.NewLive()}
+	return &Stats{
+		patterns: newPatternSet(), sample: sample{size: slots}, latency: record.NewLive(), conns: map[Conn]struct{}{},
+	}
 }
 
 // Observe adds a batch, and keeps no part of it.
@@ -74,7 +79,7 @@ func (s *Stats) count(batch *Batch) {
 		s.start = batch.At
 	}
 	s.commands += batch.Commands
-	longest := s.addWaits(batch.Waits)
+	longest := s.addWaits(batch)
 	if len(batch.Events) == 0 {
 		return
 	}
@@ -86,21 +91,30 @@ func (s *Stats) count(batch *Batch) {
 	answered := batch.At.Sub(s.start) + time.Hour
 	s.now, s.connection = moment{sent: answered - longest - clockSlack, answered: answered}, batch.Connection
 	s.hot.age(answered)
+	errorsBefore := s.totals.errors
 	for events := range slices.Chunk(batch.Events, 64) {
 		s.hashKeys(events)
 		for i := range events {
 			s.observe(&events[i], s.hashes[i])
 		}
 	}
+	failed := s.totals.errors - errorsBefore
+	if failed > 0 && s.stragglers.includes(batch.At, max(longest, batch.GaveUpAfter)) {
+		s.stragglers.errors += failed
+	}
 }
 
-func (s *Stats) addWaits(waits []Wait) (longest time.Duration) {
-	for _, w := range waits {
+func (s *Stats) addWaits(batch *Batch) (longest time.Duration) {
+	for _, w := range batch.Waits {
 		d := min(max(w.Duration, 0), record.Longest)
 		_ = s.latency.RecordValues(int64(d), w.Count) // in range, so it cannot fail
 		s.totals.replies += w.Count
 		s.totals.waited += d * time.Duration(w.Count)
 		longest = max(longest, d)
+		if s.stragglers.includes(batch.At, d) {
+			s.stragglers.replies += w.Count
+			s.stragglers.waited += d * time.Duration(w.Count)
+		}
 	}
 	return longest
 }
@@ -152,6 +166,10 @@ var Metrics = []record.Metric{
 func (s *Stats) Counts() map[record.Metric]int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.counts()
+}
+
+func (s *Stats) counts() map[record.Metric]int64 {
 	t := &s.totals
 	var misses int64
 	for _, n := range t.misses {

@@ -30,6 +30,7 @@ func (c Config) NewObserver() proxy.Observer {
 	o := &observer{Config: c, began: time.Now(), batch: keystats.Batch{Connection: connections.Add(1)}}
 	if c.Keys != nil {
 		o.report = c.Keys.Observe
+		c.Keys.AddConn(o)
 	}
 	return o
 }

@@ -113,6 +113,9 @@ func (o *observer) Close() {
 	o.failAll(&o.waiting)
 	o.stopReading("")
 	o.flush()
+	if o.Keys != nil {
+		o.Keys.RemoveConn(o)
+	}
 }
 
 // flush hands over the batch. Its keys lie in the queues, which can be compacted only afterwards.
@@ -122,7 +125,7 @@ func (o *observer) flush() {
 		b.At = o.began.Add(o.now)
 		o.report(b)
 	}
-	b.Events, b.Waits, b.Commands = b.Events[:0], b.Waits[:0], 0
+	b.Events, b.Waits, b.Commands, b.GaveUpAfter = b.Events[:0], b.Waits[:0], 0, 0
 	o.waiting.compact()
 	o.queued.compact()
 }

@@ -31,6 +31,21 @@ func (o *observer) checkOverdue() {
 	o.setWatchdog()
 }
 
+// IsWaiting implements keystats.Conn.
+func (o *observer) IsWaiting(sentBy time.Time) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, c := range o.waiting.commands.rest() {
+		if c.has(blocking) || c.sent > sentBy.Sub(o.began) {
+			break // what waits behind a blocking command was meant to
+		}
+		if !c.has(givenUp | silent) {
+			return true
+		}
+	}
+	return false
+}
+
 // EndRequests implements proxy.HalfCloseObserver.
 func (o *observer) EndRequests() {
 	o.mu.Lock()
@@ -67,6 +82,9 @@ func (o *observer) failFirst(q *queue, n int) {
 	for i := range commands[:n] {
 		c := &commands[i]
 		fails := c.isLookup() && !c.has(givenUp|silent)
+		if fails {
+			o.batch.GaveUpAfter = max(o.batch.GaveUpAfter, o.now-c.sent)
+		}
 		for _, key := range keys[:c.keys] {
 			if fails {
 				o.emit(keystats.Event{Op: keystats.Failure, Key: names[:key.length]})

@@ -26,6 +26,8 @@ func (u *userService) newWireSources() {
 			unused: "no cache lookup passed proxies.redis, so the service may reach its cache another way",
 			errors: record.RedisErrors, downTime: record.RedisDownTime,
 
+			awaitStragglers: func() (map[record.Metric]int64, int) { return u.targets.Keys.AwaitStragglers(), 0 },
+
 			checkWork: u.targets.RedisProxies.CheckLookups,
 			outages:   outageTracker{succession: chaos.NewSuccession(u.targets)},
 			isOnlyWay: u.ownRedis != nil,
@@ -37,7 +39,9 @@ func (u *userService) newWireSources() {
 			nodes:  func() []*chaos.Node { return []*chaos.Node{u.targets.Database} },
 			work:   []record.Metric{record.DBSent, record.DBWrites},
 			unused: "no query on a table passed proxies.database, so the service may reach its database another way",
-			errors: record.DBErrors, downTime: record.DBDownTime, statements: u.targets.Statements,
+			errors: record.DBErrors, downTime: record.DBDownTime, overdue: u.targets.Statements.Overdue,
+
+			awaitStragglers: u.targets.Statements.AwaitStragglers,
 		}
 	}
 	for _, w := range u.wireSources() {

@@ -26,6 +26,7 @@ var (
 // wireStats is what keystats.Stats and sqlstats.Stats have in common.
 type wireStats interface {
 	Counts() map[record.Metric]int64
+	Mark() map[record.Metric]int64
 	Unreadable() string
 	BeginMeasuring()
 }
@@ -41,8 +42,9 @@ type wireSource struct {
 	atStartup        map[record.Metric]int64 // the counts when the service was ready; migrations prove nothing
 	unused           string                  // what to say if none does
 	errors, downTime record.Metric
-
-	statements *sqlstats.Stats // is stats for the database, and nil for Redis
+	overdue          func() int // gives db_overdue
+	// awaitStragglers returns what the waits that were under way at the last reading add to it.
+	awaitStragglers func() (counts map[record.Metric]int64, overdue int)
 
 	// These are set only for Redis.
 	checkWork func() error // fails if that work may all be health checks
@@ -80,11 +82,7 @@ func without(figures, unwanted []record.Metric) []record.Metric {
 }
 
 func (w *wireSource) probe() probe.Probe {
-	p := probe.Probe{Read: w.read, Withheld: w.withheld}
-	if w.statements != nil {
-		p.Complete = w.addStragglers
-	}
-	return p
+	return probe.Probe{Read: w.read, Withheld: w.withheld, Complete: w.addStragglers}
 }
 
 func (w *wireSource) withheld() []record.Metric {
@@ -97,9 +95,9 @@ func (w *wireSource) withheld() []record.Metric {
 	return nil
 }
 
-// addStragglers adds to a run's last reading the queries that were still waiting when it was taken.
+// addStragglers adds to a run's last reading the commands or queries that were still waiting when it was taken.
 func (w *wireSource) addStragglers(last meter.Stats) {
-	counts, overdue := w.statements.AwaitStragglers()
+	counts, overdue := w.awaitStragglers()
 	for _, figure := range w.figures {
 		if figure == record.DBOverdue {
 			last.Gauges[figure] = max(last.Gauges[figure], float64(overdue))
@@ -107,14 +105,6 @@ func (w *wireSource) addStragglers(last meter.Stats) {
 			last.Counts[figure] += counts[figure]
 		}
 	}
-}
-
-// counts takes the running totals for a reading.
-func (w *wireSource) counts() map[record.Metric]int64 {
-	if w.statements != nil {
-		return w.statements.Mark()
-	}
-	return w.stats.Counts()
 }
 
 // replaces lists the server's own counts that are not wanted just now. It may be called on nil.
@@ -129,7 +119,7 @@ func (w *wireSource) replaces() []record.Metric {
 // client that was refused or reset is not seen at all, so the errors are then only a lower bound.
 func (w *wireSource) read(ctx context.Context) meter.Stats {
 	w.outages.update(ctx, w.nodes())
-	seen := w.counts()
+	seen := w.stats.Mark()
 	stats := meter.Stats{Counts: map[record.Metric]int64{}}
 	for _, figure := range w.figures {
 		switch figure {
@@ -139,7 +129,7 @@ func (w *wireSource) read(ctx context.Context) meter.Stats {
 		case w.downTime:
 			stats.Counts[figure] = w.outages.downTime.Microseconds()
 		case record.DBOverdue:
-			stats.Gauges = map[record.Metric]float64{figure: float64(w.statements.Overdue())}
+			stats.Gauges = map[record.Metric]float64{figure: float64(w.overdue())}
 		default:
 			stats.Counts[figure] = seen[figure]
 		}
