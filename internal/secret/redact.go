@@ -30,6 +30,9 @@ var (
 	harmlessName = regexp.MustCompile(
 		`(?i)(authors?(_?id|_?name)?|[-_](file|path|dir|ttl|timeout|store|enabled)|--no-[\w-]+)\W*$`)
 
+	// databaseScheme begins a URL in which a lone word before the @ is a user's name, and never a token.
+	databaseScheme = regexp.MustCompile(`(?i)\b(postgres(ql)?|mysql|mariadb)(\+\w+)?$`)
+
 	// The usual ways of writing a secret within a text. The first group of each is
 	// the secret. The first list goes by its position, the second by the name before it.
 	patternsByPosition = []*regexp.Regexp{
@@ -68,7 +71,8 @@ func redact(text string, keep func(value string) bool) (redacted string, found [
 		// From the end, so that the offsets of earlier matches stay valid.
 		for _, match := range slices.Backward(pattern.FindAllStringSubmatchIndex(text, -1)) {
 			name, value := text[match[0]:match[2]], text[match[2]:match[3]]
-			if keep(value) || byName && harmlessName.MatchString(name) {
+			isUserName := name == "://" && databaseScheme.MatchString(text[:match[0]])
+			if keep(value) || isUserName || byName && harmlessName.MatchString(name) {
 				continue
 			}
 			text = text[:match[2]] + redactedText + text[match[3]:]

@@ -102,6 +102,7 @@ func TestRedact(t *testing.T) {
 	}
 	for _, text := range []string{
 		"redis://:${PASSWORD}@host", "http://host:80/p/{key}?page=3", `{"email":"me@example.com"}`,
+		"postgres://shop@db/shop", "mysql+pymysql://shop@db:3306/shop",
 		"redis:7.4@sha256:12ab", "ls -a /tmp", "mysql -uroot -p${PW}", "docker run -p8080:80 shop",
 		`Get "http://host/?sig=REDACTED": EOF`, "such as /p?token=${TOKEN}; check it",
 	} {
