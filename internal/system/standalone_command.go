@@ -188,6 +188,9 @@ func checkRunning(name string, child *local.Process, output secret.OutputFilter)
 		return nil
 	}
 	said := output.LastLines(child.Tail(), shownLines)
-	//nolint:errorlint // the child's error may be nil
-	return fmt.Errorf("%s ended by itself (%v); its last output: %q", name, child.Err(), said)
+	if err := child.Err(); err != nil {
+		return fmt.Errorf("%s ended by itself (%s); its last output: %q", name, err.Error(), said)
+	}
+	return fmt.Errorf("%s ended by itself (exit status 0), and must stay in the foreground; its last output: %q",
+		name, said)
 }
