@@ -27,9 +27,18 @@ func (c Card) Text(dir string, terminal document.Terminal) string {
 	}
 	doc = append(doc, document.Section{c.briefOthers()}, titled(document.Muted.Text("notes"), c.notesList()))
 	if strings.Count(doc.Text(terminal), "\n") > screenHeight {
-		doc = append(doc, document.Section{headline}) // the first has scrolled out of sight
+		doc = append(doc, document.Section{headline, c.failureTable()}) // the top has scrolled out of sight
 	}
 	return doc.Text(terminal)
+}
+
+// failureTable has a line for each check that failed.
+func (c Card) failureTable() document.Table {
+	table := document.Table{Columns: []document.Column{{}, {}, {}}}
+	for _, check := range c.failures() {
+		table.Add(status(check), document.Text(check.Name), document.Muted.Text(check.Title))
+	}
+	return table
 }
 
 // briefFailure leaves out the fix of an accepted failure, which the user has seen before.
@@ -41,7 +50,7 @@ func briefFailure(check finding.Check, dir string) document.Section {
 	return append(section, document.Fields{textField("Fix", check.Fix), reproduceField(check, dir)})
 }
 
-// briefOthers has a line for each check that passed or is unknown.
+// briefOthers has a line for each check that passed, or was reached and is unknown.
 func (c Card) briefOthers() document.Table {
 	table := document.Table{Columns: []document.Column{{}, {}, {}, {Below: true}}}
 	add := func(check finding.Check, below string) {
@@ -54,6 +63,9 @@ func (c Card) briefOthers() document.Table {
 		add(check, check.Evidence)
 	}
 	for _, group := range c.unknownGroups() {
+		if group[0].Evidence == finding.NotReached {
+			continue // they would only bury the reason why it stopped
+		}
 		others, last := group[:len(group)-1], group[len(group)-1]
 		for _, check := range others {
 			add(check, "")

@@ -57,6 +57,9 @@ const (
 	Unknown Status = "unknown"
 )
 
+// NotReached is the evidence of a check that an audit did not come to.
+const NotReached = "The audit stopped before this check."
+
 // A Check is one experiment and its result.
 type Check struct {
 	Name   string `json:"name"`
