@@ -3,10 +3,12 @@ package audit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/cachedrill/cachedrill/internal/analysis/finding"
@@ -60,6 +62,7 @@ func runIn(ctx context.Context, env environment, setup Setup, random *rand.Rand)
 
 	err := a.learn(ctx)
 	if err == nil {
+		a.findMaskedLocalCache()
 		a.finding.Baseline = a.describeBaseline()
 		err = a.runChecks(ctx)
 	}
@@ -91,6 +94,10 @@ func (a *auditor) start(ctx context.Context) (err error) {
 	run := system.Run{Plan: a.client.plan, Generator: a.client.generator, OnProxies: a.wire.attach}
 	var info system.Info
 	a.session, info, err = a.env.open(ctx, a.scenario, run)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w. A proxy needs that address for itself: stop what listens there, or give --redis-listen "+
+			"and --db-listen free ports and point the service at them", err)
+	}
 	if err != nil {
 		return err
 	}
@@ -173,7 +180,7 @@ func (a *auditor) runCheck(ctx context.Context, c check, previous string) (found
 		}
 		found = a.doubt(found, stall)
 		if found.restsOnTimeouts && wasFull() {
-			found = spoiled("Some reads timed out, but the machine had no processor time to spare. " +
+			found = spoiled("Some reads were too slow, but the machine had no processor time to spare. " +
 				"Run the audit on a quieter one, or at a lower --rate.")
 		}
 		if !found.spoiled {
@@ -206,7 +213,7 @@ func (a *auditor) addCheck(c check, found result, took time.Duration) {
 	}
 	if found.status == finding.Fail {
 		checked.Fix, checked.Reference, checked.Plot = c.fix, c.reference, found.plot
-		checked.Scenario = a.writeScenario(c.name)
+		checked.Scenario = a.writeScenario(c.name, found)
 	}
 	a.finding.Checks = append(a.finding.Checks, checked)
 	if a.Checked != nil {
@@ -214,8 +221,9 @@ func (a *auditor) addCheck(c check, found result, took time.Duration) {
 	}
 }
 
-func (a *auditor) writeScenario(check string) (file string) {
+func (a *auditor) writeScenario(check string, found result) (file string) {
 	facts := a.facts
+	facts.EludesTimeline = found.eludesTimeline
 	facts.Scenario, facts.Baseline, facts.GivenRate = a.scenario, *a.finding.Baseline, a.Rate
 	facts.Reads, facts.Keys = a.client.reads, a.keys.warm
 	if probes := a.baseline.rebuildProbes; len(probes) > 0 {
@@ -239,7 +247,7 @@ func (a *auditor) conclude(ctx context.Context, stopped error) {
 			a.finding.Checks = append(a.finding.Checks, done[i])
 		case a.isWanted(c):
 			a.finding.Checks = append(a.finding.Checks, finding.Check{
-				Name: c.name, Title: c.title, Status: finding.Unknown, Evidence: "The audit stopped before this check.",
+				Name: c.name, Title: c.title, Status: finding.Unknown, Evidence: finding.NotReached,
 			})
 		}
 	}

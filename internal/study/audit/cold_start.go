@@ -20,7 +20,14 @@ func (a *auditor) checkColdStart(ctx context.Context) result {
 	b := &a.baseline
 	keys := a.keys.warm
 	if b.hasLocalCache {
-		keys = slices.Concat(keys, a.lostKeys(ctx, leastLostReads))
+		unread := a.lostKeys(ctx, leastLostReads)
+		if b.cannotLoseKeys != "" { // it may be because nothing rebuilds them, which is what this check looks for
+			unread = a.keys.take(leastLostReads)
+		}
+		if len(unread) == 0 {
+			return a.tooFewKeys(leastLostReads)
+		}
+		keys = slices.Concat(keys, unread)
 	}
 	a.hider.start()
 	isLost := func(key keystats.Key) bool { return a.wire.isCacheKey(key.Name) && !b.rewrittenKeys[key] }
@@ -46,6 +53,15 @@ func (a *auditor) checkColdStart(ctx context.Context) result {
 		return result{}
 	}
 
+	last := rounds[len(rounds)-1]
+	if a.deniesAllUnread(last) {
+		a.hider.stop() // which gives Redis back the values of those that exist
+		a.recheckDenials(ctx, last.answers)
+		if len(last.where(a.isHarmed)) == 0 {
+			return unknown("None of the keys outside the local cache seems to exist. Give real ones with --keys or --ids.")
+		}
+	}
+
 	all := joined(rounds)
 	plot := newTimePlot("Reads since the cache was emptied", finding.InCounts, began)
 	plot.addRunningCount("Reads", false, all.sentAt(), all.end())
@@ -56,7 +72,7 @@ func (a *auditor) checkColdStart(ctx context.Context) result {
 	}
 	return fail(&plot.Plot, "%s after the cache was emptied, and with only %d keys to refill, %s. "+
 		"After a flush or a failover, that would go on for all %s.",
-		format.Duration(time.Since(began).Round(time.Second)), len(keys), a.whyStillCold(rounds[len(rounds)-1]),
+		format.Duration(time.Since(began).Round(time.Second)), len(keys), a.whyStillCold(last),
 		rateText(b.peakRate))
 }
 
@@ -75,6 +91,12 @@ func (a *auditor) isHarmed(read answer) bool {
 	return read.isFailure() || read.isNotFound() && slices.Contains(a.keys.warm, read.Key)
 }
 
+// deniesAllUnread reports whether a round read keys beyond the warm ones, and none of them was found.
+func (a *auditor) deniesAllUnread(round observation) bool {
+	unread := round.where(func(read answer) bool { return !slices.Contains(a.keys.warm, read.Key) })
+	return len(unread) > 0 && len(unread.where(answer.isNotFound)) == len(unread)
+}
+
 // whyStillCold says how a round differs from calm traffic, or is empty if it does not.
 func (a *auditor) whyStillCold(round observation) string {
 	const tolerated = 0.1
@@ -85,6 +107,8 @@ func (a *auditor) whyStillCold(round observation) string {
 	switch harmed := round.where(a.isHarmed); {
 	case len(harmed) > 0:
 		return fmt.Sprintf("%d of %d reads still failed, %s", len(harmed), reads, harmed.describe())
+	case a.deniesAllUnread(round):
+		return "only the keys in the local cache were found"
 	case b.extraMisses(round) > allowed:
 		return fmt.Sprintf("%d reads still had %d misses", reads, round.count(keyEvent.isMiss))
 	case b.seesRebuildQueries() && shareOf(b.rebuilds(round.traffic), reads)-calmRebuilds > allowed:

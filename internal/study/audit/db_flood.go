@@ -41,22 +41,27 @@ func (a *auditor) checkDBFlood(ctx context.Context) result {
 	g.awaitQuiet(ctx, herdHold, longTimeout/2)
 	released := g.open()
 	o := script.wait()
+	a.recheckDenials(ctx, o.answers)
 	a.keys.noteAbsent(o.answers)
 
 	existing := o.where(func(read answer) bool { return !read.isNotFound() })
-	atOnce, rebuilt := len(g.held()), b.rebuilds(o.traffic)
+	atOnce, rebuilt := mostAtOnce(g.held(), o.answers), b.rebuilds(o.traffic)
 	refused := b.countRefusals(o, released)
 	switch {
 	case len(existing) < leastKeys*3/4:
 		return spoiled("Only %d of %d keys existed. Give real ones with --keys or --ids.", len(existing), len(keys))
 	case refused >= len(existing)/8:
 		return pass("Of %d reads of lost keys, %d went to a stalled database, and %d were answered without it.",
-			len(existing), atOnce, refused)
+			len(existing), len(g.held()), refused)
 	case atOnce <= fewQueries && b.keysLookedUp(o.traffic) < leastKeys*3/4:
 		return spoiled("Too few reads missed the cache. Give keys that the service does not hold in its own memory.")
 	case atOnce <= fewQueries:
-		return pass("Of %d reads of lost keys, %d were at a stalled database at once, and the rest waited. "+
+		found := pass("Of %d reads of lost keys, %d were at a stalled database at once, and the rest waited. "+
 			"Up to %d counts as a bound.", len(existing), atOnce, fewQueries)
+		if len(g.held()) > atOnce {
+			found.evidence += " It gave queries up and sent others, so make sure that the database cancels them too."
+		}
+		return found
 	}
 	if limited, isLimited := a.findHigherLimit(ctx); isLimited {
 		return limited
@@ -67,12 +72,28 @@ func (a *auditor) checkDBFlood(ctx context.Context) result {
 	plot.addRunningCount("Queries at the database", true, g.held(), released)
 	plot.addEvent("Answers held", g.held()[0], released)
 	bound := ""
-	if atOnce < min(rebuilt, len(existing)) {
+	if len(g.held()) < min(rebuilt, len(existing)) {
 		bound = fmt.Sprintf(" The rest queued, but a pool of over %d does not count as a bound.", fewQueries)
 	}
 	return fail(&plot.Plot, "%d reads of lost keys put %d queries on a stalled database at once, and none was refused.%s "+
 		"%s, an empty cache would ask the database for up to %s more queries a second.", len(keys), atOnce, bound,
 		a.atPeak(), format.Count(int64(b.peakRate*b.queriesPerRebuild())))
+}
+
+// mostAtOnce is the most held queries that the service was waiting for at one time. A service with a deadline gives a
+// query up and sends the next, so its pool is smaller than the number that were held.
+func mostAtOnce(held []time.Time, reads answers) (most int) {
+	// A shorter deadline ends queries while the burst is still arriving, and would look like a small pool.
+	const shortestDeadline = 2 * maxBurst * burstGap
+	for i, sent := range held {
+		givenUp := reads.where(func(read answer) bool {
+			// The service frees the connection a little before its answer arrives.
+			freed := read.sent.Add(read.Latency * 9 / 10)
+			return read.Latency >= shortestDeadline && !read.isNotFound() && freed.Before(sent)
+		})
+		most = max(most, i+1-len(givenUp))
+	}
+	return most
 }
 
 // countRefusals counts the reads that were answered early, and with no query of their own.

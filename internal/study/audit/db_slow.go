@@ -31,6 +31,7 @@ type pileUp struct {
 	rounds      []observation
 	from, until time.Time // when the database was stalled
 	misses      int
+	missRate    float64
 	tooSlow     time.Duration
 }
 
@@ -62,11 +63,27 @@ func (a *auditor) checkDBSlow(ctx context.Context) result {
 		return a.tooFewKeys(firstWave)
 	}
 	p := &pileUp{tooSlow: 250*time.Millisecond + 3*a.baseline.calm.latency(0.9)}
+	p.missRate = a.chooseMissRate(ctx)
 	p.before = a.readWarmKeysFor(ctx, leadIn)
 	if held := a.pileUpMisses(ctx, p, keys); held == 0 {
 		return spoiled("No query followed the loss of %d keys.", len(keys))
 	}
 	return a.judgePileUp(p)
+}
+
+// chooseMissRate is as high as it can be, so that the misses come faster than a service's own deadlines clear them.
+// But a backlog for the processor would look just like one for a worker. So it is half of the rate at which the
+// service gets through a burst of cached reads, which cost less than misses.
+func (a *auditor) chooseMissRate(ctx context.Context) float64 {
+	const fastest, leastReads = 500, 8
+	size := min(maxBurst, requestsIn(roundTime, 1/a.baseline.cachedLatency().Seconds(), leastReads))
+	rate := float64(slowestRate)
+	for range maxAttempts { // the best counts, since a busy machine only slows a burst down
+		ends := instantsOf(a.send(ctx, steadyReads(a.keys.warm, size, 2*fastest), longTimeout).answers, answer.ended)
+		took := slices.MaxFunc(ends, time.Time.Compare).Sub(slices.MinFunc(ends, time.Time.Compare))
+		rate = max(rate, float64(size-1)/took.Seconds()/2)
+	}
+	return min(rate, fastest)
 }
 
 func (a *auditor) readWarmKeysFor(ctx context.Context, d time.Duration) observation {
@@ -76,11 +93,9 @@ func (a *auditor) readWarmKeysFor(ctx context.Context, d time.Duration) observat
 
 // pileUpMisses fills in p, and returns how many queries it held.
 func (a *auditor) pileUpMisses(ctx context.Context, p *pileUp, keys []string) (held int) {
-	b, g := &a.baseline, newGate(0)
+	g := newGate(0)
 	p.from = time.Now()
 	a.wire.holdQueries(g, func(string) bool { return true })
-	// The misses come faster than a service's own deadlines can clear them, but not so fast as to overload it.
-	missRate := min(500, max(2.5*b.rate, 0.7/b.calm.latency(quickReads).Seconds()))
 	var waves []*pendingScript
 	var admitConnections func()
 	for p.needsAnotherWave() && ctx.Err() == nil {
@@ -91,11 +106,13 @@ func (a *auditor) pileUpMisses(ctx context.Context, p *pileUp, keys []string) (h
 		}
 		// They do not hang up, since at the real load others would take their place.
 		first := p.misses % len(keys)
-		reads := steadyReads(slices.Concat(keys[first:], keys[:first]), size, missRate)
+		reads := steadyReads(slices.Concat(keys[first:], keys[:first]), size, p.missRate)
 		waves = append(waves, a.begin(ctx, reads, 3*longTimeout))
 		lifecycle.Sleep(ctx, reads[size-1].At+20*time.Millisecond)
 		p.misses += size
-		p.rounds = append(p.rounds, a.readWarmKeysFor(ctx, roundTime))
+		round := a.readWarmKeysFor(ctx, roundTime)
+		a.baseline.markStandIns(round.answers)
+		p.rounds = append(p.rounds, round)
 	}
 
 	if admitConnections != nil {
@@ -137,8 +154,11 @@ func (a *auditor) judgePileUp(p *pileUp) result {
 	plot.addLatencies("Slow or failed", true, shown.where(p.isHarmed))
 	plot.addEvent("Database stalled", p.from, p.until)
 	first := p.rounds[len(p.rounds)-2].answers
-	return fail(&plot.Plot, "With %d reads of lost keys sent to a stalled database, %d of %d cached reads failed or took "+
+	found := fail(&plot.Plot, "With %d reads of lost keys sent to a stalled database, %d of %d cached reads failed or took "+
 		"over %s. %s", misses, len(first.where(p.isHarmed)), len(first), format.Duration(p.tooSlow), cause)
+	last := p.rounds[len(p.rounds)-1].answers
+	found.restsOnTimeouts = len(all.unserved()) == 0 && 2*len(last.where(p.isHarmed)) < len(last)
+	return found
 }
 
 // warmKeysExpired reports whether a key that calm traffic found has been missed.

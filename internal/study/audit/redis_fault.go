@@ -71,17 +71,32 @@ func (a *auditor) playFault(ctx context.Context, trial faultTrial) (o faultObser
 	if usual := a.baseline.cachedLatency(); len(o.calm) > 0 && !isEasy(o.calm.latency(quickReads), 2*usual) {
 		return o, new(spoiled("Reads were slow even before the fault. Run the audit on a quieter machine."))
 	}
-	for _, read := range o.where(func(read answer) bool { return read.At >= judgedFrom && read.At < judgedUntil }) {
-		if slices.Contains(a.keys.warm, read.Key) {
+	a.baseline.markStandIns(o.answers)
+	for i, read := range o.answers {
+		switch {
+		case read.At < judgedFrom || read.At >= judgedUntil:
+		case slices.Contains(a.keys.warm, read.Key):
 			o.warm = append(o.warm, read)
-		} else if !read.isNotFound() {
-			o.lost = append(o.lost, read)
+		default:
+			a.recheckDenials(ctx, o.answers[i:i+1])
+			o.lost = append(o.lost, o.answers[i])
 		}
 	}
+	o.lost = slices.DeleteFunc(o.lost, answer.isNotFound)
 	if a.baseline.hasLocalCache && len(o.lost) == 0 {
-		return o, new(spoiled("No read of a key that exists needed Redis. Give more keys with --keys or --ids."))
+		return o, new(spoiled("Each key that the local cache did not hold was answered as not found, during the fault " +
+			"and just after it. If those keys exist, the service hides its errors; if not, give real ones with --keys."))
 	}
 	return o, nil
+}
+
+// withStandIns completes a failure that may have counted stand-ins.
+func (o faultObservation) withStandIns(found result) result {
+	if slices.ContainsFunc(slices.Concat(o.warm, o.lost), answer.isStandIn) {
+		found.evidence += standInAdvice
+		found.eludesTimeline = true
+	}
+	return found
 }
 
 // latencyPlot draws every read of a trial, and those that isHarmed picks in another colour.

@@ -3,10 +3,12 @@ package audit
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos"
+	"github.com/cachedrill/cachedrill/internal/analysis/finding"
 	"github.com/cachedrill/cachedrill/internal/format"
 )
 
@@ -26,28 +28,63 @@ func (a *auditor) checkRedisSilent(ctx context.Context) result {
 
 func (a *auditor) checkOutage(ctx context.Context, fault chaos.Kinds, what string) result {
 	const leastReads = 30
-	b, timeout := &a.baseline, a.scenario.Timeout
-	// The fault outlasts the last judged read's timeout, or its end would rescue that read.
-	o, problem := a.playFault(ctx, faultTrial{
-		fault: fault, rate: b.uncachedRate, timeout: timeout,
-		judged: max(2500*time.Millisecond, seconds(leastReads/b.uncachedRate)), linger: timeout + faultMargin,
-	})
+	b := &a.baseline
+	trial := a.outageTrial(fault, b.uncachedRate, leastReads)
+	o, problem := a.playFault(ctx, trial)
 	if problem != nil {
 		return *problem
 	}
+	found := a.judgeOutage(trial, o, what)
 
-	during := fmt.Sprintf("While Redis %s, at %s", what, rateText(b.uncachedRate))
-	plot := o.latencyPlot(chaos.Step{Kinds: fault}.Label(), "Failed", a.isHarmed)
+	// The rate has a floor, which may be more than a service with slow rebuilds can take without its cache.
+	rebuild := max(b.rebuildLatency(), b.firstReads.meanLatency())
+	mayBeOverload := onlyTimedOut(slices.Concat(o.warm, o.lost)) && b.uncachedRate*rebuild.Seconds() > 1
+	if found.status != finding.Fail || !mayBeOverload {
+		return found
+	}
+	if err := a.awaitHealthy(ctx, "an outage of Redis"); err != nil {
+		return found
+	}
+	trial = a.outageTrial(fault, max(minRate, math.Floor(0.5/rebuild.Seconds())), maxWarmKeys)
+	o, problem = a.playFault(ctx, trial)
+	if problem != nil {
+		return *problem
+	}
+	// A service that spends its time waiting for Redis, and not on rebuilds, did fail for want of Redis.
+	const briefWait = 150 * time.Millisecond
+	waitsForRedis := slices.Concat(o.warm, o.lost).medianLatency() > 2*rebuild+briefWait
+	if slower := a.judgeOutage(trial, o, what); slower.status == finding.Pass && !waitsForRedis {
+		slower.evidence += fmt.Sprintf(" At %s, its rebuilds of %s overloaded it.",
+			rateText(b.uncachedRate), format.Duration(rebuild))
+		return slower
+	}
+	found.eludesTimeline = true // which could not tell a fixed service from an overloaded one
+	return found
+}
+
+func (a *auditor) outageTrial(fault chaos.Kinds, rate, leastReads float64) faultTrial {
+	// The fault outlasts the last judged read's timeout, or its end would rescue that read.
+	return faultTrial{
+		fault: fault, rate: rate, timeout: a.scenario.Timeout,
+		judged: max(2500*time.Millisecond, seconds(leastReads/rate)), linger: a.scenario.Timeout + faultMargin,
+	}
+}
+
+func onlyTimedOut(reads answers) bool {
+	return !slices.ContainsFunc(reads.unserved(), func(read answer) bool { return !read.TimedOut })
+}
+
+func (a *auditor) judgeOutage(trial faultTrial, o faultObservation, what string) result {
+	during := fmt.Sprintf("While Redis %s, at %s", what, rateText(trial.rate))
+	plot := o.latencyPlot(chaos.Step{Kinds: trial.fault}.Label(), "Failed", a.isHarmed)
 	switch {
 	case tooManyFailed(o.warm):
-		failed := o.warm.unserved()
 		found := fail(plot, "%s, %s", during, a.describeOutage(o))
-		allTimedOut := !slices.ContainsFunc(failed, func(read answer) bool { return !read.TimedOut })
-		found.restsOnTimeouts = allTimedOut && 2*len(failed) < len(o.warm)
-		return found
+		found.restsOnTimeouts = onlyTimedOut(o.warm) && 2*len(o.warm.unserved()) < len(o.warm)
+		return o.withStandIns(found)
 	case tooManyFailed(o.lost):
-		return fail(plot, "%s, %d of the %d reads that the local cache could not answer failed, %s.",
-			during, len(o.lost.unserved()), len(o.lost), o.lost.unserved().describe())
+		return o.withStandIns(fail(plot, "%s, %d of the %d reads that the local cache could not answer failed, %s.",
+			during, len(o.lost.unserved()), len(o.lost), o.lost.unserved().describe()))
 	}
 	all := slices.Concat(o.warm, o.lost)
 	return pass("%s, %d of %d reads were served. The median took %s, and the slowest %s.", during,

@@ -19,6 +19,7 @@ type result struct {
 	// restsOnTimeouts marks a failure of only some reads, all too slow, which a full machine could cause by itself.
 	restsOnTimeouts bool
 	spoiled         bool // it is unknown by chance, so another attempt may do better
+	eludesTimeline  bool // as in repro.Facts
 }
 
 func pass(text string, args ...any) result {

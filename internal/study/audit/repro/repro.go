@@ -41,6 +41,9 @@ type Facts struct {
 	AbsentKeys []string
 	// Rebuilds is how often one lost key was rebuilt in the stampede check, or 0 if that did not run.
 	Rebuilds int
+	// EludesTimeline says that this failure does not show in the figures that a timeline judges, as when errors
+	// are sent as 200s, or only some of the reads are slow.
+	EludesTimeline bool
 }
 
 func (f Facts) target() *scenarios.Target { return f.Scenario.Variants[0].Target }

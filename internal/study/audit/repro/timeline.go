@@ -46,7 +46,7 @@ const (
 
 func timelineFor(check string, f Facts) (_ values, faithful bool) {
 	fill := timelines[check]
-	if fill == nil || !f.suitsTimelines() {
+	if fill == nil || f.EludesTimeline || !f.suitsTimelines() {
 		return values{}, false
 	}
 	v, faithful := fill(f)
