@@ -1,6 +1,7 @@
 package format
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -71,10 +72,20 @@ func Wrap(s string, columns int) []string {
 		} else if sign := strings.LastIndexAny(line, ":./|"); splitsWord && sign > len(line)/3 {
 			line, rest = s[:sign+1], s[sign+1:]
 		}
+		if space := strings.LastIndexByte(line, ' '); space > 0 && splitsQuantity(line, rest) {
+			line, rest = s[:space], s[space:]
+		}
 		lines = append(lines, line)
 		s = strings.TrimPrefix(rest, " ")
 		if s == "" {
 			return lines
 		}
 	}
+}
+
+var timeUnit = regexp.MustCompile(`^ (ms|s|min|h)\b`)
+
+// splitsQuantity reports whether a line ends in a number whose unit begins the rest, as in "435 ms".
+func splitsQuantity(line, rest string) bool {
+	return strings.TrimRight(line, "0123456789") != line && timeUnit.MatchString(rest)
 }
