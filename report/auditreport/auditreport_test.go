@@ -3,6 +3,7 @@ package auditreport
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -128,5 +129,15 @@ func TestReadRefusesANameThatLeavesTheFolder(t *testing.T) {
 	testenv.NoError(t, os.WriteFile(filepath.Join(dir, JSON), []byte(found), 0o644))
 	if _, err := Read(dir); err == nil {
 		t.Error("it was read")
+	}
+}
+
+func TestALongCardEndsWithItsFailures(t *testing.T) {
+	checks := slices.Repeat([]finding.Check{failed}, 10)
+	checks[0].Name = "first"
+	text := cardOf(checks...).Text("out", document.Terminal{Width: 50})
+	_, end, _ := strings.Cut(text, "\nFAIL 10 of 10 checks failed\n")
+	if !strings.Contains(end, "first") {
+		t.Errorf("the card is:\n%s", text)
 	}
 }
