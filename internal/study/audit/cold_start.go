@@ -77,6 +77,10 @@ func (a *auditor) checkColdStart(ctx context.Context) result {
 }
 
 func (a *auditor) passColdStart(all observation, took time.Duration) result {
+	if a.hider.sparedLasting.Load() {
+		return unknown("Keys with no TTL were left alone, as they may be the only copy of some data. " +
+			"Give --allow-expire, or leave --redis out.")
+	}
 	return pass("Within %s of an empty cache, reads were served from it again. %d of %d failed meanwhile.",
 		format.Duration(took), len(all.where(a.isHarmed)), len(all.answers))
 }
