@@ -1,15 +1,20 @@
 package proxy
 
-import "context"
+import (
+	"context"
+	"sync"
+)
 
 // HoldNewConnections keeps each new client waiting, and the server from hearing of it, while open connections go on
-// as usual. The undo drops those clients, so that they do not all reach the server at once. Calls must not overlap.
-func (p *Proxy) HoldNewConnections() (undo func()) {
+// as usual. drop hangs up on those clients, so that they do not all reach the server at once, and on each new one.
+// undo does so too, and then lets new ones in. Calls must not overlap.
+func (p *Proxy) HoldNewConnections() (drop, undo func()) {
 	lifted := make(chan struct{})
 	p.holdingNew.Store(&lifted)
-	return func() {
+	drop = sync.OnceFunc(func() { close(lifted) })
+	return drop, func() {
 		p.holdingNew.Store(nil)
-		close(lifted)
+		drop()
 	}
 }
 

@@ -72,15 +72,16 @@ func TestHeldConnectionsNeverReachTheServer(t *testing.T) {
 		p, listener, dials := startEchoProxy()
 		defer p.Close()
 		before := listener.connect()
-		undo := p.HoldNewConnections()
+		drop, undo := p.HoldNewConnections()
 		held := listener.connect()
 		testenv.NoError(t, echo(before))
 		if err := echo(held); !os.IsTimeout(err) {
 			t.Errorf("a held client got %v, want to be kept waiting", err)
 		}
 
+		drop()
+		listener.connect()
 		undo()
-		synctest.Wait()
 		if err := echo(held); !errors.Is(err, io.ErrClosedPipe) || dials.Load() != 1 {
 			t.Errorf("after the undo it got %v, and the server has had %d connections", err, dials.Load())
 		}

@@ -73,8 +73,8 @@ func (s *Session) PlayFault(ctx context.Context, start time.Time, step chaos.Ste
 	return played
 }
 
-// HoldNewDatabaseConnections keeps new clients of the database's proxy waiting, and drops them when it is undone.
-func (s *Session) HoldNewDatabaseConnections() (undo func()) {
+// HoldNewDatabaseConnections keeps new clients of the database's proxy waiting; see Proxy.HoldNewConnections.
+func (s *Session) HoldNewDatabaseConnections() (drop, undo func()) {
 	return s.Targets().Database.Proxy.HoldNewConnections()
 }
 

@@ -132,6 +132,25 @@ func (b *baseline) queriesPerRebuild() (queries float64) {
 	return queries
 }
 
+// holdNewConnections keeps the service from opening more connections to the database. admit ends that once the
+// scripts are done, or else the reads that still wait for a worker would all open one at the same moment.
+func (a *auditor) holdNewConnections() (admit func(context.Context, ...*pendingScript)) {
+	const longestDrain = 2 * time.Second // a service may try to connect until it succeeds
+	drop, undo := a.session.HoldNewDatabaseConnections()
+	return func(ctx context.Context, scripts ...*pendingScript) {
+		defer undo()
+		drop()
+		ctx, cancel := context.WithTimeout(ctx, longestDrain)
+		defer cancel()
+		for _, script := range scripts {
+			select {
+			case <-script.done:
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
 // findHigherLimit sends a larger burst, for which the service can open no more connections to the database.
 func (a *auditor) findHigherLimit(ctx context.Context) (_ result, isLimited bool) {
 	b, g := &a.baseline, newGate(0)
@@ -140,14 +159,14 @@ func (a *auditor) findHigherLimit(ctx context.Context) (_ result, isLimited bool
 		return result{}, false // a slow service would only be overloaded
 	}
 	a.wire.holdQueries(g, b.isRebuildStatement)
-	admitConnections := a.session.HoldNewDatabaseConnections()
+	admitConnections := a.holdNewConnections()
 	reads := burst(keys...)
 	script := a.begin(ctx, reads, longTimeout)
 	quick := a.scenario.Timeout / 4
 	lifecycle.Sleep(ctx, reads[len(reads)-1].At+2*quick)
 	released := time.Now()
-	admitConnections()
 	g.open()
+	admitConnections(ctx, script)
 	o := script.wait()
 	a.keys.noteAbsent(o.answers)
 

@@ -97,12 +97,12 @@ func (a *auditor) pileUpMisses(ctx context.Context, p *pileUp, keys []string) (h
 	p.from = time.Now()
 	a.wire.holdQueries(g, func(string) bool { return true })
 	var waves []*pendingScript
-	var admitConnections func()
+	var admitConnections func(context.Context, ...*pendingScript)
 	for p.needsAnotherWave() && ctx.Err() == nil {
 		size := max(p.misses, firstWave)
 		// A service with no pool would otherwise use up the database's connections.
 		if admitConnections == nil && len(g.held())+size > maxBurst {
-			admitConnections = a.session.HoldNewDatabaseConnections()
+			admitConnections = a.holdNewConnections()
 		}
 		// They do not hang up, since at the real load others would take their place.
 		first := p.misses % len(keys)
@@ -115,10 +115,10 @@ func (a *auditor) pileUpMisses(ctx context.Context, p *pileUp, keys []string) (h
 		p.rounds = append(p.rounds, round)
 	}
 
-	if admitConnections != nil {
-		admitConnections()
-	}
 	p.until = g.open()
+	if admitConnections != nil {
+		admitConnections(ctx, waves...)
+	}
 	for _, wave := range waves {
 		a.keys.noteAbsent(wave.wait().answers)
 	}

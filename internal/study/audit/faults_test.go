@@ -207,3 +207,15 @@ func TestALocalCacheDoesNotHideAColdStart(t *testing.T) {
 		{"it refills on a miss", withMaskedLocalCache, wantPass, ""},
 	})
 }
+
+func TestAServiceWithNoPoolOpensFewConnections(t *testing.T) {
+	t.Parallel()
+	for _, check := range []string{"db_flood", "db_slow"} {
+		s := soundService()
+		s.instances, s.pool, s.bulkhead, s.workers = unlimited, unlimited, unlimited, 128
+		expectCheck(t, s.audit(t, check), check, wantFail, "")
+		if s.idle > maxBurst { // all are idle by now
+			t.Errorf("%s had it open %d connections", check, s.idle)
+		}
+	}
+}

@@ -30,7 +30,7 @@ type session interface {
 	PlayFault(ctx context.Context, start time.Time, step chaos.Step) record.Fault
 
 	DatabaseDoubt() string
-	HoldNewDatabaseConnections() (undo func())
+	HoldNewDatabaseConnections() (drop, undo func())
 }
 
 // An environment is what an audit uses of the world outside this package.

@@ -309,11 +309,12 @@ func (sim *simulation) PlayFault(ctx context.Context, start time.Time, step chao
 	return played
 }
 
-func (sim *simulation) HoldNewDatabaseConnections() (undo func()) {
+func (sim *simulation) HoldNewDatabaseConnections() (drop, undo func()) {
 	lifted := make(chan struct{})
 	sim.locked(func() { sim.holdingNew = lifted })
-	return func() {
+	drop = sync.OnceFunc(func() { close(lifted) })
+	return drop, func() {
 		sim.locked(func() { sim.holdingNew = nil })
-		close(lifted)
+		drop()
 	}
 }
