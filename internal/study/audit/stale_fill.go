@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/cachedrill/cachedrill/chaos/keystats"
@@ -30,6 +31,12 @@ type writeEffect struct {
 	replaces bool // it stores the new value, rather than have the next read rebuild it
 	// showsInBody says that answers are alike until the write, and differ after it. Then they tell old from new.
 	showsInBody bool
+	// A read may rebuild several values, and a race shows something only at those that the write changes.
+	// fillsBefore is how many other keys are filled before the first of them. statements has the last that is
+	// run before each, if the database can be seen.
+	fillsBefore int
+	statements  []string
+	byScript    bool // the first of them is filled by a script, which cannot be held
 }
 
 // checkStaleFill writes only to keys that it has read, since a write to an absent one might create it.
@@ -62,10 +69,11 @@ func (a *auditor) learnWriteEffect(ctx context.Context, first observation) (effe
 		sinceWrite := a.wire.since(write.began)
 		next := a.read(ctx, key)
 		rebuilt := b.rebuilds(next.traffic) > 0
-		stores := sinceWrite.count(func(e keyEvent) bool { return e.isFill() && filled[e.key] > 0 })
+		stores := sinceWrite.count(func(e keyEvent) bool { return (e.isStored() || e.byScript) && filled[e.key] > 0 })
 		effect.replaces = !rebuilt && stores > 0
 		effect.showsInBody = first.answers[0].BodyHash == old && next.answers[0].BodyHash != old
 		if rebuilt || effect.replaces || effect.showsInBody {
+			effect.locate(b, first.traffic, lastChanges(sinceWrite.events))
 			return effect, nil
 		}
 	}
@@ -73,19 +81,48 @@ func (a *auditor) learnWriteEffect(ctx context.Context, first observation) (effe
 		"Give a write that changes what the read returns for the same {key}. If this one does, nothing invalidates it."))
 }
 
+// locate finds where in a rebuild the keys are filled that the write changed. If it changed none, as when it only
+// raises a version, the first fill and the last statement stand for them.
+func (effect *writeEffect) locate(b *baseline, rebuild traffic, changed map[keystats.Key]keyEvent) {
+	const maxStatements = 3
+	var others []keystats.Key
+	located := false
+	for _, fill := range rebuild.eventsWhere(b.isFillOfLostKey) {
+		if _, isChanged := changed[fill.key]; !isChanged {
+			if !fill.byScript && !slices.Contains(others, fill.key) {
+				others = append(others, fill.key)
+			}
+			continue
+		}
+		if !located {
+			effect.fillsBefore, effect.byScript, located = len(others), fill.byScript, true
+		}
+		if earlier := rebuild.before(fill.at).queriesWhere(b.isRebuildQuery); len(earlier) > 0 {
+			effect.statements = append(effect.statements, earlier[len(earlier)-1].statement)
+		}
+	}
+	effect.statements = slices.Compact(effect.statements)
+	effect.statements = effect.statements[:min(len(effect.statements), maxStatements)]
+	if len(effect.statements) == 0 && b.seesRebuildQueries() {
+		effect.statements = b.rebuildStatements[len(b.rebuildStatements)-1:]
+	}
+}
+
 func (a *auditor) raceBothWays(ctx context.Context, effect writeEffect) result {
 	b := &a.baseline
-	holds := []func(*gate){func(g *gate) { a.wire.holdFills(g, b.isLostKeyName) }}
-	if b.seesRebuildQueries() {
-		last := b.rebuildStatements[len(b.rebuildStatements)-1]
-		isLast := func(statement string) bool { return statement == last }
-		holds = append(holds, func(g *gate) { a.wire.holdQueries(g, isLast) })
+	holds := []func(*gate){func(g *gate) { a.wire.holdFills(g, allButFirst(effect.fillsBefore, b.isLostKeyName)) }}
+	for _, held := range effect.statements {
+		isHeld := func(statement string) bool { return statement == held }
+		holds = append(holds, func(g *gate) { a.wire.holdQueries(g, isHeld) })
 	}
 
 	// Unless the rebuild's query is held, a write that waits may only be behind the fill on a shared connection.
 	found := unknown("No fill could be held while a write overtook it. %s", b.noRebuildQuery)
 	for i, hold := range holds {
 		holdsQuery := i > 0
+		if !holdsQuery && effect.byScript {
+			continue
+		}
 		next := a.onRebuiltKey(ctx, func(first observation) result {
 			if err := a.loseAgain(ctx, first); err != nil {
 				return unknown("A key could not be lost a second time: %v.", err)
