@@ -138,6 +138,7 @@ func (g *Generator) Run(ctx context.Context, start time.Time, driver Driver, clo
 		defer g.queue.closed.Store(true)
 		recorder := newRecorder(g.plan)
 		recorder.previews = g.progress != nil
+		recorder.isUnread = g.script != nil // a script keeps each exchange itself
 		// The service may see ctx end, and fail its requests, before running has been cancelled.
 		stopped := func() bool { return ctx.Err() != nil || running.Err() != nil }
 		finished = recorder.run(&g.queue, g.Now, stopped, updates)

@@ -34,6 +34,7 @@ const (
 type recorder struct {
 	plan      Plan
 	previews  bool          // whether anyone wants provisional figures
+	isUnread  bool          // nobody wants the closed intervals' figures, which are dear to freeze
 	slotShift int           // a slot of an interval lasts 1<<slotShift nanoseconds
 	from      time.Duration // of the first interval not yet closed
 	open      [][]tally     // by interval from there, then by stream
@@ -206,7 +207,11 @@ func (r *recorder) interval(from, now time.Duration, read tallyReader) record.In
 
 // close removes the first open interval, and returns its figures as they stand at now.
 func (r *recorder) close(now time.Duration) record.Interval {
-	interval := r.interval(r.from, now, (*tally).freeze)
+	read := (*tally).freeze
+	if r.isUnread {
+		read = func(*tally, *freeList, time.Duration, int64) record.Stream { return record.Stream{} }
+	}
+	interval := r.interval(r.from, now, read)
 	r.open[0] = nil
 	r.open, r.from = r.open[1:], r.from+interval.Length
 	return interval
