@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -87,7 +88,17 @@ func TestASessionCarriesRequestsAndDoubtsAnUnusedProxy(t *testing.T) {
 	}
 
 	down := chaos.Step{For: time.Millisecond, Kinds: chaos.Kinds{RedisDown: &chaos.Down{}}}
+	// A fault counts only if the service uses Redis during it or just afterwards.
+	faulting, stop := context.WithCancel(t.Context())
+	var service sync.WaitGroup
+	service.Go(func() {
+		for i := 0; lifecycle.Sleep(faulting, time.Millisecond); i++ {
+			s.cache.Get(faulting, fmt.Sprint("product:", i))
+		}
+	})
 	played := s.PlayFault(t.Context(), time.Now(), down)
+	stop()
+	service.Wait()
 	if cut := s.Targets().Redis[0].Proxy.TimeCut(); played.Kind != "redis_down" || played.Until < down.For || cut == 0 {
 		t.Errorf("the fault is %+v, and Redis was cut off for %s", played, cut)
 	}

@@ -318,10 +318,12 @@ func TestStaleFill(t *testing.T) {
 	})
 }
 
-// The faults of the checks on Redis are applied with no regard to the answers, and the session says if they hit nothing.
 func TestNoCheckPassesIfItsRequestsNeverReachTheService(t *testing.T) {
 	t.Parallel()
 	for _, check := range Names() {
+		if strings.HasPrefix(check, "redis_") {
+			continue // the session says whether a fault hit anything, and their tables have that case
+		}
 		for _, status := range []int{http.StatusOK, http.StatusNotFound, http.StatusTooManyRequests} {
 			if status == http.StatusNotFound && strings.HasPrefix(check, "absent_") {
 				continue // to turn absent IDs away early is the fix
@@ -330,7 +332,6 @@ func TestNoCheckPassesIfItsRequestsNeverReachTheService(t *testing.T) {
 				t.Parallel()
 				s := soundService()
 				answering(status)(s)
-				withoutFaults(s)
 				found := s.audit(t, check).Checks[0]
 				if found.Status == wantPass {
 					t.Errorf("it passed: %s", found.Evidence)
