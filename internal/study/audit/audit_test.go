@@ -256,7 +256,11 @@ func TestTheRateIsOneThatTheServiceHoldsEasily(t *testing.T) {
 			time.Sleep(c.readTime)
 			return nil
 		}
-		if rate := s.audit(t, "same_ttl").Baseline.Rate; rate < c.least || rate > c.most {
+		found := s.audit(t, "same_ttl")
+		if found.Baseline == nil {
+			t.Fatalf("with reads of %s, the audit stopped: %s", c.readTime, found.Stopped)
+		}
+		if rate := found.Baseline.Rate; rate < c.least || rate > c.most {
 			t.Errorf("with reads of %s, the rate is %v", c.readTime, rate)
 		}
 	}
