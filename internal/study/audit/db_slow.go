@@ -154,8 +154,8 @@ func (a *auditor) judgePileUp(p *pileUp) result {
 	plot.addLatencies("Slow or failed", true, shown.where(p.isHarmed))
 	plot.addEvent("Database stalled", p.from, p.until)
 	first := p.rounds[len(p.rounds)-2].answers
-	found := fail(&plot.Plot, "With %d reads of lost keys sent to a stalled database, %d of %d cached reads failed or took "+
-		"over %s. %s", misses, len(first.where(p.isHarmed)), len(first), format.Duration(p.tooSlow), cause)
+	found := fail(&plot.Plot, "With %d reads of lost keys sent to a stalled database, %d of %d cached reads "+
+		"failed or took over %s. %s", misses, len(first.where(p.isHarmed)), len(first), format.Duration(p.tooSlow), cause)
 	last := p.rounds[len(p.rounds)-1].answers
 	found.restsOnTimeouts = len(all.unserved()) == 0 && 2*len(last.where(p.isHarmed)) < len(last)
 	return found
