@@ -76,15 +76,15 @@ func TestScriptsThatPlayAtOnceKeepTheirOwnResults(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := scriptGenerator(t)
 		var playing sync.WaitGroup
-		for _, latency := range []time.Duration{100, 20, 60} {
+		for _, millis := range []int{100, 20, 60} {
 			playing.Go(func() {
-				steps := slices.Repeat([]Step{{Key: strconv.Itoa(int(latency))}}, 3)
+				steps := slices.Repeat([]Step{{Key: strconv.Itoa(millis)}}, 3)
 				got, err := g.Play(t.Context(), time.Now(), scriptedService{}, steps, time.Second)
 				if err != nil || len(got) != len(steps) {
 					t.Errorf("got %+v and %v", got, err)
 				}
 				for _, e := range got {
-					expectNear(t, "a latency", e.Latency, latency*time.Millisecond, 2*time.Millisecond)
+					expectNear(t, "a latency", e.Latency, time.Duration(millis)*time.Millisecond, 2*time.Millisecond)
 				}
 			})
 		}
