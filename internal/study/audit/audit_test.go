@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -264,6 +265,30 @@ func TestTheRateIsOneThatTheServiceHoldsEasily(t *testing.T) {
 			t.Errorf("with reads of %s, the rate is %v", c.readTime, rate)
 		}
 	}
+}
+
+func TestReadsLeftOverFromTheRateSearchAreNotCalmTraffic(t *testing.T) {
+	t.Parallel()
+	s := soundService()
+	s.rate, s.workers = 0, unlimited
+	var underWay atomic.Int64
+	s.intercept = func(_ context.Context, r request) *reply {
+		isOverloaded := underWay.Add(1) > 2
+		time.Sleep(20 * time.Millisecond)
+		underWay.Add(-1)
+		if !isOverloaded {
+			return nil
+		}
+		// It gets round to these only after their clients have left.
+		time.Sleep(1900 * time.Millisecond)
+		_, _ = s.call("GET", "item:"+r.key)
+		return &reply{status: http.StatusOK}
+	}
+	found := s.audit(t, "redis_slow")
+	if found.Baseline == nil || found.Baseline.Cached.Lookups != 1 {
+		t.Fatalf("a cached read makes one lookup, and the baseline is %+v", found.Baseline)
+	}
+	expectCheck(t, found, "redis_slow", finding.Pass, "")
 }
 
 func TestACheckDuringAStallIsMadeAgain(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cachedrill/cachedrill/chaos/keystats"
 	"github.com/cachedrill/cachedrill/internal/format"
+	"github.com/cachedrill/cachedrill/internal/servers/lifecycle"
 )
 
 const (
@@ -30,6 +31,7 @@ func (a *auditor) learnCalm(ctx context.Context) error {
 	for range maxAttempts {
 		a.wire.reset()
 		b.calm = a.readWarmKeys(ctx, requestsIn(1500*time.Millisecond, b.rate, 2*len(a.keys.warm)), b.rate)
+		a.awaitStragglers(ctx, b.calm, alone)
 		// A busy moment would loosen every limit that is taken from this latency.
 		if len(b.calm.unserved()) == 0 && isEasy(b.calm.medianLatency(), alone) {
 			break
@@ -118,6 +120,22 @@ func (a *auditor) awaitSettled(ctx context.Context) time.Duration {
 	}
 }
 
+// awaitStragglers waits for the wire to fall silent, if some reads were not served. The service may still be working
+// on them, and their lookups would be counted for the reads that come next.
+func (a *auditor) awaitStragglers(ctx context.Context, o observation, alone time.Duration) {
+	if len(o.unserved()) == 0 {
+		return
+	}
+	silence := 250*time.Millisecond + 2*alone
+	for began := time.Now(); time.Since(began) < longestSettling && ctx.Err() == nil; {
+		from := time.Now()
+		lifecycle.Sleep(ctx, silence)
+		if seen := a.wire.since(from); len(seen.events)+len(seen.queries) == 0 {
+			return
+		}
+	}
+}
+
 // isEasy reports whether reads under load are about as quick as one is alone.
 func isEasy(loaded, alone time.Duration) bool { return loaded <= 2*alone+20*time.Millisecond }
 
@@ -131,6 +149,7 @@ func (a *auditor) findEasyRate(ctx context.Context, alone time.Duration) float64
 	holds := func(rate float64) bool {
 		for range 2 { // one bad second may be the machine's
 			o := a.readWarmKeys(ctx, requestsIn(time.Second, rate, 1), rate)
+			a.awaitStragglers(ctx, o, alone)
 			if len(o.unserved()) == 0 && isEasy(o.latency(0.8), alone) {
 				return true
 			}
