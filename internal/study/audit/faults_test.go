@@ -99,6 +99,15 @@ func TestAnOverloadIsNoOutage(t *testing.T) {
 	testCheck(t, "redis_down", []checkCase{
 		{"rebuilds use up the processor", slowRebuilds(0), wantPass, "overloaded"},
 		{"it also waits to reconnect", slowRebuilds(600 * time.Millisecond), wantFail, "no answer"},
+		{"one item also takes longer than the timeout", together(slowRebuilds(0), func(s *service) {
+			rebuild := s.intercept
+			s.intercept = func(ctx context.Context, r request) *reply {
+				if _, err := s.call("GET", "item:"+r.key); err != nil && r.key == "1" {
+					time.Sleep(1200 * time.Millisecond)
+				}
+				return rebuild(ctx, r)
+			}
+		}), wantFail, "All were for one key"},
 	})
 }
 

@@ -27,9 +27,8 @@ func (a *auditor) checkRedisSilent(ctx context.Context) result {
 }
 
 func (a *auditor) checkOutage(ctx context.Context, fault chaos.Kinds, what string) result {
-	const leastReads = 30
 	b := &a.baseline
-	trial := a.outageTrial(fault, b.uncachedRate, leastReads)
+	trial := a.outageTrial(fault, b.uncachedRate)
 	o, problem := a.playFault(ctx, trial)
 	if problem != nil {
 		return *problem
@@ -45,7 +44,7 @@ func (a *auditor) checkOutage(ctx context.Context, fault chaos.Kinds, what strin
 	if err := a.awaitHealthy(ctx, "an outage of Redis"); err != nil {
 		return found
 	}
-	trial = a.outageTrial(fault, max(minRate, math.Floor(0.5/rebuild.Seconds())), maxWarmKeys)
+	trial = a.outageTrial(fault, max(minRate, math.Floor(0.5/rebuild.Seconds())))
 	o, problem = a.playFault(ctx, trial)
 	if problem != nil {
 		return *problem
@@ -53,7 +52,10 @@ func (a *auditor) checkOutage(ctx context.Context, fault chaos.Kinds, what strin
 	// A service that spends its time waiting for Redis, and not on rebuilds, did fail for want of Redis.
 	const briefWait = 150 * time.Millisecond
 	waitsForRedis := slices.Concat(o.warm, o.lost).medianLatency() > 2*rebuild+briefWait
-	if slower := a.judgeOutage(trial, o, what); slower.status == finding.Pass && !waitsForRedis {
+	switch slower := a.judgeOutage(trial, o, what); {
+	case slower.status == finding.Fail:
+		found = slower // whose evidence owes nothing to overload
+	case !waitsForRedis:
 		slower.evidence += fmt.Sprintf(" At %s, its rebuilds of %s overloaded it.",
 			rateText(b.uncachedRate), format.Duration(rebuild))
 		return slower
@@ -62,7 +64,9 @@ func (a *auditor) checkOutage(ctx context.Context, fault chaos.Kinds, what strin
 	return found
 }
 
-func (a *auditor) outageTrial(fault chaos.Kinds, rate, leastReads float64) faultTrial {
+func (a *auditor) outageTrial(fault chaos.Kinds, rate float64) faultTrial {
+	// One failure is tolerated, so each key is read twice. Otherwise a key that always fails would pass.
+	const leastReads = 2 * maxWarmKeys
 	// The fault outlasts the last judged read's timeout, or its end would rescue that read.
 	return faultTrial{
 		fault: fault, rate: rate, timeout: a.scenario.Timeout,
