@@ -36,6 +36,10 @@ func (t timeline) penetrations() (episodes []Episode) {
 func (t timeline) breakdowns() (episodes []Episode) {
 	standsOut := func(b *bucket) bool { return b.hotKey >= max(b.missed/100, minEvents) }
 	for _, s := range t.surges(hotKey, handled, standsOut, (*bucket).redisDown) {
+		// Counters give the hot key its share of the reads that were not shed, and a few of those prove nothing.
+		if t.source == (counters{}) && s.sum(dbHottest) < minEvents {
+			continue
+		}
 		episodes = append(episodes, t.episode(Breakdown, s, t.source.hotKeyEvidence(s)))
 	}
 	return episodes

@@ -199,3 +199,25 @@ func TestAFewMissesAreAColdCacheOnlyIfMissesRose(t *testing.T) {
 		check(t, simulate(50_000, interval, newKeys), want{ColdCache, 5, 8, "No key expired"})
 	}
 }
+
+func TestTwoQueriesAmongShedReadsAreNoStampede(t *testing.T) {
+	const interval = 100 * time.Millisecond
+	// In each of these intervals the service sheds all but eight reads, of which some are for one key.
+	shedding := func(from, until int, hottest int64) []Episode {
+		intervals := simulate(30_000, interval, scraper)
+		for _, in := range intervals[from:until] {
+			in.Counts[record.DBShed] = in.Counts[record.DBDemand] - 8
+			in.Counts[record.DBDemand], in.Counts[record.DBQueries] = 8, 8
+			in.Counts[record.DBHottest], in.Counts[record.DBDistinct] = hottest, 8-hottest+1
+			in.Counts[record.DBNotFound] = 8 - hottest
+		}
+		return Diagnose(intervals).Episodes
+	}
+	isStampede := func(e Episode) bool { return e.Kind == Breakdown }
+	if episodes := shedding(100, 103, 2); slices.ContainsFunc(episodes, isStampede) {
+		t.Errorf("six queries made a stampede: %+v", episodes)
+	}
+	if episodes := shedding(100, 130, 4); !slices.ContainsFunc(episodes, isStampede) {
+		t.Errorf("half of all queries for three seconds made no stampede: %+v", episodes)
+	}
+}
