@@ -25,7 +25,11 @@ type scenarioFlags struct {
 func (f *scenarioFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.Variants, "variant", nil, "take only the variant of this `NAME`; may be repeated")
-	flags.StringArrayVar(&f.sets, "set", nil, "change a setting, as `PATH=VALUE`; may be repeated")
+	// StringArrayVar would empty the list at the first --set, and lose a --seed that came before it.
+	flags.Func("set", "change a setting, as `PATH=VALUE`; may be repeated", func(text string) error {
+		f.sets = append(f.sets, text)
+		return nil
+	})
 	flags.Func("seed", "use seed `N` in place of the scenario's", func(text string) error {
 		if _, err := strconv.ParseUint(text, 10, 64); err != nil {
 			return errors.New("a seed is a whole number")
