@@ -26,6 +26,7 @@ type bucket struct {
 	// missed, split by what was asked for: keys that do not exist, the hottest
 	// key that does, and other keys that do. What is in doubt is in none.
 	absent, hotKey, otherKeys float64
+	noRowSample               float64 // from counters: the queries without a row that absent was estimated from
 	rebuilds                  float64 // the misses for keys that exist, less those that shared a rebuild
 	gone                      float64 // keys that missed, and are known to have been in the cache
 	expiries                  float64 // keys whose TTL ran out
@@ -49,6 +50,8 @@ func hotKey(b *bucket) float64     { return b.hotKey }
 func otherKeys(b *bucket) float64  { return b.otherKeys }
 func existing(b *bucket) float64   { return b.missed - b.absent }
 func seconds(b *bucket) float64    { return b.Length.Seconds() }
+
+func noRowSample(b *bucket) float64 { return b.noRowSample }
 
 // The signals that are recorded counts, or sums of them.
 var (

@@ -14,6 +14,9 @@ func (t timeline) penetrations() (episodes []Episode) {
 	standsOut := func(b *bucket) bool { return b.absent >= max(b.missed/2, deadLinks*b.handled) }
 	unseen := func(b *bucket) bool { return b.refused || b.silent }
 	for _, s := range t.surges(absent, handled, standsOut, unseen) {
+		if t.sampleTooSmall(s, noRowSample) {
+			continue
+		}
 		e := t.episode(Penetration, s, t.source.absentEvidence(s)...)
 		newShare, known := t.source.newAbsentShare(t.series, s)
 		nullCache := []string{"null_cache"}
@@ -36,13 +39,18 @@ func (t timeline) penetrations() (episodes []Episode) {
 func (t timeline) breakdowns() (episodes []Episode) {
 	standsOut := func(b *bucket) bool { return b.hotKey >= max(b.missed/100, minEvents) }
 	for _, s := range t.surges(hotKey, handled, standsOut, (*bucket).redisDown) {
-		// Counters give the hot key its share of the reads that were not shed, and a few of those prove nothing.
-		if t.source == (counters{}) && s.sum(dbHottest) < minEvents {
+		if t.sampleTooSmall(s, dbHottest) {
 			continue
 		}
 		episodes = append(episodes, t.episode(Breakdown, s, t.source.hotKeyEvidence(s)))
 	}
 	return episodes
+}
+
+// sampleTooSmall reports whether a surge rests on under minEvents queries. Counters split the misses in the
+// proportions of the queries that reached the database, so a few of those can pass for many misses.
+func (t timeline) sampleTooSmall(s series, sample signal) bool {
+	return t.source == (counters{}) && s.sum(sample) < minEvents
 }
 
 // databaseEvidence gives a sentence on the database's load, if any of it was measured.

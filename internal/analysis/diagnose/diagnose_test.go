@@ -221,3 +221,10 @@ func TestTwoQueriesAmongShedReadsAreNoStampede(t *testing.T) {
 		t.Errorf("half of all queries for three seconds made no stampede: %+v", episodes)
 	}
 }
+
+func TestAFewDeadLinksInASmallSampleAreNoPenetration(t *testing.T) {
+	intervals := simulate(1_000, 250*time.Millisecond, batch, change{10, 14, func(s *state) { s.many = 0.9 }})
+	// As the misses begin, few of their queries have run, and five of those happen to find nothing.
+	intervals[40].Counts[record.DBQueries], intervals[40].Counts[record.DBNotFound] = 50, 5
+	check(t, intervals, want{Avalanche, 10, 14, ""})
+}

@@ -58,6 +58,7 @@ func (b *bucket) splitMisses(ahead series) {
 	}
 	found := max(1-noRow/ran, 0)
 	b.absent = b.missed * (1 - found)
+	b.noRowSample = noRow
 
 	// While Redis does not answer, every key misses, and which ones says nothing.
 	asked := b.count(record.DBDemand)
